@@ -1,0 +1,113 @@
+package header
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// comment is a documentation comment, with the lines that it spans.
+type comment struct {
+	first, last int
+	text        string
+}
+
+// comments indexes the documentation of one file by line. The parser hands a comment to the token after it, which for a
+// trailing comment is the wrong declaration.
+type comments struct {
+	leading  []comment
+	trailing map[int]string
+	groups   []comment // text is the group's name
+}
+
+var (
+	groupPattern  = regexp.MustCompile(`[\\@](?:defgroup|addtogroup|ingroup)[ \t]+([A-Za-z_]\w*)`)
+	returnPattern = regexp.MustCompile(`(?s)[\\@]returns?\b(.*?)(?:[\\@](?:note|sa|see)|$)`)
+	codePattern   = regexp.MustCompile(`\b[A-Z]+_ERROR_[A-Z0-9_]+\b`)
+)
+
+func indexComments(text []byte) *comments {
+	index := &comments{trailing: map[int]string{}}
+	for line := 1; ; {
+		before, rest, ok := bytes.Cut(text, []byte("/*"))
+		if !ok {
+			return index
+		}
+		body, after, _ := bytes.Cut(rest, []byte("*/"))
+		c := comment{first: line + bytes.Count(before, []byte("\n"))}
+		c.last = c.first + bytes.Count(body, []byte("\n"))
+		text, line = after, c.last
+		switch {
+		case bytes.HasPrefix(body, []byte("*<")):
+			index.trailing[c.first] = undecorate(body[2:])
+		case bytes.HasPrefix(body, []byte("*")):
+			c.text = undecorate(body[1:])
+			if strings.Contains(c.text, "group") {
+				if m := groupPattern.FindStringSubmatch(c.text); m != nil {
+					index.groups = append(index.groups, comment{c.first, c.last, m[1]})
+					if !strings.Contains(m[0], "ingroup") {
+						continue
+					}
+				}
+			}
+			if !strings.HasPrefix(c.text, "@}") {
+				index.leading = append(index.leading, c)
+			}
+		}
+	}
+}
+
+func undecorate(body []byte) string {
+	var out strings.Builder
+	for line := range bytes.Lines(body) {
+		out.Write(bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimSpace(line), []byte("*"))))
+		out.WriteByte('\n')
+	}
+	return strings.TrimSpace(out.String())
+}
+
+// before returns the index of the first comment that does not end before line.
+func before(list []comment, line int) int {
+	return sort.Search(len(list), func(i int) bool { return list[i].last >= line })
+}
+
+// between returns the last leading comment that lies after one line and before another.
+func (c *comments) between(after, line int) string {
+	if i := before(c.leading, line) - 1; i >= 0 && c.leading[i].first > after {
+		return c.leading[i].text
+	}
+	return ""
+}
+
+// member returns the comment of the field, enumerator or macro on a line.
+func (c *comments) member(line int) string {
+	if text, ok := c.trailing[line]; ok {
+		return text
+	}
+	if i := before(c.leading, line) - 1; i >= 0 && c.leading[i].last == line-1 {
+		return c.leading[i].text
+	}
+	return ""
+}
+
+func (c *comments) group(line int) string {
+	if i := before(c.groups, line) - 1; i >= 0 {
+		return c.groups[i].text
+	}
+	return ""
+}
+
+// documentedErrors returns the result codes under \return in a function's comment.
+func documentedErrors(doc string) (codes []string) {
+	at := strings.LastIndex(doc, "\n\\return")
+	if at < 0 {
+		return nil
+	}
+	if m := returnPattern.FindStringSubmatch(doc[at:]); m != nil {
+		codes = codePattern.FindAllString(m[1], -1)
+	}
+	slices.Sort(codes)
+	return slices.Compact(codes)
+}

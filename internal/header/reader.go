@@ -1,0 +1,157 @@
+package header
+
+import (
+	"fmt"
+	"iter"
+	"path/filepath"
+	"strings"
+
+	"modernc.org/cc/v4"
+	"modernc.org/token"
+
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// reader turns a type-checked translation unit into a release.
+type reader struct {
+	ast      *cc.AST
+	files    *files
+	comments map[string]*comments
+	release  model.Release
+
+	entities map[string]*entity // by identity, see identify
+	typedefs map[string]*entity
+	taken    map[string]bool   // type names
+	enumOf   map[string]string // the enum of each enumerator
+	added    map[string]bool
+	waiting  map[string][]model.Decl // by the name of the type that they wait for
+}
+
+func newReader(ast *cc.AST, files *files) *reader {
+	return &reader{
+		ast: ast, files: files, comments: map[string]*comments{},
+		entities: map[string]*entity{}, typedefs: map[string]*entity{}, taken: map[string]bool{}, enumOf: map[string]string{},
+		added: map[string]bool{"void": true, model.Unsupported: true}, waiting: map[string][]model.Decl{},
+	}
+}
+
+func (r *reader) read(api string) *model.Release {
+	r.release.Format, r.release.API = model.Format, api
+	for declaration, doc := range r.declarations() {
+		for d := range declarators(declaration) {
+			if d.IsTypename() {
+				r.nameType(declaration, d, doc)
+			}
+		}
+	}
+	seen := map[string]bool{}
+	for declaration, doc := range r.declarations() {
+		if declaration.InitDeclaratorList == nil {
+			r.standalone(declaration.DeclarationSpecifiers.Type())
+		}
+		for d := range declarators(declaration) {
+			function, isFunction := d.Type().(*cc.FunctionType)
+			switch {
+			case d.IsTypename():
+				r.define(r.typedefs[d.Name()])
+			case isFunction && !d.IsStatic() && !seen[d.Name()]:
+				seen[d.Name()] = true
+				r.function(d, function, declaration.Token.Position(), doc)
+			}
+		}
+	}
+	r.macros()
+	return &r.release
+}
+
+// declarations yields the declarations of the user's files, each with its comment.
+func (r *reader) declarations() iter.Seq2[*cc.Declaration, string] {
+	return func(yield func(*cc.Declaration, string) bool) {
+		previous := map[string]int{}
+		for unit := r.ast.TranslationUnit; unit != nil; unit = unit.TranslationUnit {
+			declaration := unit.ExternalDeclaration.Declaration
+			if declaration == nil || declaration.DeclarationSpecifiers == nil {
+				continue
+			}
+			end := declaration.Token.Position()
+			if _, ok := userFile(end); !ok {
+				continue
+			}
+			// The first token may come from a macro, and so lie elsewhere.
+			start := declaration.Position()
+			if start.Filename != end.Filename || start.Line < previous[end.Filename] {
+				start = end
+			}
+			doc := r.commentsAt(end).between(previous[end.Filename], start.Line)
+			previous[end.Filename] = end.Line
+			if !yield(declaration, doc) {
+				return
+			}
+		}
+	}
+}
+
+func declarators(declaration *cc.Declaration) iter.Seq[*cc.Declarator] {
+	return func(yield func(*cc.Declarator) bool) {
+		for list := declaration.InitDeclaratorList; list != nil; list = list.InitDeclaratorList {
+			if !yield(list.InitDeclarator.Declarator) {
+				return
+			}
+		}
+	}
+}
+
+func userFile(position token.Position) (string, bool) {
+	return strings.CutPrefix(filepath.ToSlash(position.Filename), userDir+"/")
+}
+
+func (r *reader) commentsAt(position token.Position) *comments {
+	name, _ := userFile(position)
+	if r.comments[name] == nil {
+		r.comments[name] = indexComments(r.files.texts[name])
+	}
+	return r.comments[name]
+}
+
+func (r *reader) memberDoc(position token.Position) string {
+	return r.commentsAt(position).member(position.Line)
+}
+
+func (r *reader) function(d *cc.Declarator, t *cc.FunctionType, position token.Position, doc string) {
+	file, _ := userFile(position)
+	r.release.Functions = append(r.release.Functions, model.Function{
+		Symbol:     d.Name(),
+		Signature:  r.signature(t, d.Name()),
+		Group:      r.commentsAt(position).group(position.Line),
+		Deprecated: deprecated(t) || deprecated(t.Result()),
+		Errors:     documentedErrors(doc),
+		Doc:        doc,
+		Position:   fmt.Sprintf("%s:%d", r.files.display(file), position.Line),
+	})
+}
+
+func deprecated(t cc.Type) bool {
+	attributes := t.Attributes()
+	return attributes != nil && (attributes.IsAttrSet("deprecated") || attributes.IsAttrSet("__deprecated__"))
+}
+
+func (r *reader) signature(t *cc.FunctionType, owner string) model.Signature {
+	s := model.Signature{Result: r.spell(t.Result(), owner+".result", false), Variadic: t.IsVariadic()}
+	for i, p := range t.Parameters() {
+		if p.Type().Kind() == cc.Void {
+			continue
+		}
+		name := p.Name()
+		if name == "" {
+			name = fmt.Sprintf("arg%d", i)
+		}
+		var spelled model.Type
+		if array, ok := p.Type().Undecay().(*cc.ArrayType); ok {
+			spelled = r.spell(array.Elem(), owner+"."+name, true).Pointer()
+		} else {
+			spelled = r.spell(p.Type().Decay(), owner+"."+name, false)
+		}
+		s.Params = append(s.Params, model.Param{Name: name, Type: spelled})
+	}
+	return s
+}

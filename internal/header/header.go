@@ -29,6 +29,9 @@ type Input struct {
 // TypedefsFile is the header beside cuda.h that gives each function's version. Without it every PFN is 0.
 const TypedefsFile = "cudaTypedefs.h"
 
+// ErrNoVersion is the error for an nvrtc.h whose Input has no Version.
+var ErrNoVersion = errors.New("the header does not state its release")
+
 // predefined describes a 64-bit C11 gcc. Without __LP64__ a device pointer has 32 bits, without __STDC_VERSION__ the tensor
 // map loses its alignment, and without __GNUC__ nothing is deprecated; none of which is an error.
 const predefined = `int __predefined_declarator;
@@ -62,6 +65,9 @@ func Parse(in Input) (release *model.Release, err error) {
 	release = newReader(ast, files).read(in.API)
 	if release.Version == 0 {
 		release.Version = in.Version
+	}
+	if release.Version == 0 && in.API != "cuda" && len(release.Functions) > 0 {
+		return nil, fmt.Errorf("%s: %w", files.display(in.File), ErrNoVersion)
 	}
 	if release.Version == 0 || len(release.Functions) == 0 {
 		return nil, fmt.Errorf("%s: this is not %s.h: it must define CUDA_VERSION and declare functions", files.display(in.File), in.API)

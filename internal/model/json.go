@@ -11,6 +11,9 @@ import (
 // Format is the version of the spec files that Encode writes.
 const Format = 1
 
+// MaxSpecSize is the size of the largest spec file that is read.
+const MaxSpecSize = 32 << 20
+
 // Encode returns the spec file of r. It has one declaration, field or enumerator a line, so that it reads well in a diff.
 func Encode(r *Release) []byte {
 	out := fmt.Appendf(nil, "{\n\"format\": %d,\n\"api\": %s,\n\"version\": %s,\n", Format, marshal(r.API), marshal(r.Version))
@@ -53,6 +56,9 @@ func marshal[T any](value T) []byte {
 
 // Decode reads and validates a spec file. Errors start with name and, where it is known, the line.
 func Decode(name string, data []byte) (*Release, error) {
+	if len(data) > MaxSpecSize {
+		return nil, fmt.Errorf("%s: the spec is larger than the limit of %d MiB", name, MaxSpecSize>>20)
+	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	fail := func(offset int64, err error) error {
 		if offset < 0 {

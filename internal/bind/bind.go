@@ -1,0 +1,168 @@
+// Package bind decides what a Go package looks like. A history, the overrides and the ledger go in, and a Package comes
+// out in which every name, signature and layout is settled, so that the emitter has no choice left to make.
+package bind
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// Package is the bindings of one API.
+type Package struct {
+	Library        Library
+	Oldest, Newest model.Version // the releases that it covers
+	Funcs          []*Func
+	Types          []*Type
+	Consts         []*Const
+	Invalid        *Const // the result for arguments that cannot be passed to C
+	VersionInParts bool   // the library reports its release as major and minor
+
+	LeftOut    []error  // the functions that cannot be bound, each with its reason
+	Unreviewed []string // for each function that is bound only as Raw, the override that would improve it
+	Warnings   []string
+}
+
+// Options says what to bind.
+type Options struct {
+	MaxVersion model.Version // leave out what is newer, if this is not 0
+	// Strict makes an error of what a user's run works around: a name collision, a function that cannot be bound, and
+	// an undescribed pointer in a reviewed release.
+	Strict bool
+}
+
+type binder struct {
+	Package
+	Options
+	history   *model.History
+	overrides *Overrides
+	ledger    Ledger
+	errs      []error
+	matched   map[string]bool // the overrides that were applied, as "func.cuInit"
+	types     map[string]*Type
+	pending   []*Type // to be emitted, and not yet laid out
+}
+
+// Defaults returns the built-in overrides and ledger of an API.
+func Defaults(api string) (*Overrides, Ledger, error) {
+	name, text, err := builtin.File(api, "overrides.toml")
+	if err != nil {
+		return nil, nil, err
+	}
+	overrides, err := ParseOverrides(name, text)
+	if err != nil {
+		return nil, nil, err
+	}
+	if name, text, err = builtin.File(api, "api.txt"); err != nil {
+		return nil, nil, err
+	}
+	ledger, err := ParseLedger(name, text)
+	return overrides, ledger, err
+}
+
+// Builtin binds the built-in releases of an API, and any others, with the built-in overrides.
+func Builtin(api string, extra ...*model.Release) (*Package, error) {
+	releases, err := builtin.Releases(api)
+	if err != nil {
+		return nil, err
+	}
+	overrides, ledger, err := Defaults(api)
+	if err != nil {
+		return nil, err
+	}
+	return Bind(model.Merge(append(releases, extra...)), overrides, ledger, Options{})
+}
+
+// Bind settles the bindings of a history. It reports every fault of the overrides in one error.
+func Bind(history *model.History, overrides *Overrides, ledger Ledger, options Options) (*Package, error) {
+	if overrides.file.Library == nil {
+		return nil, fmt.Errorf("%s: [library] is missing", overrides.where("library", ""))
+	}
+	b := &binder{
+		Options: options, history: history, overrides: overrides, ledger: ledger,
+		matched: map[string]bool{"library.": true}, types: map[string]*Type{},
+	}
+	b.Library, b.Oldest = *overrides.file.Library, history.Releases[0].Version
+	b.MaxVersion = cmp.Or(b.MaxVersion, history.Newest())
+	for _, r := range history.Releases {
+		if r.Version <= b.MaxVersion {
+			b.Newest = r.Version
+		}
+	}
+	if b.Newest == 0 {
+		return nil, fmt.Errorf("%v is older than %v, the oldest release known; give its header as a SOURCE", b.MaxVersion, b.Oldest)
+	}
+
+	// Everything is named before anything is left out, so that a name does not depend on MaxVersion.
+	types, consts, funcs := b.declareTypes(), b.declareConsts(), b.declareFuncs()
+	b.claimNames(funcs, types, consts)
+	b.bindFuncs(funcs)
+	b.bindConsts(consts)
+	b.bindTypes(types)
+
+	b.checkLibrary()
+	b.checkMatched()
+	if b.Strict {
+		b.errs = append(b.errs, b.LeftOut...)
+	}
+	if len(b.errs) > 0 {
+		return nil, errors.Join(b.errs...)
+	}
+	return &b.Package, nil
+}
+
+// fault records a mistake in an override.
+func (b *binder) fault(table, key, format string, args ...any) {
+	b.errs = append(b.errs, fmt.Errorf("%s: %s: %s", b.overrides.where(table, key), key, fmt.Sprintf(format, args...)))
+}
+
+// override returns an entry of the overrides, and notes that it matched something.
+func override[T any](b *binder, table string, entries map[string]T, key string) T {
+	b.matched[table+"."+key] = true
+	return entries[key]
+}
+
+func (b *binder) checkLibrary() {
+	version := b.history.Symbol(b.Library.Version)
+	if b.Invalid == nil || b.types[b.Library.Result] == nil || len(version) == 0 {
+		b.fault("library", "", "result, invalid and version must name an enum, one of its values and a function")
+		return
+	}
+	b.VersionInParts = len(version[0].Params) == 2
+}
+
+func (b *binder) checkMatched() {
+	for _, t := range b.history.Types {
+		for _, f := range t.Fields {
+			b.matched["field."+t.Name+"."+f.Name] = true
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(b.overrides.origins)) {
+		if table, name := splitKey(key); !b.matched[key] {
+			b.fault(table, name, "this entry of [%s] matches nothing in any release; correct its C name or remove it", table)
+		}
+	}
+}
+
+// leftIn returns the release that dropped something from the header, or 0.
+func (b *binder) leftIn(in model.Presence) model.Version {
+	for _, r := range b.history.Releases {
+		if r.Version > in.Last() && r.Version <= b.MaxVersion {
+			return r.Version
+		}
+	}
+	return 0
+}
+
+// since returns the release that added something, or 0 if the oldest has it.
+func (b *binder) since(in model.Presence) model.Version {
+	if in.First() == b.Oldest {
+		return 0
+	}
+	return in.First()
+}

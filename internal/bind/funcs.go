@@ -1,0 +1,240 @@
+package bind
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// Func is a Go function that calls one C symbol.
+type Func struct {
+	Name     string
+	C        *model.FunctionHistory
+	CNames   []string // what Require knows it as
+	File     string
+	Raw      bool // it has pointers that nobody has described, and takes them as C does
+	Note     string
+	LeftIn   model.Version
+	Siblings []*Func // the functions for the other revisions and signatures of its name
+	Forward  *Func   // it is a second name for this function
+
+	Params    []*Param // in C's order
+	Frame     []*Param // those that have a slot in the frame, most aligned first
+	Result    *Value   // nil if it returns a result code or nothing
+	Plain     bool     // it does not return a result code
+	Long      bool
+	CountFrom *Func // gives the length of what it fills
+	Capacity  int   // or this does
+
+	key   string // in the overrides
+	given *funcOverride
+	names scope
+}
+
+// Value is an integer, a float or a pointer.
+type Value struct {
+	Name    string
+	Type    GoType
+	Kind    ValueKind
+	Through GoType // an integer type to convert to before widening, where an override changed the signedness
+}
+
+// ValueKind says how a Value becomes a machine word.
+type ValueKind int
+
+// The kinds of Value.
+const (
+	Integer ValueKind = iota
+	Bool
+	Float32
+	Float64
+	Pointer
+	CString // a pointer to a string that the library owns
+)
+
+func (b *binder) declareFuncs() (declared []*Func) {
+	for _, c := range b.history.Functions {
+		if err := bindable(b.history, c); err != nil {
+			if c.Since <= b.MaxVersion {
+				b.LeftOut = append(b.LeftOut, err)
+			}
+			continue
+		}
+		declared = append(declared, b.declareFunc(c)...)
+	}
+	return declared
+}
+
+// declareFunc returns the Go functions of a symbol: the plain one, the Raw one or both, and one for each unrelated macro.
+func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
+	f := Func{C: c, CNames: []string{c.Symbol}, File: b.file(c.Group), LeftIn: b.leftIn(c.In), key: c.Symbol}
+	base, revision := model.SplitRevision(c.Symbol)
+	f.Name = b.exported(base)
+	selected := b.history.Symbol(c.Symbol)[0].Selected
+	if !slices.ContainsFunc(selected, func(m model.Meaning) bool { return m.Name == base }) {
+		f.Name += fmt.Sprint("V", revision)
+	} else if base != c.Symbol {
+		f.CNames = append(f.CNames, base)
+	}
+	if c.Variant != 0 {
+		f.key += "@" + c.Variant.String()
+		f.Name += b.variantSuffix(c.Variant.String())
+	}
+	f.given = cmp.Or(override(b, "func", b.overrides.file.Func, f.key), &funcOverride{})
+	f.Name, f.Note = b.named("func", f.key, f.given.Name, f.Name), f.given.Note
+
+	open := b.undescribed(c, f.given)
+	pointers := b.undescribed(c, &funcOverride{})
+	switch {
+	case len(open) == 0:
+		declared = append(declared, &f)
+	case len(open) < len(pointers):
+		b.fault("func", f.key, "%s", b.advise(f.key, open))
+		return nil
+	case b.Strict && c.In.First() <= b.Library.Reviewed:
+		b.errs = append(b.errs, fmt.Errorf("%s: %s: %s", b.overrides.origins["library."].name, c.Symbol, b.advise(f.key, open)))
+		return nil
+	case c.Since <= b.MaxVersion:
+		b.Unreviewed = append(b.Unreviewed, strings.TrimPrefix(fmt.Sprintf("%s: %s: %s", c.Position, c.Symbol, b.advise(f.key, open)), ": "))
+	}
+	if len(open) > 0 || len(pointers) > 0 && (c.In.First() > b.Library.KeepRawAfter || f.given.fromUser) {
+		raw := f
+		raw.Name, raw.Raw, raw.given = f.Name+"Raw", true, &funcOverride{}
+		declared = append(declared, &raw)
+	}
+	for _, m := range c.Selected {
+		if stem, _ := model.SplitRevision(m.Name); stem == base {
+			continue
+		}
+		for _, target := range slices.Clone(declared) {
+			if target.Forward == nil {
+				name := b.exported(m.Name) + strings.TrimPrefix(target.Name, f.Name)
+				declared = append(declared, &Func{Name: name, C: c, File: f.File, Raw: target.Raw, LeftIn: f.LeftIn, Forward: target})
+				target.CNames = append(slices.Clip(target.CNames), m.Name)
+			}
+		}
+	}
+	return declared
+}
+
+// resultKey names a function's result in an override.
+const resultKey = "return"
+
+// undescribed returns the pointers of a function that an override says nothing about.
+func (b *binder) undescribed(c *model.FunctionHistory, o *funcOverride) (open []model.Param) {
+	described := slices.Concat(o.Out, o.In, o.InOut, o.String, o.Image, o.Address, o.Keep, o.Text)
+	for _, arrays := range []map[string]string{o.Slice, o.Fill, o.Borrowed} {
+		for name, count := range arrays {
+			described = append(described, name, count)
+		}
+	}
+	for name, use := range o.Callback {
+		described = append(described, name, use.Data)
+	}
+	for _, p := range append(slices.Clip(c.Params), model.Param{Name: resultKey, Type: c.Result}) {
+		if replaced := model.Type(o.Type[p.Name]); replaced.Valid() {
+			p.Type = replaced
+		}
+		if b.isPointer(p.Type) && !slices.Contains(described, p.Name) {
+			open = append(open, p)
+		}
+	}
+	return open
+}
+
+func (b *binder) isPointer(c model.Type) bool {
+	return b.history.Underlying(c).IsPointer() || b.kind(c) == model.Callback
+}
+
+// kind returns the kind of a declared type, and nothing for any other.
+func (b *binder) kind(c model.Type) model.Kind {
+	c = b.history.Underlying(c)
+	if t := b.types[c.Base()]; t != nil && !c.IsPointer() && !c.IsArray() {
+		return t.C.Kind
+	}
+	return ""
+}
+
+// advise words the override that the types suggest. It is a start for someone who reads the documentation, not a guess to act on.
+func (b *binder) advise(key string, open []model.Param) string {
+	var names, keys []string
+	byKey := map[string][]string{}
+	for _, p := range open {
+		role := "address"
+		if t := b.history.Underlying(p.Type); t.IsPointer() && !b.isVoid(t.Elem()) {
+			switch isString := t.Elem() == "const char"; {
+			case p.Name == resultKey && isString:
+				role = "text"
+			case p.Name == resultKey:
+			case isString:
+				role = "string"
+			case t.Elem().IsConst():
+				role = "in"
+			default:
+				role = "out"
+			}
+		}
+		if byKey[role] == nil {
+			keys = append(keys, role)
+		}
+		names, byKey[role] = append(names, fmt.Sprintf("%q", p.Name)), append(byKey[role], fmt.Sprintf("%q", p.Name))
+	}
+	for i, role := range keys {
+		keys[i] = fmt.Sprintf("%s = [%s]", role, strings.Join(byKey[role], ", "))
+	}
+	subject := "parameter " + names[0] + " is"
+	if len(names) > 1 {
+		subject = "parameters " + strings.Join(names, ", ") + " are"
+	}
+	return fmt.Sprintf("%s unreviewed; if no array is among them, add %s under [func.%s]", subject, strings.Join(keys, " and "), quoteKey(key))
+}
+
+func (b *binder) bindFuncs(declared []*Func) {
+	byBase, byKey := map[string][]*Func{}, map[string]*Func{}
+	for _, f := range declared {
+		if f.C.Since > b.MaxVersion {
+			continue
+		}
+		b.Funcs = append(b.Funcs, f)
+		if f.Forward == nil {
+			b.bindParams(f)
+			base, _ := model.SplitRevision(f.C.Symbol)
+			if byBase[base] = append(byBase[base], f); !f.Raw {
+				byKey[f.key] = f
+			}
+		}
+	}
+	for _, f := range b.Funcs {
+		if f.Forward != nil {
+			continue
+		}
+		base, _ := model.SplitRevision(f.C.Symbol)
+		f.Siblings = slices.DeleteFunc(slices.Clone(byBase[base]), func(g *Func) bool { return g == f })
+		if from := f.given.CountFrom; from != "" {
+			if f.CountFrom = byKey[from]; f.CountFrom == nil || !counts(f.CountFrom, f) {
+				b.fault("func", f.key, "count_from must name a function that takes the same arguments and has one integer output")
+			}
+		}
+	}
+}
+
+// counts reports whether counter can be called with the arguments of f to give a length.
+func counts(counter, f *Func) bool {
+	outputs := counter.Outputs()
+	return counter.Result == nil && len(outputs) == 1 && outputs[0].Role == Out && outputs[0].Kind == Integer &&
+		strings.Contains(string(outputs[0].Type), "int") &&
+		slices.EqualFunc(counter.Inputs(), f.Inputs(), func(p, q *Param) bool { return p.Type == q.Type })
+}
+
+// Inputs returns the parameters of the Go function.
+func (f *Func) Inputs() []*Param {
+	return slices.DeleteFunc(slices.Clone(f.Params), func(p *Param) bool { return p.Role > lastInput })
+}
+
+// Outputs returns the parameters that are results of the Go function.
+func (f *Func) Outputs() []*Param {
+	return slices.DeleteFunc(slices.Clone(f.Params), func(p *Param) bool { return p.Role <= lastInput || p.Role > lastOutput })
+}

@@ -1,0 +1,278 @@
+package bind
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// Role is what a C parameter is to the Go function.
+type Role int
+
+// The roles, in three runs: parameters, results, and what the wrapper supplies itself.
+const (
+	ByValue  Role = iota // an integer, a float or a raw pointer
+	Struct               // a struct by value
+	In                   // a pointer to one struct, which is read
+	InValue              // a pointer to one scalar or fixed array, taken by value
+	InOut                // a pointer to one value, which is read and written
+	String               // a string, passed with a NUL
+	Strings              // an array of such strings
+	Image                // bytes whose length the library works out, passed with a NUL
+	Slice                // an array that the caller owns
+	Function             // a Go func
+
+	Out      // one value, which is written
+	Fill     // an array that the wrapper makes
+	Borrowed // an array that the library owns, copied
+	Written  // a pointer to a count: a slice's length goes in, and how much was used comes out
+
+	Count    // the length of the arrays that name it
+	Queried  // a pointer to a count, asked for with one call and filled by a second
+	Returned // a pointer to the length of what is Borrowed
+	UserData // the key of a Function
+
+	lastInput  = Function
+	lastOutput = Written
+)
+
+// Param is one parameter of a C function.
+type Param struct {
+	Value // as the Go function has it
+	C     model.Param
+	Role  Role
+	Passing
+	Slot     GoType // its type in the frame, if it has a place there
+	Temp     string // a local for its converted form
+	Optional bool   // nil or empty is passed as NULL
+	Keep     bool   // the library uses the memory after the call
+	Text     bool   // a filled buffer is a string
+	Releases bool   // the call unregisters the callback with this handle
+
+	Count  *Param // of an array
+	Less   int    // the array is this much shorter than its count
+	Source *Param // of a count: the array that sets it; of user data: its Function
+	Narrow bool   // a count that cannot hold every length
+
+	Use *CallbackUse // of a Function
+
+	cType   model.Type // after any override
+	align   int64
+	settled bool
+}
+
+// paramBinder applies one function's override.
+type paramBinder struct {
+	*binder
+	f      *Func
+	byName map[string]*Param
+}
+
+func (b *binder) bindParams(f *Func) {
+	f.names, f.Capacity, f.Long = newScope(), f.given.Capacity, usesLong(b.history, f.C.Signature)
+	pb := paramBinder{b, f, map[string]*Param{}}
+	for _, c := range f.C.Params {
+		p := &Param{C: c, cType: c.Type}
+		p.Name = f.names.take(b.local(c.Name))
+		p.Passing, _ = passing(b.history, c.Type)
+		f.Params, pb.byName[c.Name] = append(f.Params, p), p
+	}
+	pb.retype()
+	pb.singles()
+	pb.arrays()
+	pb.callbacks()
+	for _, p := range f.Params {
+		if !p.settled {
+			pb.byValue(p)
+		}
+		if p.Slot != "" {
+			f.Frame = append(f.Frame, p)
+		}
+	}
+	pb.modifiers()
+	pb.result()
+	// The frame starts at a multiple of 128. Windows wants the copy of a struct argument at a multiple of 16.
+	slices.SortStableFunc(f.Frame, func(p, q *Param) int { return cmp.Compare(q.align, p.align) })
+}
+
+func (b paramBinder) wrong(format string, args ...any) { b.fault("func", b.f.key, format, args...) }
+
+func (b paramBinder) param(name string) *Param {
+	p := b.byName[name]
+	if p == nil {
+		b.wrong("it has no parameter %q; it is %s", name, b.f.C.Prototype(b.f.C.Symbol))
+	}
+	return p
+}
+
+// claim gives a pointer parameter its role, and returns it with what it points to.
+func (b paramBinder) claim(name string, role Role) (*Param, model.Type) {
+	p := b.param(name)
+	switch {
+	case p == nil:
+	case p.settled:
+		b.wrong("parameter %q is described twice", name)
+	case !b.history.Underlying(p.cType).IsPointer():
+		b.wrong("parameter %q has type %s, which is not a pointer to data", name, p.cType)
+	default:
+		p.Role, p.settled = role, true
+		return p, b.history.Underlying(p.cType).Elem()
+	}
+	return nil, ""
+}
+
+func (b paramBinder) isInteger(c model.Type) bool {
+	c = b.history.Underlying(c)
+	p, primitive := model.Primitives[strings.TrimPrefix(string(c), "const ")]
+	return primitive && !p.IsFloat() && p.Go != "bool" || b.kind(c) == model.Enum || b.kind(c) == model.Handle
+}
+
+func (b paramBinder) retype() {
+	for _, name := range slices.Sorted(maps.Keys(b.f.given.Type)) {
+		p, c := b.param(name), model.Type(b.f.given.Type[name])
+		switch {
+		case p == nil:
+		case !b.resolves(c):
+			b.wrong("%q is not a known C type", c)
+		case b.isPointer(p.cType) && (c.IsPointer() || b.isInteger(c) && b.size(c) == 8):
+			p.cType = c
+		case b.isInteger(p.cType) && b.isInteger(c) && b.size(c) <= b.size(p.cType):
+			if p.cType = c; b.size(c) < 8 {
+				p.Through = GoType(fmt.Sprint("uint", 8*b.size(c)))
+			}
+		default:
+			b.wrong("%s cannot stand in for %s, the type of %q", c, p.cType, name)
+		}
+	}
+}
+
+// maxSlot bounds a value in the frame, which is copied to the thread's stack.
+const maxSlot = 16 << 10
+
+func (b paramBinder) slot(p *Param, c model.Type) {
+	if size := b.size(c); b.isVoid(c) || size == 0 || size > maxSlot || b.cAlign(c) > 128 {
+		b.wrong("parameter %q points to %s, which cannot be copied; give it a type, or list it under address", p.C.Name, c)
+		c = "char"
+	}
+	p.Slot, p.align = b.goType(c), b.cAlign(c)
+	p.Type = p.Slot
+}
+
+func (b paramBinder) singles() {
+	o := b.f.given
+	for _, name := range o.Out {
+		if p, elem := b.claim(name, Out); p != nil {
+			b.slot(p, elem)
+		}
+	}
+	for _, name := range o.In {
+		if p, elem := b.claim(name, InValue); p != nil {
+			if b.slot(p, elem); b.kind(elem) == model.Struct || b.kind(elem) == model.Union {
+				p.Role, p.Type = In, "*"+p.Slot
+			}
+		}
+	}
+	for _, name := range o.InOut {
+		if p, elem := b.claim(name, InOut); p != nil {
+			b.slot(p, elem)
+			p.Type = "*" + p.Slot
+		}
+	}
+	for _, name := range o.String {
+		if p, elem := b.claim(name, String); p != nil {
+			p.Type, p.Temp = "string", b.temp(p)
+			if elem.IsPointer() || elem.Base() != "char" {
+				b.wrong("parameter %q has type %s, which is not a string", name, p.cType)
+			}
+		}
+	}
+	for _, name := range o.Image {
+		if p, _ := b.claim(name, Image); p != nil {
+			p.Type, p.Temp = "[]byte", b.temp(p)
+		}
+	}
+	for _, name := range slices.Concat(o.Address, o.Keep) {
+		if name == resultKey {
+			continue
+		}
+		if p := b.param(name); p != nil && (p.settled || !b.isPointer(p.C.Type)) {
+			b.wrong("parameter %q is described twice, or is not a pointer", name)
+		} else if p != nil {
+			b.byValue(p)
+			p.Keep = slices.Contains(o.Keep, name)
+		}
+	}
+}
+
+func (b paramBinder) temp(p *Param) string {
+	return b.f.names.take("c" + strings.ToUpper(p.Name[:1]) + p.Name[1:])
+}
+
+func (b paramBinder) byValue(p *Param) {
+	if p.settled = true; p.Size != 0 {
+		p.Role = Struct
+		b.slot(p, p.cType)
+		p.align = max(p.align, min(p.Size&-p.Size, 16))
+		return
+	}
+	p.Role, p.Type, p.Kind = ByValue, b.goType(p.cType), b.valueKind(p.cType)
+}
+
+func (b *binder) valueKind(c model.Type) ValueKind {
+	if c = b.history.Underlying(c); c.IsPointer() {
+		return Pointer
+	}
+	return map[string]ValueKind{"bool": Bool, "float": Float32, "double": Float64}[c.Base()]
+}
+
+func (b paramBinder) modifiers() {
+	o := b.f.given
+	each := func(key string, names []string, apply func(*Param) bool) {
+		for _, name := range names {
+			if name == resultKey && key == "text" {
+				continue
+			}
+			if p := b.param(name); p != nil && !apply(p) {
+				b.wrong("%s does not apply to parameter %q", key, name)
+			}
+		}
+	}
+	each("optional", o.Optional, func(p *Param) bool {
+		p.Optional = true
+		return slices.Contains([]Role{In, InOut, String, Slice, Strings, Function}, p.Role)
+	})
+	each("releases", o.Releases, func(p *Param) bool {
+		p.Releases = true
+		return p.Role == ByValue && p.Kind == Integer
+	})
+	each("text", o.Text, func(p *Param) bool {
+		switch {
+		case p.Role == Out && p.Slot == "*byte":
+			p.Kind = CString
+		case p.Role == Fill && p.Type == "[]byte":
+			p.Text, p.Temp = true, b.temp(p)
+		default:
+			return false
+		}
+		p.Type = "string"
+		return true
+	})
+}
+
+func (b paramBinder) result() {
+	c := b.f.C.Result
+	b.f.Plain = string(c) != b.Library.Result
+	isText := slices.Contains(b.f.given.Text, resultKey)
+	if b.f.Plain && b.history.Underlying(c) != model.Void {
+		b.f.Result = &Value{Name: b.f.names.take("result"), Type: b.goType(c), Kind: b.valueKind(c)}
+	}
+	if r := b.f.Result; isText && (r == nil || r.Type != "*byte") {
+		b.wrong("it returns %s, which is not a string", c)
+	} else if isText {
+		r.Type, r.Kind = "string", CString
+	}
+}

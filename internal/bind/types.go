@@ -1,0 +1,255 @@
+package bind
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// GoType is a type as Go source spells it.
+type GoType string
+
+// The Go types that stand for `void *` and for a pointer to a function.
+const (
+	UnsafePointer GoType = "unsafe.Pointer"
+	FuncPtr       GoType = "FuncPtr"
+)
+
+// Type is a Go type declaration.
+type Type struct {
+	Name          string
+	C             *model.TypeHistory
+	Aliases       []Alias
+	Since, LeftIn model.Version // 0 if it is in the oldest release, and in the newest
+	Inline        bool          // it is not declared: what it stands for is written in its place
+	Macros        string        // the prefix of its values, if it is a type that the overrides make for flags
+
+	Underlying GoType   // of an enum, a handle or a typedef
+	Values     []*Const // of an enum
+
+	AlignTo     GoType   // an integer type that gives a record its alignment, where no field does
+	Slots       []Slot   // the fields of a record's Go struct
+	Accessors   []Member // the members that cannot be fields
+	Constructor string   // for a record that needs more alignment than Go gives
+
+	Callback *Callback // nil until the overrides describe it: it is a FuncPtr then
+
+	used bool
+}
+
+// Alias is another typedef of a type.
+type Alias struct{ Name, C string }
+
+// Const is a Go constant.
+type Const struct {
+	Name          string
+	C             *model.ConstantHistory
+	Type          GoType // empty if it is untyped
+	Value         string
+	Since, LeftIn model.Version
+	InEnum        bool
+}
+
+func (b *binder) declareTypes() (declared []*Type) {
+	for _, c := range b.history.Types {
+		t := &Type{C: c, Since: b.since(c.In), LeftIn: b.leftIn(c.In)}
+		b.types[c.Name], declared = t, append(declared, t)
+	}
+	for _, t := range declared {
+		b.nameType(t)
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.overrides.file.Flags)) {
+		c := &model.TypeHistory{Decl: model.Decl{Name: name, Kind: model.Enum, Size: 4}, In: model.Presence{b.Oldest}}
+		t := &Type{Name: b.named("flags", name, name, "Flags"), C: c, Macros: b.overrides.file.Flags[name]}
+		if b.types[name] != nil || t.Macros == "" {
+			b.fault("flags", name, "a flags type needs a new name and the prefix of its macros")
+			continue
+		}
+		b.types[name], declared = t, append(declared, t)
+	}
+	return declared
+}
+
+func (b *binder) nameType(t *Type) {
+	if t.Name != "" {
+		return
+	}
+	c := t.C
+	given := override(b, "type", b.overrides.file.Type, c.Name)
+	if c.Kind == model.Typedef {
+		target := b.history.Underlying(c.Target)
+		primitive, isPrimitive := model.Primitives[string(target)]
+		if isPrimitive && given.Name == primitive.Go || target.IsPointer() || target.Base() == "void" || target.Base() == model.Unsupported {
+			t.Name, t.Inline = c.Name, true
+			return
+		}
+	}
+	name := b.exported(c.Name)
+	// A type that is defined in place is named after its parent, however that is called.
+	plain, variant, _ := strings.Cut(c.Name, "@")
+	if dot := strings.LastIndex(plain, "."); dot >= 0 {
+		if parent := b.types[plain[:dot]]; parent != nil && !parent.Inline {
+			b.nameType(parent)
+			name = parent.Name + b.camel(plain[dot+1:]) + b.variantSuffix(variant)
+		}
+	}
+	t.Name = b.named("type", c.Name, given.Name, name)
+	if c.Align > 8 {
+		t.Constructor = "New" + t.Name
+	}
+	for _, alias := range c.Aliases {
+		if base, _ := model.SplitRevision(alias); base == alias && alias != plain && b.types[alias] == nil && !strings.Contains(alias, ".") && variant == "" {
+			if name := b.named("type", alias, override(b, "type", b.overrides.file.Type, alias).Name, b.exported(alias)); name != t.Name {
+				t.Aliases = append(t.Aliases, Alias{name, alias})
+			}
+		}
+	}
+}
+
+// goType returns the Go type with the layout of a C type, and makes sure that it is declared.
+func (b *binder) goType(c model.Type) GoType {
+	prefix := GoType("")
+	for range 256 { // typedefs of pointers can form a circle
+		switch t := b.types[c.Base()]; {
+		case c.IsArray():
+			prefix, c = prefix+GoType(fmt.Sprintf("[%d]", c.Len())), c.Elem()
+		case c.IsPointer() && b.isVoid(c.Elem()):
+			return prefix + UnsafePointer
+		case c.IsPointer():
+			prefix, c = prefix+"*", c.Elem()
+		case t == nil:
+			return prefix + GoType(model.Primitives[c.Base()].Go)
+		case t.Inline:
+			c = t.C.Target
+		case t.C.Kind == model.Callback:
+			return prefix + FuncPtr
+		default:
+			return prefix + GoType(b.use(t).Name)
+		}
+	}
+	return UnsafePointer
+}
+
+// isVoid reports whether Go has no type for c, so that a pointer to it is an unsafe.Pointer.
+func (b *binder) isVoid(c model.Type) bool {
+	for c = b.history.Underlying(c); c.IsArray(); {
+		c = b.history.Underlying(c.Elem())
+	}
+	return !c.IsPointer() && (c.Base() == "void" || c.Base() == model.Unsupported)
+}
+
+func (b *binder) use(t *Type) *Type {
+	if !t.used {
+		t.used, b.pending = true, append(b.pending, t)
+	}
+	return t
+}
+
+// bindTypes lays out the types that MaxVersion has, and any newer one that those or its functions refer to: a function
+// can be known to be from a release whose header is not.
+func (b *binder) bindTypes(declared []*Type) {
+	for _, t := range declared {
+		if !t.Inline && t.C.In.First() <= b.MaxVersion {
+			b.use(t)
+		}
+	}
+	for len(b.pending) > 0 {
+		t := b.pending[0]
+		b.pending = b.pending[1:]
+		switch t.C.Kind {
+		case model.Enum:
+			t.Underlying = enumInteger(t)
+		case model.Handle:
+			t.Underlying = "uintptr"
+		case model.Typedef:
+			t.Underlying = b.goType(t.C.Target)
+		case model.Callback:
+			b.callback(t)
+		case model.Struct, model.Union, model.Opaque:
+			b.layOut(t)
+		}
+	}
+	b.Types = slices.DeleteFunc(declared, func(t *Type) bool { return !t.used })
+	for _, c := range b.Consts {
+		b.dropTypeUnlessItFits(c)
+	}
+}
+
+// enumInteger is signed, as C's enumerators are, unless a value needs the top bit.
+func enumInteger(t *Type) GoType {
+	signed := GoType(fmt.Sprint("int", 8*t.C.Size))
+	if t.Macros != "" || slices.ContainsFunc(t.Values, func(c *Const) bool { return !fits(c.Value, signed) }) {
+		return "u" + signed
+	}
+	return signed
+}
+
+func fits(value string, integer GoType) bool {
+	n, ok := new(big.Int).SetString(value, 10)
+	name, unsigned := strings.CutPrefix(string(integer), "u")
+	bits := map[string]int{"int8": 8, "int16": 16, "int32": 32, "int64": 64, "intptr": 64}[name]
+	switch {
+	case !ok || bits == 0:
+		return false
+	case unsigned:
+		return n.Sign() >= 0 && n.BitLen() <= bits
+	case n.Sign() < 0:
+		return n.Not(n).BitLen() < bits
+	}
+	return n.BitLen() < bits
+}
+
+func (b *binder) declareConsts() (declared []*Const) {
+	for _, c := range b.history.Constants {
+		name := b.named("const", c.Name, override(b, "const", b.overrides.file.Const, c.Name).Name, b.exported(c.Name))
+		declared = append(declared, &Const{Name: name, C: c, Value: string(c.ValueAt(b.MaxVersion)), Since: b.since(c.In), LeftIn: b.leftIn(c.In)})
+	}
+	return declared
+}
+
+func (b *binder) bindConsts(declared []*Const) {
+	flags := slices.Sorted(maps.Keys(b.overrides.file.Flags))
+	for _, c := range declared {
+		cType := c.C.Type
+		for _, name := range flags {
+			if cType == "" && strings.HasPrefix(c.C.Name, b.overrides.file.Flags[name]) && b.types[name] != nil {
+				cType, b.matched["flags."+name] = model.Type(name), true
+			}
+		}
+		if c.C.Name == b.Library.Invalid {
+			b.Invalid = c
+		} else if c.C.In.First() > b.MaxVersion {
+			continue
+		}
+		b.Consts = append(b.Consts, c)
+		if cType == "" {
+			continue
+		}
+		if c.Type = b.goType(cType); b.history.Underlying(cType).IsPointer() || c.Type == FuncPtr {
+			c.Type = "uintptr"
+		}
+		if t := b.types[string(cType)]; t != nil && t.C.Kind == model.Enum {
+			t.Values, c.InEnum = append(t.Values, c), true
+		}
+	}
+}
+
+// dropTypeUnlessItFits leaves a constant untyped where C would have converted it silently.
+func (b *binder) dropTypeUnlessItFits(c *Const) {
+	integer := c.Type
+	if t := b.types[string(b.history.Underlying(c.C.Type))]; t != nil {
+		integer = cmp.Or(t.Underlying, integer)
+	} else if p, ok := model.Primitives[string(b.history.Underlying(c.C.Type))]; ok {
+		integer = GoType(p.Go)
+	} else if c.InEnum {
+		integer = "uint32"
+	}
+	if !fits(c.Value, integer) {
+		c.Type = ""
+	}
+}

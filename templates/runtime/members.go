@@ -1,0 +1,38 @@
+package bindings
+
+import "unsafe"
+
+// member returns the member of a union, or of a packed struct, at an offset.
+func member[T, Record any](r *Record, offset uintptr) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(r), offset))
+}
+
+// bitField is width bits, starting shift bits into size bytes at offset.
+type bitField struct{ offset, size, shift, width uintptr }
+
+func (f bitField) bytes(record unsafe.Pointer) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(record, f.offset)), f.size)
+}
+
+func (f bitField) unsigned(record unsafe.Pointer) uint64 {
+	return uint64(piece(f.bytes(record), 0, 8)) << (64 - f.shift - f.width) >> (64 - f.width)
+}
+
+func (f bitField) signed(record unsafe.Pointer) int64 {
+	return int64(f.unsigned(record)<<(64-f.width)) >> (64 - f.width)
+}
+
+func (f bitField) set(record unsafe.Pointer, value word) {
+	mask := ^word(0) >> (64 - f.width) << f.shift
+	unit := piece(f.bytes(record), 0, 8)&^mask | value<<f.shift&mask
+	copy(f.bytes(record), unsafe.Slice((*byte)(unsafe.Pointer(&unit)), 8))
+}
+
+// aligned returns a zero T at a multiple of align, which may be more than Go gives any type.
+// The collector does not look for pointers in it.
+func aligned[T any](align uintptr) *T {
+	var zero T
+	memory := make([]byte, unsafe.Sizeof(zero)+align)
+	start := pointer(unsafe.Pointer(&memory[0]))
+	return (*T)(unsafe.Pointer(&memory[-uintptr(start)%align]))
+}

@@ -1,0 +1,140 @@
+// The functions that tests use to observe and steer the driver. control.go documents them.
+#include "sim.h"
+
+// These have no header: their callers find them by name.
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+#define LOCKED() __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&lock)
+
+typedef struct {
+  char *bytes;
+  size_t size;
+} Lines;
+
+int64_t live[KINDS];
+bool strict;
+
+static Symbol *symbols;
+static u64 total_calls;
+static bool tracing;
+static Lines trace, violations;
+static struct {
+  u64 remaining;
+  char symbol[96];
+  CUresult code;
+  bool spare_thread_state;
+  const char *fired;
+} fault;
+
+static void unlock(int *locked) {
+  (void)locked;
+  pthread_mutex_unlock(&lock);
+}
+
+static void add_line(Lines *lines, const char *text) {
+  while (*text) APPEND(lines->bytes, lines->size) = *text++;
+  APPEND(lines->bytes, lines->size) = '\n';
+}
+
+static u64 take_lines(Lines *lines, char *out, u64 room) {
+  size_t size = lines->size;
+  if (size && size <= room) {
+    memcpy(out, lines->bytes, size);
+    free(lines->bytes);
+    *lines = (Lines){0};
+  }
+  return size;
+}
+
+static bool fault_counts(const Symbol *symbol, int traits) {
+  if (fault.symbol[0]) return !strcmp(fault.symbol, symbol->name);
+  return !(traits & DESCRIBES_ERROR) && !(fault.spare_thread_state && traits & THREAD_STATE);
+}
+
+CUresult observe_call(Symbol *symbol, int traits) {
+  if (!symbol->calls++) {
+    symbol->next = symbols;
+    symbols = symbol;
+  }
+  total_calls++;
+  if (tracing) add_line(&trace, symbol->name);
+  if (!fault.remaining || !fault_counts(symbol, traits) || --fault.remaining) return CUDA_SUCCESS;
+  fault.fired = symbol->name;
+  return fail(fault.code, "injected fault");
+}
+
+void record_violation(const char *text) {
+  if (violations.size < MIB) add_line(&violations, text);
+}
+
+EXPORT u64 simCalls(const char *name) {
+  LOCKED();
+  if (!*name) return total_calls;
+  for (Symbol *s = symbols; s; s = s->next)
+    if (!strcmp(s->name, name)) return s->calls;
+  return 0;
+}
+
+EXPORT void simStartTrace(void) {
+  LOCKED();
+  free(trace.bytes);
+  trace = (Lines){0};
+  tracing = true;
+}
+
+EXPORT u64 simStopTrace(char *out, u64 room) {
+  LOCKED();
+  tracing = false;
+  return take_lines(&trace, out, room);
+}
+
+EXPORT void simFail(const char *name, u64 nth, int code, bool spare_thread_state) {
+  LOCKED();
+  snprintf(fault.symbol, sizeof fault.symbol, "%s", name);
+  fault.remaining = nth;
+  fault.code = code;
+  fault.spare_thread_state = spare_thread_state;
+  fault.fired = NULL;
+}
+
+EXPORT const char *simDisarm(void) {
+  LOCKED();
+  const char *fired = fault.fired;
+  memset(&fault, 0, sizeof fault);
+  return fired ? fired : "";
+}
+
+EXPORT void simLive(int64_t *out) {
+  LOCKED();
+  memcpy(out, live, FUNCTION * sizeof *live);
+}
+
+EXPORT void simThread(int32_t *out) {
+  out[0] = thread.depth;
+  out[1] = thread.mode;
+}
+
+EXPORT u64 simTakeViolations(char *out, u64 room) {
+  LOCKED();
+  return take_lines(&violations, out, room);
+}
+
+EXPORT bool simOverrideAttribute(int device, int attribute, int value) {
+  LOCKED();
+  return override_attribute(device, attribute, value);
+}
+
+EXPORT void simClearOverrides(void) {
+  LOCKED();
+  clear_overrides();
+}
+
+EXPORT void simSetStrict(bool on) {
+  LOCKED();
+  strict = on;
+}
+
+EXPORT void simClearStickyErrors(void) {
+  LOCKED();
+  for (int d = 0; d < DEVICES; d++) contexts[d].sticky = CUDA_SUCCESS;
+}

@@ -1,0 +1,367 @@
+// Reads the subset of PTX that ptx_run.c executes. Anything else is an error that names the line.
+#include "ptx.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+
+#define AS_NAME(name) #name,
+#define TOKEN 256
+
+typedef enum { REGISTER, VARIABLE, LABEL, DYNAMIC_SHARED } NameKind;
+
+typedef struct {
+  char text[TOKEN];
+  NameKind kind;
+  u64 value;
+  unsigned count; // of a family of registers such as %r<4>
+} Name;
+
+typedef struct {
+  const char *next;
+  int line;
+  char token[TOKEN];
+  Name *names, *jumps;
+  size_t name_count, jump_count;
+  size_t module_shared;
+  Program *program;
+  Kernel *kernel;
+  jmp_buf failed;
+} Parser;
+
+static _Noreturn void reject(Parser *p, const char *why, const char *what) {
+  snprintf(p->program->error, sizeof p->program->error, "line %d; error: %s '%.80s'", p->line, why, what);
+  longjmp(p->failed, 1);
+}
+
+static bool in_word(char c) { return isalnum((unsigned char)c) || (c && strchr("_.%$", c)); }
+
+static void skip_space(Parser *p) {
+  for (const char *end;;) {
+    if (isspace((unsigned char)*p->next)) end = p->next + 1;
+    else if (!strncmp(p->next, "//", 2)) end = p->next + strcspn(p->next, "\n");
+    else if (!strncmp(p->next, "/*", 2) && (end = strstr(p->next + 2, "*/"))) end += 2;
+    else return;
+    while (p->next < end) p->line += *p->next++ == '\n';
+  }
+}
+
+static void advance(Parser *p) {
+  skip_space(p);
+  size_t n = 0;
+  while (in_word(p->next[n])) n++;
+  if (!n && *p->next) n = 1;
+  if (n >= TOKEN) reject(p, "name too long", p->next);
+  memcpy(p->token, p->next, n);
+  p->token[n] = 0;
+  p->next += n;
+}
+
+static bool is(const Parser *p, const char *text) { return !strcmp(p->token, text); }
+
+static bool accept(Parser *p, const char *text) {
+  if (!is(p, text)) return false;
+  advance(p);
+  return true;
+}
+
+static void expect(Parser *p, const char *text) {
+  if (!accept(p, text)) reject(p, "syntax error near", p->token);
+}
+
+static void skip_line(Parser *p) {
+  p->next += strcspn(p->next, "\n");
+  advance(p);
+}
+
+static u64 integer(Parser *p) {
+  bool negative = accept(p, "-");
+  char *end;
+  u64 value = strtoull(p->token, &end, 0);
+  if (end == p->token || (*end && strcmp(end, "U"))) reject(p, "expected a number near", p->token);
+  advance(p);
+  return negative ? -value : value;
+}
+
+static int index_of(const char *word, const char *const *words, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (!strcmp(word, words[i])) return (int)i;
+  return -1;
+}
+
+static bool parse_type(const char *word, Type *out) {
+  if (!strcmp(word, "pred")) {
+    *out = (Type){'b', 1};
+    return true;
+  }
+  static const char *const widths[] = {"8", "16", "32", "64"};
+  int width = *word && strchr("busf", *word) ? index_of(word + 1, widths, LENGTH(widths)) : -1;
+  if (width < (*word == 'f' ? 2 : 0)) return false;
+  *out = (Type){*word, 8 << width};
+  return true;
+}
+
+static Name *declare(Parser *p, NameKind kind, u64 value) {
+  if (!in_word(*p->token) || *p->token == '.' || isdigit((unsigned char)*p->token)) reject(p, "expected a name near", p->token);
+  Name *name = &APPEND(p->names, p->name_count);
+  *name = (Name){.kind = kind, .value = value};
+  strcpy(name->text, p->token);
+  advance(p);
+  return name;
+}
+
+static Type declared_type(Parser *p) {
+  Type type;
+  if (*p->token != '.' || !parse_type(p->token + 1, &type)) reject(p, "unknown type", p->token);
+  advance(p);
+  return type;
+}
+
+// Reads `.align N .type name[count]`, and places the variable at the end of a space.
+static Param parse_variable(Parser *p, size_t *space_size) {
+  size_t alignment = accept(p, ".align") ? integer(p) : 0, size = (declared_type(p).bits + 7) / 8;
+  if (accept(p, ".ptr")) {
+    if (*p->token == '.' && !is(p, ".align")) advance(p);
+    if (accept(p, ".align")) integer(p);
+  }
+  size_t offset = round_up(*space_size, MAX(alignment, size));
+  Name *name = declare(p, VARIABLE, offset);
+  while (accept(p, "[")) {
+    if (is(p, "]")) name->kind = DYNAMIC_SHARED;
+    size *= is(p, "]") ? 0 : integer(p);
+    expect(p, "]");
+  }
+  if (size > MIB || offset > MIB) reject(p, "too large a variable", name->text);
+  *space_size = offset + size;
+  return (Param){offset, size};
+}
+
+static void parse_registers(Parser *p) {
+  declared_type(p);
+  do {
+    Name *name = declare(p, REGISTER, p->kernel->registers);
+    if (accept(p, "<")) {
+      if ((name->count = integer(p)) > 65536) reject(p, "too many registers", name->text);
+      expect(p, ">");
+    }
+    p->kernel->registers += MAX(name->count, 1);
+  } while (accept(p, ","));
+  expect(p, ";");
+}
+
+static Arg parse_name(Parser *p) {
+  static const char *const special[] = {
+    "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ntid.y", "%ntid.z", "%ctaid.x", "%ctaid.y", "%ctaid.z",
+    "%nctaid.x", "%nctaid.y", "%nctaid.z", "%clock", "%clock64", "%globaltimer",
+  };
+  int index = index_of(p->token, special, LENGTH(special));
+  if (index >= 0) return (Arg){.reg = MIN(R_TID + index, R_CLOCK)};
+  for (size_t i = p->name_count; i--;) {
+    const Name *name = &p->names[i];
+    size_t n = strlen(name->text);
+    if (name->kind == LABEL || strncmp(name->text, p->token, n)) continue;
+    char *end;
+    unsigned long member = strtoul(p->token + n, &end, 10);
+    if (*end || (name->count ? !p->token[n] || member >= name->count : p->token[n])) continue;
+    if (name->kind == REGISTER) return (Arg){.reg = name->value + member};
+    return (Arg){.constant = name->kind == DYNAMIC_SHARED ? dynamic_shared_offset(p->kernel) : name->value};
+  }
+  reject(p, "unknown symbol", p->token);
+}
+
+static Arg parse_value(Parser *p) {
+  if (*p->token != '-' && !isdigit((unsigned char)*p->token)) {
+    Arg arg = parse_name(p);
+    advance(p);
+    return arg;
+  }
+  if (*p->token != '0' || !p->token[1] || !strchr("fFdD", p->token[1])) return (Arg){.constant = integer(p)};
+  Arg bits = {.constant = strtoull(p->token + 2, NULL, 16)};
+  advance(p);
+  return bits;
+}
+
+// Returns the number of operands read: a vector in braces has several.
+static size_t parse_operand(Parser *p, Arg *out, size_t room, Type type) {
+  bool vector = accept(p, "{"), address = !vector && accept(p, "[");
+  size_t n = 0;
+  do {
+    if (n == room) reject(p, "too many operands near", p->token);
+    if (type.kind == 'f' && strchr(p->token, '.') && isdigit((unsigned char)*p->token)) {
+      double d = strtod(p->token, NULL);
+      float f = (float)d;
+      out[n] = (Arg){0};
+      memcpy(&out[n++].constant, type.bits == 32 ? (void *)&f : (void *)&d, type.bits / 8);
+      advance(p);
+    } else {
+      out[n++] = parse_value(p);
+    }
+  } while (vector && accept(p, ","));
+  if (!vector && accept(p, "+")) out->constant += integer(p);
+  if (vector || address) expect(p, vector ? "}" : "]");
+  return n;
+}
+
+static bool parse_modifier(Instruction *in, const char *word) {
+  static const char *const comparisons[] = {COMPARISONS(AS_NAME)};
+  static const char *const spaces[] = {"", "global", "param", "shared", "local"};
+  static const char *const halves[] = {"lo", "hi", "wide"};
+  static const char *const to_integer[] = {"rni", "rzi", "rmi", "rpi"};
+  static const char *const atomics[] = {[OP_add] = "add", [OP_min] = "min", [OP_max] = "max", [OP_and] = "and", [OP_or] = "or", [OP_xor] = "xor", [OP_mov] = "exch"};
+  static const char *const ignored[] = {
+    "rn", "ftz", "approx", "full", "uni", "nc", "ca", "cg", "cs", "volatile", "relaxed", "acquire", "release",
+    "acq_rel", "sc", "sync", "aligned", "cta", "gl", "gpu", "sys",
+  };
+  int i;
+  if (parse_type(word, in->type.kind ? &in->source : &in->type)) return true;
+  if (in->opcode == OP_atom || in->opcode == OP_red)
+    for (size_t op = 0; op < LENGTH(atomics); op++)
+      if (atomics[op] && !strcmp(atomics[op], word)) return in->atomic = op, true;
+  if (in->opcode == OP_setp && (i = index_of(word, comparisons, LENGTH(comparisons))) >= 0) in->comparison = i;
+  else if ((i = index_of(word, spaces, LENGTH(spaces))) > 0) in->space = i;
+  else if ((i = index_of(word, halves, LENGTH(halves))) >= 0) in->half = i;
+  else if (index_of(word, to_integer, LENGTH(to_integer)) >= 0) in->rounding = word[1];
+  else if (!strcmp(word, "v2") || !strcmp(word, "v4")) in->lanes = word[1] - '0';
+  else if (!strcmp(word, "to")) in->to_space = true;
+  else return index_of(word, ignored, LENGTH(ignored)) >= 0;
+  return true;
+}
+
+static size_t operand_count(const Instruction *in) {
+  switch (in->opcode) {
+  case OP_ret: case OP_exit: case OP_trap: case OP_membar: case OP_fence: case OP_bra: return 0;
+  case OP_bar: case OP_barrier: case OP_nanosleep: return 1;
+  case OP_mov: case OP_cvta: case OP_cvt: case OP_neg: case OP_abs: case OP_sqrt: case OP_rcp: case OP_not: case OP_red: return 2;
+  case OP_ld: case OP_st: return 1 + in->lanes;
+  case OP_mad: case OP_fma: case OP_selp: return 4;
+  default: return 3;
+  }
+}
+
+static void parse_instruction(Parser *p) {
+  static const char *const opcodes[] = {OPCODES(AS_NAME)};
+  Instruction in = {.lanes = 1};
+  if (accept(p, "@")) {
+    in.negated = accept(p, "!");
+    in.guard = parse_value(p).reg;
+  }
+  char words[TOKEN], mnemonic[TOKEN], *rest;
+  strcpy(words, strcpy(mnemonic, p->token));
+  const char *word = strtok_r(words, ".", &rest);
+  int opcode = word ? index_of(word, opcodes, LENGTH(opcodes)) : -1;
+  if (opcode < 0) reject(p, "not a name of any simulated instruction:", mnemonic);
+  in.opcode = opcode;
+  while ((word = strtok_r(NULL, ".", &rest)))
+    if (!parse_modifier(&in, word)) reject(p, "unknown modifier in", mnemonic);
+  if (opcode < OP_bra && (!in.type.kind || (opcode == OP_cvt) != (in.source.kind != 0))) reject(p, "wrong types in", mnemonic);
+  advance(p);
+  size_t n = 0;
+  if (opcode == OP_bra) {
+    Name *jump = &APPEND(p->jumps, p->jump_count);
+    strcpy(jump->text, p->token);
+    jump->value = p->kernel->length;
+    advance(p);
+  } else if (!is(p, ";")) {
+    do n += parse_operand(p, in.args + n, LENGTH(in.args) - n, in.type);
+    while (accept(p, ","));
+  }
+  bool has_result = opcode < OP_bra && opcode != OP_st && opcode != OP_red;
+  if (n != operand_count(&in) || (has_result && in.args[0].reg < R_FIRST_FREE)) reject(p, "wrong operands for", mnemonic);
+  expect(p, ";");
+  APPEND(p->kernel->code, p->kernel->length) = in;
+}
+
+static void resolve_jumps(Parser *p) {
+  while (p->jump_count) {
+    const Name *jump = &p->jumps[--p->jump_count], *label = p->names, *end = p->names + p->name_count;
+    while (label < end && (label->kind != LABEL || strcmp(label->text, jump->text))) label++;
+    if (label == end) reject(p, "unknown label", jump->text);
+    p->kernel->code[jump->value].args[0].constant = label->value;
+  }
+}
+
+static void parse_body(Parser *p) {
+  Kernel *k = p->kernel;
+  expect(p, "{");
+  for (int depth = 1; depth;) {
+    skip_space(p);
+    if (accept(p, "{")) depth++;
+    else if (accept(p, "}")) depth--;
+    else if (accept(p, ".reg")) parse_registers(p);
+    else if (accept(p, ".shared")) parse_variable(p, &k->shared_bytes), expect(p, ";");
+    else if (accept(p, ".local")) parse_variable(p, &k->local_bytes), expect(p, ";");
+    else if (is(p, ".loc") || is(p, ".pragma")) skip_line(p);
+    else if (*p->next == ':') declare(p, LABEL, k->length), expect(p, ":");
+    else parse_instruction(p);
+  }
+  resolve_jumps(p);
+}
+
+static void parse_entry(Parser *p) {
+  size_t module_names = p->name_count;
+  Kernel *k = p->kernel = &APPEND(p->program->kernels, p->program->count);
+  *k = (Kernel){.name = strdup(p->token), .registers = R_FIRST_FREE, .shared_bytes = p->module_shared, .max_threads = 1024, .carveout = -1};
+  advance(p);
+  if (accept(p, "(") && !accept(p, ")")) {
+    do {
+      expect(p, ".param");
+      Param param = parse_variable(p, &k->param_bytes);
+      APPEND(k->params, k->param_count) = param;
+    } while (accept(p, ","));
+    expect(p, ")");
+  }
+  for (;;) {
+    if (accept(p, ".maxntid")) {
+      k->max_threads = integer(p);
+      while (accept(p, ",")) k->max_threads *= integer(p);
+    } else if (accept(p, ".minnctapersm") || accept(p, ".maxnreg")) {
+      integer(p);
+    } else {
+      break;
+    }
+  }
+  parse_body(p);
+  if (k->shared_bytes > 48 * KIB) reject(p, "too much shared memory in", k->name);
+  k->max_dynamic_shared = 48 * KIB - k->shared_bytes;
+  p->name_count = module_names;
+}
+
+static void parse_module(Parser *p) {
+  int major, minor;
+  advance(p);
+  if (!accept(p, ".version") || sscanf(p->token, "%d.%d", &major, &minor) != 2) reject(p, "missing .version directive near", p->token);
+  p->program->ptx_version = 10 * major + minor;
+  advance(p);
+  if (!accept(p, ".target") || sscanf(p->token, "sm_%d", &p->program->target) != 1) reject(p, "missing .target directive near", p->token);
+  advance(p);
+  while (*p->token) {
+    if (accept(p, ".visible") || accept(p, ".weak") || accept(p, ".extern")) continue;
+    if (accept(p, ".address_size")) expect(p, "64");
+    else if (is(p, ".file")) skip_line(p);
+    else if (accept(p, ".shared")) parse_variable(p, &p->module_shared), expect(p, ";");
+    else if (accept(p, ".entry")) parse_entry(p);
+    else reject(p, "syntax error, or a directive that is not simulated, near", p->token);
+  }
+}
+
+void ptx_free(Program *program) {
+  for (Kernel *k = program->kernels; k < program->kernels + program->count; k++) {
+    free(k->name);
+    free(k->params);
+    free(k->code);
+  }
+  free(program->kernels);
+}
+
+bool ptx_parse(const char *text, Program *out) {
+  Parser *p = NEW(Parser);
+  *out = (Program){0};
+  p->next = text;
+  p->line = 1;
+  p->program = out;
+  if (setjmp(p->failed)) ptx_free(out);
+  else parse_module(p);
+  free(p->names);
+  free(p->jumps);
+  free(p);
+  return !out->error[0];
+}

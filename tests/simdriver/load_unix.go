@@ -1,0 +1,13 @@
+//go:build unix
+
+package simdriver
+
+import "github.com/ebitengine/purego"
+
+func load(path string) (uintptr, error) {
+	return purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
+func lookup(library uintptr, name string) (uintptr, error) {
+	return purego.Dlsym(library, name)
+}

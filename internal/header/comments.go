@@ -30,15 +30,13 @@ var (
 
 func indexComments(text []byte) *comments {
 	index := &comments{trailing: map[int]string{}}
-	for line := 1; ; {
-		before, rest, ok := bytes.Cut(text, []byte("/*"))
+	for l := range lex(text) {
+		body, ok := bytes.CutPrefix(l.text, []byte("/*"))
 		if !ok {
-			return index
+			continue
 		}
-		body, after, _ := bytes.Cut(rest, []byte("*/"))
-		c := comment{first: line + bytes.Count(before, []byte("\n"))}
-		c.last = c.first + bytes.Count(body, []byte("\n"))
-		text, line = after, c.last
+		body = bytes.TrimSuffix(body, []byte("*/"))
+		c := comment{first: l.line, last: l.line + bytes.Count(body, []byte("\n"))}
 		switch {
 		case bytes.HasPrefix(body, []byte("*<")):
 			index.trailing[c.first] = undecorate(body[2:])
@@ -57,6 +55,7 @@ func indexComments(text []byte) *comments {
 			}
 		}
 	}
+	return index
 }
 
 func undecorate(body []byte) string {

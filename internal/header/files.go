@@ -6,17 +6,18 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing/fstest"
 )
 
-// MaxSize is the size of the largest header that is read.
-const MaxSize = 32 << 20
-
 const (
-	maxExpansion = 5_000_000 // tokens; cuda.h needs under a fiftieth of it
-	userDir      = "include"
-	systemDir    = "system"
+	userDir   = "include"
+	systemDir = "system"
+	// macrosFile uses every macro that the files read so far define.
+	macrosFile = "<macros>"
+	// enterPragma is put at the top of each file, because cc opens a file once however often it is included.
+	enterPragma = "__cudagen_enter"
 )
 
 // standard stands in for every standard header that NVIDIA's may include.
@@ -48,42 +49,69 @@ typedef struct __va_list { long double __state[2]; } va_list;
 
 var standardHeaders = strings.Fields("stdlib.h stdint.h stddef.h stdbool.h stdarg.h stdalign.h inttypes.h limits.h string.h")
 
+// text is one of the user's files, in UTF-8 with plain newlines.
+type text struct {
+	survey
+	name  string
+	bytes []byte
+}
+
 // files is the file system that the parser sees: the user's folder, read as text, and the standard headers.
 type files struct {
 	source fs.FS
 	dir    string
-	texts  map[string][]byte
+	texts  map[string]*text
+	order  []*text
+	size   int
+	tokens int
 	err    error // the first refusal, which the parser would report as a missing file
 }
 
-func newFiles(in Input) *files { return &files{source: in.FS, dir: in.Dir, texts: map[string][]byte{}} }
+func newFiles(in Input) *files { return &files{source: in.FS, dir: in.Dir, texts: map[string]*text{}} }
 
-func (f *files) display(name string) string { return filepath.Join(f.dir, name) }
+func (f *files) display(name string) string {
+	if t := f.texts[name]; t != nil {
+		name = t.name
+	}
+	return filepath.Join(f.dir, name)
+}
 
 // alias makes name read as the file target, which has been read.
 func (f *files) alias(name, target string) { f.texts[name] = f.texts[target] }
 
-func (f *files) read(name string) ([]byte, error) {
-	if text, ok := f.texts[name]; ok {
-		return text, nil
+func (f *files) read(name string) (*text, error) {
+	if t, ok := f.texts[name]; ok {
+		return t, nil
 	}
 	file, err := f.source.Open(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.display(name), cause(err))
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if err != nil {
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	switch f.size += len(data); {
+	case err != nil:
 		return nil, fmt.Errorf("%s: %w", f.display(name), cause(err))
+	case len(data) > MaxSize:
+		return nil, fmt.Errorf("%s: the header is larger than the limit of %d MiB", f.display(name), MaxSize>>20)
+	case f.size > MaxSize:
+		return nil, fmt.Errorf("%s: the headers together are larger than the limit of %d MiB", f.display(name), MaxSize>>20)
+	case bytes.IndexByte(data, 0) >= 0:
+		return nil, fmt.Errorf("%s: this is binary data or UTF-16, not a C header in UTF-8", f.display(name))
 	}
-	if len(text) > MaxSize {
-		f.err = fmt.Errorf("%s: the header is larger than the limit of %d MiB", f.display(name), MaxSize>>20)
-		return nil, f.err
+	data = bytes.ToValidUTF8(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("?"))
+	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	t := &text{name: name, bytes: append(data, "\n\n"...)} // the first may follow a backslash
+	var line int
+	t.survey, line, err = surveyText(t.bytes)
+	if f.tokens += t.tokens; err == nil && f.tokens > maxTokens {
+		line, err = lastLine(t.bytes), errManyTokens
 	}
-	text = bytes.ToValidUTF8(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\ufffd"))
-	text = append(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), '\n')
-	f.texts[name] = text
-	return text, nil
+	if err != nil {
+		return nil, fmt.Errorf("%s:%d: %w", f.display(name), line, err)
+	}
+	f.texts[name], f.order = t, append(f.order, t)
+	return t, nil
 }
 
 // cause strips the path from a file error, since the caller knows a better one.
@@ -96,21 +124,39 @@ func cause(err error) error {
 
 // Open implements fs.FS.
 func (f *files) Open(path string) (fs.File, error) {
-	dir, name, _ := strings.Cut(filepath.ToSlash(path), "/")
-	var text []byte
-	for _, known := range standardHeaders {
-		if dir == systemDir && name == known {
-			text = []byte(standard)
+	var data []byte
+	switch dir, name, _ := strings.Cut(filepath.ToSlash(path), "/"); {
+	case f.err != nil:
+		return nil, f.err
+	case dir == macrosFile:
+		data = f.macroUses()
+	case dir == systemDir && slices.Contains(standardHeaders, name):
+		data = []byte(standard)
+	case dir == userDir && (f.texts[name] != nil || f.isRegular(name)):
+		var t *text
+		if t, f.err = f.read(name); f.err != nil {
+			return nil, f.err
 		}
-	}
-	if dir == userDir {
-		var err error
-		if text, err = f.read(name); err != nil {
-			return nil, err
-		}
-	}
-	if text == nil {
+		data = append([]byte("#pragma "+enterPragma+"\n#line 1\n"), t.bytes...)
+	default:
 		return nil, fs.ErrNotExist
 	}
-	return fstest.MapFS{"header": {Data: text}}.Open("header")
+	return fstest.MapFS{"header": {Data: data}}.Open("header")
+}
+
+// isRegular keeps an #include from waiting on a pipe or a device.
+func (f *files) isRegular(name string) bool {
+	info, err := fs.Stat(f.source, name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// macroUses expands each macro as an argument, which costs what evaluating it does, at the line of its definition.
+func (f *files) macroUses() []byte {
+	out := []byte("#define __cudagen_use(...) __VA_ARGS__;\n")
+	for i, t := range f.order {
+		for _, name := range t.macros {
+			out = fmt.Appendf(out, "#line %d \"%s/%d\"\n__cudagen_use(%s)\n", name.line, macrosFile, i, name.text)
+		}
+	}
+	return out
 }

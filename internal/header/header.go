@@ -3,6 +3,8 @@
 package header
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,45 +34,40 @@ const TypedefsFile = "cudaTypedefs.h"
 // ErrNoVersion is the error for an nvrtc.h whose Input has no Version.
 var ErrNoVersion = errors.New("the header does not state its release")
 
-// predefined describes a 64-bit C11 gcc. Without __LP64__ a device pointer has 32 bits, without __STDC_VERSION__ the tensor
-// map loses its alignment, and without __GNUC__ nothing is deprecated; none of which is an error.
-const predefined = `int __predefined_declarator;
-#define __STDC_VERSION__ 201112L
-#define __LP64__ 1
-#define __x86_64__ 1
-#define __GNUC__ 12
-#define __extension__
-`
-
 // Parse reads one release. An error names the file, the line where there is one, and the cause.
-func Parse(in Input) (release *model.Release, err error) {
+func Parse(in Input) (*model.Release, error) {
+	return watchdog{maxTime, maxMemory}.run(filepath.Join(in.Dir, in.File), func() (*model.Release, error) { return parse(in) })
+}
+
+func parse(in Input) (release *model.Release, err error) {
 	files := newFiles(in)
+	name := files.display(in.File)
 	defer func() {
-		if r := recover(); r != nil { // cc panics on some malformed input
-			release, err = nil, fmt.Errorf("%s: cannot be parsed as C: %.200v", files.display(in.File), r)
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			release, err = nil, r.error
+		default: // cc panics on some malformed input, with nothing to tell a user
+			release, err = nil, fmt.Errorf("%s: the header is not valid C; a C compiler can say where", name)
 		}
 	}()
-	text, err := files.read(in.File)
+	main, err := files.read(in.File)
 	if err != nil {
 		return nil, err
 	}
-	if strings.TrimSpace(string(text)) == "" {
-		return nil, fmt.Errorf("%s: the header is empty", files.display(in.File))
+	if len(bytes.TrimSpace(main.bytes)) == 0 {
+		return nil, fmt.Errorf("%s: the header is empty", name)
 	}
 	ast, err := files.parse(cc.Translate, "", in.File)
-	if err != nil {
+	if err != nil && !bytes.Contains(bytes.ToLower(main.bytes), []byte(in.API)) {
+		return nil, fmt.Errorf("%w; this does not look like %s.h", err, in.API)
+	} else if err != nil {
 		return nil, err
 	}
 
 	release = newReader(ast, files).read(in.API)
-	if release.Version == 0 {
-		release.Version = in.Version
-	}
-	if release.Version == 0 && in.API != "cuda" && len(release.Functions) > 0 {
-		return nil, fmt.Errorf("%s: %w", files.display(in.File), ErrNoVersion)
-	}
-	if release.Version == 0 || len(release.Functions) == 0 {
-		return nil, fmt.Errorf("%s: this is not %s.h: it must define CUDA_VERSION and declare functions", files.display(in.File), in.API)
+	if err := identifyRelease(release, in); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if in.API == "cuda" {
 		if err := readVersions(files, in.File, release); err != nil {
@@ -78,43 +75,27 @@ func Parse(in Input) (release *model.Release, err error) {
 		}
 	}
 	if err := release.Validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", files.display(in.File), err)
+		return nil, fmt.Errorf("%s: %w", files.locate(in.File, err), err)
 	}
 	return release, nil
 }
 
-func (f *files) parse(with func(*cc.Config, []cc.Source) (*cc.AST, error), defines string, names ...string) (*cc.AST, error) {
-	abi, err := cc.NewABI("linux", "amd64")
-	if err != nil {
-		return nil, err
+// identifyRelease checks that the header is the one that was asked for, and settles its version.
+func identifyRelease(release *model.Release, in Input) error {
+	ofAPI := func(f model.Function) bool { return strings.HasPrefix(f.Symbol, in.API) }
+	switch {
+	case in.API == "cuda" && release.Version == 0:
+		return errors.New("this is not cuda.h: it does not define CUDA_VERSION as a number such as 13020")
+	case in.API == "cuda" && len(release.Functions) == 0:
+		return errors.New("this is not cuda.h, or it is truncated: it declares no functions")
+	case in.API != "cuda" && !slices.ContainsFunc(release.Functions, ofAPI):
+		return fmt.Errorf("this is not %s.h: it declares no %[1]s functions", in.API)
 	}
-	config := &cc.Config{
-		ABI: abi, FS: f, FSOnly: true,
-		IncludePaths: []string{"@", userDir, systemDir}, SysIncludePaths: []string{systemDir, userDir},
-		EvalAllMacros: true, ABILayout: true, UnsignedEnums: true, Header: true,
-		ExpansionLimit: maxExpansion,
+	if release.Version = cmp.Or(release.Version, in.Version); release.Version == 0 {
+		return ErrNoVersion
 	}
-	sources := []cc.Source{{Name: "<predefined>", Value: predefined + defines}}
-	for _, name := range names {
-		sources = append(sources, cc.Source{Name: userDir + "/" + name, FS: f})
-	}
-	ast, err := with(config, sources)
-	if f.err != nil {
-		return nil, f.err
-	}
-	if err != nil {
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		first = parserFrames.ReplaceAllString(first, "")
-		if rest, ok := strings.CutPrefix(first, userDir+"/"); ok {
-			return nil, fmt.Errorf("%.300s", filepath.Join(f.dir, rest))
-		}
-		return nil, fmt.Errorf("%s: %.300s", f.display(names[len(names)-1]), first)
-	}
-	return ast, nil
+	return nil
 }
-
-// parserFrames matches the positions in its own source that cc appends to messages.
-var parserFrames = regexp.MustCompile(` \(\w+\.go:\d+:.*\)$`)
 
 var pfnPattern = regexp.MustCompile(`^PFN_(\w+)_v(\d{4,6})$`)
 
@@ -140,10 +121,13 @@ func readVersions(files *files, main string, release *model.Release) error {
 	if len(versions) == 0 {
 		return fmt.Errorf("%s: this is not %s: it has no PFN typedefs", files.display(TypedefsFile), TypedefsFile)
 	}
+	for _, known := range versions {
+		slices.Sort(known)
+	}
 	for i := range release.Functions {
 		f := &release.Functions[i]
 		base, revision := model.SplitRevision(f.Symbol)
-		if known := slices.Sorted(slices.Values(versions[base])); revision >= 1 && revision <= len(known) {
+		if known := versions[base]; revision >= 1 && revision <= len(known) {
 			f.PFN = known[revision-1]
 		}
 	}

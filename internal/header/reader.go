@@ -25,6 +25,8 @@ type reader struct {
 	enumOf   map[string]string // the enum of each enumerator
 	added    map[string]bool
 	waiting  map[string][]model.Decl // by the name of the type that they wait for
+	depth    int                     // of the definitions in progress
+	position token.Position          // of the declaration being read
 }
 
 func newReader(ast *cc.AST, files *files) *reader {
@@ -46,6 +48,7 @@ func (r *reader) read(api string) *model.Release {
 	}
 	seen := map[string]bool{}
 	for declaration, doc := range r.declarations() {
+		r.position = declaration.Token.Position()
 		if declaration.InitDeclaratorList == nil {
 			r.standalone(declaration.DeclarationSpecifiers.Type())
 		}
@@ -57,6 +60,7 @@ func (r *reader) read(api string) *model.Release {
 			case isFunction && !d.IsStatic() && !seen[d.Name()]:
 				seen[d.Name()] = true
 				r.function(d, function, declaration.Token.Position(), doc)
+				doc = "" // it describes one function
 			}
 		}
 	}
@@ -108,7 +112,11 @@ func userFile(position token.Position) (string, bool) {
 func (r *reader) commentsAt(position token.Position) *comments {
 	name, _ := userFile(position)
 	if r.comments[name] == nil {
-		r.comments[name] = indexComments(r.files.texts[name])
+		var data []byte
+		if t := r.files.texts[name]; t != nil {
+			data = t.bytes
+		}
+		r.comments[name] = indexComments(data)
 	}
 	return r.comments[name]
 }

@@ -171,6 +171,11 @@ func (r *reader) define(e *entity) string {
 	if e.name != "" {
 		return e.name
 	}
+	if r.depth++; r.depth > maxNesting {
+		file, _ := userFile(r.position)
+		panic(refusal{fmt.Errorf("%s:%d: types refer to one another deeper than the limit of %d", r.files.display(file), r.position.Line, maxNesting)})
+	}
+	defer func() { r.depth-- }()
 	switch {
 	case len(e.names) == 0 && r.taken[e.tag]: // tags and typedefs are separate in C
 		e.name = e.tag + "_tag"

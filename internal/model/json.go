@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 )
 
 // Format is the version of the spec files that Encode writes.
@@ -67,6 +69,11 @@ func Decode(name string, data []byte) (*Release, error) {
 		return fmt.Errorf("%s:%d: %w", name, 1+bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n")), err)
 	}
 
+	// Decoding takes a hundred times the memory of a list such as [{},{},{}].
+	if bytes.Count(data, []byte(",")) > 5*maxEntries {
+		return nil, fail(-1, fmt.Errorf("the spec has more than the limit of %d values", 5*maxEntries))
+	}
+
 	var r Release
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
@@ -81,22 +88,43 @@ func Decode(name string, data []byte) (*Release, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, fail(int64(len(data)), errors.New("the spec is truncated"))
 	case errors.As(err, &syntax):
-		return nil, fail(syntax.Offset, err)
-	case errors.As(err, &mistyped):
-		return nil, fail(mistyped.Offset, err)
-	case r.Format != Format:
+		return nil, fail(syntax.Offset-1, fmt.Errorf("the spec is not valid JSON: %w", err))
+	case r.Format != Format && (err == nil || !bytes.Contains(data, []byte(`"format"`))):
 		return nil, fail(-1, errors.New(`not a cudagen spec: it lacks "format": 1`))
-	case err != nil:
-		return nil, fail(-1, err)
+	case errors.As(err, &mistyped):
+		return nil, fail(mistyped.Offset, fmt.Errorf("%q cannot be the JSON %.100s found here", mistyped.Field, mistyped.Value))
+	case err != nil: // an unknown key or a bad version, which comes with no offset but is quoted
+		message := strings.TrimPrefix(err.Error(), "json: ")
+		offset := -1
+		if quoted := quotedPattern.FindString(message); quoted != "" {
+			offset = bytes.Index(data, []byte(quoted))
+		}
+		return nil, fail(int64(offset), fmt.Errorf("%.300s", message))
 	case len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0:
 		return nil, fail(decoder.InputOffset(), errors.New("text follows the end of the spec"))
 	}
 	if err := r.Validate(); err != nil {
 		offset := -1
 		if bad, ok := errors.AsType[*declError](err); ok {
-			offset = bytes.Index(data, fmt.Appendf(nil, `{"%s":%s`, bad.key, marshal(bad.name)))
+			offset = bad.offset(data)
 		}
 		return nil, fail(int64(offset), err)
 	}
 	return &r, nil
+}
+
+var quotedPattern = regexp.MustCompile(`"[^"]*"`)
+
+// offset returns where the declaration is in a spec, however that is indented, or -1.
+func (e *declError) offset(spec []byte) int {
+	name, key := marshal(e.name), marshal(e.key)
+	for at := 0; ; at++ {
+		found := bytes.Index(spec[at:], name)
+		if found < 0 {
+			return -1
+		}
+		if at += found; bytes.HasSuffix(bytes.TrimRight(spec[:at], ": \t"), key) {
+			return at
+		}
+	}
 }

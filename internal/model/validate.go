@@ -12,6 +12,14 @@ import (
 // MaxTypeSize bounds a type, so that no arithmetic on sizes overflows.
 const MaxTypeSize = 1 << 30
 
+// These keep every walk over a release quick and shallow. Each is at least twenty times what cuda.h needs.
+const (
+	maxEntries   = 100_000 // functions, parameters, types, fields and constants together
+	maxParams    = 512
+	maxTypeDepth = 200    // typedefs and records inside one another
+	maxMembers   = 20_000 // of a record, counting those of the records in it
+)
+
 var (
 	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	typeName   = regexp.MustCompile(`^[A-Za-z_]\w*(\.\w+)*$`)
@@ -23,7 +31,15 @@ type declError struct {
 	error
 }
 
-func (e *declError) Error() string { return fmt.Sprintf("%q: %v", e.name, e.error) }
+func (e *declError) Error() string { return fmt.Sprintf("%.200q: %.400v", e.name, e.error) }
+
+// Culprit returns the name of the declaration that an error from Validate is about, if it is about one.
+func Culprit(err error) (name string, ok bool) {
+	if bad, ok := errors.AsType[*declError](err); ok {
+		return bad.name, true
+	}
+	return "", false
+}
 
 // Validate checks what later stages rely on: names are C identifiers and unique, every type resolves,
 // no type holds itself, and fields lie inside their record.
@@ -31,7 +47,10 @@ func (r *Release) Validate() error {
 	if !identifier.MatchString(r.API) || r.Version == 0 || len(r.Functions) == 0 {
 		return errors.New(`a spec needs an "api", a "version" and at least one function`)
 	}
-	v := validator{sizes: map[string]int64{}, declared: map[string]bool{}, values: map[string]bool{}}
+	if r.entries() > maxEntries {
+		return fmt.Errorf("it has more than the limit of %d functions, parameters, types, fields and constants", maxEntries)
+	}
+	v := validator{sizes: map[string]int64{}, extents: map[string]extent{}, declared: map[string]bool{}, values: map[string]bool{}}
 	for _, d := range r.Types {
 		if v.declared[d.Name] {
 			return &declError{"name", d.Name, errors.New("declared twice")}
@@ -40,7 +59,11 @@ func (r *Release) Validate() error {
 	}
 	for i := range r.Types {
 		d := &r.Types[i]
-		if err := v.decl(d); err != nil {
+		err := v.decl(d)
+		if err == nil {
+			err = v.measure(d)
+		}
+		if err != nil {
 			return &declError{"name", d.Name, err}
 		}
 		v.sizes[d.Name] = d.Size
@@ -58,7 +81,41 @@ func (r *Release) Validate() error {
 	return nil
 }
 
+func (r *Release) entries() int {
+	n := len(r.Functions) + len(r.Types) + len(r.Constants)
+	for _, f := range r.Functions {
+		n += len(f.Params)
+	}
+	for _, d := range r.Types {
+		n += len(d.Params) + len(d.Fields) + len(d.Values)
+	}
+	return n
+}
+
+// extent is how deep and how wide a type is when it is written out.
+type extent struct{ depth, members int }
+
+func (v *validator) measure(d *Decl) error {
+	e := v.extents[d.Target.Base()]
+	for _, f := range d.Fields {
+		var inner extent
+		if !strings.Contains(string(f.Type), "*") {
+			inner = v.extents[f.Type.Base()]
+		}
+		e = extent{max(e.depth, inner.depth), e.members + inner.members + 1}
+	}
+	if e.depth++; e.depth > maxTypeDepth {
+		return fmt.Errorf("its typedefs and records are nested deeper than the limit of %d", maxTypeDepth)
+	}
+	if e.members > maxMembers {
+		return fmt.Errorf("it has more than the limit of %d members, counting nested ones", maxMembers)
+	}
+	v.extents[d.Name] = e
+	return nil
+}
+
 type validator struct {
+	extents  map[string]extent
 	declared map[string]bool
 	sizes    map[string]int64 // of the types checked so far
 	values   map[string]bool  // the names of functions and constants
@@ -88,6 +145,9 @@ func (v *validator) function(f Function) error {
 }
 
 func (v *validator) signature(s Signature) error {
+	if len(s.Params) > maxParams {
+		return fmt.Errorf("it has more than the limit of %d parameters", maxParams)
+	}
 	seen := map[string]bool{}
 	for _, p := range s.Params {
 		if err := errors.Join(unique(seen, p.Name), v.resolve(p.Type)); err != nil {
@@ -109,8 +169,11 @@ func isBuiltin(name string) bool {
 }
 
 func (v *validator) resolve(t Type) error {
+	if strings.Count(string(t), "*")+strings.Count(string(t), "[") > 32 {
+		return errors.New("a type has more than the limit of 32 levels of pointers and arrays")
+	}
 	if !t.Valid() || !isBuiltin(t.Base()) && !v.declared[t.Base()] {
-		return fmt.Errorf("unknown type %q", t)
+		return fmt.Errorf("unknown type %.200q", t)
 	}
 	return nil
 }
@@ -147,7 +210,10 @@ func (v *validator) decl(d *Decl) error {
 	if d.Tag != "" && !typeName.MatchString(d.Tag) {
 		return fmt.Errorf("%q cannot be a tag", d.Tag)
 	}
-	if d.Size < 0 || d.Size > MaxTypeSize || d.Align < 0 || d.Align&(d.Align-1) != 0 {
+	if d.Size > MaxTypeSize {
+		return fmt.Errorf("its size is over the limit of %d GiB", MaxTypeSize>>30)
+	}
+	if d.Size < 0 || d.Align > MaxTypeSize || d.Align < 0 || d.Align&(d.Align-1) != 0 {
 		return fmt.Errorf("size %d with alignment %d is impossible", d.Size, d.Align)
 	}
 	if len(d.Fields) > 0 && !d.IsRecord() || len(d.Values) > 0 && d.Kind != Enum || d.Target != "" && d.Kind != Typedef ||
@@ -190,11 +256,11 @@ func (v *validator) enum(d *Decl) error {
 		return fmt.Errorf("an enum cannot have size %d", d.Size)
 	}
 	for _, c := range d.Values {
+		if err := v.constant(c); err != nil { // first, because big.Int is slow on a number of any length
+			return err
+		}
 		if n, ok := new(big.Int).SetString(string(c.Value), 10); !ok || int64(n.BitLen()) > 8*d.Size {
 			return fmt.Errorf("%s = %s does not fit an enum of %d bytes", c.Name, c.Value, d.Size)
-		}
-		if err := v.constant(c); err != nil {
-			return err
 		}
 	}
 	return nil
@@ -225,7 +291,7 @@ func (v *validator) record(d *Decl) error {
 }
 
 func (v *validator) constant(c Constant) error {
-	if _, err := c.Value.Float64(); err != nil {
+	if _, err := c.Value.Float64(); err != nil || len(c.Value) > 64 {
 		return fmt.Errorf("%s has no numeric value", c.Name)
 	}
 	if c.Type != "" {

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/model"
+	"github.com/cudagen/cudagen/internal/source"
+)
+
+func importCommand() *cobra.Command {
+	var dir, version string
+	var options source.Options
+	command := &cobra.Command{
+		Use:   "import SOURCE",
+		Short: "Parse one release into a spec file",
+		Long: `Import parses one release into DIR/API/X.Y.json, and prints that path. A spec holds the header's facts and none
+of its prose. If any function cannot be bound, import names it and writes nothing.
+
+` + sourceHelp,
+		Example: `  cudagen import /usr/local/cuda
+  cudagen import "$(cudagen fetch 13.2.0)" --spec myspecs
+  cudagen import include/nvrtc.h --api nvrtc --release 13.2`,
+		Args:              oneArgument("SOURCE, such as /usr/local/cuda"),
+		ValidArgsFunction: completeSource,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if version != "" {
+				if options.Release, err = model.ParseVersion(version); err != nil {
+					return fmt.Errorf("--release: %w", err)
+				}
+			}
+			options.Notes = cmd.ErrOrStderr()
+			release, err := source.Load(args[0], options)
+			if err != nil {
+				return err
+			}
+			name, err := source.Store(dir, release)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), name)
+			return err
+		},
+	}
+	command.Flags().StringVar(&dir, "spec", "spec", "write the spec under `DIR`")
+	command.Flags().StringVar(&options.API, "api", "cuda", "the `API` to read: cuda or nvrtc")
+	command.Flags().StringVar(&version, "release", "", "the release `X.Y` of an nvrtc.h with no cuda.h beside it")
+	cobra.CheckErr(command.MarkFlagDirname("spec"))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("api", cobra.FixedCompletions([]string{"cuda", "nvrtc"}, cobra.ShellCompDirectiveNoFileComp)))
+	return command
+}
+
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one %s, and got %d arguments", cmd.Name(), what, len(args))
+		}
+		return nil
+	}
+}
+
+// completeSource completes a SOURCE: the built-in releases of the command's --api, "installed", or else a path.
+func completeSource(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	api, err := cmd.Flags().GetString("api")
+	if err != nil {
+		api = "cuda"
+	}
+	versions, _ := builtin.Versions(api) // an unknown API has none
+	var matches []cobra.Completion
+	for _, version := range versions {
+		if strings.HasPrefix(version.String(), prefix) {
+			matches = append(matches, version.String())
+		}
+	}
+	if strings.HasPrefix(source.Installed, prefix) {
+		matches = append(matches, source.Installed)
+	}
+	return matches, cobra.ShellCompDirectiveDefault
+}

@@ -1,0 +1,117 @@
+package headers
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/header"
+	"github.com/cudagen/cudagen/internal/model"
+	"github.com/cudagen/cudagen/internal/source"
+	"github.com/cudagen/cudagen/spec"
+	"github.com/cudagen/cudagen/tests/fixture"
+)
+
+func requireSpec(t *testing.T, name string, release *model.Release) {
+	t.Helper()
+	want, err := fs.ReadFile(spec.Files, name)
+	require.NoError(t, err)
+	require.Equal(t, string(want), string(model.Encode(release)))
+}
+
+func read(tb testing.TB, release, name string) []byte {
+	tb.Helper()
+	data, err := os.ReadFile(filepath.Join(fixture.Include(tb, release), name))
+	require.NoError(tb, err)
+	return data
+}
+
+func parse(text []byte) (*model.Release, error) {
+	return header.Parse(header.Input{API: "cuda", FS: fstest.MapFS{"cuda.h": {Data: text}}, File: "cuda.h"})
+}
+
+func TestRealHeadersReproduceTheSpecs(t *testing.T) {
+	for api, include := range map[string]func(testing.TB, string) string{"cuda": fixture.Include, "nvrtc": fixture.NVRTCInclude} {
+		versions, err := builtin.Versions(api)
+		require.NoError(t, err)
+		for _, version := range versions {
+			name := fmt.Sprintf("%s/%v.json", api, version)
+			t.Run(name, func(t *testing.T) {
+				release, err := source.Load(include(t, version.String()), source.Options{API: api, Release: version})
+				require.NoError(t, err)
+				requireSpec(t, name, release)
+			})
+		}
+	}
+}
+
+func TestRealHeaderSavedOnWindowsGivesTheSameSpec(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "Données CUDA [13]")
+	require.NoError(t, os.Mkdir(dir, 0o755))
+	for _, name := range []string{"cuda.h", header.TypedefsFile} {
+		text := append([]byte("\ufeff/* \xa9 \xe9t\xe9 */\n"), read(t, "13.2", name)...)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")), 0o644))
+	}
+	release, err := source.Load(dir, source.Options{})
+	require.NoError(t, err)
+	requireSpec(t, "cuda/13.2.json", release)
+}
+
+func TestRealHeaderCutAnywhereIsCalledTruncated(t *testing.T) {
+	text := read(t, "13.2", "cuda.h")
+	for end := 500; end < len(text)-50; end += len(text) / 61 {
+		_, err := parse(text[:end])
+		require.Error(t, err, "cut at byte %d", end)
+		assert.Regexp(t, `^cuda\.h:\d+: the header is truncated`, err.Error())
+	}
+}
+
+// repeated returns n copies of a header, each with names of its own.
+func repeated(text []byte, n int) []byte {
+	names := regexp.MustCompile(`\b_*(cu|CU|cl_|NVCL_|RESOURCE_|_CONCAT)\w+`)
+	out := bytes.Clone(text)
+	for i := 1; i < n; i++ {
+		out = append(out, names.ReplaceAll(text, fmt.Appendf(nil, "c%d_$0", i))...)
+	}
+	return out
+}
+
+func TestTenTimesCudaHIsWithinTheLimits(t *testing.T) {
+	release, err := parse(repeated(read(t, "13.2", "cuda.h"), 10))
+	require.NoError(t, err)
+	assert.Len(t, release.Functions, 4700)
+}
+
+// BenchmarkImport reads cuda.h and cudaTypedefs.h and encodes the spec. The target is 0.5 s.
+func BenchmarkImport(b *testing.B) {
+	include := fixture.Include(b, "13.2")
+	b.ReportAllocs()
+	for b.Loop() {
+		release, err := source.Load(include, source.Options{})
+		require.NoError(b, err)
+		model.Encode(release)
+	}
+}
+
+// BenchmarkGrowth shows how time and memory follow the size of the header.
+func BenchmarkGrowth(b *testing.B) {
+	for _, n := range []int{1, 10} {
+		b.Run(fmt.Sprintf("%dx", n), func(b *testing.B) {
+			text := repeated(read(b, "13.2", "cuda.h"), n)
+			b.ReportAllocs()
+			for b.Loop() {
+				_, err := parse(text)
+				require.NoError(b, err)
+			}
+		})
+	}
+}

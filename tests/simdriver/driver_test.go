@@ -25,10 +25,10 @@ const (
 )
 
 type poolProps struct {
-	allocType, handleTypes, locationType, locationID int32
-	_                                                uint64
-	maxSize                                          uint64
-	_                                                [56]byte
+	allocType, handleTypes, locationType, _ int32
+	_                                       uint64
+	maxSize                                 uint64
+	_                                       [56]byte
 }
 
 // driver calls a library by symbol name, so that these tests do not depend on the bindings.

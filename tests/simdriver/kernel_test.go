@@ -114,5 +114,5 @@ func TestKernelFromNVRTCRuns(t *testing.T) {
 	require.Zero(t, d.launch(d.kernel(ptx, "sum"), 3, 64, [2]uint64{in}, [2]uint64{out}, [2]uint64{1000}))
 	var sum float64
 	d.ok("cuMemcpyDtoH_v2", &sum, out, 8)
-	assert.EqualValues(t, -499500, sum)
+	assert.InDelta(t, -499500, sum, 0)
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cudagen/cudagen/internal/bind"
 	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/internal/source"
@@ -36,6 +38,9 @@ of its prose. If any function cannot be bound, import names it and writes nothin
 			release, err := source.Load(args[0], options)
 			if err != nil {
 				return err
+			}
+			if errs := bind.Unbindable(model.Merge([]*model.Release{release})); len(errs) > 0 {
+				return fmt.Errorf("nothing was written, because of functions that cannot be bound:\n%w", errors.Join(errs...))
 			}
 			name, err := source.Store(dir, release)
 			if err != nil {

@@ -15,7 +15,8 @@ const (
 	maxTokens      = 1_000_000 // each inclusion counts; cuda.h and cudaTypedefs.h have about a twentieth of it
 	maxLines       = 1_000_000
 	maxTokenLength = 4096
-	maxExpansion   = 2_000_000 // steps of the preprocessor
+	maxExpansion   = 2_000_000   // steps of the preprocessor
+	maxArrayLength = 999_999_999 // what a model.Type can spell
 	maxInclusions  = 1000
 	maxNesting     = 200  // of brackets, of #if, and of types that refer to one another
 	maxChain       = 4096 // tokens in one directive, or with no comma or semicolon between them

@@ -1,6 +1,7 @@
 package header
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -23,7 +24,7 @@ var (
 // explain turns the first of cc's messages about the file name into an error for a user.
 func (f *files) explain(name, messages string) error {
 	first, _, _ := strings.Cut(messages, "\n")
-	where, message := f.display(name), first
+	where, message, quote := f.display(name), first, ""
 	if m := positionPattern.FindStringSubmatch(first); m != nil {
 		message = m[3]
 		dir, file, _ := strings.Cut(strings.ReplaceAll(m[1], `\`, "/"), "/")
@@ -33,6 +34,7 @@ func (f *files) explain(name, messages string) error {
 		if t := f.texts[file]; t != nil {
 			line, _ := strconv.Atoi(m[2])
 			where = fmt.Sprintf("%s:%d", f.display(file), min(line, lastLine(t.bytes)))
+			quote = t.line(line)
 			if t.errors[line] {
 				return fmt.Errorf("%s: #error %.300s", where, printable(message))
 			}
@@ -43,11 +45,23 @@ func (f *files) explain(name, messages string) error {
 	case strings.Contains(message, expansionMessage):
 		message = fmt.Sprintf("expanding macros takes more than the limit of %d steps", maxExpansion)
 	case strings.Contains(message, "<EOF>") || strings.Contains(message, "unexpected EOF"):
+		where = fmt.Sprintf("%s:%d", f.display(name), lastLine(f.texts[name].bytes))
 		message = "the header is truncated: it ends inside a declaration"
+	case strings.HasPrefix(message, "unexpected identifier") || strings.HasPrefix(message, "unexpected '*'"):
+		message += fmt.Sprintf("; is a type or macro undefined, or a semicolon missing, at %.100q?", quote)
 	case parserNoise.MatchString(message):
 		message = "this is not valid C, or is an extension that cudagen cannot read"
 	}
 	return fmt.Errorf("%s: %.300s", where, printable(strings.ReplaceAll(message, userDir+"/", "")))
+}
+
+func (t *text) line(n int) string {
+	for line := range bytes.Lines(t.bytes) {
+		if n--; n == 0 {
+			return string(bytes.TrimSpace(line))
+		}
+	}
+	return ""
 }
 
 // printable keeps a header's text from steering the terminal.

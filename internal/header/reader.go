@@ -68,6 +68,12 @@ func (r *reader) read(api string) *model.Release {
 	return &r.release
 }
 
+// refuse stops the reading, with an error at the current declaration.
+func (r *reader) refuse(cause string) {
+	file, _ := userFile(r.position)
+	panic(refusal{fmt.Errorf("%s:%d: %s", r.files.display(file), r.position.Line, cause)})
+}
+
 // declarations yields the declarations of the user's files, each with its comment.
 func (r *reader) declarations() iter.Seq2[*cc.Declaration, string] {
 	return func(yield func(*cc.Declaration, string) bool) {
@@ -159,7 +165,34 @@ func (r *reader) signature(t *cc.FunctionType, owner string) model.Signature {
 		} else {
 			spelled = r.spell(p.Type().Decay(), owner+"."+name, false)
 		}
-		s.Params = append(s.Params, model.Param{Name: name, Type: spelled})
+		s.Params = append(s.Params, model.Param{Name: name, Type: withConstPointers(spelled, p)})
 	}
 	return s
+}
+
+// withConstPointers restores the inner const of `char *const *p`, which cc keeps in the syntax and not in the type.
+func withConstPointers(t model.Type, p *cc.Parameter) model.Type {
+	var pointer *cc.Pointer
+	if p.Declarator != nil {
+		pointer = p.Declarator.Pointer
+	} else if p.AbstractDeclarator != nil {
+		pointer = p.AbstractDeclarator.Pointer
+	}
+	if strings.Contains(string(t), "[") || strings.Contains(string(t), "*const") || !t.IsPointer() {
+		return t
+	}
+	restored := model.Type(strings.TrimRight(string(t), " *"))
+	for range strings.Count(string(t), "*") - 1 {
+		restored = restored.Pointer()
+		if pointer == nil {
+			continue
+		}
+		for q := pointer.TypeQualifiers; q != nil; q = q.TypeQualifiers {
+			if q.TypeQualifier.Case == cc.TypeQualifierConst && !restored.IsConst() {
+				restored += "const"
+			}
+		}
+		pointer = pointer.Pointer
+	}
+	return restored.Pointer()
 }

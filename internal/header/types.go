@@ -152,6 +152,9 @@ func (r *reader) spellStructure(t cc.Type, hint string) model.Type {
 	case *cc.FunctionType:
 		return model.Type(r.define(&entity{t: t, names: []string{hint}}))
 	case *cc.ArrayType:
+		if t.Len() > maxArrayLength {
+			r.refuse(fmt.Sprintf("an array is longer than the limit of %d elements", maxArrayLength))
+		}
 		return r.spell(t.Elem(), hint, true).Array(max(t.Len(), 0))
 	}
 	if e := r.entity(t); e != nil {
@@ -172,8 +175,7 @@ func (r *reader) define(e *entity) string {
 		return e.name
 	}
 	if r.depth++; r.depth > maxNesting {
-		file, _ := userFile(r.position)
-		panic(refusal{fmt.Errorf("%s:%d: types refer to one another deeper than the limit of %d", r.files.display(file), r.position.Line, maxNesting)})
+		r.refuse(fmt.Sprintf("types refer to one another deeper than the limit of %d", maxNesting))
 	}
 	defer func() { r.depth-- }()
 	switch {

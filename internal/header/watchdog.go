@@ -10,7 +10,7 @@ import (
 
 const (
 	maxTime   = 8 * time.Second * slowdown
-	maxMemory = 640 << 20
+	maxMemory = 480 << 20 // one more allocation may double it before the next look
 )
 
 // watchdog backs up the limits on text: cc's type checker takes quadratic or exponential time on some small inputs.

@@ -77,7 +77,7 @@ func TestRealHeaderCutAnywhereIsCalledTruncated(t *testing.T) {
 
 // repeated returns n copies of a header, each with names of its own.
 func repeated(text []byte, n int) []byte {
-	names := regexp.MustCompile(`\b_*(cu|CU|cl_|NVCL_|RESOURCE_|_CONCAT)\w+`)
+	names := regexp.MustCompile(`\b(_*(cu|CU|cl_)\w+|_?[A-Z]+_[A-Z0-9_]+)\b`)
 	out := bytes.Clone(text)
 	for i := 1; i < n; i++ {
 		out = append(out, names.ReplaceAll(text, fmt.Appendf(nil, "c%d_$0", i))...)

@@ -1,0 +1,83 @@
+package header
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// chain repeats a format in which %[1]d counts up from 0 and %[2]d is one more.
+func chain(format string, n int) string {
+	var out strings.Builder
+	for i := range n {
+		fmt.Fprintf(&out, format+"\n", i, i+1)
+	}
+	return out.String()
+}
+
+func TestHeadersPastALimitAreRefused(t *testing.T) {
+	times := strings.Repeat
+	spread := func(tokens string) string {
+		return "#define A " + times(tokens, 100) + "\n#define B " + times("A ", 100) + "\n"
+	}
+	for _, c := range []struct{ name, text, want string }{
+		{"size", times(" ", MaxSize), "cuda.h: the header is larger than the limit of 32 MiB"},
+		{"lines", "/*" + times("\n", maxLines) + "*/", "more than the limit of 1000000 lines"},
+		{"dense", times(";", maxTokens), "cuda.h:4: the header, with all that it includes, has more than the limit of 1000000 tokens"},
+		{"long name", times("a", 5000), "cuda.h:4: a name or literal is longer"},
+		{"parentheses", "int a[" + times("(", 1e5), "cuda.h:4: brackets are nested deeper"},
+		{"braces", times("struct {", 1e5), "cuda.h:4: brackets are nested deeper"},
+		{"#if", times("#if 1\n", 1e5), "cuda.h:204: #if is nested deeper"},
+		{"expression of an #if", "#if " + times("!", 1e5) + "1\n#endif", "cuda.h:4: a directive is longer"},
+		{"unary operators", "int a[" + times("!", 1e5) + "1];", "cuda.h:4: an expression or declarator is longer"},
+		{"binary operators", "int a[" + times("(1)+", 1e5) + "1];", "cuda.h:4: an expression or declarator is longer"},
+		{"declarator", "int f" + times("(int, int)", 1e4) + ";", "cuda.h:4: an expression or declarator is longer"},
+		{"pointers", "int cuF(int " + times("*", 100) + "p);", "32 levels of pointers"},
+		{"typedef chain", "typedef int T0;" + chain("typedef T%d T%d;", 1000), `cuda.h:203: "T200": its typedefs and records are nested deeper`},
+		{"pointer chain", chain("struct S%d { struct S%d *p; };", 1000), "cuda.h:4: types refer to one another deeper"},
+		{"doubling unions", "union U0 { int i; };" + chain("union U%[2]d { union U%[1]d a, b; };", 16), "20000 members"},
+		{"braces from macros", spread("struct {") + "B", "once macros are expanded, brackets are nested deeper"},
+		{"operators from macros", spread("! ") + "int a[B 1];", "once macros are expanded, an expression"},
+		{"parentheses from macros", spread("(") + "#if B\n#endif", "cuda.h:4: this macro leaves a parenthesis open"},
+		{"doubling name", "#define P(x) x##x\n#define Q(x) P(x)\nint " + times("Q(", 14) + "a" + times(")", 14) + ";", "a name or literal is longer"},
+		{"doubling macro", "#define M0\n" + chain("#define M%[2]d M%[1]d M%[1]d", 60) + "M60", "cuda.h:65: expanding macros takes more"},
+		{"doubling macro that is never used", "#define M0\n" + chain("#define M%[2]d M%[1]d M%[1]d", 60), "expanding macros takes more"},
+		{"includes itself", `#include "cuda.h"`, "cuda.h: files are included more than the limit of 1000 times"},
+		{"large and includes itself", times("#undef A\n", 1000) + `#include "cuda.h"`, "included again and again"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			_, err := Parse(input(prelude + c.text))
+			assert.ErrorContains(t, err, c.want)
+		})
+	}
+}
+
+func TestLongFlatHeadersAreNotMistakenForDeepOnes(t *testing.T) {
+	release := mustParse(t, prelude+"typedef enum {"+chain("E%[2]d = (%[1]d),", 3000)+"} E;"+chain("static int f%d(void) { return %d; }", 3000))
+	assert.Len(t, release.Types[0].Values, 3000)
+}
+
+func TestWatchdogGivesUpOnAParseThatRunsAway(t *testing.T) {
+	for want, w := range map[string]watchdog{
+		"cuda.h: parsing takes longer than the limit of 1ms":           {time.Millisecond, 1 << 40},
+		"cuda.h: parsing takes more than the limit of 1 MiB of memory": {time.Minute, 1 << 20},
+	} {
+		runtime.GC()
+		stop := make(chan struct{})
+		_, err := w.run("cuda.h", func() (*model.Release, error) {
+			held := make([]byte, 64<<20)
+			<-stop
+			runtime.KeepAlive(held)
+			return nil, nil
+		})
+		close(stop)
+		require.EqualError(t, err, want)
+	}
+}

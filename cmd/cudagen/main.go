@@ -66,6 +66,7 @@ func version() string {
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		generateCommand(),
 		importCommand(),
 		diffCommand(),
 		coverageCommand(),

@@ -101,8 +101,8 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 	// Everything is named before anything is left out, so that a name does not depend on MaxVersion.
 	types, consts, funcs := b.declareTypes(), b.declareConsts(), b.declareFuncs()
 	b.claimNames(funcs, types, consts)
-	b.bindFuncs(funcs)
 	b.bindConsts(consts)
+	b.bindFuncs(funcs)
 	b.bindTypes(types)
 
 	b.checkLibrary()

@@ -18,11 +18,13 @@ type Func struct {
 	Raw      bool // it has pointers that nobody has described, and takes them as C does
 	Note     string
 	LeftIn   model.Version
-	Siblings []*Func // the functions for the other revisions and signatures of its name
-	Forward  *Func   // it is a second name for this function
+	Errors   []*Const // the result codes that its documentation lists
+	Siblings []*Func  // the functions for the other revisions and signatures of its name
+	Forward  *Func    // it is a second name for this function
 
 	Params    []*Param // in C's order
 	Frame     []*Param // those that have a slot in the frame, most aligned first
+	PadFrame  bool     // the frame needs help to be a multiple of 4 bytes long
 	Result    *Value   // nil if it returns a result code or nothing
 	Plain     bool     // it does not return a result code
 	Long      bool
@@ -207,9 +209,18 @@ func (b *binder) bindFuncs(declared []*Func) {
 			}
 		}
 	}
+	consts := map[string]*Const{}
+	for _, c := range b.Consts {
+		consts[c.C.Name] = c
+	}
 	for _, f := range b.Funcs {
 		if f.Forward != nil {
 			continue
+		}
+		for _, name := range f.C.Errors {
+			if c := consts[name]; c != nil {
+				f.Errors = append(f.Errors, c)
+			}
 		}
 		base, _ := model.SplitRevision(f.C.Symbol)
 		f.Siblings = slices.DeleteFunc(slices.Clone(byBase[base]), func(g *Func) bool { return g == f })

@@ -15,6 +15,7 @@ type Member struct {
 	Setter        string // of a bit-field
 	C             model.Field
 	Type          GoType
+	Kind          ValueKind
 	Signed        bool // of a bit-field
 	HoldsPointer  bool
 	Since, LeftIn model.Version
@@ -90,7 +91,10 @@ func (b *binder) member(t *Type, f model.Field, names map[string]bool) (Member, 
 			b.fault("field", key, "%q is not a C type with the size and alignment of %s", given.Type, f.Type)
 		}
 	}
-	m := Member{C: f, HoldsPointer: b.holdsPointer(f.Type), Since: b.since(in)}
+	m := Member{C: f, Kind: b.valueKind(f.Type), HoldsPointer: b.holdsPointer(f.Type)}
+	if in.First() > t.C.In.First() {
+		m.Since = in.First()
+	}
 	if in.Last() < t.C.In.Last() {
 		m.LeftIn = b.leftIn(in)
 	}

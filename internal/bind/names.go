@@ -19,7 +19,7 @@ var runtimeNames = strings.Fields("Callback Error FuncPtr Load Require Version V
 
 // reservedLocals are the names that a wrapper's body uses.
 var reservedLocals = strings.Fields(`frame err word at in back first pointer truth address hasNUL cString cStrings terminated goString
-	text borrowed register lookup entryOf releaseHandle unsafe runtime math`)
+	text borrowed register lookup entryOf releaseHandle unsafe runtime math raw counted`)
 
 var (
 	camelWords  = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+|[0-9]+`)

@@ -97,6 +97,7 @@ func (b *binder) bindParams(f *Func) {
 	pb.result()
 	// The frame starts at a multiple of 128. Windows wants the copy of a struct argument at a multiple of 16.
 	slices.SortStableFunc(f.Frame, func(p, q *Param) int { return cmp.Compare(q.align, p.align) })
+	f.PadFrame = len(f.Frame) > 0 && f.Frame[0].align < 4
 }
 
 func (b paramBinder) wrong(format string, args ...any) { b.fault("func", b.f.key, format, args...) }

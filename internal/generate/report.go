@@ -1,0 +1,51 @@
+package generate
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/cudagen/cudagen/internal/bind"
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// report says what the SOURCEs added to the built-in releases, and what needs a person's eye.
+func report(w io.Writer, p *bind.Package, known *model.History) {
+	var funcs []string
+	for _, f := range p.Funcs {
+		if f.Forward == nil && (len(known.Symbol(f.C.Symbol)) == 0 || f.C.Variant != 0) {
+			note := ""
+			if f.C.Variant != 0 {
+				note = ", with another signature"
+			}
+			funcs = append(funcs, fmt.Sprintf("%s (%s%s)", f.Name, f.C.Symbol, note))
+		}
+	}
+	var types, consts []string
+	for _, t := range p.Types {
+		if known.Type(t.C.Name) == nil && t.Macros == "" {
+			types = append(types, t.Name)
+		}
+	}
+	for _, c := range p.Consts {
+		if known.Constant(c.C.Name) == nil {
+			consts = append(consts, c.Name)
+		}
+	}
+	section(w, "new functions", funcs)
+	section(w, "new types", types)
+	section(w, "new constants", consts)
+	section(w, "awaiting review, and bound with C's pointers as Raw", p.Unreviewed)
+	var leftOut []string
+	for _, err := range p.LeftOut {
+		leftOut = append(leftOut, err.Error())
+	}
+	section(w, "left out", leftOut)
+	section(w, "warnings", p.Warnings)
+}
+
+func section(w io.Writer, title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(w, "%s (%d):\n  %s\n", title, len(lines), strings.Join(lines, "\n  "))
+	}
+}

@@ -40,7 +40,11 @@ func (m marks) read(pkg *packages.Package, file *ast.File, sentence *regexp.Rege
 	mark := func(kind, owner string, names []*ast.Ident, comments ...*ast.CommentGroup) {
 		var text strings.Builder
 		for _, comment := range comments {
-			text.WriteString(comment.Text())
+			for line := range strings.Lines(comment.Text()) {
+				if !strings.HasPrefix(line, "\t") { // what --docs quotes from a header is indented
+					text.WriteString(line)
+				}
+			}
 		}
 		match := sentence.FindStringSubmatch(text.String())
 		if match == nil {

@@ -23,7 +23,7 @@ func main() {
 	_ = gpu.CtxCreateV4
 	_ = new(gpu.GraphNodeParams).Conditional
 	_ = gpu.MemPoolProps{MaxSize: 1}
-	_ = gpu.CtxSyncMemops
+	_ = gpu.CtxSyncMemOps
 	_, _, _ = gpu.CtxCreate, gpu.MemAdvise, gpu.MemLocation{ID: 1}
 }
 `
@@ -52,6 +52,6 @@ func TestRequiresReadsAPackageThatAUserGenerated(t *testing.T) {
 		"9 gpu.GraphNodeParams.Conditional 12.4",
 		"9 gpu.GraphNodeParams 12.2",
 		"10 gpu.MemPoolProps.MaxSize 12.2",
-		"11 gpu.CtxSyncMemops 12.1",
+		"11 gpu.CtxSyncMemOps 12.1",
 	}, got)
 }

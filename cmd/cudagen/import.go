@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,14 +75,10 @@ func completeSource(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Comp
 		api = "cuda"
 	}
 	versions, _ := builtin.Versions(api) // an unknown API has none
-	var matches []cobra.Completion
+	var words []cobra.Completion
 	for _, version := range versions {
-		if strings.HasPrefix(version.String(), prefix) {
-			matches = append(matches, version.String())
-		}
+		words = append(words, version.String())
 	}
-	if strings.HasPrefix(source.Installed, prefix) {
-		matches = append(matches, source.Installed)
-	}
-	return matches, cobra.ShellCompDirectiveDefault
+	words = append(words, source.Installed)
+	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) }), cobra.ShellCompDirectiveDefault
 }

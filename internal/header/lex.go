@@ -46,9 +46,10 @@ func lexemeLength(text []byte) int {
 		}
 	case first == '"' || first == '\'':
 		for ; n < len(text) && text[n] != '\n'; n++ {
-			if text[n] == first {
+			switch text[n] {
+			case first:
 				return n + 1
-			} else if text[n] == '\\' {
+			case '\\':
 				n++
 			}
 		}

@@ -1,7 +1,9 @@
 package model_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -123,6 +125,17 @@ func TestMovedFieldsMakeANewTypeAndANewSignature(t *testing.T) {
 	variants := h.Symbol("cuSpin_v2")
 	require.Len(t, variants, 2)
 	assert.Equal(t, model.Type("const Top@13.4 *"), variants[1].Params[0].Type)
+}
+
+func TestAChangeReachesEveryTypeThatPointsToIt(t *testing.T) {
+	for _, length := range []int{5, 1000} { // the second is past the budget for comparing types
+		chain := `"types": [{"name":"S0","kind":"typedef","size":4,"target":"unsigned int"},`
+		for i := range length {
+			chain += fmt.Sprintf(`{"name":"S%d","kind":"struct","size":8,"align":8,"fields":[{"name":"p","type":"S%d *","offset":0,"size":8}]},`, i+1, i)
+		}
+		h := merge(t, edited(`"types": [`, chain), edited("13.3", "13.4", `"types": [`, strings.Replace(chain, "unsigned int", "float", 1)))
+		assert.NotNil(t, h.Type(fmt.Sprintf("S%d@13.4", length)))
+	}
 }
 
 func TestAFieldInFreeBytesKeepsTheType(t *testing.T) {

@@ -61,7 +61,9 @@ func (h *History) addTypes(r *Release) renaming {
 	rejected := map[[2]string]bool{}
 	var names renaming
 	// A type is incompatible when one that it refers to is, so this repeats until nothing more is rejected.
-	for settled := false; !settled; {
+	// That is quadratic for a long chain of pointers, so past a budget every match is given up, which is always safe.
+	const budget = 100_000
+	for settled, compared := false, 0; !settled; compared += len(r.Types) {
 		settled = true
 		names = h.matchTypes(r, rejected)
 		arriving := map[string]*Decl{}
@@ -79,7 +81,7 @@ func (h *History) addTypes(r *Release) renaming {
 			if r.Version < known.In.Last() {
 				older, newer = newer, older
 			}
-			if !abi.compatible(older, newer, strided[d.Name]) {
+			if compared > budget || !abi.compatible(older, newer, strided[d.Name]) {
 				rejected[[2]string{d.Name, known.Name}], settled = true, false
 			}
 		}

@@ -46,7 +46,7 @@ func decode(t *testing.T, text string) *model.Release {
 
 func TestSpecsSurviveARoundTripHoweverTheyWereSaved(t *testing.T) {
 	for _, text := range []string{sample, "\ufeff" + sample, edited("\n", "\r\n"), edited("\n", "", ":", " : ")} {
-		assert.Equal(t, sample, string(model.Encode(decode(t, text))))
+		assert.Equal(t, sample, string(model.Encode(decode(t, text)))) //nolint:testifylint // the layout is part of the format
 	}
 }
 
@@ -66,6 +66,7 @@ func TestBadSpecsGetFileLineAndCause(t *testing.T) {
 		{"too dense", `{"types":[` + strings.Repeat("{},", 600_000), "limit of 500000 values"},
 		{"too many entries", edited(`"constants": [`, `"constants": [`+strings.Repeat("{},", 100_000)), "limit of 100000 functions"},
 		{"too many parameters", edited(`{"name":"top"`, strings.Repeat("{},", 512)+`{"name":"top"`), "limit of 512 parameters"},
+		{"long name", edited("cuSpin_v2", strings.Repeat("a", 5000)), "limit of 4096 bytes"},
 		{"no version", edited(`"version": "13.3",`, ""), `needs an "api", a "version"`},
 		{"code in a name", edited("cuSpin_v2", "x() {}"), `s.json:6: "x() {}": "x() {}" is not a plain C identifier`},
 		{"path as the API", edited(`"cuda"`, `"../x"`), `needs an "api"`},

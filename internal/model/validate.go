@@ -12,13 +12,16 @@ import (
 // MaxTypeSize bounds a type, so that no arithmetic on sizes overflows.
 const MaxTypeSize = 1 << 30
 
-// These keep every walk over a release quick and shallow. Each is at least twenty times what cuda.h needs.
+// These keep every walk over a release quick and shallow. cuda.h is far below each.
 const (
 	maxEntries   = 100_000 // functions, parameters, types, fields and constants together
+	maxName      = 4096
 	maxParams    = 512
 	maxTypeDepth = 200    // typedefs and records inside one another
 	maxMembers   = 20_000 // of a record, counting those of the records in it
 )
+
+var errLongName = fmt.Errorf("a name is longer than the limit of %d bytes", maxName)
 
 var (
 	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -122,6 +125,9 @@ type validator struct {
 }
 
 func unique(seen map[string]bool, name string) error {
+	if len(name) > maxName {
+		return errLongName
+	}
 	if !identifier.MatchString(name) {
 		return fmt.Errorf("%q is not a plain C identifier", name)
 	}
@@ -203,6 +209,9 @@ func (v *validator) size(t Type) (int64, error) {
 
 func (v *validator) decl(d *Decl) error {
 	for _, name := range append([]string{d.Name}, d.Aliases...) {
+		if len(name) > maxName {
+			return errLongName
+		}
 		if !typeName.MatchString(name) || isBuiltin(name) {
 			return fmt.Errorf("%q cannot name a type", name)
 		}

@@ -28,9 +28,10 @@ func requireSpec(t *testing.T, name string, release *model.Release) {
 	require.Equal(t, string(want), string(model.Encode(release)))
 }
 
-func read(tb testing.TB, release, name string) []byte {
+// read returns a header of release 13.2.
+func read(tb testing.TB, name string) []byte {
 	tb.Helper()
-	data, err := os.ReadFile(filepath.Join(fixture.Include(tb, release), name))
+	data, err := os.ReadFile(filepath.Join(fixture.Include(tb, "13.2"), name))
 	require.NoError(tb, err)
 	return data
 }
@@ -58,7 +59,7 @@ func TestRealHeaderSavedOnWindowsGivesTheSameSpec(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "Données CUDA [13]")
 	require.NoError(t, os.Mkdir(dir, 0o755))
 	for _, name := range []string{"cuda.h", header.TypedefsFile} {
-		text := append([]byte("\ufeff/* \xa9 \xe9t\xe9 */\n"), read(t, "13.2", name)...)
+		text := append([]byte("\ufeff/* \xa9 \xe9t\xe9 */\n"), read(t, name)...)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")), 0o644))
 	}
 	release, err := source.Load(dir, source.Options{})
@@ -67,7 +68,7 @@ func TestRealHeaderSavedOnWindowsGivesTheSameSpec(t *testing.T) {
 }
 
 func TestRealHeaderCutAnywhereIsCalledTruncated(t *testing.T) {
-	text := read(t, "13.2", "cuda.h")
+	text := read(t, "cuda.h")
 	for end := 500; end < len(text)-50; end += len(text) / 61 {
 		_, err := parse(text[:end])
 		require.Error(t, err, "cut at byte %d", end)
@@ -86,7 +87,7 @@ func repeated(text []byte, n int) []byte {
 }
 
 func TestTenTimesCudaHIsWithinTheLimits(t *testing.T) {
-	release, err := parse(repeated(read(t, "13.2", "cuda.h"), 10))
+	release, err := parse(repeated(read(t, "cuda.h"), 10))
 	require.NoError(t, err)
 	assert.Len(t, release.Functions, 4700)
 }
@@ -106,7 +107,7 @@ func BenchmarkImport(b *testing.B) {
 func BenchmarkGrowth(b *testing.B) {
 	for _, n := range []int{1, 10} {
 		b.Run(fmt.Sprintf("%dx", n), func(b *testing.B) {
-			text := repeated(read(b, "13.2", "cuda.h"), n)
+			text := repeated(read(b, "cuda.h"), n)
 			b.ReportAllocs()
 			for b.Loop() {
 				_, err := parse(text)

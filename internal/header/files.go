@@ -16,6 +16,8 @@ const (
 	systemDir = "system"
 	// macrosFile uses every macro that the files read so far define.
 	macrosFile = "<macros>"
+	// endFile follows the header, so an error in it means that the header is cut short.
+	endFile = "<end>"
 	// enterPragma is put at the top of each file, because cc opens a file once however often it is included.
 	enterPragma = "__cudagen_enter"
 )

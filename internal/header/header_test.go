@@ -239,11 +239,14 @@ func TestBadHeadersGetFileLineAndCause(t *testing.T) {
 		{"cut in a prototype", input(prelude + "int cuF(int a,"), "cuda.h:4: the header is truncated: it ends inside a declaration"},
 		{"cut in a struct", input(prelude + "struct S {\nint a;"), "cuda.h:5: the header is truncated: it ends inside a declaration"},
 		{"cut before a semicolon", input(prelude + "int cuF(void)"), "cuda.h:4: the header is truncated: it ends inside a declaration"},
+		{"cut after enum", input(prelude + "typedef enum"), "cuda.h:4: the header is truncated: it ends inside a declaration"},
 		{"#error", input(prelude + "#error too \x1b[1mnew"), "cuda.h:4: #error too ?[1mnew"},
 		{"include outside the folder", input(prelude + `#include "../x.h"`), `cuda.h:4: include file not found: "../x.h"`},
 		{"unknown type", input(prelude + "int cuF(CUmystery m);"),
 			`cuda.h:4: unexpected identifier, expected ')'; is a type or macro undefined, or a semicolon missing, at "int cuF(CUmystery m);"?`},
 		{"huge array", input(prelude + "struct S { char a[1ULL << 40]; };"), "cuda.h:4: an array is longer than the limit of 999999999 elements"},
+		{"packed enum", input(prelude + "typedef enum { A } __attribute__((packed)) E;"), "cuda.h:4: packed enums are not supported"},
+		{"packed enum with a tag", input(prelude + "enum E { A } __attribute__((packed));"), "cuda.h:4: packed enums are not supported"},
 		{"invalid model", input(prelude + "int cuF(int a$);"), `cuda.h:4: "cuF": "a$" is not a plain C identifier`},
 		{"truncated typedefs", input(prelude, TypedefsFile, "#ifndef G\n"), "cudaTypedefs.h:1: the header is truncated: the #if on line 1 has no #endif"},
 		{"unrelated typedefs", input(prelude, TypedefsFile, "int x;"), "cudaTypedefs.h: this is not cudaTypedefs.h: it has no PFN typedefs"},
@@ -266,6 +269,7 @@ func FuzzHeaderToModel(f *testing.F) {
 		release, err := Parse(input(text))
 		if err != nil {
 			require.Regexp(t, `^cuda\.h(:\d+)?: [^\n]+$`, err.Error())
+			require.NotContains(t, err.Error(), "parsing takes", "only the watchdog stopped it")
 			if !strings.Contains(text, "TODO") && !strings.Contains(text, ".go") {
 				require.NotRegexp(t, `TODO|\.go:\d|internal error`, err.Error())
 			}

@@ -15,6 +15,8 @@ const expansionMessage = "macro expansion limit exceeded"
 
 var (
 	positionPattern = regexp.MustCompile(`^(.+?):(\d+):(?:\d+:)? *(.*)$`)
+	// fatalPattern matches the errors after which the preprocessor drops the rest of the text.
+	fatalPattern = regexp.MustCompile(expansionMessage + `|include file not found|: invalid argument\n?$`)
 	// parserFrames matches the positions in its own source that cc appends to messages.
 	parserFrames = regexp.MustCompile(` ?\(\w+\.go:\d+:.*$`)
 	// parserNoise matches what cc says in place of a cause.
@@ -41,11 +43,13 @@ func (f *files) explain(name, messages string) error {
 		}
 	}
 	message = parserFrames.ReplaceAllString(message, "")
+	lastPlace := fmt.Sprintf("%s:%d", f.display(name), lastLine(f.texts[name].bytes))
 	switch {
 	case strings.Contains(message, expansionMessage):
 		message = fmt.Sprintf("expanding macros takes more than the limit of %d steps", maxExpansion)
-	case strings.Contains(message, "<EOF>") || strings.Contains(message, "unexpected EOF"):
-		where = fmt.Sprintf("%s:%d", f.display(name), lastLine(f.texts[name].bytes))
+	case strings.HasPrefix(first, endFile) || where == lastPlace && strings.HasSuffix(quote, "enum") ||
+		strings.Contains(message, "<EOF>") || strings.Contains(message, "unexpected EOF"):
+		where = lastPlace
 		message = "the header is truncated: it ends inside a declaration"
 	case strings.HasPrefix(message, "unexpected identifier") || strings.HasPrefix(message, "unexpected '*'"):
 		message += fmt.Sprintf("; is a type or macro undefined, or a semicolon missing, at %.100q?", quote)

@@ -45,14 +45,15 @@ func (f *files) parse(with func(*cc.Config, []cc.Source) (*cc.AST, error), defin
 	}
 	// Other errors may come from a macro that the header never uses. Those that count turn up again below.
 	for message := range strings.Lines(fmt.Sprint(err)) {
-		if strings.Contains(message, expansionMessage) {
+		if fatalPattern.MatchString(message) {
 			return nil, f.explain(name, message)
 		}
 	}
 
 	// cc drops the values of macros without an error when it runs out of steps, so this pass gets room to spare.
 	config.ExpansionLimit, config.PragmaHandler = 2*maxExpansion, f.pragmaHandler()
-	ast, err := with(config, sources)
+	// cc loops for ever on a text that ends in the word enum, so a declaration of our own comes last.
+	ast, err := with(config, append(sources, cc.Source{Name: endFile, Value: "_Static_assert(1, \"\");\n"}))
 	if err != nil {
 		return nil, f.explain(name, err.Error())
 	}

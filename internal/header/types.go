@@ -199,6 +199,9 @@ func (r *reader) define(e *entity) string {
 	case record:
 		r.record(&d, t)
 	case *cc.EnumType:
+		if a := t.Attributes(); a != nil && (a.IsAttrSet("packed") || a.IsAttrSet("__packed__")) {
+			r.refuse("packed enums are not supported") // cc gives them the size of an int
+		}
 		d.Kind, d.Values = model.Enum, r.enumerators(t, d.Name)
 	case *cc.FunctionType:
 		d.Kind, d.Size, d.Signature = model.Callback, 8, r.signature(t, d.Name)

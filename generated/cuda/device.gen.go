@@ -225,7 +225,7 @@ var procDeviceGetAttribute = proc{symbol: "cuDeviceGetAttribute", since: 2000, r
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DEVICE.html
 func DeviceGetNvSciSyncAttributes(nvSciSyncAttrList unsafe.Pointer, dev Device, flags NvSciSyncAttrFlags) (err error) {
-	err = procDeviceGetNvSciSyncAttributes.call(nil, 0, pointer(nvSciSyncAttrList), word(dev), word(uint32(flags)))
+	err = procDeviceGetNvSciSyncAttributes.call(nil, 0, pointer(nvSciSyncAttrList), word(dev), word(flags))
 	runtime.KeepAlive(nvSciSyncAttrList)
 	return err
 }

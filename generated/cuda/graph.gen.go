@@ -64,6 +64,9 @@ var procGraphAddKernelNode = proc{symbol: "cuGraphAddKernelNode_v2", since: 1200
 //
 //	CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
 //
+// The pointers in the result are to the node's own memory: do not write there, or read once the node is changed or
+// destroyed.
+//
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
@@ -268,6 +271,8 @@ var procGraphMemsetNodeSetParams = proc{symbol: "cuGraphMemsetNodeSetParams", si
 //
 //	CUresult cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams)
 //
+// [HostFn.Register] makes the Fn and UserData of nodeParams. Release it when the graph and its executables are gone.
+//
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized], [ErrNotSupported].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
@@ -319,6 +324,8 @@ var procGraphHostNodeGetParams = proc{symbol: "cuGraphHostNodeGetParams", since:
 // Since CUDA 10.0.
 //
 //	CUresult cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
+//
+// [HostFn.Register] makes the Fn and UserData of nodeParams. Release it when the graph and its executables are gone.
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //
@@ -571,6 +578,9 @@ var procGraphAddExternalSemaphoresSignalNode = proc{symbol: "cuGraphAddExternalS
 //
 //	CUresult cuGraphExternalSemaphoresSignalNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 //
+// The pointers in the result are to the node's own memory: do not write there, or read once the node is changed or
+// destroyed.
+//
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
@@ -647,6 +657,9 @@ var procGraphAddExternalSemaphoresWaitNode = proc{symbol: "cuGraphAddExternalSem
 //
 //	CUresult cuGraphExternalSemaphoresWaitNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 //
+// The pointers in the result are to the node's own memory: do not write there, or read once the node is changed or
+// destroyed.
+//
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
@@ -722,6 +735,9 @@ var procGraphAddBatchMemOpNode = proc{symbol: "cuGraphAddBatchMemOpNode", since:
 // Since CUDA 11.7.
 //
 //	CUresult cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode, CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
+//
+// The pointers in the result are to the node's own memory: do not write there, or read once the node is changed or
+// destroyed.
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //
@@ -824,6 +840,9 @@ var procGraphAddMemAllocNode = proc{symbol: "cuGraphAddMemAllocNode", since: 110
 // Since CUDA 11.4.
 //
 //	CUresult cuGraphMemAllocNodeGetParams(CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
+//
+// The pointers in the result are to the node's own memory: do not write there, or read once the node is changed or
+// destroyed.
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //
@@ -1331,14 +1350,14 @@ var procGraphInstantiateWithParams = proc{symbol: "cuGraphInstantiateWithParams"
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecGetFlags(graphExec GraphExec) (flags GraphInstantiateFlags, err error) {
 	var frame struct {
-		flags GraphInstantiateFlags
+		flags uint64
 	}
 	err = procGraphExecGetFlags.call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		at(unsafe.Offsetof(frame.flags)),
 	)
-	return frame.flags, err
+	return GraphInstantiateFlags(frame.flags), err
 }
 
 var procGraphExecGetFlags = proc{symbol: "cuGraphExecGetFlags", since: 12000, refs: 0b10}
@@ -1426,6 +1445,8 @@ var procGraphExecMemsetNodeSetParams = proc{symbol: "cuGraphExecMemsetNodeSetPar
 // Since CUDA 10.2.
 //
 //	CUresult cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
+//
+// [HostFn.Register] makes the Fn and UserData of nodeParams. Release it when the graph and its executables are gone.
 //
 // Documented errors: [ErrInvalidValue].
 //
@@ -1836,6 +1857,8 @@ var procGraphReleaseUserObject = proc{symbol: "cuGraphReleaseUserObject", since:
 //
 //	CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraphNodeParams *nodeParams)
 //
+// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
+//
 // Documented errors: [ErrInvalidContext], [ErrInvalidValue], [ErrNotSupported]. Other forms: [GraphAddNodeV2]
 // (12.3).
 //
@@ -1870,6 +1893,8 @@ var procGraphAddNode = proc{symbol: "cuGraphAddNode", since: 12020, refs: 0b1000
 //
 //	CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 //
+// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
+//
 // Documented errors: [ErrInvalidValue], [ErrNotSupported].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
@@ -1893,6 +1918,8 @@ var procGraphNodeSetParams = proc{symbol: "cuGraphNodeSetParams", since: 12020, 
 // Since CUDA 12.2.
 //
 //	CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+//
+// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
 //
 // Documented errors: [ErrInvalidValue], [ErrNotSupported].
 //
@@ -2105,6 +2132,7 @@ var procGraphRemoveDependenciesV2 = proc{symbol: "cuGraphRemoveDependencies_v2",
 //
 //	CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)
 //
+// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
 // dependencyData is as long as dependencies. dependencyData may be nil.
 //
 // Documented errors: [ErrInvalidContext], [ErrInvalidValue], [ErrNotSupported]. Other forms: [GraphAddNode] (12.2).
@@ -2277,6 +2305,9 @@ var procGraphExecGetID = proc{symbol: "cuGraphExecGetId", since: 13010, refs: 0b
 // Since CUDA 13.2.
 //
 //	CUresult cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+//
+// The pointers in the result are to the node's own memory: do not write there, or read once the node is changed or
+// destroyed.
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //

@@ -1510,6 +1510,7 @@ var procDeviceUnregisterAsyncNotification = proc{symbol: "cuDeviceUnregisterAsyn
 //
 //	CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, size_t *failIdx, CUstream hStream)
 //
+// An address of host memory is in use until the stream has done the copy; hold Go memory with a [runtime.Pinner].
 // srcs is as long as dsts. sizes is as long as dsts. attrsIdxs is as long as attrs.
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized]. Other forms: [MemcpyBatchAsyncV2]
@@ -1557,6 +1558,8 @@ var procMemcpyBatchAsync = proc{symbol: "cuMemcpyBatchAsync", since: 12080, refs
 // Since CUDA 12.8.
 //
 //	CUresult cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, size_t *failIdx, unsigned long long flags, CUstream hStream)
+//
+// An address of host memory is in use until the stream has done the copy; hold Go memory with a [runtime.Pinner].
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized]. Other forms: [Memcpy3DBatchAsyncV2]
 // (13.0).
@@ -1614,6 +1617,7 @@ var procMemBatchDecompressAsync = proc{symbol: "cuMemBatchDecompressAsync", sinc
 //
 //	CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 //
+// An address of host memory is in use until the stream has done the copy; hold Go memory with a [runtime.Pinner].
 // srcs is as long as dsts. sizes is as long as dsts. attrsIdxs is as long as attrs.
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized]. Other forms: [MemcpyBatchAsync]
@@ -1656,6 +1660,8 @@ var procMemcpyBatchAsyncV2 = proc{symbol: "cuMemcpyBatchAsync_v2", since: 13000}
 //
 //	CUresult cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
 //
+// An address of host memory is in use until the stream has done the copy; hold Go memory with a [runtime.Pinner].
+//
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized]. Other forms: [Memcpy3DBatchAsync]
 // (12.8).
 //
@@ -1672,6 +1678,8 @@ var procMemcpy3DBatchAsyncV2 = proc{symbol: "cuMemcpy3DBatchAsync_v2", since: 13
 // Since CUDA 13.2.
 //
 //	CUresult cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUmemcpyAttributes *attr, CUstream hStream)
+//
+// An address of host memory is in use until the stream has done the copy; hold Go memory with a [runtime.Pinner].
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //
@@ -1699,6 +1707,8 @@ var procMemcpyWithAttributesAsync = proc{symbol: "cuMemcpyWithAttributesAsync", 
 // Since CUDA 13.2.
 //
 //	CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream hStream)
+//
+// An address of host memory is in use until the stream has done the copy; hold Go memory with a [runtime.Pinner].
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
 //

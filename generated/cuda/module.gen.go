@@ -270,8 +270,8 @@ var procLinkCreate = proc{symbol: "cuLinkCreate_v2", since: 6050, refs: 0b1000}
 //
 //	CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name, unsigned int numOptions, CUjit_option *options, void **optionValues)
 //
-// Each option value is an integer or an address; hold a Go address with a [runtime.Pinner]. name may be empty.
-// optionValues is as long as options.
+// PTX must end in a NUL. Each option value is an integer or an address; hold a Go address with a [runtime.Pinner].
+// name may be empty. optionValues is as long as options.
 //
 // Documented errors: [ErrInvalidHandle], [ErrInvalidImage], [ErrInvalidPTX], [ErrInvalidValue], [ErrNoBinaryForGPU],
 // [ErrOutOfMemory], [ErrUnsupportedPTXVersion].

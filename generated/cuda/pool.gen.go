@@ -86,6 +86,8 @@ var procMemPoolSetAttribute = proc{symbol: "cuMemPoolSetAttribute", since: 11020
 //
 //	CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 //
+// An attribute of 32 bits is in the low half; convert a signed one with int32.
+//
 // Documented errors: [ErrInvalidValue], [ErrNotInitialized].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html

@@ -16,7 +16,7 @@ const maxWords = 64
 type signature struct {
 	args        []argument
 	floatResult bool
-	long        bool // it involves C's long, which is bound at its Linux width
+	long        bool // it involves C's long or tightly packed bit-fields, which are bound as Linux has them
 }
 
 // argument is an integer or a pointer if it is zero. A struct passed by value is in the frame.
@@ -42,7 +42,7 @@ func (p *proc) sendLowered(r *request) error {
 	l.n = len(r.args)
 	if s := p.signature; s != nil {
 		if s.long && runtime.GOOS == "windows" {
-			return fmt.Errorf("%s: %s uses C's long, which is narrower on Windows: %w", library.pkg, p.symbol, errors.ErrUnsupported)
+			return fmt.Errorf("%s: %s uses C's long, which is narrower on Windows, or bit-fields that it packs otherwise: %w", library.pkg, p.symbol, errors.ErrUnsupported)
 		}
 		l.lower(s.args, r)
 	}

@@ -273,6 +273,8 @@ var procStreamIsCapturing = proc{symbol: "cuStreamIsCapturing", since: 10000, re
 //
 //	CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out)
 //
+// The other results mean something only while the status is [StreamCaptureStatusActive].
+//
 // Documented errors: [ErrInvalidValue], [ErrStreamCaptureImplicit]. Other forms: [StreamGetCaptureInfoV3] (12.3).
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
@@ -476,6 +478,8 @@ var procStreamBeginCaptureToGraph = proc{symbol: "cuStreamBeginCaptureToGraph", 
 // Since CUDA 12.3.
 //
 //	CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)
+//
+// The other results mean something only while the status is [StreamCaptureStatusActive].
 //
 // Documented errors: [ErrInvalidValue], [ErrLossyQuery], [ErrStreamCaptureImplicit]. Other forms:
 // [StreamGetCaptureInfo] (11.3).

@@ -239,7 +239,7 @@ type LaunchAttributeValueClusterDim struct {
 type LaunchAttributeValueProgrammaticEvent struct {
 	_                   structs.HostLayout
 	Event               Event
-	Flags               int32
+	Flags               EventRecordFlags
 	TriggerAtBlockStart int32
 }
 
@@ -1116,7 +1116,7 @@ type HostNodeParamsV2 struct {
 	Fn       FuncPtr
 	UserData uintptr
 	// Since CUDA 13.2.
-	SyncMode uint32
+	SyncMode HostTaskSyncMode
 	_        [4]byte
 }
 
@@ -1345,7 +1345,7 @@ type GraphEdgeData struct {
 type LaunchAttributeValueLaunchCompletionEvent struct {
 	_     structs.HostLayout
 	Event Event
-	Flags int32
+	Flags EventRecordFlags
 	_     [4]byte
 }
 
@@ -1368,7 +1368,7 @@ type DevSMResource struct {
 	// Since CUDA 13.0.
 	SMCoscheduledAlignment uint32
 	// Since CUDA 13.1.
-	Flags uint32
+	Flags DevSMResourceGroupFlags
 }
 
 // DevResource is the struct CUdevResource.

@@ -38,6 +38,9 @@ func TensorMapEncodeTiled(tensorMap *TensorMap, tensorDataType TensorMapDataType
 	var frame struct {
 		tensorMap TensorMap
 	}
+	if len(globalStrides) == 0 {
+		globalStrides = make([]uint64, 1)
+	}
 	err = procTensorMapEncodeTiled.call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.tensorMap, tensorMap, unsafe.Offsetof(frame.tensorMap)),
@@ -95,6 +98,15 @@ func TensorMapEncodeIm2Col(tensorMap *TensorMap, tensorDataType TensorMapDataTyp
 	}
 	var frame struct {
 		tensorMap TensorMap
+	}
+	if len(globalStrides) == 0 {
+		globalStrides = make([]uint64, 1)
+	}
+	if len(pixelBoxLowerCorner) == 0 {
+		pixelBoxLowerCorner = make([]int32, 1)
+	}
+	if len(pixelBoxUpperCorner) == 0 {
+		pixelBoxUpperCorner = make([]int32, 1)
 	}
 	err = procTensorMapEncodeIm2Col.call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -176,6 +188,9 @@ func TensorMapEncodeIm2ColWide(tensorMap *TensorMap, tensorDataType TensorMapDat
 	}
 	var frame struct {
 		tensorMap TensorMap
+	}
+	if len(globalStrides) == 0 {
+		globalStrides = make([]uint64, 1)
 	}
 	err = procTensorMapEncodeIm2ColWide.call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

@@ -179,7 +179,7 @@ func MemGetAccess(location *MemLocation, ptr DevicePtr) (flags MemAccessFlags, e
 		return flags, procMemGetAccess.invalid("location is nil")
 	}
 	var frame struct {
-		flags    MemAccessFlags
+		flags    uint64
 		location MemLocation
 	}
 	err = procMemGetAccess.call(
@@ -188,7 +188,7 @@ func MemGetAccess(location *MemLocation, ptr DevicePtr) (flags MemAccessFlags, e
 		in(&frame.location, location, unsafe.Offsetof(frame.location)),
 		word(ptr),
 	)
-	return frame.flags, err
+	return MemAccessFlags(frame.flags), err
 }
 
 var procMemGetAccess = proc{symbol: "cuMemGetAccess", since: 10020, refs: 0b11}

@@ -53,7 +53,7 @@ func checkSignature(h *model.History, s model.Signature) error {
 	words := int64(0)
 	for _, param := range s.Params {
 		p, err := passing(h, param.Type)
-		if err == nil && h.Underlying(param.Type) == model.Void {
+		if err == nil && isNothing(h, param.Type) {
 			err = errors.New("is void")
 		}
 		if err != nil {
@@ -75,7 +75,7 @@ func passing(h *model.History, c model.Type) (Passing, error) {
 	switch {
 	case c.IsPointer():
 		return Passing{}, nil
-	case c.IsArray() || reaches(h, c, false, map[string]bool{}, unsupported):
+	case c.IsArray() || holds(h, c, map[string]bool{}, unsupported):
 		return Passing{}, errors.New("has a type that Go lacks, such as long double, __int128 or a vector")
 	case t == nil || !t.IsRecord() && t.Kind != model.Opaque:
 		return Passing{Float: model.Primitives[c.Base()].IsFloat()}, nil
@@ -152,8 +152,8 @@ func leaves(h *model.History, c model.Type, offset int64, seen map[leaf]bool, vi
 	return size
 }
 
-// reaches reports whether c, or a type that it holds (or points to, if through is set), is one that found accepts.
-func reaches(h *model.History, c model.Type, through bool, seen map[string]bool, found func(model.Type) bool) bool {
+// holds reports whether c, or a type that it holds by value, is one that found accepts.
+func holds(h *model.History, c model.Type, seen map[string]bool, found func(model.Type) bool) bool {
 	for c.IsArray() {
 		c = c.Elem()
 	}
@@ -161,19 +161,16 @@ func reaches(h *model.History, c model.Type, through bool, seen map[string]bool,
 		return true
 	}
 	t := h.Type(c.Base())
-	if t == nil || seen[t.Name] || c.IsPointer() && !through {
+	if t == nil || seen[t.Name] || c.IsPointer() {
 		return false
 	}
 	seen[t.Name] = true
-	return t.Kind == model.Typedef && reaches(h, t.Target, through, seen, found) ||
-		slices.ContainsFunc(t.Fields, func(f model.Field) bool { return reaches(h, f.Type, through, seen, found) })
+	return t.Kind == model.Typedef && holds(h, t.Target, seen, found) ||
+		slices.ContainsFunc(t.Fields, func(f model.Field) bool { return holds(h, f.Type, seen, found) })
 }
 
-// usesLong reports whether a signature depends on the width of long, which Windows and Linux do not share.
-func usesLong(h *model.History, s model.Signature) bool {
-	seen := map[string]bool{}
-	long := func(c model.Type) bool {
-		return reaches(h, c, true, seen, func(c model.Type) bool { return c.Base() == "long" || c.Base() == "unsigned long" })
-	}
-	return long(s.Result) || slices.ContainsFunc(s.Params, func(p model.Param) bool { return long(p.Type) })
+// isNothing reports whether c is void under any name.
+func isNothing(h *model.History, c model.Type) bool {
+	c = h.Underlying(c)
+	return !c.IsPointer() && c.Base() == "void"
 }

@@ -65,11 +65,13 @@ func (b paramBinder) element(p *Param, elem model.Type) {
 	}
 	if b.cAlign(elem) > 8 && p.Role != Borrowed {
 		b.wrong("a Go slice cannot give %s its alignment; list %q under address", elem, p.C.Name)
+	} else if !b.isVoid(elem) && b.size(elem) == 0 {
+		b.wrong("%s has no size, so there is no array of it; list %q under address", elem, p.C.Name)
 	}
 	p.Type = "[]" + one
 	switch {
 	case p.Role == Borrowed:
-		p.Slot, p.align = "*"+one, 8
+		p.Slot, p.held, p.align = "*"+one, "void *", 8
 	case p.Role == Slice && strings.HasPrefix(string(elem), "const char *") && one == "*byte":
 		p.Role, p.Type, p.Temp = Strings, "[]string", b.temp(p)
 	}
@@ -79,7 +81,7 @@ func (b paramBinder) element(p *Param, elem model.Type) {
 func (b paramBinder) count(array *Param, spec string) {
 	name, less, shorter := strings.Cut(spec, "-")
 	if shorter {
-		if array.Less, _ = strconv.Atoi(less); array.Less <= 0 || array.Role != Slice {
+		if array.Less, _ = strconv.Atoi(less); array.Less <= 0 || array.Less > maxSlot || array.Role != Slice {
 			b.wrong("%q is not a count; write n, or n-1 for a slice", spec)
 		}
 	}

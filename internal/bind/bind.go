@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/model"
@@ -46,6 +47,9 @@ type binder struct {
 	matched   map[string]bool // the overrides that were applied, as "func.cuInit"
 	types     map[string]*Type
 	pending   []*Type // to be emitted, and not yet laid out
+
+	linuxOnly map[string]bool     // see otherOnWindows
+	pointers  map[model.Type]bool // what holdsPointer has found
 }
 
 // Defaults returns the built-in overrides and ledger of an API.
@@ -85,7 +89,7 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 	}
 	b := &binder{
 		Options: options, history: history, overrides: overrides, ledger: ledger,
-		matched: map[string]bool{"library.": true}, types: map[string]*Type{},
+		matched: map[string]bool{"library.": true}, types: map[string]*Type{}, pointers: map[model.Type]bool{},
 	}
 	b.Library, b.Oldest = *overrides.file.Library, history.Releases[0].Version
 	b.MaxVersion = cmp.Or(b.MaxVersion, history.Newest())
@@ -102,6 +106,7 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 	types, consts, funcs := b.declareTypes(), b.declareConsts(), b.declareFuncs()
 	b.claimNames(funcs, types, consts)
 	b.bindConsts(consts)
+	b.linuxOnly = b.otherOnWindows()
 	b.bindFuncs(funcs)
 	b.bindTypes(types)
 
@@ -118,7 +123,14 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 
 // fault records a mistake in an override.
 func (b *binder) fault(table, key, format string, args ...any) {
-	b.errs = append(b.errs, fmt.Errorf("%s: %s: %s", b.overrides.where(table, key), key, fmt.Sprintf(format, args...)))
+	subject := cmp.Or(key, table)
+	if !plainKey.MatchString(subject) {
+		subject = strconv.Quote(subject)
+	}
+	err := fmt.Errorf("%s: %s: %s", b.overrides.where(table, key), subject, fmt.Sprintf(format, args...))
+	if last := len(b.errs) - 1; last < 0 || b.errs[last].Error() != err.Error() {
+		b.errs = append(b.errs, err)
+	}
 }
 
 // override returns an entry of the overrides, and notes that it matched something.
@@ -133,6 +145,11 @@ func (b *binder) checkLibrary() {
 		b.fault("library", "", "result, invalid and version must name an enum, one of its values and a function")
 		return
 	}
+	if result := b.types[b.Library.Result]; result.Name != "Result" || result.Inline {
+		b.fault("type", b.Library.Result, "its Go name has to be Result")
+	} else if b.Invalid.Type != "Result" || result.C.Kind != model.Enum {
+		b.fault("library", "", "invalid must name a value of the enum %s", b.Library.Result)
+	}
 	b.VersionInParts = len(version[0].Params) == 2
 }
 
@@ -143,7 +160,8 @@ func (b *binder) checkMatched() {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.overrides.origins)) {
-		if table, name := splitKey(key); !b.matched[key] {
+		// A word may be in nothing but the fields and parameters that MaxVersion leaves out.
+		if table, name := splitKey(key); !b.matched[key] && (table != "words" || b.Newest == b.history.Newest()) {
 			b.fault(table, name, "this entry of [%s] matches nothing in any release; correct its C name or remove it", table)
 		}
 	}

@@ -47,7 +47,7 @@ func (b *binder) callback(t *Type) *Callback {
 	t.Callback = &Callback{}
 	wrong := func(format string, args ...any) { b.fault("type", t.C.Name, format, args...) }
 	value := func(name string, c model.Type) Value {
-		if p, err := passing(b.history, c); err != nil || p != (Passing{}) || t.C.Variadic {
+		if p, err := passing(b.history, c); err != nil || p != (Passing{}) || t.C.Variadic || isNothing(b.history, c) {
 			wrong("a Go callback takes and returns only integers and pointers; remove data, and use a FuncPtr")
 		}
 		return Value{Name: name, Type: b.goType(c), Kind: b.valueKind(c)}
@@ -58,7 +58,7 @@ func (b *binder) callback(t *Type) *Callback {
 		byName[c.Name] = &CallbackParam{Value: value(names.take(b.local(c.Name)), c.Type)}
 		t.Callback.Params = append(t.Callback.Params, byName[c.Name])
 	}
-	if b.history.Underlying(t.C.Result) != model.Void {
+	if !isNothing(b.history, t.C.Result) {
 		if t.Callback.Result = new(value("", t.C.Result)); t.Callback.Result.Kind == Pointer {
 			wrong("a Go callback cannot return a pointer to C; remove data, and use a FuncPtr")
 		}
@@ -103,6 +103,11 @@ func (b paramBinder) callbacks() {
 			if data, _ := b.claim(given.Data, UserData); data != nil {
 				data.Source = p
 			}
+		}
+		if slices.ContainsFunc(b.f.Params, func(q *Param) bool {
+			return q.Role == Queried || q != p && q.Use != nil && q.Use.Type == t && callback.Data == nil
+		}) {
+			b.wrong("callback %q cannot go with a count that is asked for first, or with a twin that lacks user data; list it under address", name)
 		}
 		use := p.Use
 		valid := map[Until]bool{

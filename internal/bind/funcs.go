@@ -27,9 +27,9 @@ type Func struct {
 	PadFrame  bool     // the frame needs help to be a multiple of 4 bytes long
 	Result    *Value   // nil if it returns a result code or nothing
 	Plain     bool     // it does not return a result code
-	Long      bool
-	CountFrom *Func // gives the length of what it fills
-	Capacity  int   // or this does
+	Long      bool     // it takes long, or another type that Windows lays out in its own way
+	CountFrom *Func    // gives the length of what it fills
+	Capacity  int      // or this does
 
 	key   string // in the overrides
 	given *funcOverride
@@ -60,7 +60,7 @@ const (
 func (b *binder) declareFuncs() (declared []*Func) {
 	for _, c := range b.history.Functions {
 		if err := bindable(b.history, c); err != nil {
-			if c.Since <= b.MaxVersion {
+			if b.matched["func."+overrideKey(c)] = true; c.Since <= b.MaxVersion {
 				b.LeftOut = append(b.LeftOut, err)
 			}
 			continue
@@ -72,7 +72,7 @@ func (b *binder) declareFuncs() (declared []*Func) {
 
 // declareFunc returns the Go functions of a symbol: the plain one, the Raw one or both, and one for each unrelated macro.
 func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
-	f := Func{C: c, CNames: []string{c.Symbol}, File: b.file(c.Group), LeftIn: b.leftIn(c.In), key: c.Symbol}
+	f := Func{C: c, CNames: []string{c.Symbol}, File: b.file(c.Group), LeftIn: b.leftIn(c.In), key: overrideKey(c)}
 	base, revision := model.SplitRevision(c.Symbol)
 	f.Name = b.exported(base)
 	selected := b.history.Symbol(c.Symbol)[0].Selected
@@ -82,18 +82,24 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 		f.CNames = append(f.CNames, base)
 	}
 	if c.Variant != 0 {
-		f.key += "@" + c.Variant.String()
 		f.Name += b.variantSuffix(c.Variant.String())
 	}
 	f.given = cmp.Or(override(b, "func", b.overrides.file.Func, f.key), &funcOverride{})
 	f.Name, f.Note = b.named("func", f.key, f.given.Name, f.Name), f.given.Note
+
+	for _, name := range f.given.mentioned() {
+		if name != resultKey && !slices.ContainsFunc(c.Params, func(p model.Param) bool { return p.Name == name }) {
+			b.fault("func", f.key, "it has no parameter %q; it is %s", name, c.Prototype(c.Symbol))
+			return nil
+		}
+	}
 
 	open := b.undescribed(c, f.given)
 	pointers := b.undescribed(c, &funcOverride{})
 	switch {
 	case len(open) == 0:
 		declared = append(declared, &f)
-	case len(open) < len(pointers):
+	case len(f.given.mentioned()) > 0 || f.given.CountFrom != "" || f.given.Capacity != 0:
 		b.fault("func", f.key, "%s", b.advise(f.key, open))
 		return nil
 	case b.Strict && c.In.First() <= b.Library.Reviewed:
@@ -102,24 +108,38 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 	case c.Since <= b.MaxVersion:
 		b.Unreviewed = append(b.Unreviewed, strings.TrimPrefix(fmt.Sprintf("%s: %s: %s", c.Position, c.Symbol, b.advise(f.key, open)), ": "))
 	}
-	if len(open) > 0 || len(pointers) > 0 && (c.In.First() > b.Library.KeepRawAfter || f.given.fromUser) {
+	if len(open) > 0 || len(pointers) > 0 && b.keepsRaw(c.In, f.given.fromUser) {
 		raw := f
-		raw.Name, raw.Raw, raw.given = f.Name+"Raw", true, &funcOverride{}
+		raw.Name, raw.Raw, raw.given, raw.CNames = f.Name+"Raw", true, &funcOverride{}, slices.Clone(f.CNames)
+		if len(open) == 0 {
+			raw.Note = "" // it is about the reviewed form
+		}
 		declared = append(declared, &raw)
 	}
+	targets := declared
 	for _, m := range c.Selected {
 		if stem, _ := model.SplitRevision(m.Name); stem == base {
 			continue
 		}
-		for _, target := range slices.Clone(declared) {
-			if target.Forward == nil {
-				name := b.exported(m.Name) + strings.TrimPrefix(target.Name, f.Name)
-				declared = append(declared, &Func{Name: name, C: c, File: f.File, Raw: target.Raw, LeftIn: f.LeftIn, Forward: target})
-				target.CNames = append(slices.Clip(target.CNames), m.Name)
-			}
+		for _, target := range targets {
+			name := b.exported(m.Name) + strings.TrimPrefix(target.Name, f.Name)
+			declared = append(declared, &Func{Name: name, C: c, File: f.File, Raw: target.Raw, LeftIn: f.LeftIn, Forward: target})
+			target.CNames = append(target.CNames, m.Name)
 		}
 	}
 	return declared
+}
+
+// keepsRaw reports whether a program may have been written against the Raw form of something that is reviewed now.
+func (b *binder) keepsRaw(in model.Presence, byUser bool) bool {
+	return byUser || in.First() > b.Library.KeepRawAfter
+}
+
+func overrideKey(c *model.FunctionHistory) string {
+	if c.Variant != 0 {
+		return c.Symbol + "@" + c.Variant.String()
+	}
+	return c.Symbol
 }
 
 // resultKey names a function's result in an override.
@@ -127,15 +147,7 @@ const resultKey = "return"
 
 // undescribed returns the pointers of a function that an override says nothing about.
 func (b *binder) undescribed(c *model.FunctionHistory, o *funcOverride) (open []model.Param) {
-	described := slices.Concat(o.Out, o.In, o.InOut, o.String, o.Image, o.Address, o.Keep, o.Text)
-	for _, arrays := range []map[string]string{o.Slice, o.Fill, o.Borrowed} {
-		for name, count := range arrays {
-			described = append(described, name, count)
-		}
-	}
-	for name, use := range o.Callback {
-		described = append(described, name, use.Data)
-	}
+	described := o.described()
 	for _, p := range append(slices.Clip(c.Params), model.Param{Name: resultKey, Type: c.Result}) {
 		if replaced := model.Type(o.Type[p.Name]); replaced.Valid() {
 			p.Type = replaced
@@ -194,6 +206,9 @@ func (b *binder) advise(key string, open []model.Param) string {
 	return fmt.Sprintf("%s unreviewed; if no array is among them, add %s under [func.%s]", subject, strings.Join(keys, " and "), quoteKey(key))
 }
 
+// maxSiblings bounds a list that every form of a name repeats.
+const maxSiblings = 32
+
 func (b *binder) bindFuncs(declared []*Func) {
 	byBase, byKey := map[string][]*Func{}, map[string]*Func{}
 	for _, f := range declared {
@@ -223,7 +238,8 @@ func (b *binder) bindFuncs(declared []*Func) {
 			}
 		}
 		base, _ := model.SplitRevision(f.C.Symbol)
-		f.Siblings = slices.DeleteFunc(slices.Clone(byBase[base]), func(g *Func) bool { return g == f })
+		forms := byBase[base]
+		f.Siblings = slices.DeleteFunc(slices.Clone(forms[max(len(forms)-maxSiblings, 0):]), func(g *Func) bool { return g == f })
 		if from := f.given.CountFrom; from != "" {
 			if f.CountFrom = byKey[from]; f.CountFrom == nil || !counts(f.CountFrom, f) {
 				b.fault("func", f.key, "count_from must name a function that takes the same arguments and has one integer output")
@@ -235,8 +251,7 @@ func (b *binder) bindFuncs(declared []*Func) {
 // counts reports whether counter can be called with the arguments of f to give a length.
 func counts(counter, f *Func) bool {
 	outputs := counter.Outputs()
-	return counter.Result == nil && len(outputs) == 1 && outputs[0].Role == Out && outputs[0].Kind == Integer &&
-		strings.Contains(string(outputs[0].Type), "int") &&
+	return counter.Result == nil && len(outputs) == 1 && outputs[0].Role == Out && fits("0", outputs[0].Type) &&
 		slices.EqualFunc(counter.Inputs(), f.Inputs(), func(p, q *Param) bool { return p.Type == q.Type })
 }
 

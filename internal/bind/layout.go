@@ -33,7 +33,7 @@ type Slot struct {
 func (b *binder) layOut(t *Type) {
 	var fields []Member
 	var covered []model.Field // bytes that matter though no field shows them, so that copying the struct must keep them
-	names := map[string]bool{}
+	names := taken{}
 	// The older member stays a field where two have come to overlap.
 	all := slices.SortedStableFunc(slices.Values(t.C.Fields), func(x, y model.Field) int {
 		return cmp.Compare(t.C.FieldIn[x.Name].First(), t.C.FieldIn[y.Name].First())
@@ -78,17 +78,21 @@ func (b *binder) layOut(t *Type) {
 }
 
 // member names and types a field, or reports that it is not exported.
-func (b *binder) member(t *Type, f model.Field, names map[string]bool) (Member, bool) {
+func (b *binder) member(t *Type, f model.Field, names taken) (Member, bool) {
 	key := t.C.Name + "." + f.Name
 	given, in := b.overrides.file.Field[key], t.C.FieldIn[f.Name]
 	if f.Reserved() && given.Name == "" || b.isVoid(f.Type) || in.First() > max(b.MaxVersion, t.C.In.First()) {
 		return Member{}, false
 	}
+	if f.Bits != 0 && !b.isInteger(f.Type) && b.valueKind(f.Type) != Bool {
+		return Member{}, false
+	}
 	if given.Type != "" {
-		if replaced := model.Type(given.Type); b.resolves(replaced) && b.size(replaced) == f.Size && b.align(replaced) == b.align(f.Type) && f.Bits == 0 {
+		if replaced := model.Type(given.Type); b.resolves(replaced) && b.size(replaced) == f.Size && b.align(replaced) == b.align(f.Type) &&
+			f.Bits == 0 && !b.isRecord(b.scalar(replaced)) && !b.isVoid(replaced) {
 			f.Type = replaced
 		} else {
-			b.fault("field", key, "%q is not a C type with the size and alignment of %s", given.Type, f.Type)
+			b.fault("field", key, "%q is not a C type, other than a struct, with the size and alignment of %s", given.Type, f.Type)
 		}
 	}
 	m := Member{C: f, Kind: b.valueKind(f.Type), HoldsPointer: b.holdsPointer(f.Type)}
@@ -101,19 +105,39 @@ func (b *binder) member(t *Type, f model.Field, names map[string]bool) (Member, 
 	if m.Type = b.goType(f.Type); f.Size == 0 && f.Type.IsArray() {
 		m.Type = b.goType(f.Type.Elem()) // a flexible array: its accessor points at the first element
 	}
-	take := func(name string) string {
-		for names[name] {
-			name += "Field"
-		}
-		names[name] = true
-		return name
-	}
-	m.Name = take(b.named("field", key, given.Name, b.identifier(f.Name)))
+	m.Name = names.take(b.named("field", key, given.Name, b.identifier(f.Name)), "Field")
 	if f.Bits != 0 {
-		m.Setter = take("Set" + m.Name)
-		m.Signed = strings.HasPrefix(model.Primitives[string(b.history.Underlying(f.Type))].Go, "int")
+		m.Setter = names.take("Set"+m.Name, "Field")
+		m.Signed = b.isSigned(f.Type)
 	}
 	return m, true
+}
+
+// isSigned reports whether C extends the sign of an integer. It does so for an enum that has a negative value.
+func (b *binder) isSigned(c model.Type) bool {
+	name := b.history.Underlying(c).Base()
+	if t := b.types[name]; t != nil {
+		return slices.ContainsFunc(t.Values, func(c *Const) bool { return c.Value[0] == '-' })
+	}
+	return strings.HasPrefix(model.Primitives[name].Go, "int")
+}
+
+func (b *binder) isInteger(c model.Type) bool {
+	c = b.history.Underlying(c)
+	p, primitive := model.Primitives[strings.TrimPrefix(string(c), "const ")]
+	return primitive && !p.IsFloat() && p.Go != "bool" || b.kind(c) == model.Enum || b.kind(c) == model.Handle
+}
+
+// scalar returns what an array of any rank is made of.
+func (b *binder) scalar(c model.Type) model.Type {
+	for c = b.history.Underlying(c); c.IsArray(); {
+		c = b.history.Underlying(c.Elem())
+	}
+	return c
+}
+
+func (b *binder) isRecord(c model.Type) bool {
+	return b.kind(c) == model.Struct || b.kind(c) == model.Union
 }
 
 // resolves reports whether a C type that an override spells is well formed and known.
@@ -136,11 +160,8 @@ func (b *binder) size(c model.Type) int64 {
 
 // cAlign returns the alignment that C gives c.
 func (b *binder) cAlign(c model.Type) int64 {
-	for c = b.history.Underlying(c); c.IsArray(); {
-		c = b.history.Underlying(c.Elem())
-	}
-	if t := b.types[c.Base()]; t != nil && !c.IsPointer() && t.C.IsRecord() {
-		return t.C.Align
+	if c = b.scalar(c); b.isRecord(c) {
+		return b.types[c.Base()].C.Align
 	}
 	return max(b.size(c), 1)
 }
@@ -149,5 +170,10 @@ func (b *binder) cAlign(c model.Type) int64 {
 func (b *binder) align(c model.Type) int64 { return min(b.cAlign(c), 8) }
 
 func (b *binder) holdsPointer(c model.Type) bool {
-	return reaches(b.history, c, false, map[string]bool{}, model.Type.IsPointer)
+	found, known := b.pointers[c]
+	if !known {
+		found = holds(b.history, c, map[string]bool{}, model.Type.IsPointer)
+		b.pointers[c] = found
+	}
+	return found
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/cudagen/cudagen/internal/model"
 )
 
-// runtimeNames are exported by the hand-written part of every package.
-var runtimeNames = strings.Fields("Callback Error FuncPtr Load Require Version VersionError")
+// runtimeNames are exported by the hand-written part of every package. A callback type Of would declare its entryOf.
+var runtimeNames = strings.Fields("Callback Error FuncPtr Load Of Require Version VersionError")
 
 // reservedLocals are the names that a wrapper's body uses.
 var reservedLocals = strings.Fields(`frame err word at in back first pointer truth address hasNUL cString cStrings terminated goString
@@ -25,6 +25,7 @@ var (
 	camelWords  = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+|[0-9]+`)
 	hungarian   = regexp.MustCompile(`^(?:ph|pp|h|p)([A-Z][a-z].*)$`)
 	goName      = regexp.MustCompile(`^[A-Z]\w*$`)
+	plainKey    = regexp.MustCompile(`^[\w.@]+$`)
 	nonAlphanum = regexp.MustCompile(`[^a-z0-9]`)
 )
 
@@ -64,30 +65,30 @@ func (b *binder) variantSuffix(release string) string {
 }
 
 func (b *binder) camel(name string) string {
-	out := ""
+	var out []byte
 	for _, part := range strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '.' }) {
-		if out != "" && unicode.IsDigit(rune(part[0])) && unicode.IsDigit(rune(out[len(out)-1])) {
-			out += "_"
+		if len(out) > 0 && unicode.IsDigit(rune(part[0])) && unicode.IsDigit(rune(out[len(out)-1])) {
+			out = append(out, '_')
 		}
 		if spelled := b.word(part); spelled != "" {
-			out += spelled
+			out = append(out, spelled...)
 			continue
 		}
 		shouting := part == strings.ToUpper(part)
 		for i, word := range camelWords.FindAllString(part, -1) {
 			switch spelled := b.word(word); {
 			case spelled != "":
-				out += spelled
+				out = append(out, spelled...)
 			case shouting:
-				out += word[:1] + strings.ToLower(word[1:])
+				out = append(out, word[:1]+strings.ToLower(word[1:])...)
 			case i == 0:
-				out += strings.ToUpper(word[:1]) + word[1:]
+				out = append(out, strings.ToUpper(word[:1])+word[1:]...)
 			default:
-				out += word
+				out = append(out, word...)
 			}
 		}
 	}
-	return out
+	return string(out)
 }
 
 func (b *binder) word(word string) string {
@@ -157,7 +158,23 @@ func (b *binder) file(group string) string {
 	if name == "" {
 		name = b.exported(cmp.Or(group, "functions"))
 	}
-	return cmp.Or(nonAlphanum.ReplaceAllString(strings.ToLower(name), ""), "functions")
+	return fmt.Sprintf("%.64s", cmp.Or(nonAlphanum.ReplaceAllString(strings.ToLower(name), ""), "functions"))
+}
+
+// taken counts how often each name has been asked for.
+type taken map[string]int
+
+// take returns wish if that is free, and else wish with the suffix and, from the second time on, a number.
+func (t taken) take(wish, suffix string) string {
+	name := wish
+	for t[name] > 0 {
+		if name = wish + suffix; t[name] > 0 {
+			t[name]++
+			name += strconv.Itoa(t[name])
+		}
+	}
+	t[name] = 1
+	return name
 }
 
 // claim is a declaration's wish for a Go name.
@@ -171,7 +188,7 @@ type claim struct {
 func (b *binder) claimNames(funcs []*Func, types []*Type, consts []*Const) {
 	var claims []claim
 	for _, f := range funcs {
-		claims = append(claims, claim{&f.Name, "func", f.C.Symbol, f.C.In.First()})
+		claims = append(claims, claim{&f.Name, "func", overrideKey(f.C), f.C.In.First()})
 	}
 	for _, t := range types {
 		if t.Inline {
@@ -181,6 +198,9 @@ func (b *binder) claimNames(funcs []*Func, types []*Type, consts []*Const) {
 		for i := range t.Aliases {
 			claims = append(claims, claim{&t.Aliases[i].Name, "type", t.Aliases[i].C, t.C.In.First()})
 		}
+		if t.RawName != "" {
+			claims = append(claims, claim{&t.RawName, "type", t.C.Name, t.C.In.First()})
+		}
 		if t.Constructor != "" {
 			claims = append(claims, claim{&t.Constructor, "func", "-", t.C.In.First()})
 		}
@@ -189,26 +209,20 @@ func (b *binder) claimNames(funcs []*Func, types []*Type, consts []*Const) {
 		claims = append(claims, claim{&c.Name, "const", c.C.Name, c.C.In.First()})
 	}
 	rank := func(c claim) model.Version {
-		if b.ledger[*c.name].C == c.cName {
+		if symbol, _, _ := strings.Cut(c.cName, "@"); b.ledger[*c.name].C == c.cName || b.ledger[*c.name].C == symbol && c.table == "func" {
 			return 0
 		}
 		return c.first
 	}
 	slices.SortStableFunc(claims, func(x, y claim) int { return cmp.Compare(rank(x), rank(y)) })
 
-	owners := map[string]string{b.Library.Missing: "the loader"}
-	for _, name := range runtimeNames {
-		owners[name] = "the loader"
+	names, owners := taken{}, map[string]string{}
+	for _, name := range append([]string{b.Library.Missing}, runtimeNames...) {
+		names[name], owners[name] = 1, "the loader"
 	}
 	for _, c := range claims {
 		wish := *c.name
-		for n := 1; owners[*c.name] != ""; n++ {
-			*c.name = wish + strings.ToUpper(c.table[:1]) + c.table[1:]
-			if n > 1 {
-				*c.name += strconv.Itoa(n)
-			}
-		}
-		if *c.name != wish {
+		if *c.name = names.take(wish, strings.ToUpper(c.table[:1])+c.table[1:]); *c.name != wish {
 			fix := fmt.Sprintf("%s and %s are both %s in Go; choose a name with name = \"...\" under [%s.%s]", owners[wish], c.cName, wish, c.table, quoteKey(c.cName))
 			if b.Strict {
 				b.errs = append(b.errs, fmt.Errorf("%s: %s", b.overrides.origins["library."].name, fix))

@@ -2,18 +2,25 @@ package bind
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/cudagen/cudagen/internal/model"
 )
 
-const overridesFormat = 1
+const (
+	overridesFormat = 1
+	// MaxOverridesSize is the size of the largest overrides file that is read.
+	MaxOverridesSize = 1 << 20
+)
 
 // Overrides is what a header does not say: what each pointer means, and the names that the rules get wrong.
 // docs/adding-a-release.md describes the file.
@@ -54,6 +61,8 @@ type typeOverride struct {
 	Name   string
 	Data   *string           // a callback's user data parameter, or "" if it has none
 	String map[string]string // a callback's string parameters, each with its length parameter or ""
+
+	fromUser bool // the built-in overrides do not describe this callback
 }
 
 type funcOverride struct {
@@ -69,14 +78,92 @@ type funcOverride struct {
 	fromUser bool // the built-in overrides say nothing about this function
 }
 
+// described returns the parameters that the override gives a role.
+func (o *funcOverride) described() []string {
+	names := slices.Concat(o.Out, o.In, o.InOut, o.String, o.Image, o.Address, o.Keep)
+	if slices.Contains(o.Text, resultKey) {
+		names = append(names, resultKey)
+	}
+	for _, arrays := range []map[string]string{o.Slice, o.Fill, o.Borrowed} {
+		for name, count := range arrays {
+			if names = append(names, name); count != "" {
+				count, _, _ = strings.Cut(count, "-")
+				names = append(names, count)
+			}
+		}
+	}
+	for name, use := range o.Callback {
+		if names = append(names, name); use.Data != "" {
+			names = append(names, use.Data)
+		}
+	}
+	return names
+}
+
+// mentioned returns every parameter that the override names, sorted.
+func (o *funcOverride) mentioned() []string {
+	names := slices.Concat(o.described(), o.Optional, o.Text, o.Releases, slices.Collect(maps.Keys(o.Type)))
+	slices.Sort(names)
+	return names
+}
+
+// origin is where an entry is written.
 type origin struct {
 	name string
-	text []byte
+	line int
+}
+
+var (
+	mistyped = regexp.MustCompile(`^cannot decode TOML (.+) into (?:struct field .*\.(\w+) of type )?(.+)$`)
+	oneWord  = regexp.MustCompile(`^\w+$`)
+)
+
+// explain words a value of the wrong kind without the names of this package's types.
+func explain(err *toml.DecodeError) string {
+	message := strings.TrimPrefix(err.Error(), "toml: ")
+	m := mistyped.FindStringSubmatch(message)
+	if m == nil {
+		return message
+	}
+	want := map[string]string{"string": "a string in quotes", "int": "a number", "[]string": `a list such as ["name"]`}[m[3]]
+	return fmt.Sprintf("expected %s here, and found a TOML %s", cmp.Or(want, `a table such as { key = "value" }`), m[1])
+}
+
+// entryLines returns the line of each entry of a valid file, as "func.cuInit", and of each table, as "func.".
+func entryLines(text []byte) map[string]int {
+	lines, line, counted := map[string]int{}, 1, uint32(0)
+	var parser unstable.Parser
+	var table []string
+	for parser.Reset(text); parser.NextExpression(); {
+		var path []string
+		expression := parser.Expression()
+		if expression.Kind == unstable.KeyValue {
+			path = slices.Clone(table)
+		}
+		for keys := expression.Key(); keys.Next(); {
+			at := keys.Node().Raw.Offset
+			line, counted = line+bytes.Count(text[counted:at], []byte("\n")), at
+			path = append(path, string(keys.Node().Data))
+		}
+		if expression.Kind != unstable.KeyValue {
+			table = path[:min(len(path), 2)]
+		}
+		if key := strings.ToLower(path[0]) + "." + strings.Join(path[1:min(len(path), 2)], ""); lines[key] == 0 {
+			lines[key] = line
+		}
+	}
+	return lines
 }
 
 // ParseOverrides reads an overrides file. Errors start with name and the line.
 func ParseOverrides(name string, text []byte) (*Overrides, error) {
+	if len(text) > MaxOverridesSize {
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", name, MaxOverridesSize>>20)
+	}
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, fmt.Errorf("%s:1: the file is not UTF-8 text, which TOML has to be", name)
+	}
 	o := &Overrides{origins: map[string]origin{}}
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&o.file)
 	if o.file.Format > overridesFormat {
@@ -92,7 +179,7 @@ func ParseOverrides(name string, text []byte) (*Overrides, error) {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return nil, fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(bad.Error(), "toml: "))
+		return nil, fmt.Errorf("%s:%d: %s", name, line, explain(bad))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -100,7 +187,11 @@ func ParseOverrides(name string, text []byte) (*Overrides, error) {
 	if o.file.Format != overridesFormat {
 		return nil, fmt.Errorf("%s:1: an overrides file starts with the line format = %d", name, overridesFormat)
 	}
-	from := origin{name, text}
+	lines := entryLines(text)
+	from := func(table, key string) origin { return origin{name, cmp.Or(lines[table+"."+key], lines[table+"."], 1)} }
+	for key, f := range o.file.Func {
+		o.file.Func[key] = cmp.Or(f, &funcOverride{})
+	}
 	record(o, from, "words", o.file.Words)
 	record(o, from, "groups", o.file.Groups)
 	record(o, from, "flags", o.file.Flags)
@@ -108,13 +199,16 @@ func ParseOverrides(name string, text []byte) (*Overrides, error) {
 	record(o, from, "type", o.file.Type)
 	record(o, from, "field", o.file.Field)
 	record(o, from, "func", o.file.Func)
-	o.origins["library."] = from
+	o.origins["library."] = from("library", "")
+	if l := o.file.Library; l != nil && (!goName.MatchString(l.Missing) || !oneWord.MatchString(l.Product) || slices.Contains(runtimeNames, l.Missing)) {
+		return nil, fmt.Errorf("%s: [library] needs a product that is one word, and a free Go name as missing", o.where("library", ""))
+	}
 	return o, nil
 }
 
-func record[T any](o *Overrides, from origin, table string, entries map[string]T) {
+func record[T any](o *Overrides, from func(table, key string) origin, table string, entries map[string]T) {
 	for key := range entries {
-		o.origins[table+"."+key] = from
+		o.origins[table+"."+key] = from(table, key)
 	}
 }
 
@@ -125,6 +219,10 @@ func (o *Overrides) Add(user *Overrides) error {
 	}
 	for name, f := range user.file.Func {
 		f.fromUser = o.file.Func[name] == nil
+	}
+	for name, t := range user.file.Type {
+		t.fromUser = o.file.Type[name].Data == nil
+		user.file.Type[name] = t
 	}
 	overlay(&o.file.Words, user.file.Words)
 	overlay(&o.file.Groups, user.file.Groups)
@@ -147,9 +245,8 @@ func overlay[T any](base *map[string]T, top map[string]T) {
 // where returns the file and line of an entry.
 func (o *Overrides) where(table, key string) string {
 	from := o.origins[table+"."+key]
-	pattern := `(?m)^[ \t]*(\[` + table + `\.?)?"?` + regexp.QuoteMeta(strings.ToValidUTF8(key, "")) + `"?[ \t]*[\].=]`
-	if at := regexp.MustCompile(pattern).FindIndex(from.text); at != nil {
-		return fmt.Sprintf("%s:%d", from.name, 1+bytes.Count(from.text[:at[0]], []byte("\n")))
+	if from.name == "" { // there is no such entry, and that is the fault
+		return o.origins["library."].name
 	}
-	return from.name
+	return fmt.Sprintf("%s:%d", from.name, from.line)
 }

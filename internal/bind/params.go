@@ -53,6 +53,8 @@ type Param struct {
 	Text     bool   // a filled buffer is a string
 	Releases bool   // the call unregisters the callback with this handle
 
+	Converted bool // an output whose Type is not that of its Slot
+
 	Count  *Param // of an array
 	Less   int    // the array is this much shorter than its count
 	Source *Param // of a count: the array that sets it; of user data: its Function
@@ -61,6 +63,7 @@ type Param struct {
 	Use *CallbackUse // of a Function
 
 	cType   model.Type // after any override
+	held    model.Type // in the frame
 	align   int64
 	settled bool
 }
@@ -73,7 +76,8 @@ type paramBinder struct {
 }
 
 func (b *binder) bindParams(f *Func) {
-	f.names, f.Capacity, f.Long = newScope(), f.given.Capacity, usesLong(b.history, f.C.Signature)
+	f.names, f.Capacity = newScope(), f.given.Capacity
+	f.Long = slices.ContainsFunc(typesOf(f.C.Signature), func(c model.Type) bool { return b.linuxOnly[c.Base()] })
 	pb := paramBinder{b, f, map[string]*Param{}}
 	for _, c := range f.C.Params {
 		p := &Param{C: c, cType: c.Type}
@@ -94,10 +98,11 @@ func (b *binder) bindParams(f *Func) {
 		}
 	}
 	pb.modifiers()
+	pb.widths()
 	pb.result()
 	// The frame starts at a multiple of 128. Windows wants the copy of a struct argument at a multiple of 16.
 	slices.SortStableFunc(f.Frame, func(p, q *Param) int { return cmp.Compare(q.align, p.align) })
-	f.PadFrame = len(f.Frame) > 0 && f.Frame[0].align < 4
+	f.PadFrame = len(f.Frame) > 0 && !slices.ContainsFunc(f.Frame, func(p *Param) bool { return b.align(p.held) >= 4 })
 }
 
 func (b paramBinder) wrong(format string, args ...any) { b.fault("func", b.f.key, format, args...) }
@@ -126,12 +131,6 @@ func (b paramBinder) claim(name string, role Role) (*Param, model.Type) {
 	return nil, ""
 }
 
-func (b paramBinder) isInteger(c model.Type) bool {
-	c = b.history.Underlying(c)
-	p, primitive := model.Primitives[strings.TrimPrefix(string(c), "const ")]
-	return primitive && !p.IsFloat() && p.Go != "bool" || b.kind(c) == model.Enum || b.kind(c) == model.Handle
-}
-
 func (b paramBinder) retype() {
 	for _, name := range slices.Sorted(maps.Keys(b.f.given.Type)) {
 		p, c := b.param(name), model.Type(b.f.given.Type[name])
@@ -142,11 +141,32 @@ func (b paramBinder) retype() {
 		case b.isPointer(p.cType) && (c.IsPointer() || b.isInteger(c) && b.size(c) == 8):
 			p.cType = c
 		case b.isInteger(p.cType) && b.isInteger(c) && b.size(c) <= b.size(p.cType):
-			if p.cType = c; b.size(c) < 8 {
+			if b.size(c) < 8 && !b.isSigned(p.cType) {
 				p.Through = GoType(fmt.Sprint("uint", 8*b.size(c)))
 			}
+			p.cType = c
 		default:
 			b.wrong("%s cannot stand in for %s, the type of %q", c, p.cType, name)
+		}
+	}
+}
+
+// widths makes sure that C finds as many bytes behind a pointer as it expects, whatever type an override gave that.
+func (b paramBinder) widths() {
+	for _, p := range b.f.Params {
+		was, is := b.history.Underlying(p.C.Type), b.history.Underlying(p.cType)
+		if !was.IsPointer() || !is.IsPointer() || b.isVoid(was.Elem()) || p.Role == ByValue {
+			continue
+		}
+		switch was, is = was.Elem(), is.Elem(); {
+		case b.size(was) == b.size(is):
+		case b.size(was) == b.size(b.scalar(is)) && p.Count == nil && b.size(is) > 0: // an array of a fixed length
+		case p.Role == Out && b.isInteger(was) && b.isInteger(is): // such as 64 bits of flags, whose enum has 32
+			narrow := p.Type
+			b.slot(p, was)
+			p.Type, p.Converted = narrow, true
+		default:
+			b.wrong("%s has another size than %s, which %q points to", is, was, p.C.Name)
 		}
 	}
 }
@@ -159,7 +179,7 @@ func (b paramBinder) slot(p *Param, c model.Type) {
 		b.wrong("parameter %q points to %s, which cannot be copied; give it a type, or list it under address", p.C.Name, c)
 		c = "char"
 	}
-	p.Slot, p.align = b.goType(c), b.cAlign(c)
+	p.Slot, p.held, p.align = b.goType(c), c, b.cAlign(c)
 	p.Type = p.Slot
 }
 
@@ -172,7 +192,7 @@ func (b paramBinder) singles() {
 	}
 	for _, name := range o.In {
 		if p, elem := b.claim(name, InValue); p != nil {
-			if b.slot(p, elem); b.kind(elem) == model.Struct || b.kind(elem) == model.Union {
+			if b.slot(p, elem); b.isRecord(elem) {
 				p.Role, p.Type = In, "*"+p.Slot
 			}
 		}
@@ -197,7 +217,7 @@ func (b paramBinder) singles() {
 		}
 	}
 	for _, name := range slices.Concat(o.Address, o.Keep) {
-		if name == resultKey {
+		if name == resultKey && b.isPointer(b.f.C.Result) {
 			continue
 		}
 		if p := b.param(name); p != nil && (p.settled || !b.isPointer(p.C.Type)) {
@@ -226,6 +246,9 @@ func (b paramBinder) byValue(p *Param) {
 func (b *binder) valueKind(c model.Type) ValueKind {
 	if c = b.history.Underlying(c); c.IsPointer() {
 		return Pointer
+	}
+	if c.IsArray() {
+		return Integer
 	}
 	return map[string]ValueKind{"bool": Bool, "float": Float32, "double": Float64}[c.Base()]
 }
@@ -266,9 +289,9 @@ func (b paramBinder) modifiers() {
 
 func (b paramBinder) result() {
 	c := b.f.C.Result
-	b.f.Plain = string(c) != b.Library.Result
+	b.f.Plain = string(c) != b.Library.Result && string(c) != "const "+b.Library.Result
 	isText := slices.Contains(b.f.given.Text, resultKey)
-	if b.f.Plain && b.history.Underlying(c) != model.Void {
+	if b.f.Plain && !isNothing(b.history, c) {
 		b.f.Result = &Value{Name: b.f.names.take("result"), Type: b.goType(c), Kind: b.valueKind(c)}
 	}
 	if r := b.f.Result; isText && (r == nil || r.Type != "*byte") {

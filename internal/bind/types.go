@@ -37,7 +37,8 @@ type Type struct {
 	Accessors   []Member // the members that cannot be fields
 	Constructor string   // for a record that needs more alignment than Go gives
 
-	Callback *Callback // nil until the overrides describe it: it is a FuncPtr then
+	Callback *Callback // nil until the overrides describe it: it is a FuncPtr then, and its Name ends in Raw
+	RawName  string    // the name that a callback had until then, if that stays
 
 	used bool
 }
@@ -81,6 +82,9 @@ func (b *binder) nameType(t *Type) {
 	}
 	c := t.C
 	given := override(b, "type", b.overrides.file.Type, c.Name)
+	if (given.Data != nil || given.String != nil) && (c.Kind != model.Callback || given.Data == nil) {
+		b.fault("type", c.Name, "data is for a callback type, and string goes with data")
+	}
 	if c.Kind == model.Typedef {
 		target := b.history.Underlying(c.Target)
 		primitive, isPrimitive := model.Primitives[string(target)]
@@ -99,7 +103,13 @@ func (b *binder) nameType(t *Type) {
 		}
 	}
 	t.Name = b.named("type", c.Name, given.Name, name)
-	if c.Align > 8 {
+	switch {
+	case c.Kind == model.Callback && given.Data == nil:
+		t.Name += "Raw"
+		return
+	case c.Kind == model.Callback && b.keepsRaw(c.In, given.fromUser):
+		t.RawName = t.Name + "Raw"
+	case c.IsRecord() && c.Align > 8:
 		t.Constructor = "New" + t.Name
 	}
 	for _, alias := range c.Aliases {
@@ -137,8 +147,10 @@ func (b *binder) goType(c model.Type) GoType {
 
 // isVoid reports whether Go has no type for c, so that a pointer to it is an unsafe.Pointer.
 func (b *binder) isVoid(c model.Type) bool {
-	for c = b.history.Underlying(c); c.IsArray(); {
-		c = b.history.Underlying(c.Elem())
+	for c = b.history.Underlying(c); c.IsArray(); c = b.history.Underlying(c.Elem()) {
+		if b.size(c) >= model.MaxTypeSize {
+			return true
+		}
 	}
 	return !c.IsPointer() && (c.Base() == "void" || c.Base() == model.Unsupported)
 }
@@ -163,7 +175,7 @@ func (b *binder) bindTypes(declared []*Type) {
 		b.pending = b.pending[1:]
 		switch t.C.Kind {
 		case model.Enum:
-			t.Underlying = enumInteger(t)
+			t.Underlying = b.enumInteger(t)
 		case model.Handle:
 			t.Underlying = "uintptr"
 		case model.Typedef:
@@ -180,11 +192,20 @@ func (b *binder) bindTypes(declared []*Type) {
 	}
 }
 
-// enumInteger is signed, as C's enumerators are, unless a value needs the top bit.
-func enumInteger(t *Type) GoType {
+// enumInteger is signed, as C's enumerators are, unless a value needs the top bit. An enum that has been released as
+// signed stays so, and such a value becomes the negative number with the same bits.
+func (b *binder) enumInteger(t *Type) GoType {
 	signed := GoType(fmt.Sprint("int", 8*t.C.Size))
-	if t.Macros != "" || slices.ContainsFunc(t.Values, func(c *Const) bool { return !fits(c.Value, signed) }) {
+	needsTopBit := func(c *Const) bool { return !fits(c.Value, signed) && fits(c.Value, "u"+signed) }
+	released := b.ledger[t.Name] == Entry{t.C.Name, t.Name, "type " + string(signed)}
+	if t.Macros != "" || !released && slices.ContainsFunc(t.Values, needsTopBit) {
 		return "u" + signed
+	}
+	for _, c := range t.Values {
+		if needsTopBit(c) {
+			n, _ := new(big.Int).SetString(c.Value, 10)
+			c.Value = n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*t.C.Size))).String()
+		}
 	}
 	return signed
 }
@@ -207,7 +228,11 @@ func fits(value string, integer GoType) bool {
 func (b *binder) declareConsts() (declared []*Const) {
 	for _, c := range b.history.Constants {
 		name := b.named("const", c.Name, override(b, "const", b.overrides.file.Const, c.Name).Name, b.exported(c.Name))
-		declared = append(declared, &Const{Name: name, C: c, Value: string(c.ValueAt(b.MaxVersion)), Since: b.since(c.In), LeftIn: b.leftIn(c.In)})
+		value := string(c.ValueAt(b.MaxVersion))
+		if value == "-0" {
+			value = "0" // the emitter compares values as text
+		}
+		declared = append(declared, &Const{Name: name, C: c, Value: value, Since: b.since(c.In), LeftIn: b.leftIn(c.In)})
 	}
 	return declared
 }

@@ -9,11 +9,17 @@ import (
 // callback writes a func type, the function that C calls for it, and the variable that holds that function's C address.
 func (e *emitter) callback(file *jen.File, t *bind.Type, d doc) {
 	c := t.Callback
-	if c == nil {
+	raw := func(name string, d doc) {
 		d.paragraph("It is a C function pointer, such as purego.NewCallback returns, to:")
 		d.verbatim(t.C.Prototype("f"))
-		file.Add(d.code()).Type().Id(t.Name).Op("=").Id(string(bind.FuncPtr)).Line()
+		file.Add(d.code()).Type().Id(name).Op("=").Id(string(bind.FuncPtr)).Line()
+	}
+	if c == nil {
+		raw(t.Name, d)
 		return
+	}
+	if t.RawName != "" {
+		raw(t.RawName, e.describe(t.RawName+" is "+t.C.Name+".", "", t.Since, 0))
 	}
 
 	var cParams, goParams, args []jen.Code

@@ -2,6 +2,7 @@ package emit
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,15 +16,24 @@ import (
 // doc is the lines of a comment, each starting with its slashes.
 type doc []string
 
-// inert makes a line of text safe in a comment. With a space or a tab after the slashes it is no //go: directive.
+// gofmt and vet take these for constraints anywhere in a comment.
+var constraints = strings.NewReplacer("+build", "+ build", "go:build", "go: build")
+
+// inert makes lines of text safe in a comment. With a space or a tab after the slashes, none is a //go: directive.
 func inert(text string) string {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
+	return constraints.Replace(strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) || r == '\n' {
 			return r
 		}
 		return ' '
-	}, text)
-	return strings.TrimRight(strings.ReplaceAll(text, "+build", "+ build"), " ") // gofmt takes that for a constraint anywhere
+	}, text))
+}
+
+var marks = regexp.MustCompile(`\b(?:Since|Needs)[\s\pZ]+\pL+[\s\pZ]+\d|Deprecated:`)
+
+// foreign takes the capital from what tools would read, in someone else's text, as a statement of ours.
+func foreign(text string) string {
+	return marks.ReplaceAllStringFunc(inert(text), func(mark string) string { return strings.ToLower(mark[:1]) + mark[1:] })
 }
 
 func (d *doc) gap() {
@@ -52,8 +62,8 @@ func (d *doc) paragraph(sentences ...string) {
 // verbatim adds text that is shown as it is.
 func (d *doc) verbatim(text string) {
 	d.gap()
-	for line := range strings.Lines(text) {
-		*d = append(*d, strings.TrimRight("//\t"+inert(line), "\t"))
+	for line := range strings.Lines(inert(text)) {
+		*d = append(*d, strings.TrimRight("//\t"+line, "\t\n "))
 	}
 }
 
@@ -93,7 +103,7 @@ func (e *emitter) describe(summary, prose string, since, leftIn model.Version, m
 func (e *emitter) prose(d *doc, text string) {
 	if e.options.Docs && text != "" {
 		d.paragraph("From " + e.Library.Header + ":")
-		d.verbatim(markup.Replace(text))
+		d.verbatim(foreign(markup.Replace(text)))
 	}
 }
 
@@ -109,7 +119,7 @@ func (e *emitter) funcDoc(f *bind.Func) doc {
 	if f.Raw {
 		d.paragraph("Its pointers are passed as they are: each must point to as much as C reads or writes, for as long as C uses it.")
 	}
-	notes := []string{f.Note}
+	notes := []string{foreign(f.Note)}
 	for _, p := range f.Params {
 		notes = append(notes, e.paramNote(p))
 	}
@@ -120,6 +130,9 @@ func (e *emitter) funcDoc(f *bind.Func) doc {
 			upTo = fmt.Sprintf("up to, and not including, %v", s.To)
 		}
 		d.paragraph(fmt.Sprintf("It is refused on %s %v %s, where the symbol may have another signature.", e.Library.Product, s.From, upTo))
+	}
+	if f.Long {
+		d.paragraph("It is refused on Windows, which lays out one of its types in another way.")
 	}
 	e.prose(&d, f.C.Doc)
 

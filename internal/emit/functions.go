@@ -199,13 +199,17 @@ func (w *wrapper) prepare(p *bind.Param) {
 		converted(call("cStrings", jen.Id(p.Name)))
 	case p.Role == bind.Image:
 		converted(call("terminated", jen.Id(p.Name)))
+	case p.Role == bind.Slice && p.Less > 0 && !p.Optional:
+		// Such an array is empty in a call that is valid, where a library may still insist on a pointer.
+		w.If(length(p).Op("==").Lit(0)).Block(jen.Id(p.Name).Op("=").Make(goType(p.Type), jen.Lit(1)))
+		keep(p.Name)
 	case p.Role == bind.Slice, p.Role == bind.ByValue && p.Kind == bind.Pointer:
 		keep(p.Name)
 	case p.Role == bind.InOut:
 		w.after = append(w.after, call("back", jen.Id(p.Name), jen.Op("&").Add(slot(p))))
 	case p.Role == bind.Written:
 		w.Add(slot(p)).Op("=").Add(goType(p.Slot)).Call(length(p.Source))
-	case p.Text && p.Count != nil && p.Count.Role == bind.Queried:
+	case p.Text && w.queries():
 		w.Var().Id(p.Temp).Index().Byte()
 	case p.Releases:
 		w.after = append(w.after, jen.If(jen.Err().Op("==").Nil()).Block(call("releaseHandle", call("word", jen.Id(p.Name)))))
@@ -216,12 +220,22 @@ func (w *wrapper) prepare(p *bind.Param) {
 func (w *wrapper) makeArrays() {
 	if w.f.CountFrom != nil {
 		w.Id("counted, err").Op(":=").Add(call(w.f.CountFrom.Name, w.inputNames()...))
-		w.If(jen.Id("err != nil || counted <= 0")).Block(w.fail(jen.Err()))
-	}
-	for _, p := range w.f.Params {
-		if p.Role == bind.Queried {
-			w.If(jen.Err().Op("=").Add(w.call()), jen.Id("err != nil ||").Add(slot(p)).Op("<=").Lit(0)).Block(w.fail(jen.Err()))
+		if len(w.results) == 1 {
+			w.If(jen.Id("err != nil || counted <= 0")).Block(w.fail(jen.Err()))
+		} else {
+			w.If(jen.Id("err != nil")).Block(w.fail(jen.Err()))
+			w.Id("counted = max(counted, 0)")
 		}
+	}
+	if w.queries() {
+		ask, stop := jen.Err(), jen.Id("err != nil")
+		if w.f.Result != nil {
+			ask = jen.Id("_, err")
+		}
+		if count := w.onlyCount(); count != nil {
+			stop.Op("||").Add(slot(count)).Op("<=").Lit(0)
+		}
+		w.If(ask.Op("=").Add(w.call()), stop).Block(w.fail(jen.Err()))
 	}
 	for _, p := range w.f.Params {
 		if p.Role != bind.Fill {
@@ -232,20 +246,38 @@ func (w *wrapper) makeArrays() {
 		case w.f.Capacity != 0:
 			n = jen.Lit(w.f.Capacity)
 		case w.f.CountFrom != nil:
-		case p.Count.Role == bind.Queried:
+		case p.Count == w.onlyCount():
 			n = slot(p.Count)
+		case p.Count.Role == bind.Queried:
+			n = call("max", slot(p.Count), jen.Lit(0))
 		default:
 			n = length(p.Count.Source)
 		}
 		switch {
 		case !p.Text:
 			w.Add(array(p)).Op("=").Make(goType(p.Type), n)
-		case p.Count != nil && p.Count.Role == bind.Queried:
+		case w.queries():
 			w.Add(array(p)).Op("=").Make(jen.Index().Byte(), n)
 		default:
 			w.Add(array(p)).Op(":=").Make(jen.Index().Byte(), n)
 		}
 	}
+}
+
+// queries reports whether a first call asks for a count.
+func (w *wrapper) queries() bool {
+	return slices.ContainsFunc(w.f.Params, func(p *bind.Param) bool { return p.Role == bind.Queried })
+}
+
+// onlyCount returns the count that is asked for, if the call has nothing to give back when that is zero.
+func (w *wrapper) onlyCount() *bind.Param {
+	outputs := w.f.Outputs()
+	count := outputs[0].Count
+	if !w.queries() || w.f.Result != nil || slices.ContainsFunc(outputs, func(p *bind.Param) bool { return p.Count != count }) ||
+		slices.ContainsFunc(w.f.Params, func(p *bind.Param) bool { return p.Role == bind.InOut || p.Releases }) {
+		return nil
+	}
+	return count
 }
 
 func (w *wrapper) call() *jen.Statement {
@@ -301,8 +333,8 @@ func (w *wrapper) finish() {
 		switch {
 		case p.Kind == bind.CString:
 			value = call("goString", value)
-		case p.Role == bind.Written:
-			value = call("int", value)
+		case p.Role == bind.Written, p.Converted:
+			value = goType(p.Type).Call(value)
 		case p.Role == bind.Borrowed:
 			value = call("borrowed", value, call("int", slot(p.Count)))
 		case p.Role == bind.Fill:

@@ -26,8 +26,8 @@ func (e *emitter) library() {
 	}
 
 	file = e.file("symbols")
-	file.Comment(fmt.Sprintf("%s matches the error of every call when no %s can be loaded. That error says what was tried.", l.Missing, l.Noun))
-	file.Var().Id(l.Missing).Error().Op("=").Id("missingLibrary").Values()
+	summary := fmt.Sprintf("%s matches the error of every call when no %s can be loaded. That error says what was tried.", l.Missing, l.Noun)
+	file.Add(e.describe(summary, "", 0, 0).code()).Var().Id(l.Missing).Error().Op("=").Id("missingLibrary").Values()
 	paths := func(list []string) jen.Code {
 		return jen.Index().String().CustomFunc(lines("{", "}"), func(g *jen.Group) {
 			for _, path := range list {

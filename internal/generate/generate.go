@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"go/token"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,7 +54,19 @@ func Plan(o Options) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	bindings, err := bind.Bind(model.Merge(releases), overrides, ledger, bind.Options{MaxVersion: o.MaxVersion, Strict: o.Ledger != ""})
+	var ledgerText []byte
+	if o.Ledger != "" {
+		if ledgerText, err = os.ReadFile(o.Ledger); err != nil {
+			return nil, fmt.Errorf("%w; a new ledger is a file with the line \"# format 1\"", err)
+		}
+		own, err := bind.ParseLedger(o.Ledger, ledgerText)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(ledger, own)
+	}
+	history := model.Merge(releases)
+	bindings, err := bind.Bind(history, overrides, ledger, bind.Options{MaxVersion: o.MaxVersion, Strict: o.Ledger != ""})
 	if err != nil {
 		return nil, err
 	}
@@ -66,12 +79,20 @@ func Plan(o Options) (*Output, error) {
 	}
 	output := &Output{dir: o.Dir, files: files}
 	if o.Ledger != "" {
-		if output.ledger, err = extendLedger(o.Ledger, bindings, files); err != nil {
+		exported, err := emit.Exported(bindings, files)
+		if err != nil {
+			return nil, err
+		}
+		if output.ledger, err = bind.Extend(o.Ledger, ledgerText, exported); err != nil {
 			return nil, err
 		}
 		output.ledgerPath = o.Ledger
 	}
-	report(o.Notes, bindings, model.Merge(releases[:known]))
+	before := history
+	if len(releases) > known {
+		before = model.Merge(releases[:known])
+	}
+	report(o.Notes, bindings, before)
 	return output, nil
 }
 
@@ -92,7 +113,12 @@ func loadOverrides(o Options) (*bind.Overrides, bind.Ledger, error) {
 	if err != nil || o.Overrides == "" {
 		return overrides, ledger, err
 	}
-	text, err := os.ReadFile(o.Overrides)
+	file, err := os.Open(o.Overrides)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, bind.MaxOverridesSize+1))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,16 +127,4 @@ func loadOverrides(o Options) (*bind.Overrides, bind.Ledger, error) {
 		return nil, nil, err
 	}
 	return overrides, ledger, overrides.Add(user)
-}
-
-func extendLedger(path string, bindings *bind.Package, files map[string][]byte) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	exported, err := emit.Exported(bindings, files)
-	if err != nil {
-		return nil, err
-	}
-	return bind.Extend(path, text, exported)
 }

@@ -21,20 +21,23 @@ func report(w io.Writer, p *bind.Package, known *model.History) {
 			funcs = append(funcs, fmt.Sprintf("%s (%s%s)", f.Name, f.C.Symbol, note))
 		}
 	}
-	var types, consts []string
+	var types, consts, changed []string
 	for _, t := range p.Types {
 		if known.Type(t.C.Name) == nil && t.Macros == "" {
 			types = append(types, t.Name)
 		}
 	}
 	for _, c := range p.Consts {
-		if known.Constant(c.C.Name) == nil {
+		if old := known.Constant(c.C.Name); old == nil {
 			consts = append(consts, c.Name)
+		} else if was, is := old.ValueAt(p.Newest), c.C.ValueAt(p.Newest); was != is {
+			changed = append(changed, fmt.Sprintf("%s (%s, was %s)", c.Name, is, was))
 		}
 	}
 	section(w, "new functions", funcs)
 	section(w, "new types", types)
 	section(w, "new constants", consts)
+	section(w, "constants with a new value", changed)
 	section(w, "awaiting review, and bound with C's pointers as Raw", p.Unreviewed)
 	var leftOut []string
 	for _, err := range p.LeftOut {

@@ -377,6 +377,9 @@ var procLibraryGetKernelCount = proc{symbol: "cuLibraryGetKernelCount", since: 1
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryEnumerateKernels(lib Library) (kernels []Kernel, err error) {
+	if err = procLibraryEnumerateKernels.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := LibraryGetKernelCount(lib)
 	if err != nil || counted <= 0 {
 		return nil, err

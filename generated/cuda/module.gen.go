@@ -480,6 +480,9 @@ var procModuleGetFunctionCount = proc{symbol: "cuModuleGetFunctionCount", since:
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleEnumerateFunctions(mod Module) (functions []Function, err error) {
+	if err = procModuleEnumerateFunctions.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := ModuleGetFunctionCount(mod)
 	if err != nil || counted <= 0 {
 		return nil, err

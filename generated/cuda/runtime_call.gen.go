@@ -49,11 +49,7 @@ type request struct {
 // at returns the argument that points at an offset in the frame.
 func at(offset uintptr) word { return word(offset) + 1 }
 
-func (p *proc) call(frame unsafe.Pointer, size uintptr, args ...word) error {
-	_, err := p.invoke(frame, size, args...)
-	return err
-}
-
+// invoke makes any call. Wrappers that want no more than the error use call, which a platform may make faster.
 func (p *proc) invoke(frame unsafe.Pointer, size uintptr, args ...word) (word, error) {
 	r := request{fn: p.address.Load(), args: args, refs: p.refs, frame: frame, size: size}
 	if r.fn == 0 {

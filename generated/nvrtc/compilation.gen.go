@@ -139,6 +139,9 @@ var procGetPTXSize = proc{symbol: "nvrtcGetPTXSize", since: 12000, refs: 0b10}
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetPTX(prog Program) (ptx string, err error) {
+	if err = procGetPTX.resolve(); err != nil {
+		return ptx, err
+	}
 	counted, err := GetPTXSize(prog)
 	if err != nil || counted <= 0 {
 		return ptx, err
@@ -184,6 +187,9 @@ var procGetCUBINSize = proc{symbol: "nvrtcGetCUBINSize", since: 12000, refs: 0b1
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetCUBIN(prog Program) (cubin []byte, err error) {
+	if err = procGetCUBIN.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := GetCUBINSize(prog)
 	if err != nil || counted <= 0 {
 		return nil, err
@@ -229,6 +235,9 @@ var procGetNVVMSize = proc{symbol: "nvrtcGetNVVMSize", since: 12000, refs: 0b10}
 //
 // Deprecated: it left nvrtc.h in 13.0.
 func GetNVVM(prog Program) (nvvm []byte, err error) {
+	if err = procGetNVVM.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := GetNVVMSize(prog)
 	if err != nil || counted <= 0 {
 		return nil, err
@@ -274,6 +283,9 @@ var procGetLTOIRSize = proc{symbol: "nvrtcGetLTOIRSize", since: 12000, refs: 0b1
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetLTOIR(prog Program) (ltoir []byte, err error) {
+	if err = procGetLTOIR.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := GetLTOIRSize(prog)
 	if err != nil || counted <= 0 {
 		return nil, err
@@ -319,6 +331,9 @@ var procGetOptiXIRSize = proc{symbol: "nvrtcGetOptiXIRSize", since: 12000, refs:
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetOptiXIR(prog Program) (optixir []byte, err error) {
+	if err = procGetOptiXIR.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := GetOptiXIRSize(prog)
 	if err != nil || counted <= 0 {
 		return nil, err
@@ -364,6 +379,9 @@ var procGetProgramLogSize = proc{symbol: "nvrtcGetProgramLogSize", since: 12000,
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetProgramLog(prog Program) (log string, err error) {
+	if err = procGetProgramLog.resolve(); err != nil {
+		return log, err
+	}
 	counted, err := GetProgramLogSize(prog)
 	if err != nil || counted <= 0 {
 		return log, err
@@ -473,6 +491,9 @@ var procGetTileIRSize = proc{symbol: "nvrtcGetTileIRSize", since: 13020, refs: 0
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetTileIR(prog Program) (tileIR []byte, err error) {
+	if err = procGetTileIR.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := GetTileIRSize(prog)
 	if err != nil || counted <= 0 {
 		return nil, err

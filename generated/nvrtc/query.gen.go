@@ -54,6 +54,9 @@ var procGetNumSupportedArchs = proc{symbol: "nvrtcGetNumSupportedArchs", since: 
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetSupportedArchs() (supportedArchs []int32, err error) {
+	if err = procGetSupportedArchs.resolve(); err != nil {
+		return nil, err
+	}
 	counted, err := GetNumSupportedArchs()
 	if err != nil || counted <= 0 {
 		return nil, err

@@ -75,6 +75,9 @@ func load(paths []string) error {
 }
 
 func open(path string) (handle uintptr, version Version, err error) {
+	if path == "" || hasNUL(path) { // the system would open the program itself, or what comes before the NUL
+		return 0, 0, fmt.Errorf("the path %q is empty or holds a NUL", path)
+	}
 	if handle, err = openLibrary(path); err != nil {
 		return 0, 0, err
 	}

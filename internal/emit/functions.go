@@ -219,6 +219,7 @@ func (w *wrapper) prepare(p *bind.Param) {
 // makeArrays allocates what the library fills, asking for the length first where that is how it is found.
 func (w *wrapper) makeArrays() {
 	if w.f.CountFrom != nil {
+		w.Add(w.failIf(jen.Err().Op("=").Add(w.proc("resolve")))) // so that a refusal names this function, and not its counter
 		w.Id("counted, err").Op(":=").Add(call(w.f.CountFrom.Name, w.inputNames()...))
 		if len(w.results) == 1 {
 			w.If(jen.Id("err != nil || counted <= 0")).Block(w.fail(jen.Err()))

@@ -18,9 +18,13 @@ func (c Callback) releaseAfterStream(stream word) error {
 	var frame struct{ status, graph, object word }
 	p, size := unsafe.Pointer(&frame), unsafe.Sizeof(frame)
 
-	// If the stream cannot be asked, the launch will fail too, and say why.
+	// Without an answer there is no launch: a captured function that was released on its first run would miss the others.
 	err := captureInfo.call(p, size, stream, at(unsafe.Offsetof(frame.status)), 0, at(unsafe.Offsetof(frame.graph)), 0, 0)
-	if err != nil || frame.status != active {
+	if err != nil {
+		c.Release()
+		return err
+	}
+	if frame.status != active {
 		c.releaseOnRun()
 		return nil
 	}

@@ -1,0 +1,38 @@
+//go:build linux && amd64 && !purego
+
+package bindings
+
+import "unsafe"
+
+// A short call has all its arguments in registers and a frame of two words at most, as nearly every frequent call does.
+const shortArgs, shortFrame = 6, 16
+
+// shortRequest is what is left of a request in a short call.
+type shortRequest struct {
+	fn    uintptr
+	args  []word
+	refs  uint64
+	frame unsafe.Pointer
+	size  uintptr
+}
+
+// shortTrampoline is trampoline without loops, and with the result in a register.
+var shortTrampoline uintptr
+
+//go:linkname shortCgocall runtime.cgocall
+//go:noescape
+func shortCgocall(fn uintptr, r *shortRequest) int32
+
+func (p *proc) call(frame unsafe.Pointer, size uintptr, args ...word) error {
+	fn := p.address.Load()
+	if fn == 0 || len(args) > shortArgs || size > shortFrame || p.signature != nil || p.plain {
+		_, err := p.invoke(frame, size, args...)
+		return err
+	}
+	var r shortRequest // a literal would be built aside and then copied
+	r.fn, r.args, r.refs, r.frame, r.size = fn, args, p.refs, frame, size
+	if result := shortCgocall(shortTrampoline, &r); result != 0 {
+		return p.fail(Result(result))
+	}
+	return nil
+}

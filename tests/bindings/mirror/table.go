@@ -1,0 +1,77 @@
+package mirror
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/types"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/tests/bindings/plan"
+)
+
+// table returns the Go file that gives the probe what reflection cannot: the package's names, and direct calls.
+func (a *api) table() string {
+	var names, calls strings.Builder
+	for _, e := range a.ledger {
+		switch kind, _, _ := strings.Cut(strings.ReplaceAll(e.declaration, "(", " "), " "); kind {
+		case "type":
+			line(&names, "%q: (*%[1]s)(nil),", e.goName)
+		case "const", "func", "var":
+			line(&names, "%q: %[1]s,", e.goName)
+		}
+		i := slices.IndexFunc(a.plan.Funcs, func(f plan.Func) bool { return f.Go == e.goName })
+		if i >= 0 && mustNotAllocate(a.plan.Funcs[i]) {
+			line(&calls, "%q: %s,", e.goName, a.directCall(e, a.plan.Funcs[i]))
+		}
+	}
+	return fmt.Sprintf(`package probe
+
+import (
+	"unsafe"
+
+	. "github.com/cudagen/cudagen/generated/%s"
+)
+
+var _ unsafe.Pointer
+
+func init() { tables[%[1]q] = table{names: %[1]sNames, calls: %[1]sCalls} }
+
+var %[1]sNames = map[string]any{
+%[2]s}
+
+var %[1]sCalls = map[string]func() error{
+%[3]s}
+`, a.name, &names, &calls)
+}
+
+func mustNotAllocate(f plan.Func) bool {
+	return !f.Text && !slices.ContainsFunc(f.Params, func(p plan.Param) bool {
+		return p.Text || !slices.Contains([]plan.Role{plan.Value, plan.In, plan.InOut, plan.Out}, p.Role)
+	})
+}
+
+// directCall returns a function that calls a wrapper with local variables, which allocates if any of them escapes.
+func (a *api) directCall(e entry, f plan.Func) string {
+	inputs := slices.DeleteFunc(slices.Clone(f.Params), func(p plan.Param) bool { return !p.Role.IsInput() })
+	expr, err := parser.ParseExpr(e.declaration)
+	require.NoError(a.tb, err)
+	signature := expr.(*ast.FuncType)
+	var locals, args []string
+	for i, p := range signature.Params.List {
+		t, isPointer := strings.CutPrefix(types.ExprString(p.Type), "*")
+		if isPointer && inputs[i].Role == plan.Value { // the driver keeps it, so it has to escape
+			t, isPointer = "*"+t, false
+		}
+		name := fmt.Sprint("a", i)
+		if locals = append(locals, "var "+name+" "+t+";"); isPointer {
+			name = "&" + name
+		}
+		args = append(args, name)
+	}
+	return fmt.Sprintf("func() error { %s %serr := %s(%s); return err }",
+		strings.Join(locals, " "), strings.Repeat("_, ", len(signature.Results.List)-1), e.goName, strings.Join(args, ", "))
+}

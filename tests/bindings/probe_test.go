@@ -1,0 +1,133 @@
+//go:build linux
+
+package bindings
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"testing"
+
+	"github.com/ebitengine/purego"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/tests/bindings/mirror"
+	"github.com/cudagen/cudagen/tests/fixture"
+)
+
+var host = mirror.Platform{OS: runtime.GOOS, Arch: runtime.GOARCH, Compiler: "gcc"}
+
+// ownOptions returns how this test binary was built.
+func ownOptions(t *testing.T) (o mirror.Options) {
+	t.Helper()
+	info, ok := debug.ReadBuildInfo()
+	require.True(t, ok)
+	require.NotEmpty(t, info.Settings)
+	for _, s := range info.Settings {
+		switch s.Key {
+		case "-race", "-tags":
+			o.Flags = append(o.Flags, s.Key+"="+s.Value)
+		case "CGO_ENABLED":
+			o.Cgo = s.Value == "1"
+		}
+	}
+	return o
+}
+
+func TestBindings(t *testing.T) {
+	m := mirror.New(t, t.TempDir(), host)
+	options := ownOptions(t)
+	t.Logf("%+v", options)
+	probe := m.Build(t, "probe", options)
+	for _, proof := range mirror.Proofs {
+		t.Run(strings.TrimPrefix(proof, "Test"), func(t *testing.T) {
+			if out := probe.Pass(t, proof); strings.HasPrefix(proof, "TestEveryFunction") {
+				assert.Contains(t, out, " of 486 symbols")
+			}
+		})
+	}
+	t.Run("RealLibraries", func(t *testing.T) { realLibraries(t, probe) })
+	t.Run("Search", func(t *testing.T) { search(t, probe) })
+	t.Run("FaultsAreNoticed", func(t *testing.T) { faultsAreNoticed(t, m) })
+}
+
+func realLibraries(t *testing.T, probe mirror.Probe) {
+	for _, test := range []struct {
+		api, release, version, available string
+		find                             func(testing.TB, string) string
+	}{
+		{"cuda", "12.9", "12090", "452", fixture.Driver},
+		{"cuda", "13.1", "13010", "474", fixture.Driver},
+		{"cuda", "13.2", "13020", "486", fixture.Driver},
+		{"nvrtc", "12.9", "12090", `\d\d`, fixture.NVRTC},
+		{"nvrtc", "13.2", "13020", `\d\d`, fixture.NVRTC},
+	} {
+		t.Run(test.api+test.release, func(t *testing.T) {
+			out := probe.Pass(t, "TestRealLibraryGuardsWhatItLacks", "PROBE_API="+test.api, "PROBE_LIBRARY="+test.find(t, test.release), "PROBE_VERSION="+test.version)
+			assert.Regexp(t, " "+test.available+" symbols are available", out)
+		})
+	}
+}
+
+func search(t *testing.T, probe mirror.Probe) {
+	t.Run("importing does no work", func(t *testing.T) {
+		out := probe.Pass(t, "TestSearchFindsADriver", "GODEBUG=inittrace=1", "LD_LIBRARY_PATH="+filepath.Dir(fixture.Driver(t, "13.2")))
+		assert.Contains(t, out, "init os @")
+		assert.NotContains(t, out, "init github.com/cudagen/cudagen/generated/")
+	})
+	for _, path := range []string{"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"} {
+		if _, err := purego.Dlopen(path, purego.RTLD_LAZY); err == nil {
+			t.Skip("this machine has a driver")
+		}
+	}
+	t.Run("no driver", func(t *testing.T) { probe.Pass(t, "TestEveryFunctionReportsNoDriver", "PROBE_CAUSE=libcuda.so.1") })
+	t.Run("link stub", func(t *testing.T) {
+		dir := t.TempDir()
+		require.NoError(t, os.Symlink(fixture.LinkStub(t), filepath.Join(dir, "libcuda.so.1")))
+		probe.Pass(t, "TestEveryFunctionReportsNoDriver", "PROBE_CAUSE=STUB_LIBRARY", "LD_LIBRARY_PATH="+dir)
+	})
+}
+
+// faultsAreNoticed shows that the proofs can fail, and that they blame nothing else.
+func faultsAreNoticed(t *testing.T, m *mirror.Mirror) {
+	options := ownOptions(t)
+	options.Replace = map[string]string{}
+	for _, fault := range []struct{ file, pattern, replacement string }{
+		{"memory", `(?s)(func MemcpyDtoD\(.*?)word\(dstDevice\)(,\s+)word\(srcDevice\)`, "${1}word(srcDevice)${2}word(dstDevice)"},
+		{"context", `frame\.leastPriority, frame\.greatestPriority`, "frame.greatestPriority, frame.leastPriority"},
+		{"structs", `(?s)(type Offset3D struct.*?)\tX (.*?)\tY `, "${1}\tY ${2}\tX "},
+		{"constants", `(IPCHandleSize\s+= )64`, "${1}65"},
+	} {
+		path := filepath.Join(fixture.Root(t), "generated/cuda", fault.file+".gen.go")
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		options.Replace[path] = regexp.MustCompile(fault.pattern).ReplaceAllString(string(text), fault.replacement)
+		require.NotEqual(t, string(text), options.Replace[path], fault.pattern)
+	}
+	out, err := m.Build(t, "faulty", options).Run("^(TestEveryFunctionPassesItsArguments|TestLayoutsAndConstantsMatchC)$")
+	require.Error(t, err)
+	found := func(pattern string) (names []string) {
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(out, -1) {
+			names = append(names, match[1])
+		}
+		return names
+	}
+	assert.ElementsMatch(t, []string{"MemcpyDtoD", "CtxGetStreamPriorityRange"}, found(`--- FAIL: \w+/cuda/(\w+)`))
+	assert.Contains(t, out, "dstDevice has the wrong value; srcDevice has the wrong value")
+	assert.ElementsMatch(t, []string{"offset of Offset3D X", "offset of Offset3D Y", "value of IPCHandleSize"}, found(`: the (\w+ of .*?) +is \d+, and`))
+}
+
+func TestRunTimeCodeDoesNotImportTheGenerator(t *testing.T) {
+	for _, pattern := range []string{"./generated/...", "./core/..."} {
+		out, err := host.Go(t, false, "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pattern).Output()
+		require.NoError(t, err, pattern)
+		assert.Contains(t, string(out), "/generated/cuda\n")
+		for path := range strings.FieldsSeq(string(out)) {
+			assert.Regexp(t, `^github.com/(ebitengine/purego|cudagen/cudagen/(generated|core))(/|$)`, path, pattern)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package probe
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/generated/nvrtc"
+	"github.com/cudagen/cudagen/tests/bindings/plan"
+)
+
+// table is one generated package's exported names, and a direct call of each wrapper that must not allocate.
+type table struct {
+	names map[string]any
+	calls map[string]func() error
+}
+
+var tables = map[string]table{}
+
+// state is the struct of the same name in mirror.h.
+type state struct {
+	mode, salt     uint32
+	result         int32
+	omitted        bool
+	calls          uint64
+	helperArg      uint64
+	sizes          [16]uint64
+	args           [16]unsafe.Pointer
+	hook, fire     uintptr
+	target, helper [64]byte
+	faults         [1024]byte
+}
+
+const quiet, checking = 1, 2
+
+// library is a generated package with its mirror.
+type library struct {
+	table
+	plan.Plan
+	*state
+	name, path string
+}
+
+func readPlan(t *testing.T, name string) *library {
+	t.Helper()
+	l := &library{table: tables[name], name: name}
+	text, err := os.ReadFile(name + ".json")
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &l.Plan))
+	l.path, err = filepath.Abs(name + ".mirror")
+	require.NoError(t, err)
+	return l
+}
+
+func (l *library) load(path string) error { return l.names["Load"].(func(string) error)(path) }
+
+func open(t *testing.T, name string) *library {
+	t.Helper()
+	l := readPlan(t, name)
+	require.NoError(t, l.load(l.path))
+	address, err := symbolAddress(l.path, "mirror_state")
+	require.NoError(t, err)
+	var get func() *state
+	purego.RegisterFunc(&get, address)
+	l.state = get()
+	return l
+}
+
+func eachLibrary(t *testing.T, test func(*testing.T, *library)) {
+	for _, name := range []string{"cuda", "nvrtc"} {
+		t.Run(name, func(t *testing.T) { test(t, open(t, name)) })
+	}
+}
+
+func eachFunction(t *testing.T, test func(*testing.T, *library, plan.Func)) {
+	eachLibrary(t, func(t *testing.T, l *library) {
+		symbols := map[string]bool{}
+		for _, f := range l.Funcs {
+			symbols[f.Symbol] = true
+			t.Run(f.Go, func(t *testing.T) { test(t, l, f) })
+		}
+		t.Logf("%d wrappers of %d symbols", len(l.Funcs), len(symbols))
+	})
+}
+
+// expect makes the library ready for a call of symbol.
+func (s *state) expect(symbol string, mode uint32) {
+	*s = state{mode: mode, salt: crc32.ChecksumIEEE([]byte(symbol))}
+	copy(s.target[:], symbol)
+}
+
+func (s *state) pattern(stream, size int) []byte {
+	out := make([]byte, size)
+	for i := range out {
+		x := (s.salt + uint32(stream)*0x9e3779b1 + uint32(i)) * 0x85ebca6b
+		x = (x ^ x>>15) * 0xc2b2ae35
+		out[i] = byte(x>>16%126 + 1 + x>>8&0x80)
+	}
+	return out
+}
+
+func text(buffer []byte) string {
+	s, _, _ := bytes.Cut(buffer, []byte{0})
+	return string(s)
+}
+
+// memory returns the bytes of a value, or those that a pointer, a slice or a string refers to.
+func memory(v reflect.Value) []byte {
+	switch v.Kind() {
+	case reflect.String:
+		return []byte(v.String())
+	case reflect.Slice:
+		return unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*elementSize(v.Type()))
+	case reflect.Pointer:
+		return unsafe.Slice((*byte)(v.UnsafePointer()), elementSize(v.Type()))
+	}
+	p := reflect.New(v.Type())
+	p.Elem().Set(v)
+	return memory(p)
+}
+
+func elementSize(t reflect.Type) int {
+	if t.Kind() == reflect.Slice || t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return int(t.Size())
+}
+
+// failure returns the symbol and the code of either package's Error.
+func failure(err error) (symbol string, code int32) {
+	if e, ok := errors.AsType[*cuda.Error](err); ok {
+		return e.Func, int32(e.Result)
+	}
+	if e, ok := errors.AsType[*nvrtc.Error](err); ok {
+		return e.Func, int32(e.Result)
+	}
+	return "", 0
+}

@@ -84,8 +84,8 @@ func Builtin(api string, extra ...*model.Release) (*Package, error) {
 
 // Bind settles the bindings of a history. It reports every fault of the overrides in one error.
 func Bind(history *model.History, overrides *Overrides, ledger Ledger, options Options) (*Package, error) {
-	if overrides.file.Library == nil {
-		return nil, fmt.Errorf("%s: [library] is missing", overrides.where("library", ""))
+	if l := overrides.file.Library; l == nil || !oneWord.MatchString(l.Product) || !goName.MatchString(l.Missing) || slices.Contains(runtimeNames, l.Missing) {
+		return nil, fmt.Errorf("%s: [library] needs a product that is one word, and a free Go name as missing", overrides.where("library", ""))
 	}
 	b := &binder{
 		Options: options, history: history, overrides: overrides, ledger: ledger,

@@ -178,7 +178,7 @@ func (b *binder) advise(key string, open []model.Param) string {
 	byKey := map[string][]string{}
 	for _, p := range open {
 		role := "address"
-		if t := b.history.Underlying(p.Type); t.IsPointer() && !b.isVoid(t.Elem()) {
+		if t := b.history.Underlying(p.Type); t.IsPointer() && b.copyable(t.Elem()) {
 			switch isString := t.Elem() == "const char"; {
 			case p.Name == resultKey && isString:
 				role = "text"

@@ -200,9 +200,6 @@ func ParseOverrides(name string, text []byte) (*Overrides, error) {
 	record(o, from, "field", o.file.Field)
 	record(o, from, "func", o.file.Func)
 	o.origins["library."] = from("library", "")
-	if l := o.file.Library; l != nil && (!goName.MatchString(l.Missing) || !oneWord.MatchString(l.Product) || slices.Contains(runtimeNames, l.Missing)) {
-		return nil, fmt.Errorf("%s: [library] needs a product that is one word, and a free Go name as missing", o.where("library", ""))
-	}
 	return o, nil
 }
 

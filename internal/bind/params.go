@@ -174,8 +174,19 @@ func (b paramBinder) widths() {
 // maxSlot bounds a value in the frame, which is copied to the thread's stack.
 const maxSlot = 16 << 10
 
+// copyable reports whether a copy in the frame can stand in for a value. It cannot hold a flexible array's elements.
+func (b *binder) copyable(c model.Type) bool {
+	if b.isRecord(c) {
+		fields := b.types[b.history.Underlying(c).Base()].C.Fields
+		if slices.ContainsFunc(fields, func(f model.Field) bool { return f.Size == 0 && f.Type.IsArray() && !f.Reserved() }) {
+			return false
+		}
+	}
+	return !b.isVoid(c) && b.size(c) > 0 && b.size(c) <= maxSlot && b.cAlign(c) <= 128
+}
+
 func (b paramBinder) slot(p *Param, c model.Type) {
-	if size := b.size(c); b.isVoid(c) || size == 0 || size > maxSlot || b.cAlign(c) > 128 {
+	if !b.copyable(c) && p.Role != Struct {
 		b.wrong("parameter %q points to %s, which cannot be copied; give it a type, or list it under address", p.C.Name, c)
 		c = "char"
 	}

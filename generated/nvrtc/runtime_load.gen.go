@@ -92,7 +92,7 @@ func open(path string) (handle uintptr, version Version, err error) {
 	send(&r)
 	if result := Result(r.result); result != 0 { // as it is for the stub that a toolkit ships for linking
 		closeLibrary(handle)
-		return 0, 0, fmt.Errorf("%s answers %v", path, result)
+		return 0, 0, fmt.Errorf("%s answers %s", path, result.String())
 	}
 	if library.versionInParts {
 		return handle, Version(parts[0]*1000 + parts[1]*10), nil

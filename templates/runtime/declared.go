@@ -12,3 +12,12 @@ func (r Result) String() string { return strconv.Itoa(int(r)) }
 var library description
 
 func procsOf(string) []*proc { return nil }
+
+// What generated code uses. Anything that cannot be reached from here or from an exported name is dead.
+var _ = []any{
+	(*proc).call, (*proc).invoke, (*proc).wrongLength, library.windows,
+	first[byte], in[byte], back[byte], truth, address, cStrings, terminated, goString, text, borrowed[byte],
+	register[func()], lookup[func()], Callback.releaseWith, Callback.releaseAfterStream, releaseHandle,
+	(*slot[func()]).enter, (*slot[func()]).catch, (*slot[func()]).leave, new(slot[func()]).entry.ptr,
+	member[byte, byte], aligned[byte], bitField.signed, bitField.set,
+}

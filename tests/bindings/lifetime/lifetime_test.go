@@ -4,6 +4,7 @@ package lifetime
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -105,6 +106,26 @@ func TestHostFunctionIsReleasedWhenAnyStepOfItsCaptureFails(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, cuda.GraphDestroy(graph))
 		})
+	}
+}
+
+func TestHostFunctionsOfManyGoroutinesEachRunOnce(t *testing.T) {
+	_, stream := start(t)
+	var runs [8][200]atomic.Int32
+	var group sync.WaitGroup
+	for g := range runs {
+		group.Go(func() {
+			for i := range runs[g] {
+				assert.NoError(t, cuda.LaunchHostFunc(stream, func() { runs[g][i].Add(1) }))
+			}
+		})
+	}
+	group.Wait()
+	require.NoError(t, cuda.StreamSynchronize(stream))
+	for g := range runs {
+		for i := range runs[g] {
+			require.EqualValues(t, 1, runs[g][i].Load())
+		}
 	}
 }
 

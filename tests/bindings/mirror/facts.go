@@ -20,14 +20,16 @@ func (a *api) addFacts() {
 			covered[e.c] = true
 			a.addFact(a.releaseOfConstant(e.c), plan.Fact{Kind: plan.Constant, Go: e.goName, C: e.c})
 		case kind == "type" && e.c != "-" && !strings.HasPrefix(rest, "func"):
-			cTypes[e.goName] = e.c
 			a.addType(e)
-		case cTypes[owner] != "" && (kind == "field" || strings.HasPrefix(e.declaration, "method (*")):
-			if e.c != "-" {
-				covered[cTypes[owner]+"."+a.addMember(owner, member, cTypes[owner], e.c[strings.LastIndex(e.c, ".")+1:])] = true
-			} else {
-				covered[cTypes[owner]+"."+a.addMember(owner, member, cTypes[owner], member)] = true
+			if !strings.HasPrefix(rest, "=") { // an alias has its target's members
+				cTypes[e.goName] = e.c
 			}
+		case cTypes[owner] != "" && (kind == "field" || strings.HasPrefix(e.declaration, "method (*")):
+			name := member
+			if e.c != "-" {
+				name = e.c[strings.LastIndex(e.c, ".")+1:]
+			}
+			covered[cTypes[owner]+"."+a.addMember(owner, member, cTypes[owner], name)] = true
 		}
 	}
 
@@ -37,7 +39,7 @@ func (a *api) addFacts() {
 		require.True(a.tb, covered[c.Name], "%s has no Go constant", c.Name)
 	}
 	for _, name := range cTypes {
-		if d, _ := resolve(newest, name); d != nil && d.IsRecord() && declared(newest, name) != nil && d.Name == name {
+		if d, _ := resolve(newest, name); d != nil && d.IsRecord() {
 			for _, f := range d.Fields {
 				require.True(a.tb, f.Reserved() || covered[name+"."+f.Name], "%s.%s has no Go field or accessor", name, f.Name)
 			}

@@ -94,6 +94,15 @@ func TestEveryFunctionRefusesBadArguments(t *testing.T) {
 	})
 	assert.Greater(t, refused, 200)
 	t.Logf("%d calls refused", refused)
+
+	l := open(t, "cuda")
+	l.expect("cuGraphicsMapResources", quiet)
+	huge := struct { // a slice with no memory behind it, which nothing reads
+		data     *cuda.GraphicsResource
+		len, cap int
+	}{new(cuda.GraphicsResource), 1 << 32, 1 << 32}
+	require.ErrorContains(t, cuda.GraphicsMapResources(*(*[]cuda.GraphicsResource)(unsafe.Pointer(&huge)), 0), "too long")
+	assert.Zero(t, l.state.calls)
 }
 
 func TestEmptyArraysAreNULL(t *testing.T) {

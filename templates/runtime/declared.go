@@ -18,6 +18,6 @@ var _ = []any{
 	(*proc).call, (*proc).invoke, (*proc).wrongLength, library.windows,
 	first[byte], in[byte], back[byte], truth, address, cStrings, terminated, goString, text, borrowed[byte],
 	register[func()], lookup[func()], Callback.releaseWith, Callback.releaseAfterStream, releaseHandle,
-	(*slot[func()]).enter, (*slot[func()]).catch, (*slot[func()]).leave, new(slot[func()]).entry.ptr,
+	(*slot[func()]).enter, (*slot[func()]).catch, (*slot[func()]).leave, &new(slot[func()]).entry,
 	member[byte, byte], aligned[byte], bitField.signed, bitField.set,
 }

@@ -3,7 +3,6 @@ package bind
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/cudagen/cudagen/internal/model"
 )
@@ -20,18 +19,30 @@ type Passing struct {
 	Lane   int64
 }
 
+// classifier works out how values travel. It remembers each type, which any number of others may hold.
+type classifier struct {
+	*model.History
+	records map[string]map[leaf]bool
+	held    map[string]contents
+}
+
+func newClassifier(h *model.History) classifier {
+	return classifier{h, map[string]map[leaf]bool{}, map[string]contents{}}
+}
+
 // Unbindable returns an error for each function that Go cannot call, with its reason.
 func Unbindable(h *model.History) (errs []error) {
+	abi := newClassifier(h)
 	for _, f := range h.Functions {
-		if err := bindable(h, f); err != nil {
+		if err := abi.bindable(f); err != nil {
 			errs = append(errs, err)
 		}
 	}
 	return errs
 }
 
-func bindable(h *model.History, f *model.FunctionHistory) error {
-	err := checkSignature(h, f.Signature)
+func (h classifier) bindable(f *model.FunctionHistory) error {
+	err := h.checkSignature(f.Signature)
 	if err == nil {
 		return nil
 	}
@@ -41,19 +52,19 @@ func bindable(h *model.History, f *model.FunctionHistory) error {
 	return err
 }
 
-func checkSignature(h *model.History, s model.Signature) error {
+func (h classifier) checkSignature(s model.Signature) error {
 	if s.Variadic {
 		return errors.New("it takes a variable number of arguments")
 	}
-	if p, err := passing(h, s.Result); err != nil {
+	if p, err := h.passing(s.Result); err != nil {
 		return fmt.Errorf("its result %w", err)
 	} else if p.Size != 0 {
 		return errors.New("it returns a struct by value")
 	}
 	words := int64(0)
 	for _, param := range s.Params {
-		p, err := passing(h, param.Type)
-		if err == nil && isNothing(h, param.Type) {
+		p, err := h.passing(param.Type)
+		if err == nil && isNothing(h.History, param.Type) {
 			err = errors.New("is void")
 		}
 		if err != nil {
@@ -68,14 +79,13 @@ func checkSignature(h *model.History, s model.Signature) error {
 }
 
 // passing classifies a parameter or a result for System V and AAPCS64. Windows needs only its size.
-func passing(h *model.History, c model.Type) (Passing, error) {
+func (h classifier) passing(c model.Type) (Passing, error) {
 	c = h.Underlying(c)
 	t := h.Type(c.Base())
-	unsupported := func(c model.Type) bool { return !c.IsPointer() && c.Base() == model.Unsupported }
 	switch {
 	case c.IsPointer():
 		return Passing{}, nil
-	case c.IsArray() || holds(h, c, map[string]bool{}, unsupported):
+	case c.IsArray() || h.contents(c).unsupported:
 		return Passing{}, errors.New("has a type that Go lacks, such as long double, __int128 or a vector")
 	case t == nil || !t.IsRecord() && t.Kind != model.Opaque:
 		return Passing{Float: model.Primitives[c.Base()].IsFloat()}, nil
@@ -88,17 +98,18 @@ func passing(h *model.History, c model.Type) (Passing, error) {
 	p := Passing{Size: t.Size, Memory: t.Size > 16}
 	var floats, integers int
 	covered, lanes := map[int64]bool{}, map[int64]bool{}
-	leaves(h, c, 0, map[leaf]bool{}, func(offset, size int64, float, bits bool) {
-		p.Memory = p.Memory || !bits && offset%size != 0
-		for eight := offset / 8; eight <= (offset+size-1)/8; eight++ {
-			if float {
+	leaves, _ := h.leaves(c)
+	for l := range leaves {
+		p.Memory = p.Memory || !l.bits && l.offset%l.size != 0
+		for eight := l.offset / 8; eight <= (l.offset+l.size-1)/8; eight++ {
+			if l.float {
 				floats |= 1 << eight
 			} else {
 				integers |= 1 << eight
 			}
 		}
-		covered[offset], lanes[size], p.Lane = true, true, size
-	})
+		covered[l.offset], lanes[l.size], p.Lane = true, true, l.size
+	}
 	if !p.Memory {
 		p.SSE = floats &^ integers
 	}
@@ -108,65 +119,81 @@ func passing(h *model.History, c model.Type) (Passing, error) {
 	return p, nil
 }
 
+// leaf is a scalar inside a value.
 type leaf struct {
-	c      model.Type
-	offset int64
+	offset, size int64
+	float, bits  bool
 }
 
-// leaves visits the scalars of a small value.
-func leaves(h *model.History, c model.Type, offset int64, seen map[leaf]bool, visit func(offset, size int64, float, bits bool)) (size int64) {
-	c = h.Underlying(c)
-	t := h.Type(c.Base())
-	switch {
-	case c.IsArray():
-		for range c.Len() {
-			one := leaves(h, c.Elem(), offset+size, seen, visit)
-			if one == 0 {
-				break
-			}
-			size += one
+// leaves returns the scalars of a small value, and its size.
+func (h classifier) leaves(c model.Type) (set map[leaf]bool, size int64) {
+	c, set = h.Underlying(c), map[leaf]bool{}
+	add := func(inner map[leaf]bool, offset int64) {
+		for l := range inner {
+			l.offset += offset
+			set[l] = true
 		}
-		return size
+	}
+	switch t := h.Type(c.Base()); {
+	case c.IsArray() && c.Len() == 0:
+		return nil, 0
+	case c.IsArray():
+		inner, one := h.leaves(c.Elem())
+		for ; size < c.Len()*one; size += one {
+			add(inner, size)
+		}
+		return set, size
 	case c.IsPointer():
 		size = 8
 	case t == nil:
 		size = model.Primitives[c.Base()].Size
-	case t.IsRecord() && seen[leaf{c, offset}]:
-		return t.Size
+	case t.IsRecord() && h.records[t.Name] != nil:
+		return h.records[t.Name], t.Size
 	case t.IsRecord():
-		seen[leaf{c, offset}] = true
+		h.records[t.Name] = map[leaf]bool{} // members that have left a union can form a circle
 		for _, f := range t.Fields {
 			if f.Bits != 0 {
-				visit(offset+f.Offset, f.Size, false, true)
+				set[leaf{offset: f.Offset, size: f.Size, bits: true}] = true
 			} else {
-				leaves(h, f.Type, offset+f.Offset, seen, visit)
+				inner, _ := h.leaves(f.Type)
+				add(inner, f.Offset)
 			}
 		}
-		return t.Size
+		h.records[t.Name] = set
+		return set, t.Size
 	default:
 		size = t.Size
 	}
 	if size > 0 {
-		visit(offset, size, !c.IsPointer() && model.Primitives[c.Base()].IsFloat(), false)
+		set[leaf{size: size, float: !c.IsPointer() && model.Primitives[c.Base()].IsFloat()}] = true
 	}
-	return size
+	return set, size
 }
 
-// holds reports whether c, or a type that it holds by value, is one that found accepts.
-func holds(h *model.History, c model.Type, seen map[string]bool, found func(model.Type) bool) bool {
+// contents is what a value holds at any depth.
+type contents struct{ pointer, unsupported bool }
+
+func (h classifier) contents(c model.Type) contents {
 	for c.IsArray() {
 		c = c.Elem()
 	}
-	if found(c) {
-		return true
-	}
 	t := h.Type(c.Base())
-	if t == nil || seen[t.Name] || c.IsPointer() {
-		return false
+	if c.IsPointer() || t == nil {
+		return contents{c.IsPointer(), !c.IsPointer() && c.Base() == model.Unsupported}
 	}
-	seen[t.Name] = true
-	return t.Kind == model.Typedef && holds(h, t.Target, seen, found) ||
-		slices.ContainsFunc(t.Fields, func(f model.Field) bool { return holds(h, f.Type, seen, found) })
+	all, known := h.held[t.Name]
+	if known {
+		return all
+	}
+	if h.held[t.Name] = all; t.Kind == model.Typedef {
+		all = h.contents(t.Target)
+	}
+	for _, f := range t.Fields {
+		inner := h.contents(f.Type)
+		all = contents{all.pointer || inner.pointer, all.unsupported || inner.unsupported}
+	}
+	h.held[t.Name] = all
+	return all
 }
 
 // isNothing reports whether c is void under any name.

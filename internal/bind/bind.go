@@ -41,6 +41,7 @@ type binder struct {
 	Package
 	Options
 	history   *model.History
+	abi       classifier
 	overrides *Overrides
 	ledger    Ledger
 	errs      []error
@@ -48,8 +49,7 @@ type binder struct {
 	types     map[string]*Type
 	pending   []*Type // to be emitted, and not yet laid out
 
-	linuxOnly map[string]bool     // see otherOnWindows
-	pointers  map[model.Type]bool // what holdsPointer has found
+	linuxOnly map[string]bool // see otherOnWindows
 }
 
 // Defaults returns the built-in overrides and ledger of an API.
@@ -89,7 +89,7 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 	}
 	b := &binder{
 		Options: options, history: history, overrides: overrides, ledger: ledger,
-		matched: map[string]bool{"library.": true}, types: map[string]*Type{}, pointers: map[model.Type]bool{},
+		matched: map[string]bool{"library.": true}, types: map[string]*Type{}, abi: newClassifier(history),
 	}
 	b.Library, b.Oldest = *overrides.file.Library, history.Releases[0].Version
 	b.MaxVersion = cmp.Or(b.MaxVersion, history.Newest())

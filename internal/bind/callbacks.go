@@ -47,7 +47,7 @@ func (b *binder) callback(t *Type) *Callback {
 	t.Callback = &Callback{}
 	wrong := func(format string, args ...any) { b.fault("type", t.C.Name, format, args...) }
 	value := func(name string, c model.Type) Value {
-		if p, err := passing(b.history, c); err != nil || p != (Passing{}) || t.C.Variadic || isNothing(b.history, c) {
+		if p, err := b.abi.passing(c); err != nil || p != (Passing{}) || t.C.Variadic || isNothing(b.history, c) {
 			wrong("a Go callback takes and returns only integers and pointers; remove data, and use a FuncPtr")
 		}
 		return Value{Name: name, Type: b.goType(c), Kind: b.valueKind(c)}

@@ -59,7 +59,7 @@ const (
 
 func (b *binder) declareFuncs() (declared []*Func) {
 	for _, c := range b.history.Functions {
-		if err := bindable(b.history, c); err != nil {
+		if err := b.abi.bindable(c); err != nil {
 			if b.matched["func."+overrideKey(c)] = true; c.Since <= b.MaxVersion {
 				b.LeftOut = append(b.LeftOut, err)
 			}

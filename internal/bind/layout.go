@@ -95,7 +95,7 @@ func (b *binder) member(t *Type, f model.Field, names taken) (Member, bool) {
 			b.fault("field", key, "%q is not a C type, other than a struct, with the size and alignment of %s", given.Type, f.Type)
 		}
 	}
-	m := Member{C: f, Kind: b.valueKind(f.Type), HoldsPointer: b.holdsPointer(f.Type)}
+	m := Member{C: f, Kind: b.valueKind(f.Type), HoldsPointer: b.abi.contents(f.Type).pointer}
 	if in.First() > t.C.In.First() {
 		m.Since = in.First()
 	}
@@ -168,12 +168,3 @@ func (b *binder) cAlign(c model.Type) int64 {
 
 // align returns the alignment of c's Go type.
 func (b *binder) align(c model.Type) int64 { return min(b.cAlign(c), 8) }
-
-func (b *binder) holdsPointer(c model.Type) bool {
-	found, known := b.pointers[c]
-	if !known {
-		found = holds(b.history, c, map[string]bool{}, model.Type.IsPointer)
-		b.pointers[c] = found
-	}
-	return found
-}

@@ -79,3 +79,9 @@ func TestAFileSavedOnWindowsReadsTheSame(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, plain, saved)
 }
+
+func TestAGroupCannotNameAFileOutsideThePackage(t *testing.T) {
+	p, err := input{headers: one("/** \\defgroup CUDA_MEM Memory */\nCUresult cuA(void);"), user: `groups.CUDA_MEM = "../../Else where_test.go"`}.bind(t)
+	require.NoError(t, err)
+	assert.Equal(t, "elsewheretestgo", p.Funcs[1].File)
+}

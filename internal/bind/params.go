@@ -82,7 +82,7 @@ func (b *binder) bindParams(f *Func) {
 	for _, c := range f.C.Params {
 		p := &Param{C: c, cType: c.Type}
 		p.Name = f.names.take(b.local(c.Name))
-		p.Passing, _ = passing(b.history, c.Type)
+		p.Passing, _ = b.abi.passing(c.Type)
 		f.Params, pb.byName[c.Name] = append(f.Params, p), p
 	}
 	pb.retype()

@@ -51,7 +51,7 @@ func bindReleases(overrides string, releases ...*model.Release) (*bind.Package, 
 }
 
 // compiled emits a package, and requires it to be valid Go.
-func compiled(t require.TestingT, p *bind.Package, docs bool) map[string][]byte {
+func compiled(t *testing.T, p *bind.Package, docs bool) map[string][]byte {
 	files, err := Files(p, Options{Package: "cuda", Docs: docs})
 	require.NoError(t, err)
 	linux := build.Context{GOOS: "linux", GOARCH: "amd64", Compiler: "gc", OpenFile: func(name string) (io.ReadCloser, error) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -55,7 +56,7 @@ func newModule(t *testing.T) module {
 }
 
 func (m module) with(env ...string) module {
-	m.env = append(m.env[:len(m.env):len(m.env)], env...)
+	m.env = slices.Concat(m.env, env)
 	return m
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,7 +58,7 @@ func (p platform) build(m module, library string) func(release string) string {
 		m, shared = underWine(m), "Z:"+shared
 	}
 	return func(release string) string {
-		command := append(p.runner[:len(p.runner):len(p.runner)], program, shared)
+		command := slices.Concat(p.runner, []string{program, shared})
 		return m.with("RELEASE="+release).run(command[0], command[1:]...)
 	}
 }

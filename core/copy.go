@@ -1,0 +1,171 @@
+package core
+
+import (
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// CopyFrom submits a copy of src to the buffer. They have the same length, and do not overlap. Either may be of any kind, and
+// they may be on two devices, one of which is the stream's.
+func (b Buffer[T]) CopyFrom(s *Stream, src Buffer[T], options *CopyOptions) error {
+	return s.copy(b.r, src.r, elementSize[T](), options)
+}
+
+// CopyTo is [Buffer.CopyFrom] the other way round.
+func (b Buffer[T]) CopyTo(s *Stream, dst Buffer[T], options *CopyOptions) error {
+	return s.copy(dst.r, b.r, elementSize[T](), options)
+}
+
+// transfer is one copy between regions.
+type transfer struct {
+	dst, src region
+	options  CopyOptions
+	peer     bool // between the memory of two devices
+}
+
+func (s *Stream) copy(dst, src region, element uint64, options *CopyOptions) error {
+	t := transfer{dst: dst, src: src}
+	if options != nil {
+		t.options = *options
+	}
+	if err := t.hold(s); err != nil {
+		return err
+	}
+	defer t.drop()
+	if err := t.check(element); err != nil {
+		return err
+	}
+	if err := s.enter(dst.block, src.block); err != nil {
+		return err
+	}
+	defer s.leave()
+	switch {
+	case dst.size == 0:
+		return nil
+	case options == nil:
+		return s.copyPlain(&t)
+	}
+	return s.copyWithOptions([]transfer{t})
+}
+
+// hold holds both sides, and checks that the stream can copy between them. drop must follow, unless it fails.
+func (t *transfer) hold(s *Stream) error {
+	if err := t.dst.holdFor(s); err != nil {
+		return err
+	}
+	if err := t.src.holdFor(s); err != nil {
+		t.dst.block.drop()
+		return err
+	}
+	dst, src := t.dst.block, t.src.block
+	if dst.home == s && src.home == s {
+		return nil
+	}
+	t.peer = dst.Kind == DeviceMemory && src.Kind == DeviceMemory && !dst.owner().is(src.owner())
+	if t.peer && (dst.owner().is(s.device) || src.owner().is(s.device)) {
+		return nil
+	}
+	err := dst.reachableFrom(s.device)
+	if err == nil {
+		err = src.reachableFrom(s.device)
+	}
+	if err != nil {
+		t.drop()
+	}
+	return err
+}
+
+func (t *transfer) drop() {
+	t.dst.block.drop()
+	t.src.block.drop()
+}
+
+func (t *transfer) check(element uint64) error {
+	switch {
+	case t.dst.size != t.src.size:
+		return errorf(ErrMismatch, "copying %d elements to a buffer of %d; use Slice to copy a part", t.src.size/element, t.dst.size/element)
+	case overlap(t.dst, t.src):
+		return errorf(ErrArgument, "the %d bytes at %#x and those at %#x overlap", t.dst.size, uint64(t.dst.ptr), uint64(t.src.ptr))
+	case t.options.SourceAccess > AccessAnyTime:
+		return errorf(ErrArgument, "%d is no AccessOrder", t.options.SourceAccess)
+	}
+	return nil
+}
+
+func overlap(a, b region) bool {
+	return a.size > 0 && b.size > 0 && (uint64(a.ptr-b.ptr) < b.size || uint64(b.ptr-a.ptr) < a.size)
+}
+
+func (s *Stream) copyPlain(t *transfer) error {
+	if t.peer { // cuMemcpyAsync would need peer access to a pool's memory
+		if err := s.refuseCapture("a copy between devices cannot be captured"); err != nil {
+			return err
+		}
+		return s.call(func() error {
+			return cuda.MemcpyPeerAsync(t.dst.ptr, t.dst.block.owner().context, t.src.ptr, t.src.block.owner().context, t.dst.size, s.handle)
+		})
+	}
+	return s.call(func() error { return cuda.MemcpyAsync(t.dst.ptr, t.src.ptr, t.dst.size, s.handle) })
+}
+
+// Rect is the shape of a two-dimensional copy, in elements. A pitch is the distance between the starts of two rows,
+// and 0 means Width.
+type Rect struct {
+	Width, Height      int
+	DstPitch, SrcPitch int
+}
+
+// CopyRectFrom submits a copy of rows from the start of src to the start of the buffer. Use [Buffer.Slice] for another corner.
+// The two rectangles do not overlap, and the stream's device can reach both.
+func (b Buffer[T]) CopyRectFrom(s *Stream, src Buffer[T], rect Rect) error {
+	element := elementSize[T]()
+	var pitches [2]uint64
+	sides := [2]region{b.r, src.r}
+	for i, pitch := range [2]int{rect.DstPitch, rect.SrcPitch} {
+		if err := sides[i].acquire(s); err != nil {
+			return err
+		}
+		defer sides[i].block.drop()
+		if pitch == 0 || rect.Height == 1 && pitch > rect.Width {
+			pitch = rect.Width
+		}
+		length := int(sides[i].size / element)
+		empty := rect.Width == 0 || rect.Height == 0
+		if rect.Width < 0 || rect.Height < 0 || pitch < rect.Width || !empty && (rect.Width > length || rect.Height-1 > (length-rect.Width)/pitch) {
+			return errorf(ErrRange, "%d rows of %d elements, %d apart, in a buffer of length %d", rect.Height, rect.Width, pitch, length)
+		}
+		pitches[i] = uint64(pitch) * element
+	}
+	width, height := uint64(rect.Width)*element, uint64(rect.Height)
+	if b.r.block == src.r.block && rowsOverlap(b.r.ptr, src.r.ptr, pitches[0], pitches[1], width, height) {
+		return errorf(ErrArgument, "the rectangles at %#x and %#x overlap", uint64(b.r.ptr), uint64(src.r.ptr))
+	}
+	if err := s.enter(b.r.block, src.r.block); err != nil {
+		return err
+	}
+	defer s.leave()
+	if width == 0 || height == 0 {
+		return nil
+	}
+	return s.call(func() error {
+		return cuda.Memcpy2DAsync(&cuda.Memcpy2DParams{
+			DstMemoryType: cuda.MemoryTypeUnified, DstDevice: b.r.ptr, DstPitch: pitches[0],
+			SrcMemoryType: cuda.MemoryTypeUnified, SrcDevice: src.r.ptr, SrcPitch: pitches[1],
+			WidthInBytes: width, Height: height,
+		}, s.handle)
+	})
+}
+
+// rowsOverlap walks the rows of two rectangles in the order of their addresses.
+func rowsOverlap(a, b cuda.DevicePtr, aPitch, bPitch, width, height uint64) bool {
+	for i, j := uint64(0), uint64(0); width > 0 && i < height && j < height; {
+		switch x, y := uint64(a)+i*aPitch, uint64(b)+j*bPitch; {
+		case x+width <= y:
+			i++
+		case y+width <= x:
+			j++
+		default:
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,110 @@
+package core
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// AccessOrder says when a copy may read its source.
+type AccessOrder uint8
+
+// The orders in which a source may be read.
+const (
+	AccessInOrder    AccessOrder = iota // when the stream gets to the copy
+	AccessDuringCall                    // before the call returns, so that the source may then be overwritten; no earlier work may write it
+	AccessAnyTime                       // from the call until the stream gets to the copy; no earlier work may write it
+)
+
+// CopyOptions tunes a copy. The driver takes them from CUDA 12.8 on, except on the default stream, during a capture and
+// between devices. Where it does not, the copy is made without them, with one warning for each reason; [AccessDuringCall]
+// is then kept by waiting for the copy, and is an error during a capture.
+type CopyOptions struct {
+	SourceAccess     AccessOrder
+	SrcHint, DstHint cuda.MemLocation // where managed memory is likely to be
+	PreferOverlap    bool             // with kernels that are running
+}
+
+func (o CopyOptions) attributes() cuda.MemcpyAttributes {
+	a := cuda.MemcpyAttributes{SrcLocHint: o.SrcHint, DstLocHint: o.DstHint, SrcAccessOrder: [...]cuda.MemcpySrcAccessOrder{
+		cuda.MemcpySrcAccessOrderStream, cuda.MemcpySrcAccessOrderDuringAPICall, cuda.MemcpySrcAccessOrderAny,
+	}[o.SourceAccess]}
+	if o.PreferOverlap {
+		a.Flags = cuda.MemcpyFlagPreferOverlapWithCompute
+	}
+	return a
+}
+
+// copyWithOptions submits copies, none of them empty, with the best call that the driver has. The gate is held.
+func (s *Stream) copyWithOptions(list []transfer) error {
+	d := s.device
+	hasOptions := slices.ContainsFunc(list, func(t transfer) bool { return t.options != CopyOptions{} })
+	if len(list) == 1 && !hasOptions {
+		return s.copyPlain(&list[0])
+	}
+	capturing, err := s.capturing()
+	if err != nil {
+		return err
+	}
+	peer := slices.ContainsFunc(list, func(t transfer) bool { return t.peer })
+	var reason string
+	switch {
+	case capturing && peer:
+		return errorf(ErrCapturing, "a copy between devices cannot be captured")
+	case capturing:
+		reason = "the stream is being captured"
+	case d.version < 12080:
+		reason = "the driver is older than CUDA 12.8"
+	case s.legacy:
+		reason = "the stream is the legacy default stream"
+	case peer:
+		reason = "the copy is between two devices"
+	case len(list) == 1 && d.version >= 13020:
+		t := &list[0]
+		return s.call(func() error {
+			return cuda.MemcpyWithAttributesAsync(t.dst.ptr, t.src.ptr, t.dst.size, new(t.options.attributes()), s.handle)
+		})
+	default:
+		return s.copyBatch(list)
+	}
+
+	mustWait := slices.ContainsFunc(list, func(t transfer) bool { return t.options.SourceAccess == AccessDuringCall })
+	if mustWait && capturing {
+		return errorf(ErrCapturing, "a captured copy reads its source at each launch, so it cannot have AccessDuringCall")
+	}
+	if hasOptions {
+		if _, warned := d.warned.LoadOrStore(reason, nil); !warned {
+			slog.Warn("core: copy options are ignored: " + reason)
+		}
+	}
+	for i := range list {
+		if err = s.copyPlain(&list[i]); err != nil {
+			break
+		}
+	}
+	if mustWait {
+		return errors.Join(err, s.synchronize())
+	}
+	return err
+}
+
+func (s *Stream) copyBatch(list []transfer) error {
+	dsts, srcs, sizes := make([]cuda.DevicePtr, len(list)), make([]cuda.DevicePtr, len(list)), make([]uint64, len(list))
+	var attributes []cuda.MemcpyAttributes
+	var starts []uint64 // of the runs that share attributes
+	for i, t := range list {
+		dsts[i], srcs[i], sizes[i] = t.dst.ptr, t.src.ptr, t.dst.size
+		if i == 0 || t.options != list[i-1].options {
+			attributes, starts = append(attributes, t.options.attributes()), append(starts, uint64(i))
+		}
+	}
+	return s.call(func() error {
+		if s.device.version >= 13000 {
+			return cuda.MemcpyBatchAsyncV2(dsts, srcs, sizes, attributes, starts, s.handle)
+		}
+		_, err := cuda.MemcpyBatchAsync(dsts, srcs, sizes, attributes, starts, s.handle) //nolint:staticcheck // 12.8 and 12.9 have no other
+		return err
+	})
+}

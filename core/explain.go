@@ -1,0 +1,95 @@
+package core
+
+import (
+	"bytes"
+	"errors"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// driverLog holds what the driver has logged and no error has claimed yet.
+var driverLog struct {
+	sync.Mutex
+	listeners atomic.Int32
+	messages  map[string][]string // by goroutine: the driver logs from inside the failing call
+}
+
+// ExplainErrors makes errors from this package carry the driver's own account of what was wrong, until stop is called.
+// A call that succeeds costs no more than before. Needs CUDA 12.9.
+func ExplainErrors() (stop func() error, err error) {
+	if err := cuda.Init(0); err != nil {
+		return nil, err
+	}
+	handle, err := cuda.LogsRegisterCallback(func(_ cuda.LogLevel, message string) { logged(strings.TrimSpace(message)) })
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, errorf(errors.ErrUnsupported, "the driver has no log, so errors give only their code; run the program under compute-sanitizer for more (%v)", err)
+	} else if err != nil {
+		return nil, err
+	}
+	driverLog.listeners.Add(1)
+	return sync.OnceValue(func() error {
+		driverLog.listeners.Add(-1)
+		return twice(func() error { return cuda.LogsUnregisterCallback(handle) })
+	}), nil
+}
+
+// goroutine identifies the calling goroutine. It is slow, and runs only around a failure.
+func goroutine() string {
+	var stack [40]byte
+	id, _, _ := bytes.Cut(stack[:runtime.Stack(stack[:], false)], []byte("["))
+	return string(id)
+}
+
+// endsCall reports whether a message is the one that the driver logs as a failing call returns.
+func endsCall(message string) bool { return strings.HasPrefix(message, "Returning ") }
+
+func logged(message string) {
+	const maxGoroutines, maxMessages = 1024, 8 // failures of other code are never claimed
+	id := goroutine()
+	driverLog.Lock()
+	defer driverLog.Unlock()
+	if driverLog.messages == nil || len(driverLog.messages) > maxGoroutines {
+		driverLog.messages = map[string][]string{}
+	}
+	list := driverLog.messages[id]
+	if n := len(list); n > 0 && list[n-1] == message {
+		return // each listener hears it
+	} else if n == maxMessages || n > 0 && endsCall(list[n-1]) {
+		list = nil
+	}
+	driverLog.messages[id] = append(list, message)
+}
+
+type explained struct {
+	error
+	reason string
+}
+
+func (e *explained) Error() string { return e.error.Error() + ": " + e.reason }
+func (e *explained) Unwrap() error { return e.error }
+
+// explain adds what the driver logged on this goroutine to the error of a call that has just failed.
+func explain(err error) error {
+	if err == nil || driverLog.listeners.Load() == 0 {
+		return err
+	}
+	if _, fromDriver := errors.AsType[*cuda.Error](err); !fromDriver {
+		return err
+	}
+	id := goroutine()
+	driverLog.Lock()
+	list := driverLog.messages[id]
+	delete(driverLog.messages, id)
+	driverLog.Unlock()
+	if n := len(list); n > 0 && endsCall(list[n-1]) {
+		list = list[:n-1]
+	}
+	if len(list) == 0 {
+		return err
+	}
+	return &explained{err, strings.Join(list, "; ")}
+}

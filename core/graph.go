@@ -1,0 +1,100 @@
+package core
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// Graph is work that [Stream.Capture] recorded, ready to be launched any number of times for the cost of one call.
+type Graph struct {
+	life    life
+	device  *Device
+	capture *capture
+	graph   cuda.Graph
+	exec    cuda.GraphExec
+	blocks  []*block
+
+	launching sync.Mutex // the driver does not guard a graph against two threads
+}
+
+func (g *Graph) instantiate() (err error) {
+	g.blocks = slices.Collect(maps.Keys(g.capture.blocks))
+	g.exec, err = create(g.device, func() (cuda.GraphExec, error) {
+		return cuda.GraphInstantiate(g.graph, cuda.GraphInstantiateFlagAutoFreeOnLaunch)
+	})
+	return err
+}
+
+// Launch submits the graph's work to a stream of its device.
+func (g *Graph) Launch(s *Stream) error {
+	if g == nil || g.device == nil {
+		return errNil("graph")
+	}
+	if !g.life.use() {
+		return errClosed("graph")
+	}
+	defer func() { warn(g.release()) }()
+	if s != nil && s.device != nil && !g.device.is(s.device) {
+		return errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
+	}
+	return s.outsideCapture("a graph cannot be launched into another", func() error {
+		g.launching.Lock()
+		defer g.launching.Unlock()
+		err := s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) })
+		if err == nil {
+			g.capture.launched.Store(true)
+		}
+		return err
+	}, g.blocks...)
+}
+
+// Handle returns the driver's handle of the executable graph, or 0 once the graph is closed.
+func (g *Graph) Handle() cuda.GraphExec {
+	if g == nil || g.life.closed() {
+		return 0
+	}
+	return g.exec
+}
+
+// Close closes the graph, and lets go of its buffers and modules. Launches that were submitted still run.
+func (g *Graph) Close() error {
+	if g == nil || g.device == nil || !g.life.close() {
+		return nil
+	}
+	return g.release()
+}
+
+func (g *Graph) release() (err error) {
+	if !g.life.release() {
+		return nil
+	}
+	c, d := g.capture, g.device
+	c.mu.Lock()
+	c.closed = true
+	orphans := c.orphans
+	c.mu.Unlock()
+	for _, o := range orphans {
+		// Nothing followed the launches on their behalf, so this waits for them all.
+		if c.launched.Load() {
+			err = errors.Join(err, d.dispose(func() error { return cuda.MemFree(o.ptr) }))
+		}
+		err = errors.Join(err, o.pool.release())
+	}
+	for b := range c.blocks {
+		err = errors.Join(err, b.release())
+	}
+	if g.exec != 0 {
+		err = errors.Join(err, d.dispose(func() error { return cuda.GraphExecDestroy(g.exec) }))
+	}
+	if g.graph != 0 {
+		err = errors.Join(err, d.dispose(func() error { return cuda.GraphDestroy(g.graph) }))
+	}
+	for m := range c.modules {
+		err = errors.Join(err, m.release())
+	}
+	return errors.Join(err, d.release())
+}

@@ -1,0 +1,88 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// graphMemory frees what a pool allocated during a capture.
+type graphMemory struct {
+	capture *capture
+	pool    *Pool
+}
+
+// orphan is graph memory that was closed outside its capture before the graph could take hold of it.
+// Every launch allocates it, so it is freed with the graph.
+type orphan struct {
+	ptr  cuda.DevicePtr
+	pool *Pool
+}
+
+func (m graphMemory) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
+	if s == nil || s.device == nil {
+		return errNil("stream")
+	}
+	c := m.capture
+	s.gate.RLock()
+	if s.capture.Load() == c {
+		err := twice(func() error { return s.call(func() error { return cuda.MemFreeAsync(ptr, s.handle) }) })
+		s.gate.RUnlock()
+		return errors.Join(err, m.pool.release())
+	}
+	s.gate.RUnlock()
+
+	c.mu.Lock()
+	closed := c.closed
+	if !closed {
+		c.orphans = append(c.orphans, orphan{ptr, m.pool})
+	}
+	c.mu.Unlock()
+	switch {
+	case !closed:
+		return nil
+	case c.launched.Load():
+		return m.pool.free(s, ptr, size)
+	}
+	return m.pool.release()
+}
+
+// GraphMemoryStats returns the use of the memory that the device's graphs allocate, which belongs to no [Pool].
+func (d *Device) GraphMemoryStats() (stats PoolStats, err error) {
+	get := func(attribute cuda.GraphMemAttribute) (uint64, error) {
+		return cuda.DeviceGetGraphMemAttribute(d.handle, attribute)
+	}
+	err = d.withGraphMemory(func() (err error) {
+		stats, err = readStats(get, [4]cuda.GraphMemAttribute{
+			cuda.GraphMemAttrReservedMemCurrent, cuda.GraphMemAttrReservedMemHigh, cuda.GraphMemAttrUsedMemCurrent, cuda.GraphMemAttrUsedMemHigh,
+		})
+		return err
+	})
+	return stats, err
+}
+
+// ResetGraphMemoryPeaks sets both peaks of [Device.GraphMemoryStats] to the current figures.
+func (d *Device) ResetGraphMemoryPeaks() error {
+	return d.withGraphMemory(func() error {
+		return errors.Join(
+			cuda.DeviceSetGraphMemAttribute(d.handle, cuda.GraphMemAttrReservedMemHigh, 0),
+			cuda.DeviceSetGraphMemAttribute(d.handle, cuda.GraphMemAttrUsedMemHigh, 0),
+		)
+	})
+}
+
+// TrimGraphMemory gives the graph memory that no running graph or open buffer uses back to the system.
+func (d *Device) TrimGraphMemory() error {
+	return d.withGraphMemory(func() error { return cuda.DeviceGraphMemTrim(d.handle) })
+}
+
+var graphMemoryFeature = feature{"graph memory", 0, cuda.DeviceAttributeMemoryPoolsSupported, "allocate before the capture begins"}
+
+func (d *Device) withGraphMemory(f func() error) error {
+	return d.run(func() error {
+		if err := d.supports(graphMemoryFeature); err != nil {
+			return err
+		}
+		return f()
+	})
+}

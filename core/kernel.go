@@ -1,0 +1,157 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// Kernel is a function of a [Module], and is closed with it.
+type Kernel struct {
+	module *Module
+	handle cuda.Function
+	name   string
+
+	described bool     // the driver can describe parameters
+	sizes     []uint64 // of the parameters, if so
+	plan      atomic.Pointer[argumentPlan]
+
+	mu        sync.Mutex
+	maxShared atomic.Int64 // the dynamic shared memory that a launch may ask for
+}
+
+// Kernel returns the kernel with a name: its symbol, or one of [CompileOptions.Names].
+func (m *Module) Kernel(name string) (*Kernel, error) {
+	if err := m.use(); err != nil {
+		return nil, err
+	}
+	defer m.drop()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if k := m.kernels[name]; k != nil {
+		return k, nil
+	}
+	k := &Kernel{module: m, name: name, described: m.device.version >= 12040}
+	err := m.device.do(func() (err error) {
+		if k.handle, err = cuda.ModuleGetFunction(m.handle, cmp.Or(m.lowered[name], name)); err != nil {
+			return err
+		}
+		shared, err := cuda.FuncGetAttribute(cuda.FuncAttributeMaxDynamicSharedSizeBytes, k.handle)
+		k.maxShared.Store(int64(shared))
+		if err != nil || !k.described {
+			return err
+		}
+		return k.describe()
+	})
+	if errors.Is(err, cuda.ErrNotFound) {
+		return nil, fmt.Errorf(`core: the module has no kernel %q; one in C++ needs extern "C", or a place in CompileOptions.Names: %w`, name, err)
+	} else if err != nil {
+		return nil, err
+	}
+	m.kernels[name] = k
+	return k, nil
+}
+
+// describe reads the size of each parameter. The driver says where they end by refusing the next index.
+func (k *Kernel) describe() error {
+	for {
+		_, size, err := cuda.FuncGetParamInfo(k.handle, uint64(len(k.sizes)))
+		if errors.Is(explain(err), cuda.ErrInvalidValue) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		k.sizes = append(k.sizes, size)
+	}
+}
+
+// Handle returns the driver's handle, or 0 once the module is closed.
+func (k *Kernel) Handle() cuda.Function {
+	if k == nil || k.module.Handle() == 0 {
+		return 0
+	}
+	return k.handle
+}
+
+func (k *Kernel) use() error {
+	if k == nil || k.module == nil {
+		return errNil("kernel")
+	}
+	return k.module.use()
+}
+
+// query runs f in the kernel's context, once the kernel may have sharedMemory.
+func (k *Kernel) query(sharedMemory int, f func() error) error {
+	if err := k.use(); err != nil {
+		return err
+	}
+	defer k.module.drop()
+	if err := k.allowShared(sharedMemory); err != nil {
+		return err
+	}
+	return k.module.device.do(f)
+}
+
+// allowShared raises the kernel's limit on dynamic shared memory, which starts at about 48 KiB whatever the device has.
+func (k *Kernel) allowShared(bytes int) error {
+	if uint64(bytes) <= uint64(k.maxShared.Load()) {
+		return nil
+	}
+	d := k.module.device
+	limit, err := d.attribute(cuda.DeviceAttributeMaxSharedMemoryPerBlockOptin)
+	if err != nil {
+		return err
+	}
+	if bytes < 0 || bytes > limit {
+		return errorf(ErrRange, "%d bytes of shared memory, where a block can have %d", bytes, limit)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if int64(bytes) <= k.maxShared.Load() {
+		return nil
+	}
+	if err = d.do(func() error {
+		return cuda.FuncSetAttribute(k.handle, cuda.FuncAttributeMaxDynamicSharedSizeBytes, int32(bytes))
+	}); err == nil {
+		k.maxShared.Store(int64(bytes))
+	}
+	return err
+}
+
+// Attribute returns a property of the kernel, such as how many registers it uses.
+func (k *Kernel) Attribute(attribute cuda.FunctionAttribute) (int, error) {
+	var value int32
+	err := k.query(0, func() (err error) {
+		value, err = cuda.FuncGetAttribute(attribute, k.handle)
+		return err
+	})
+	return int(value), err
+}
+
+// Occupancy returns how many blocks, of so many threads and bytes of dynamic shared memory, fit on a multiprocessor at once.
+func (k *Kernel) Occupancy(blockSize, sharedMemory int) (int, error) {
+	threads, err := narrow("the block size", blockSize)
+	if err != nil {
+		return 0, err
+	}
+	var blocks int32
+	err = k.query(sharedMemory, func() (err error) {
+		blocks, err = cuda.OccupancyMaxActiveBlocksPerMultiprocessor(k.handle, threads, uint64(sharedMemory))
+		return err
+	})
+	return int(blocks), err
+}
+
+// BestBlockSize returns the block size with the highest occupancy, and how many such blocks fill the device.
+func (k *Kernel) BestBlockSize(sharedMemory int) (blockSize, minBlocks int, err error) {
+	err = k.query(sharedMemory, func() error {
+		grid, block, err := cuda.OccupancyMaxPotentialBlockSize(k.handle, nil, uint64(sharedMemory), 0)
+		blockSize, minBlocks = int(block), int(grid)
+		return err
+	})
+	return blockSize, minBlocks, err
+}

@@ -1,0 +1,196 @@
+package core
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// Dim3 is the size of a grid or a block. A Y or Z of 0 means 1.
+type Dim3 struct{ X, Y, Z int }
+
+// LaunchConfig is the shape of a launch. With a Grid.X of 0 there is nothing to do, and nothing is launched.
+type LaunchConfig struct {
+	Grid         Dim3 // in blocks
+	Block        Dim3 // in threads
+	SharedMemory int  // dynamic, in bytes for each block; up to all that the device has
+}
+
+// Linear returns the configuration with a thread for each of n elements, rounded up to whole blocks.
+func Linear(n, blockSize int) LaunchConfig {
+	blocks := n // so that a launch reports what is out of range
+	if n > 0 && blockSize > 0 {
+		blocks = (n-1)/blockSize + 1
+	}
+	return LaunchConfig{Grid: Dim3{X: blocks}, Block: Dim3{X: blockSize}}
+}
+
+// Launch submits the kernel. Each argument is a [Buffer], which is passed as its address, or a value without Go pointers
+// that is laid out as the parameter is: an int32 for an int, a float32 for a float, a struct for a struct.
+// From CUDA 12.4 on, a wrong number or size of arguments is an error that matches [ErrMismatch].
+func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
+	grid, block := config.Grid, config.Block
+	if uint(grid.X|grid.Y|grid.Z|block.X|block.Y|block.Z) > math.MaxInt32 || block.X == 0 {
+		return errorf(ErrRange, "a grid of %v and blocks of %v", grid, block)
+	}
+	if err := k.use(); err != nil {
+		return err
+	}
+	defer k.module.drop()
+	plan := k.plan.Load()
+	if plan == nil || !plan.matches(args) {
+		var err error
+		if plan, err = k.planFor(args); err != nil {
+			return err
+		}
+	}
+	if err := k.allowShared(config.SharedMemory); err != nil {
+		return err
+	}
+
+	frame := launchFrames.Get().(*launchFrame)
+	defer frame.release()
+	if err := frame.fill(plan, s, args); err != nil {
+		return err
+	}
+	if err := s.enter(frame.blocks...); err != nil {
+		return err
+	}
+	defer s.leave()
+	if d := k.module.device; !d.is(s.device) {
+		return errorf(ErrMismatch, "the kernel is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
+	}
+	if grid.X == 0 {
+		return nil
+	}
+	if c := s.capture.Load(); c != nil {
+		c.keepModule(k.module)
+	}
+	err := s.call(func() error {
+		return cuda.LaunchKernel(k.handle,
+			uint32(grid.X), uint32(max(grid.Y, 1)), uint32(max(grid.Z, 1)),
+			uint32(block.X), uint32(max(block.Y, 1)), uint32(max(block.Z, 1)),
+			uint32(config.SharedMemory), s.handle, frame.pointers, nil)
+	})
+	if err != nil {
+		return fmt.Errorf("core: launching %s with %+v: %w", k.name, config, err)
+	}
+	return nil
+}
+
+// argumentPlan is where each argument of one list of types goes. A kernel keeps its last, so a launch only compares types.
+type argumentPlan struct {
+	arguments []plannedArgument
+	size      uintptr
+	spare     int // how many more parameters the driver may read
+}
+
+type plannedArgument struct {
+	typ          unsafe.Pointer // as an interface value holds it
+	offset, size uintptr
+	buffer       bool
+}
+
+// words is an interface value. Reading it directly keeps the arguments of Launch off the heap, which reflect would not.
+type words struct{ typ, data unsafe.Pointer }
+
+func wordsOf(args []any) []words {
+	return unsafe.Slice((*words)(unsafe.Pointer(unsafe.SliceData(args))), len(args))
+}
+
+func (p *argumentPlan) matches(args []any) bool {
+	if len(args) != len(p.arguments) {
+		return false
+	}
+	for i, arg := range wordsOf(args) {
+		if arg.typ != p.arguments[i].typ {
+			return false
+		}
+	}
+	return true
+}
+
+func (k *Kernel) planFor(args []any) (*argumentPlan, error) {
+	if k.described && len(args) != len(k.sizes) {
+		return nil, errorf(ErrMismatch, "%s takes %d arguments, and was given %d", k.name, len(k.sizes), len(args))
+	}
+	plan := &argumentPlan{}
+	for i := range args {
+		t := reflect.TypeOf(args[i])
+		if t == nil {
+			return nil, errorf(ErrArgument, "argument %d of %s is nil; a null pointer is cuda.DevicePtr(0)", i, k.name)
+		}
+		// A reflect.Type is an interface around the same pointer.
+		a := plannedArgument{typ: (*words)(unsafe.Pointer(&t)).data, offset: plan.size, size: t.Size()}
+		if a.buffer = t.PkgPath() == reflect.TypeFor[region]().PkgPath() && strings.HasPrefix(t.Name(), "Buffer["); a.buffer {
+			a.size = unsafe.Sizeof(cuda.DevicePtr(0))
+		} else if a.size == 0 || holdsPointers(t) {
+			return nil, errorf(ErrArgument, "argument %d of %s is a %v, which is empty or holds Go pointers; pass a Buffer by value, or its Ptr inside a struct", i, k.name, t)
+		}
+		if k.described && uint64(a.size) != k.sizes[i] {
+			return nil, errorf(ErrMismatch, "argument %d of %s is a %v of %d bytes, and the parameter has %d", i, k.name, t, a.size, k.sizes[i])
+		}
+		plan.arguments, plan.size = append(plan.arguments, a), plan.size+(a.size+7)&^7
+	}
+	if !k.described {
+		// Too few or too small arguments cannot be noticed, so the driver is given zeros to read in their place.
+		const maxParameters, maxParameterBytes = 1024, 32 << 10
+		plan.spare, plan.size = maxParameters, plan.size+maxParameterBytes
+	}
+	k.plan.Store(plan)
+	return plan, nil
+}
+
+// launchFrame is the heap memory that the driver reads one launch's arguments from.
+type launchFrame struct {
+	plan     *argumentPlan // the one that pointers is set up for
+	values   []uint64
+	pointers []unsafe.Pointer
+	blocks   []*block // held
+}
+
+var launchFrames = sync.Pool{New: func() any { return new(launchFrame) }}
+
+func (f *launchFrame) layOut(plan *argumentPlan) {
+	f.plan, f.values, f.pointers = plan, append(f.values[:0], make([]uint64, plan.size/8)...), f.pointers[:0]
+	var end uintptr
+	for _, a := range plan.arguments {
+		f.pointers, end = append(f.pointers, unsafe.Pointer(&f.values[a.offset/8])), a.offset+a.size
+	}
+	for range plan.spare {
+		f.pointers = append(f.pointers, unsafe.Pointer(&f.values[(end+7)/8]))
+	}
+}
+
+func (f *launchFrame) fill(plan *argumentPlan, s *Stream, args []any) error {
+	if f.plan != plan {
+		f.layOut(plan)
+	}
+	for i, arg := range wordsOf(args) {
+		a, to := &plan.arguments[i], f.pointers[i]
+		if !a.buffer {
+			copy(unsafe.Slice((*byte)(to), a.size), unsafe.Slice((*byte)(arg.data), a.size))
+			continue
+		}
+		r := *(*region)(arg.data) // every Buffer[T] is laid out as its region
+		if err := r.acquire(s); err != nil {
+			return fmt.Errorf("%w (argument %d)", err, i)
+		}
+		*(*cuda.DevicePtr)(to), f.blocks = r.ptr, append(f.blocks, r.block)
+	}
+	return nil
+}
+
+func (f *launchFrame) release() {
+	for i, b := range f.blocks {
+		b.drop()
+		f.blocks[i] = nil
+	}
+	f.blocks = f.blocks[:0]
+	launchFrames.Put(f)
+}

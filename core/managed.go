@@ -1,0 +1,196 @@
+package core
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+var (
+	managedControl = feature{"steering managed memory", 0, cuda.DeviceAttributeConcurrentManagedAccess, "the driver moves it by itself, or use device memory and copies"}
+	numaAdvice     = feature{"a NUMA node as the location of managed memory", 12020, 0, "use OnHost"}
+	discarding     = feature{"discarding managed memory", 13000, cuda.DeviceAttributeConcurrentManagedAccess, "leave it out, or use Prefetch"}
+)
+
+// Advice is what the driver has been told about a managed buffer. A setting that is not the same for all of the buffer
+// reads as unset, and an unset location is the zero one.
+type Advice struct {
+	ReadMostly        bool
+	PreferredLocation cuda.MemLocation
+	AccessedBy        []cuda.MemLocation
+	LastPrefetch      cuda.MemLocation
+}
+
+func (r region) mustBeManaged() error {
+	if r.kind != ManagedMemory {
+		return errorf(ErrArgument, "the buffer is %v memory, not managed", r.kind)
+	}
+	return nil
+}
+
+// withManaged runs f in the context of a managed region that is not empty.
+func (r region) withManaged(f func(*Device) error) error {
+	if err := r.hold(); err != nil {
+		return err
+	}
+	defer r.block.drop()
+	if err := r.mustBeManaged(); err != nil || r.size == 0 {
+		return err
+	}
+	d := r.block.home.device
+	if err := d.supports(managedControl); err != nil {
+		return err
+	}
+	return d.do(func() error { return f(d) })
+}
+
+// oldLocation returns a location as drivers before 12.2 take it.
+func (d *Device) oldLocation(location cuda.MemLocation) (cuda.Device, error) {
+	switch location.Type {
+	case cuda.MemLocationTypeDevice:
+		return cuda.Device(location.ID), nil
+	case cuda.MemLocationTypeHost:
+		return cuda.DeviceCPU, nil
+	}
+	return 0, d.supports(numaAdvice)
+}
+
+// Advise tells the driver how a managed buffer will be used. The location is that of the advice to prefer a location,
+// or of the one that it is accessed by, and is otherwise ignored.
+func (b Buffer[T]) Advise(advice cuda.MemAdvice, location cuda.MemLocation) error {
+	located := []cuda.MemAdvice{cuda.MemAdviseSetPreferredLocation, cuda.MemAdviseSetAccessedBy, cuda.MemAdviseUnsetAccessedBy}
+	if !slices.Contains(located, advice) {
+		location = OnHost()
+	} else if location.Type == cuda.MemLocationTypeNone {
+		return errorf(ErrArgument, "%v needs a location", advice)
+	}
+	return b.r.withManaged(func(d *Device) error {
+		if d.version >= numaAdvice.since {
+			return cuda.MemAdviseV2(b.r.ptr, b.r.size, advice, location)
+		}
+		device, err := d.oldLocation(location)
+		if err != nil {
+			return err
+		}
+		return cuda.MemAdvise(b.r.ptr, b.r.size, advice, device) //nolint:staticcheck // older drivers have no other
+	})
+}
+
+// Advice reads back what [Buffer.Advise] and [Prefetch] have set.
+func (b Buffer[T]) Advice() (advice Advice, err error) {
+	err = b.r.withManaged(func(d *Device) (err error) {
+		advice, err = b.r.advice(d)
+		return err
+	})
+	return advice, err
+}
+
+func (r region) advice(d *Device) (advice Advice, err error) {
+	read := func(attribute cuda.MemRangeAttribute, n int) []int32 {
+		data, values := make([]byte, 4*n), make([]int32, n)
+		if err == nil {
+			err = cuda.MemRangeGetAttribute(data, attribute, r.ptr, r.size)
+		}
+		_, _ = binary.Decode(data, binary.NativeEndian, values) // the sizes match
+		return values
+	}
+	fromDevice := func(device int32) (location cuda.MemLocation) {
+		if cuda.Device(device) == cuda.DeviceCPU {
+			return OnHost()
+		} else if device >= 0 {
+			return OnDevice(int(device))
+		}
+		return location
+	}
+	location := func(device, kind, id cuda.MemRangeAttribute) cuda.MemLocation {
+		if d.version >= numaAdvice.since && cuda.MemLocationType(read(kind, 1)[0]) == cuda.MemLocationTypeHostNUMA {
+			return OnNUMANode(int(read(id, 1)[0]))
+		}
+		return fromDevice(read(device, 1)[0])
+	}
+
+	count, err := cuda.DeviceGetCount()
+	advice.ReadMostly = read(cuda.MemRangeAttributeReadMostly, 1)[0] != 0
+	advice.PreferredLocation = location(cuda.MemRangeAttributePreferredLocation, cuda.MemRangeAttributePreferredLocationType, cuda.MemRangeAttributePreferredLocationID)
+	advice.LastPrefetch = location(cuda.MemRangeAttributeLastPrefetchLocation, cuda.MemRangeAttributeLastPrefetchLocationType, cuda.MemRangeAttributeLastPrefetchLocationID)
+	for _, device := range read(cuda.MemRangeAttributeAccessedBy, int(count)+1) {
+		if cuda.Device(device) != cuda.DeviceInvalid {
+			advice.AccessedBy = append(advice.AccessedBy, fromDevice(device))
+		}
+	}
+	if err != nil {
+		return Advice{}, err
+	}
+	return advice, nil
+}
+
+// Prefetch submits a move of managed buffers to a location, in one driver call from CUDA 13.0 on.
+func Prefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error {
+	if to.Type == cuda.MemLocationTypeNone {
+		return errorf(ErrArgument, "a prefetch needs a location")
+	}
+	return steer(s, managedControl, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) (err error) {
+		d := s.device
+		if len(ptrs) > 1 && d.version >= discarding.since && !s.legacy {
+			return cuda.MemPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
+		}
+		for i := 0; i < len(ptrs) && err == nil; i++ {
+			var device cuda.Device
+			if d.version >= numaAdvice.since {
+				err = cuda.MemPrefetchAsyncV2(ptrs[i], sizes[i], to, 0, s.handle)
+			} else if device, err = d.oldLocation(to); err == nil {
+				err = cuda.MemPrefetchAsync(ptrs[i], sizes[i], device, s.handle) //nolint:staticcheck // older drivers have no other
+			}
+		}
+		return err
+	})
+}
+
+// Discard submits notice that the contents of managed buffers are no longer needed, so that the driver does not move them.
+// They are undefined until they are written again. Needs CUDA 13.0.
+func Discard[T any](s *Stream, buffers ...Buffer[T]) error {
+	return steer(s, discarding, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) error {
+		return cuda.MemDiscardBatchAsync(ptrs, sizes, 0, s.handle)
+	})
+}
+
+// DiscardAndPrefetch is [Discard] and then [Prefetch], which puts the pages at a location without copying them. Needs CUDA 13.0.
+func DiscardAndPrefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error {
+	if to.Type == cuda.MemLocationTypeNone {
+		return errorf(ErrArgument, "a prefetch needs a location")
+	}
+	return steer(s, discarding, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) error {
+		return cuda.MemDiscardAndPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
+	})
+}
+
+// steer checks managed buffers, and calls submit with the ranges of those that are not empty.
+func steer[T any](s *Stream, needs feature, buffers []Buffer[T], submit func([]cuda.DevicePtr, []uint64) error) error {
+	var blocks []*block
+	var ptrs []cuda.DevicePtr
+	var sizes []uint64
+	defer func() { dropAll(blocks) }()
+	for _, b := range buffers {
+		if err := b.r.acquire(s); err != nil {
+			return err
+		}
+		blocks = append(blocks, b.r.block)
+		if err := b.r.mustBeManaged(); err != nil {
+			return err
+		}
+		if b.r.size > 0 {
+			ptrs, sizes = append(ptrs, b.r.ptr), append(sizes, b.r.size)
+		}
+	}
+	return s.outsideCapture("a graph cannot prefetch or discard; do that before launching it", func() error {
+		if err := s.device.supports(needs); err != nil || len(ptrs) == 0 {
+			return err
+		}
+		if needs == discarding && s.legacy {
+			return errorf(errors.ErrUnsupported, "the driver does not discard on the default stream; use Device.NewStream")
+		}
+		return s.device.do(func() error { return submit(ptrs, sizes) })
+	}, blocks...)
+}

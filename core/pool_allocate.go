@@ -1,0 +1,89 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// Allocate implements [MemoryResource]. The stream must be on the pool's device.
+// Before it reports that memory has run out, it takes back what its caches hold.
+func (p *Pool) Allocate(s *Stream, size uint64) (Allocation, error) {
+	if err := p.use(); err != nil {
+		return Allocation{}, err
+	}
+	a, err := p.allocate(s, size)
+	if err != nil && errors.Is(err, cuda.ErrOutOfMemory) && len(p.openCaches()) > 0 {
+		warn(p.flushCaches())
+		a, err = p.allocate(s, size)
+	}
+	if a.Free == nil {
+		p.drop()
+	}
+	return a, err
+}
+
+func (p *Pool) allocate(s *Stream, size uint64) (Allocation, error) {
+	if err := s.enter(); err != nil {
+		return Allocation{}, err
+	}
+	defer s.leave()
+	c := s.capture.Load()
+	if c != nil || s.device != p.device || p.origin == imported || s.exposed.Load() {
+		if err := p.mayAllocate(s, c); err != nil {
+			return Allocation{}, err
+		}
+	}
+	if size == 0 {
+		return Allocation{Kind: p.kind, pool: p}, nil
+	}
+	var ptr cuda.DevicePtr
+	if err := s.call(func() (err error) {
+		ptr, err = cuda.MemAllocFromPoolAsync(size, p.handle, s.handle)
+		return err
+	}); err != nil {
+		return Allocation{}, errAllocating(size, p.kind, err)
+	}
+	if c != nil {
+		return Allocation{Ptr: ptr, Free: graphMemory{c, p}.free, pool: p, capture: c}, nil
+	}
+	return Allocation{Ptr: ptr, Kind: p.kind, Free: p.freeFunc, pool: p}, nil
+}
+
+func (p *Pool) mayAllocate(s *Stream, c *capture) error {
+	switch {
+	case p.origin == imported:
+		return errorf(ErrArgument, "an imported pool cannot allocate; allocate in the process that made it, and use Import")
+	case !p.device.is(s.device):
+		return errorf(ErrMismatch, "the pool is on device %d and the stream on device %d", p.device.info.Ordinal, s.device.info.Ordinal)
+	case c == nil:
+		return s.refuseCapture("other code is capturing the stream; allocate before it begins, or use Stream.Capture")
+	case p.kind != DeviceMemory || p.shared():
+		return errorf(ErrCapturing, "graph memory is device memory that is not shared; allocate from this pool before the capture begins")
+	}
+	return nil
+}
+
+// free frees an allocation in the order of s, and drops its hold on the pool.
+func (p *Pool) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
+	if s == nil || s.device == nil {
+		return errNil("stream")
+	}
+	s.gate.RLock()
+	if s.handle == 0 {
+		s.gate.RUnlock()
+		return errClosed("stream")
+	}
+	capturing, asked := s.capturing()
+	if capturing {
+		s.postpone(func() error { return p.free(s, ptr, size) })
+		s.gate.RUnlock()
+		return nil
+	}
+	err := twice(func() error { return s.call(func() error { return cuda.MemFreeAsync(ptr, s.handle) }) })
+	s.gate.RUnlock()
+	if last := p.release(); err != nil || asked != nil || last != nil {
+		return errors.Join(asked, err, last)
+	}
+	return nil
+}

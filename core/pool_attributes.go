@@ -1,0 +1,147 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// PoolStats is the bytes that a pool has taken from the system, and those that it has handed out.
+// What a [Cache] holds counts as used.
+type PoolStats struct {
+	Reserved, ReservedPeak uint64
+	Used, UsedPeak         uint64
+}
+
+// PoolSettings is how a pool keeps and reuses its memory.
+type PoolSettings struct {
+	// ReleaseThreshold is how many bytes stay reserved when a stream or an event is waited for.
+	ReleaseThreshold uint64
+	// The cases in which a stream may take memory that was freed on another.
+	ReuseAfterEvent bool // it has waited for an event that follows the free
+	ReuseWhenDone   bool // the free has happened
+	ReuseByWaiting  bool // the driver makes it wait for the free
+}
+
+// query runs f, which makes calls that a capture on any thread would not survive in the default capture mode.
+func (p *Pool) query(f func() error) error {
+	if err := p.use(); err != nil {
+		return err
+	}
+	defer p.drop()
+	if p.origin == imported {
+		return errorf(ErrArgument, "an imported pool has no memory of its own to measure, set up or trim; do that in the process that made it")
+	}
+	return p.device.do(f)
+}
+
+// readStats reads four attributes, in the order of PoolStats.
+func readStats[A any](get func(A) (uint64, error), attributes [4]A) (PoolStats, error) {
+	var v [4]uint64
+	for i, attribute := range attributes {
+		var err error
+		if v[i], err = get(attribute); err != nil {
+			return PoolStats{}, err
+		}
+	}
+	// After a reset the driver reports a peak of 0 until the figure next rises.
+	return PoolStats{Reserved: v[0], ReservedPeak: max(v[0], v[1]), Used: v[2], UsedPeak: max(v[2], v[3])}, nil
+}
+
+func (p *Pool) get(attribute cuda.MemPoolAttribute) (uint64, error) {
+	return cuda.MemPoolGetAttribute(p.handle, attribute)
+}
+
+// Stats returns the pool's use of memory. Like every method here that takes no stream, it is safe during any capture.
+func (p *Pool) Stats() (stats PoolStats, err error) {
+	err = p.query(func() (err error) {
+		stats, err = readStats(p.get, [4]cuda.MemPoolAttribute{
+			cuda.MemPoolAttrReservedMemCurrent, cuda.MemPoolAttrReservedMemHigh, cuda.MemPoolAttrUsedMemCurrent, cuda.MemPoolAttrUsedMemHigh,
+		})
+		return err
+	})
+	return stats, err
+}
+
+// ResetPeaks sets both peaks to the current figures.
+func (p *Pool) ResetPeaks() error {
+	return p.query(func() error {
+		return errors.Join(
+			cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrReservedMemHigh, 0),
+			cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrUsedMemHigh, 0),
+		)
+	})
+}
+
+// Trim gives unused memory back to the system until at most keep bytes are reserved, or none is left to give.
+// Memory counts as unused once its free has been waited for. Trim also empties the pool's caches, whose memory is then freed
+// in the order of their streams.
+func (p *Pool) Trim(keep uint64) error {
+	return p.query(func() error { return errors.Join(p.flushCaches(), cuda.MemPoolTrimTo(p.handle, keep)) })
+}
+
+// Settings returns the pool's settings.
+func (p *Pool) Settings() (settings PoolSettings, err error) {
+	err = p.query(func() (err error) {
+		settings, err = p.settings()
+		return err
+	})
+	return settings, err
+}
+
+func (s *PoolSettings) policies() map[cuda.MemPoolAttribute]*bool {
+	return map[cuda.MemPoolAttribute]*bool{
+		cuda.MemPoolAttrReuseFollowEventDependencies:   &s.ReuseAfterEvent,
+		cuda.MemPoolAttrReuseAllowOpportunistic:        &s.ReuseWhenDone,
+		cuda.MemPoolAttrReuseAllowInternalDependencies: &s.ReuseByWaiting,
+	}
+}
+
+func (p *Pool) settings() (s PoolSettings, err error) {
+	for attribute, policy := range s.policies() {
+		value, err := p.get(attribute)
+		if err != nil {
+			return PoolSettings{}, err
+		}
+		*policy = value != 0
+	}
+	s.ReleaseThreshold, err = p.get(cuda.MemPoolAttrReleaseThreshold)
+	return s, err
+}
+
+// Configure changes the pool's settings: change gets the current ones to edit. If it fails they stay as they were.
+func (p *Pool) Configure(change func(*PoolSettings)) error {
+	if change == nil {
+		return errNil("function")
+	}
+	old, err := p.Settings()
+	if err != nil {
+		return err
+	}
+	settings := old
+	change(&settings)
+	return p.query(func() error {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.origin == borrowed && p.found == nil {
+			p.found = &old
+		}
+		if err := p.apply(settings); err != nil {
+			return errors.Join(err, p.apply(old))
+		}
+		return nil
+	})
+}
+
+func (p *Pool) apply(s PoolSettings) error {
+	for attribute, policy := range s.policies() {
+		var value uint64
+		if *policy {
+			value = 1
+		}
+		if err := cuda.MemPoolSetAttribute(p.handle, attribute, value); err != nil {
+			return err
+		}
+	}
+	return cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrReleaseThreshold, s.ReleaseThreshold)
+}

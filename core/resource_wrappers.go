@@ -1,0 +1,123 @@
+package core
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// These two use nothing that a resource outside this package could not.
+
+// ResourceStats counts what has passed through a [StatsResource].
+type ResourceStats struct {
+	Bytes, PeakBytes   uint64 // allocated and not yet freed
+	TotalBytes         uint64 // ever allocated
+	Allocations, Frees uint64
+	Failures           uint64
+}
+
+// StatsResource counts the allocations of another resource.
+type StatsResource struct {
+	inner MemoryResource
+	mu    sync.Mutex
+	stats ResourceStats
+}
+
+// NewStatsResource wraps inner.
+func NewStatsResource(inner MemoryResource) *StatsResource { return &StatsResource{inner: inner} }
+
+// Allocate implements [MemoryResource].
+func (r *StatsResource) Allocate(s *Stream, size uint64) (Allocation, error) {
+	if r == nil || r.inner == nil {
+		return Allocation{}, errNil("resource")
+	}
+	a, err := r.inner.Allocate(s, size)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.stats.Failures++
+		return a, err
+	}
+	r.stats.Allocations++
+	r.stats.TotalBytes += size
+	r.stats.Bytes += size
+	r.stats.PeakBytes = max(r.stats.PeakBytes, r.stats.Bytes)
+	return afterFree(a, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.stats.Frees++
+		r.stats.Bytes -= size
+	}), nil
+}
+
+// Stats returns the counts so far.
+func (r *StatsResource) Stats() ResourceStats {
+	if r == nil {
+		return ResourceStats{}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stats
+}
+
+// ResetPeaks sets the peak to the bytes in use now.
+func (r *StatsResource) ResetPeaks() {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stats.PeakBytes = r.stats.Bytes
+}
+
+// NewLimitResource returns a resource that has at most limit bytes of inner allocated at once.
+// Past that, its error matches [cuda.ErrOutOfMemory].
+func NewLimitResource(inner MemoryResource, limit uint64) MemoryResource {
+	return &limitResource{inner: inner, limit: limit}
+}
+
+type limitResource struct {
+	inner       MemoryResource
+	mu          sync.Mutex
+	limit, used uint64
+}
+
+func (r *limitResource) Allocate(s *Stream, size uint64) (Allocation, error) {
+	if r.inner == nil {
+		return Allocation{}, errNil("resource")
+	}
+	r.mu.Lock()
+	used := r.used
+	if size > r.limit-used {
+		r.mu.Unlock()
+		return Allocation{}, fmt.Errorf("core: allocating %d bytes with %d in use would pass the limit of %d: %w", size, used, r.limit, cuda.ErrOutOfMemory)
+	}
+	r.used += size
+	r.mu.Unlock()
+
+	giveBack := func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.used -= size
+	}
+	a, err := r.inner.Allocate(s, size)
+	if err != nil {
+		giveBack()
+		return a, err
+	}
+	return afterFree(a, giveBack), nil
+}
+
+// afterFree returns a with a Free that also calls then.
+func afterFree(a Allocation, then func()) Allocation {
+	free := a.Free
+	a.Free = func(s *Stream, ptr cuda.DevicePtr, size uint64) error {
+		defer then()
+		if free == nil {
+			return nil
+		}
+		return free(s, ptr, size)
+	}
+	return a
+}

@@ -1,0 +1,213 @@
+package core
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+var sharedPools = feature{"sharing a pool", 0, cuda.DeviceAttributeMemPoolSupportedHandleTypes, "download the data and send that"}
+
+// imports counts the references to what this process has imported. The driver gives one handle for every import of a pool,
+// and one free unmaps every import of a pointer. The lock is held across those calls, which must not race.
+var imports = struct {
+	sync.Mutex
+	pools    map[cuda.MemoryPool]int
+	pointers map[cuda.DevicePtr]int
+}{pools: map[cuda.MemoryPool]int{}, pointers: map[cuda.DevicePtr]int{}}
+
+// forget drops one reference, and calls release if it was the last.
+func forget[K comparable](counts map[K]int, key K, release func() error) error {
+	imports.Lock()
+	defer imports.Unlock()
+	if counts[key]--; counts[key] > 0 {
+		return nil
+	}
+	delete(counts, key)
+	return release()
+}
+
+func forgetImportedPool(p *Pool) error {
+	return forget(imports.pools, p.handle, func() error {
+		return p.device.dispose(func() error { return cuda.MemPoolDestroy(p.handle) })
+	})
+}
+
+func (d *Device) supportsSharing() error {
+	if runtime.GOOS != "linux" {
+		return errorf(errors.ErrUnsupported, "%s needs Linux; %s", sharedPools.name, sharedPools.instead)
+	}
+	return d.supports(sharedPools)
+}
+
+// Export returns what another process needs for [Device.ImportPool]: a descriptor, and a file that the caller closes once it
+// has been sent. The pool was made with [PoolOptions.Shared].
+func (p *Pool) Export() (Descriptor, *os.File, error) {
+	if err := p.use(); err != nil {
+		return Descriptor{}, nil, err
+	}
+	defer p.drop()
+	if !p.shared() || p.origin != owned {
+		return Descriptor{}, nil, errorf(ErrArgument, "only a pool that this process made with PoolOptions.Shared can be exported")
+	}
+	var fd int32
+	if err := p.device.do(func() error {
+		return cuda.MemPoolExportToShareableHandle(unsafe.Pointer(&fd), p.handle, cuda.MemHandleTypePosixFileDescriptor, 0)
+	}); err != nil {
+		return Descriptor{}, nil, err
+	}
+	return p.descriptor(sharedPool), os.NewFile(uintptr(fd), "CUDA memory pool"), nil
+}
+
+func (p *Pool) descriptor(object sharedObject) Descriptor {
+	d := newDescriptor(object, p.device)
+	d.fields.Kind, d.fields.Pool = p.kind, p.id
+	return d
+}
+
+// ImportPool opens a pool that another process exported, so that its buffers can be given to [Import]. It cannot allocate.
+// The caller still owns file, and may close it at once.
+func (d *Device) ImportPool(descriptor Descriptor, file *os.File) (*Pool, error) {
+	if err := descriptor.expect(sharedPool, d); err != nil {
+		return nil, err
+	}
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return nil, errNil("pool's file")
+	}
+	return d.openPool(descriptor.fields.Kind, imported, func(p *Pool) (err error) {
+		if err := d.supportsSharing(); err != nil {
+			return err
+		}
+		imports.Lock()
+		defer imports.Unlock()
+		if raw.Control(func(fd uintptr) {
+			p.handle, err = cuda.MemPoolImportFromShareableHandle(fd, cuda.MemHandleTypePosixFileDescriptor, 0)
+		}) != nil {
+			return errClosed("pool's file")
+		}
+		if p.id = descriptor.fields.Pool; err != nil {
+			p.handle = 0
+			return err
+		}
+		imports.pools[p.handle]++
+		return nil
+	})
+}
+
+// Export returns the descriptor of a buffer, or a view, from a shared pool. It first waits for the work that uses the buffer,
+// so the other process finds what that wrote. Keep the buffer open until every process that imported it has closed it.
+func (b Buffer[T]) Export() (Descriptor, error) {
+	if err := b.r.hold(); err != nil {
+		return Descriptor{}, err
+	}
+	block := b.r.block
+	defer block.drop()
+	p := block.pool
+	if p == nil || !p.shared() || p.origin != owned {
+		return Descriptor{}, errorf(ErrArgument, "only a buffer from a pool that this process made with PoolOptions.Shared can be exported")
+	}
+	descriptor := p.descriptor(sharedBuffer)
+	if b.r.size == 0 {
+		return descriptor, nil
+	}
+	if err := block.settle(); err != nil {
+		return Descriptor{}, err
+	}
+	data, err := create(p.device, func() (cuda.MemPoolPtrExportData, error) { return cuda.MemPoolExportPointer(block.Ptr) })
+	if err != nil {
+		return Descriptor{}, err
+	}
+	descriptor.fields.Offset, descriptor.fields.Size, descriptor.fields.Payload = uint64(b.r.ptr-block.Ptr), b.r.size, data.Data
+	return descriptor, nil
+}
+
+// Import opens a buffer that another process exported from the pool that p was imported from. s plays the part that it does in
+// [Alloc]. Close waits for the work that uses the buffer, so the exporter may free it as soon as Close has returned.
+func Import[T any](p *Pool, s *Stream, descriptor Descriptor) (Buffer[T], error) {
+	if err := p.use(); err != nil {
+		return Buffer[T]{}, err
+	}
+	defer p.drop()
+	f := descriptor.fields
+	if err := descriptor.expect(sharedBuffer, p.device); err != nil {
+		return Buffer[T]{}, err
+	}
+	if p.origin != imported || p.id != f.Pool {
+		return Buffer[T]{}, errorf(ErrMismatch, "the buffer is from another pool; import that one with ImportPool")
+	}
+	if err := fits[T](cuda.DevicePtr(f.Offset), f.Size); err != nil {
+		return Buffer[T]{}, err
+	}
+	r, err := allocate(resourceFunc(func(s *Stream, _ uint64) (Allocation, error) { return p.importPointer(s, &f) }), s, f.Size)
+	return Buffer[T]{r: r}, err
+}
+
+func (p *Pool) importPointer(s *Stream, f *descriptorFields) (Allocation, error) {
+	d := p.device
+	if !d.is(s.device) {
+		return Allocation{}, errorf(ErrMismatch, "the pool is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
+	}
+	if f.Size == 0 {
+		return Allocation{Kind: p.kind}, nil
+	}
+	imports.Lock()
+	base, err := create(d, func() (cuda.DevicePtr, error) {
+		return cuda.MemPoolImportPointer(p.handle, &cuda.MemPoolPtrExportData{Data: f.Payload})
+	})
+	if err == nil {
+		imports.pointers[base]++
+	}
+	imports.Unlock()
+	if err != nil {
+		return Allocation{}, err
+	}
+	unmap := func() error {
+		return forget(imports.pointers, base, func() error { return d.dispose(func() error { return cuda.MemFree(base) }) })
+	}
+	ptr := base + cuda.DevicePtr(f.Offset)
+	info, err := d.inspect(base)
+	if err == nil {
+		err = info.covers(ptr, f.Size)
+	}
+	if err != nil {
+		return Allocation{}, errors.Join(err, unmap())
+	}
+	p.life.retain()
+	return Allocation{Ptr: ptr, Kind: p.kind, pool: p, Free: func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
+		return errors.Join(s.freeAfter(unmap), p.release())
+	}}, nil
+}
+
+// Export returns the descriptor of an event that was made with [EventOptions.Shared].
+// Keep the event open until every process that imported it has closed it.
+func (e *Event) Export() (Descriptor, error) {
+	if err := e.use(); err != nil {
+		return Descriptor{}, err
+	}
+	defer e.drop()
+	if !e.options.Shared {
+		return Descriptor{}, errorf(ErrArgument, "only an event that was made with EventOptions.Shared can be exported")
+	}
+	handle, err := create(e.device, func() (cuda.IPCEventHandle, error) { return cuda.IPCGetEventHandle(e.handle) })
+	if err != nil {
+		return Descriptor{}, err
+	}
+	descriptor := newDescriptor(sharedEvent, e.device)
+	descriptor.fields.Payload = handle.Data
+	return descriptor, nil
+}
+
+// ImportEvent opens an event that another process exported. Either process may record it, and wait for it.
+func (d *Device) ImportEvent(descriptor Descriptor) (*Event, error) {
+	if err := descriptor.expect(sharedEvent, d); err != nil {
+		return nil, err
+	}
+	return d.openEvent(EventOptions{Shared: true}, func() (cuda.Event, error) {
+		return cuda.IPCOpenEventHandle(cuda.IPCEventHandle{Data: descriptor.fields.Payload})
+	})
+}

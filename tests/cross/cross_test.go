@@ -80,6 +80,9 @@ func TestOnTheSimulatedDriver(t *testing.T) {
 			t.Run(filepath.Base(pkg), func(t *testing.T) {
 				cmd := p.Go(t, false, "test", "-count=1", "-vet=off", "-exec", strings.Join(p.Runner, " "), "./"+pkg+"/")
 				cmd.Env = append(cmd.Env, simdriver.LibraryEnv+"="+library)
+				if p.OS == "linux" { // wine starts its own kind by itself
+					cmd.Env = append(cmd.Env, "CUDAGEN_EXEC="+strings.Join(p.Runner, " "))
+				}
 				out, err := cmd.CombinedOutput()
 				require.NoError(t, err, "%s", out)
 				assert.Regexp(t, `(?m)^ok .*s$`, string(out))

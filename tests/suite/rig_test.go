@@ -1,0 +1,194 @@
+//go:build linux || windows
+
+package suite
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/core"
+)
+
+// rig is what most tests start from. All of it is closed when the test ends.
+type rig struct {
+	device *core.Device
+	stream *core.Stream
+	pool   *core.Pool // capped at 1 GiB
+}
+
+func newRig(tb testing.TB) *rig {
+	tb.Helper()
+	watchLeaks(tb)
+	device := keep(core.OpenDevice(0))(tb)
+	return &rig{device, keep(device.NewStream(nil))(tb), keep(device.NewPool(capped(core.DeviceMemory, 1<<30)))(tb)}
+}
+
+// capped returns the options of a pool that is capped where the driver can do that.
+func capped(kind core.MemoryKind, size uint64) *core.PoolOptions {
+	if version < 12020 || kind == core.ManagedMemory {
+		size = 0
+	}
+	return &core.PoolOptions{Kind: kind, MaxSize: size}
+}
+
+// watchLeaks fails the test if it leaves a buffer open, or leaves anything in the simulated driver, or has misused that.
+func watchLeaks(tb testing.TB) {
+	tb.Helper()
+	loadDriver(tb)
+	tracer := core.TraceLeaks()
+	tb.Cleanup(func() {
+		tracer.Stop()
+		assert.Empty(tb, tracer.Leaks())
+	})
+	if sim == nil {
+		return
+	}
+	before := sim.Live()
+	tb.Cleanup(func() {
+		sim.Disarm()
+		sim.ClearOverrides()
+		sim.SetStrict(false)
+		// The driver destroys some things only once their work has run.
+		for start := time.Now(); sim.Live() != before && time.Since(start) < 5*time.Second; {
+			time.Sleep(time.Millisecond)
+		}
+		assert.Equal(tb, before, sim.Live(), "what is left in the driver")
+		assert.Empty(tb, sim.Violations())
+	})
+}
+
+// must is for a call with a result: x := must(f())(t).
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(tb testing.TB) T {
+		tb.Helper()
+		require.NoError(tb, err)
+		return value
+	}
+}
+
+// keep is must for a result that is closed when the test ends.
+func keep[T io.Closer](value T, err error) func(testing.TB) T {
+	return func(tb testing.TB) T {
+		tb.Helper()
+		require.NoError(tb, err)
+		tb.Cleanup(func() { assert.NoError(tb, value.Close()) })
+		return value
+	}
+}
+
+// errOf drops the result of a call that is expected to fail.
+func errOf[T any](_ T, err error) error { return err }
+
+// sequence returns first, first+1, and so on.
+func sequence(first uint32, n int) []uint32 {
+	values := make([]uint32, n)
+	for i := range values {
+		values[i] = first + uint32(i)
+	}
+	return values
+}
+
+// upload returns a buffer that holds values, and is closed when the test ends.
+func upload[T any](tb testing.TB, resource core.MemoryResource, s *core.Stream, values []T) core.Buffer[T] {
+	tb.Helper()
+	b := keep(core.Alloc[T](resource, s, len(values)))(tb)
+	require.NoError(tb, b.Upload(s, values))
+	return b
+}
+
+func download[T any](tb testing.TB, s *core.Stream, b core.Buffer[T]) []T {
+	tb.Helper()
+	values := make([]T, b.Len())
+	require.NoError(tb, b.Download(s, values))
+	return values
+}
+
+func wait(tb testing.TB, streams ...*core.Stream) {
+	tb.Helper()
+	for _, s := range streams {
+		require.NoError(tb, s.Sync(context.Background()))
+	}
+}
+
+// stall keeps later work on a stream from running until resume is called, which makes a race certain.
+// Call resume, or defer it, before anything that waits for the whole device. A test that would hang on it fails instead.
+func stall(tb testing.TB, s *core.Stream) (resume func()) {
+	tb.Helper()
+	gate := make(chan struct{})
+	resume = sync.OnceFunc(func() { close(gate) })
+	require.NoError(tb, s.HostFunc(func() { <-gate }))
+	watchdog := time.AfterFunc(10*time.Second, func() {
+		select {
+		case <-gate:
+		default:
+			tb.Error("something waited for a stalled stream")
+			resume()
+		}
+	})
+	tb.Cleanup(func() {
+		watchdog.Stop()
+		resume()
+	})
+	return resume
+}
+
+// logs collects what is logged until the test ends.
+type logs struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func captureLogs(tb testing.TB) *logs {
+	l, before := new(logs), slog.Default()
+	slog.SetDefault(slog.New(slog.NewTextHandler(l, nil)))
+	tb.Cleanup(func() { slog.SetDefault(before) })
+	return l
+}
+
+func (l *logs) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logs) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+// addPTX has one kernel, add(uint32 *x, uint32 n, uint32 delta).
+const addPTX = `.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry add(.param .u64 x, .param .u32 n, .param .u32 delta) {
+	.reg .pred %past; .reg .b32 %r<5>; .reg .b64 %d<2>;
+	mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mov.u32 %r2, %tid.x;
+	mad.lo.u32 %r0, %r0, %r1, %r2;
+	ld.param.u32 %r1, [n];
+	setp.ge.u32 %past, %r0, %r1;
+	@%past ret;
+	ld.param.u64 %d0, [x]; mul.wide.u32 %d1, %r0, 4; add.u64 %d0, %d0, %d1;
+	ld.param.u32 %r3, [delta]; ld.u32 %r4, [%d0]; add.u32 %r4, %r4, %r3; st.u32 [%d0], %r4;
+	ret;
+}`
+
+// adder launches the kernel of addPTX.
+type adder struct{ kernel *core.Kernel }
+
+func newAdder(tb testing.TB, d *core.Device) adder {
+	tb.Helper()
+	return adder{must(keep(d.LoadModule([]byte(addPTX)))(tb).Kernel("add"))(tb)}
+}
+
+func (a adder) add(s *core.Stream, b core.Buffer[uint32], delta uint32) error {
+	return a.kernel.Launch(s, core.Linear(b.Len(), 64), b, uint32(b.Len()), delta)
+}

@@ -1,0 +1,90 @@
+//go:build linux && cgo
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"math/rand/v2"
+
+	"github.com/cudagen/cudagen/core"
+)
+
+func transferBatch(size int) int { return min(max(8<<20/size, 1), 100) }
+
+// transferInCore waits for the stream after each transfer, as C does: an upload may return before the device has it all.
+func transferInCore(name string, s *core.Stream, size int, transfer func() error) way {
+	return way{name: name, n: transferBatch(size), bytes: size, loop: each(func() error {
+		if err := transfer(); err != nil {
+			return err
+		}
+		return s.Sync(context.Background())
+	})}
+}
+
+// ends returns a buffer and a slice of a size, shrunk for a trial. Every page of the slice has been written.
+func (b *bench) ends(size int) (*core.Stream, core.Buffer[byte], []byte) {
+	s, host := b.stream(), make([]byte, max(size/b.shrink, 4<<10))
+	must(rand.NewChaCha8([32]byte{}).Read(host))
+	return s, b.buffer(b.pool(), s, len(host)), host
+}
+
+// pinned returns a copy of host in pinned memory.
+func (b *bench) pinned(s *core.Stream, host []byte) []byte {
+	memory := must(b.buffer(b.device.PlainResource(core.PinnedMemory), s, len(host)).UnsafeHost())
+	copy(memory, host)
+	return memory
+}
+
+func upload(b *bench) {
+	s, device, host := b.ends(256 << 20)
+	b.Title = "Upload a Go slice of " + sizeName(len(host))
+	b.interleave(
+		transferInCore("core", s, len(host), func() error { return device.Upload(s, host) }),
+		transferInCore("core, from an io.Reader", s, len(host), func() error {
+			_, err := device.UploadFrom(s, struct{ io.Reader }{bytes.NewReader(host)}) // with no method but Read
+			return err
+		}),
+		transferInC("C, pageable", true, s, device, host),
+		transferInC("C, pinned", true, s, device, b.pinned(s, host)),
+	)
+	b.Targets = []target{
+		{Of: "C, pageable", To: "core", AtLeast: 4},
+		{Of: "C, pinned", To: "core", AtLeast: 0.7},
+		{Of: "C, pageable", To: "core, from an io.Reader"},
+	}
+}
+
+func download(b *bench) {
+	s, device, host := b.ends(256 << 20)
+	b.Title = "Download to a Go slice of " + sizeName(len(host))
+	check(device.Upload(s, host))
+	b.interleave(
+		transferInCore("core", s, len(host), func() error { return device.Download(s, host) }),
+		transferInC("C, pageable", false, s, device, host),
+		transferInC("C, pinned", false, s, device, b.pinned(s, host)),
+	)
+	b.Targets = []target{{Of: "C, pageable", To: "core", AtLeast: 2.5}, {Of: "C, pinned", To: "core"}}
+}
+
+// sweep interleaves each pair by itself, so that a large transfer does not empty the CPU's caches for a small one.
+func sweep(b *bench) {
+	b.Title, b.RatiosOnly = "Transfers of a Go slice by size, against the driver's direct call", true
+	s, whole, all := b.ends(64 << 20)
+	for _, direction := range []struct {
+		name     string
+		up       bool
+		transfer func(core.Buffer[byte], *core.Stream, []byte) error
+	}{{"upload", true, core.Buffer[byte].Upload}, {"download", false, core.Buffer[byte].Download}} {
+		for size := 4 << 10; size <= len(all); size *= 2 {
+			device, host, what := must(whole.Slice(0, size)), all[:size], direction.name+" "+sizeName(size)
+			b.interleave(
+				transferInCore("core "+what, s, size, func() error { return direction.transfer(device, s, host) }),
+				transferInC("C "+what, direction.up, s, device, host),
+			)
+			// Where core makes the direct call itself it can only tie, so the bound is that of a small copy.
+			b.Targets = append(b.Targets, target{Of: "core " + what, To: "C " + what, AtMost: 1.05})
+		}
+	}
+}

@@ -136,11 +136,12 @@ func (b *bench) trace(s *core.Stream, seed uint64, cached bool) float64 {
 		from = b.cache(pool)
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	live := map[int]core.Buffer[byte]{} // about 700 MiB
+	live := map[int]core.Buffer[byte]{} // about 350 MiB, so that the limit of the pool does not cut a peak short
 	for range b.shrunk(5000) {
-		slot := random.IntN(128)
+		slot := random.IntN(64)
 		if old, ok := live[slot]; ok {
 			check(old.Close())
+			check(s.Sync(context.Background())) // or the peak would depend on how far the stream happens to have got
 		}
 		live[slot] = b.buffer(from, s, int(math.Exp2(8+18*random.Float64())))
 	}

@@ -11,13 +11,13 @@ import (
 
 // chart draws the medians, each group to its own scale. It brings its own background, to be legible on any page.
 func chart(r *results) string {
-	const width, margin, barsAt, longest, line = 760, 16, 220, 380, 19
+	const width, margin, barsAt, longest, line = 760, 16, 220, 370, 19
 	var body strings.Builder
 	y := 26
 	text := func(x int, attributes, s string) {
 		fmt.Fprintf(&body, `<text x="%d" y="%d"%s>%s</text>`+"\n", x, y, attributes, html.EscapeString(s))
 	}
-	text(margin, "", r.GPU+", "+r.Driver+". Medians; shorter is better; cudagen is blue.")
+	text(margin, "", r.GPU+". Medians; shorter is better; cudagen is blue.")
 	for _, g := range r.Groups {
 		cases := slices.DeleteFunc(slices.Clone(g.Cases), func(c series) bool { return len(c.Samples) == 0 })
 		if g.RatiosOnly || g.Error != "" || len(cases) == 0 {

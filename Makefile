@@ -1,0 +1,25 @@
+# Every target works on a fresh clone with Go, make and gcc.
+.PHONY: generate test lint bench gpu
+
+generate:
+	go generate ./...
+
+# TESTFLAGS go to `go test`, as in: make test TESTFLAGS=-race
+test:
+	tests/run.sh $(TESTFLAGS)
+
+lint:
+	go vet ./...
+	golangci-lint run ./... ./tests/bindings/testdata/probe
+
+# BENCHFLAGS go to the benchmark, which needs a GPU; -h lists them.
+bench:
+	go run ./tests/bench $(BENCHFLAGS)
+
+# Programs for a GPU host that has no Go. Copy build/gpu there, and run its check.sh and bench.
+gpu:
+	rm -rf build/gpu
+	CGO_ENABLED=0 go test -c -o build/gpu/suite.test ./tests/suite
+	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
+	go build -o build/gpu/bench ./tests/bench
+	cp tests/suite/check.sh build/gpu/

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Checks core on this machine's GPU. `make gpu` puts it beside the programs that it runs.
+set -eu
+cd "$(dirname "$0")"
+export CUDAGEN_GPU=1
+
+for example in examples/*; do
+	echo "== $example"
+	"$example"
+done
+echo "== suite"
+./suite.test -soak 10000000
+echo "== suite under memcheck"
+# Many tests make calls that are meant to fail, and one reads an illegal address.
+compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 ./suite.test -test.skip IllegalAddress

@@ -1,0 +1,5 @@
+//go:build (linux || windows) && !race
+
+package suite
+
+const raceDetector = false

@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -154,7 +153,7 @@ func (d *Device) Info() DeviceInfo {
 
 // Handle returns the driver's handle of the device.
 func (d *Device) Handle() cuda.Device {
-	if d == nil {
+	if d == nil || d.context == 0 {
 		return cuda.DeviceInvalid
 	}
 	return d.handle
@@ -258,12 +257,4 @@ func (d *Device) supports(f feature) error {
 		return errorf(errors.ErrUnsupported, "%s needs %v, which %s lacks; %s", f.name, f.attribute, d.info.Name, f.instead)
 	}
 	return err
-}
-
-// narrow converts an argument to C's int.
-func narrow(what string, n int) (int32, error) {
-	if n < 0 || n > math.MaxInt32 {
-		return 0, errorf(ErrRange, "%s is %d", what, n)
-	}
-	return int32(n), nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -134,13 +135,12 @@ func (k *Kernel) Attribute(attribute cuda.FunctionAttribute) (int, error) {
 
 // Occupancy returns how many blocks, of so many threads and bytes of dynamic shared memory, fit on a multiprocessor at once.
 func (k *Kernel) Occupancy(blockSize, sharedMemory int) (int, error) {
-	threads, err := narrow("the block size", blockSize)
-	if err != nil {
-		return 0, err
+	if blockSize < 1 || blockSize > math.MaxInt32 {
+		return 0, errorf(ErrRange, "the block size is %d", blockSize)
 	}
 	var blocks int32
-	err = k.query(sharedMemory, func() (err error) {
-		blocks, err = cuda.OccupancyMaxActiveBlocksPerMultiprocessor(k.handle, threads, uint64(sharedMemory))
+	err := k.query(sharedMemory, func() (err error) {
+		blocks, err = cuda.OccupancyMaxActiveBlocksPerMultiprocessor(k.handle, int32(blockSize), uint64(sharedMemory))
 		return err
 	})
 	return int(blocks), err

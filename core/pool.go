@@ -22,8 +22,7 @@ type Pool struct {
 
 	mu     sync.Mutex
 	caches []*Cache
-	peers  map[int]bool  // the devices whose access this Pool has changed, each with what it had before
-	found  *PoolSettings // of a borrowed pool, before they were changed
+	peers  map[int]bool // the devices whose access this Pool has changed, each with what it had before
 }
 
 type poolOrigin int
@@ -75,7 +74,9 @@ func (d *Device) NewPool(options *PoolOptions) (*Pool, error) {
 }
 
 // DefaultPool borrows the pool that the whole process shares for a kind of memory. That of pinned or managed memory needs CUDA 13.0.
-// It is used as it is set up, by default to give its memory back at every Sync, and Close undoes what was changed through the result.
+// It is used as it is set up, by default to give its memory back at every Sync. Settings that are changed through the result are
+// put back once it, its buffers and any other borrower that changed them are closed. The device keeps its access to a pinned pool,
+// since submitted work and other code may depend on that.
 func (d *Device) DefaultPool(kind MemoryKind) (*Pool, error) {
 	return d.openPool(kind, borrowed, func(p *Pool) error {
 		o := PoolOptions{Kind: kind}
@@ -192,8 +193,8 @@ func (p *Pool) destroy() (err error) {
 	}
 	switch {
 	case p.handle == 0:
-	case p.found != nil:
-		err = errors.Join(err, d.dispose(func() error { return p.apply(*p.found) }))
+	case p.origin == borrowed:
+		err = errors.Join(err, p.restoreSettings())
 	case p.origin == owned:
 		err = errors.Join(err, d.dispose(func() error { return cuda.MemPoolDestroy(p.handle) }))
 	case p.origin == imported:

@@ -7,6 +7,8 @@ import (
 )
 
 // Allocate implements [MemoryResource]. The stream must be on the pool's device.
+// Allocating and freeing are safe during [Stream.Capture], but the driver counts them as unsafe during a capture that other
+// code has begun on another stream in global mode, or in thread-local mode on the same thread.
 // Before it reports that memory has run out, it takes back what its caches hold.
 func (p *Pool) Allocate(s *Stream, size uint64) (Allocation, error) {
 	if err := p.use(); err != nil {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -114,23 +115,56 @@ func (p *Pool) Configure(change func(*PoolSettings)) error {
 	if change == nil {
 		return errNil("function")
 	}
-	old, err := p.Settings()
+	settings, err := p.Settings()
 	if err != nil {
 		return err
 	}
-	settings := old
 	change(&settings)
 	return p.query(func() error {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.origin == borrowed && p.found == nil {
-			p.found = &old
+		configuring.Lock()
+		defer configuring.Unlock()
+		old, err := p.settings() // again, since another borrower may have left meanwhile
+		if err != nil {
+			return err
+		}
+		if p.origin == borrowed {
+			if loans[p.handle] == nil {
+				loans[p.handle] = &loan{old, map[*Pool]bool{}}
+			}
+			loans[p.handle].changers[p] = true
 		}
 		if err := p.apply(settings); err != nil {
 			return errors.Join(err, p.apply(old))
 		}
 		return nil
 	})
+}
+
+// loan is a borrowed pool whose settings have been changed. Its borrowers share it, since one that came later finds
+// the settings of an earlier one.
+type loan struct {
+	found    PoolSettings
+	changers map[*Pool]bool
+}
+
+var (
+	configuring sync.Mutex // guards loans, and the settings of every pool
+	loans       = map[cuda.MemoryPool]*loan{}
+)
+
+// restoreSettings puts a borrowed pool's settings back, if p is the last of those that changed them.
+func (p *Pool) restoreSettings() error {
+	configuring.Lock()
+	defer configuring.Unlock()
+	l := loans[p.handle]
+	if l == nil {
+		return nil
+	}
+	if delete(l.changers, p); len(l.changers) > 0 {
+		return nil
+	}
+	delete(loans, p.handle)
+	return p.device.dispose(func() error { return p.apply(l.found) })
 }
 
 func (p *Pool) apply(s PoolSettings) error {

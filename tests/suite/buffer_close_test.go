@@ -39,7 +39,8 @@ func TestBufferIsNotReusedUnderPendingWork(t *testing.T) {
 		"closed on another": {false, func(s scene) error { return errors.Join(s.b.CopyTo(s.home, s.result, nil), s.b.CloseOn(s.other)) }},
 		"used on another":   {true, func(s scene) error { return errors.Join(s.b.CopyTo(s.other, s.result, nil), s.b.Close()) }},
 		"declared on another": {true, func(s scene) error {
-			return errors.Join(s.b.UseOn(s.other), cuda.MemcpyAsync(s.result.Ptr(), s.b.Ptr(), s.b.Size(), s.other.Handle()), s.b.Close())
+			unseen := func() error { return cuda.MemcpyAsync(s.result.Ptr(), s.b.Ptr(), s.b.Size(), s.other.Handle()) }
+			return errors.Join(s.b.UseOn(s.other), s.other.Device().Do(unseen), s.b.Close())
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

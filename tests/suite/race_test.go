@@ -26,15 +26,16 @@ func TestRaceGoroutinesThatChangeThreadsKeepWorking(t *testing.T) {
 				src, err1 := core.Alloc[uint32](r.pool, s, 32)
 				runtime.Gosched()
 				dst, err2 := core.Alloc[uint32](r.pool, streams[id%3], 32)
-				assert.NoError(t, errors.Join(err1, err2))
+				err := errors.Join(err1, err2)
 				for _, step := range []func() error{
 					func() error { return src.Upload(s, want) }, func() error { return src.CopyTo(s, dst, nil) }, src.Close,
 					func() error { return dst.Download(s, got) }, dst.Close,
 				} {
 					runtime.Gosched()
-					assert.NoError(t, step())
+					err = errors.Join(err, step())
 				}
 				assert.Equal(t, want, got)
+				assert.NoError(t, err)
 			}
 		})
 	}

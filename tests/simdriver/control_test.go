@@ -86,10 +86,10 @@ func TestLogGivesTheReasonInsideTheCall(t *testing.T) {
 	d.own("cuLogsUnregisterCallback", handle)
 	position := uint32(d.get("cuLogsCurrent", 0))
 	d.want(invalidValue, "cuMemsetD8Async", 0, 0, 1, 0)
-	assert.Equal(t, 1, messages)
+	assert.Equal(t, 2, messages)
 	text, size := make([]byte, 200), uint64(200)
 	d.ok("cuLogsDumpToMemory", &position, text, &size, 0)
-	assert.Equal(t, "cuMemsetD8Async: the address is null\n", string(text[:size]))
+	assert.Equal(t, "cuMemsetD8Async: the address is null\nReturning 1 from cuMemsetD8Async\n", string(text[:size]))
 }
 
 // again prepares to run the current test in a process of its own.

@@ -6,7 +6,7 @@ typedef enum { ANY_SIDE, HOST_SIDE, DEVICE_SIDE } Side;
 typedef struct {
   Operand to, from;
   size_t width, height;
-  bool to_host, from_host;
+  bool to_host, from_host, peer;
 } Copy;
 
 // Saturates, so that a size that overflows fits nothing.
@@ -52,9 +52,19 @@ static void run_copy(Op *op, Context *context) {
     copy_rows(op->copy.to, op->copy.from, op->copy.width, op->copy.height);
 }
 
-static CUresult prepare(Copy *c, Side to, Side from) {
+// Only a copy that names both contexts can do without access to a pool's memory.
+static CUresult check_pool_access(const Stream *s, CUdeviceptr address) {
+  const Alloc *a = alloc_visible(address);
+  if (!a || !a->pool || alloc_access(a, s->owner.context->device)) return CUDA_SUCCESS;
+  return fail(CUDA_ERROR_INVALID_VALUE, "the stream's device has no access to the pool of %#llx", address);
+}
+
+static CUresult prepare(const Stream *s, Copy *c, Side to, Side from) {
   TRY(resolve(&c->to, c->width, c->height, to, &c->to_host));
-  return resolve(&c->from, c->width, c->height, from, &c->from_host);
+  TRY(resolve(&c->from, c->width, c->height, from, &c->from_host));
+  if (c->peer) return CUDA_SUCCESS;
+  TRY(check_pool_access(s, c->to.address));
+  return check_pool_access(s, c->from.address);
 }
 
 // A staged copy reads its source before the call returns.
@@ -77,7 +87,7 @@ static CUresult await_stream(Stream *s) {
 // A copy into pageable memory, or from host to host, is complete on return. A capture keeps the addresses.
 static CUresult transfer(Stream *s, Copy c, Side to, Side from) {
   if (!c.width || !c.height) return CUDA_SUCCESS;
-  TRY(prepare(&c, to, from));
+  TRY(prepare(s, &c, to, from));
   bool blocks = !s->capture && (!c.to.id || (c.to_host && c.from_host));
   submit_copy(s, &c, !s->capture && !blocks && !c.from.id);
   return blocks ? await_stream(s) : CUDA_SUCCESS;
@@ -111,22 +121,31 @@ API cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream
   return transfer(s, linear(to, from, size), DEVICE_SIDE, DEVICE_SIDE);
 }
 
+static CUresult check_context_of(CUdeviceptr address, CUcontext handle) {
+  Context *c;
+  TRY(context_find(handle, &c));
+  const Alloc *a = alloc_visible(address);
+  if (!a || a->space != DEVICE_MEMORY || a->device == c->device) return CUDA_SUCCESS;
+  return fail(CUDA_ERROR_INVALID_VALUE, "%#llx is not in the context that was named for it", address);
+}
+
 API cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size,
                       CUstream stream) {
   ENTER();
   WORK_ON(s, stream);
-  Context *c;
-  TRY(context_find(to_context, &c));
-  TRY(context_find(from_context, &c));
+  TRY(check_context_of(to, to_context));
+  TRY(check_context_of(from, from_context));
   TRY(refuse_capturing(s));
-  return transfer(s, linear(to, from, size), DEVICE_SIDE, DEVICE_SIDE);
+  Copy c = linear(to, from, size);
+  c.peer = true;
+  return transfer(s, c, DEVICE_SIDE, DEVICE_SIDE);
 }
 
 static CUresult transfer_and_wait(Copy c, Side to, Side from) {
   WORK_ON(s, NULL);
   TRY(unsafe_call());
   if (!c.width) return CUDA_SUCCESS;
-  TRY(prepare(&c, to, from));
+  TRY(prepare(s, &c, to, from));
   submit_copy(s, &c, false);
   return await_stream(s);
 }
@@ -154,10 +173,9 @@ API cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *p, CUstream stream) {
   Side to, from;
   TRY(side_of(p->dstMemoryType, &to));
   TRY(side_of(p->srcMemoryType, &from));
-  if (p->Height > 1) {
-    REQUIRE(p->srcPitch >= p->srcXInBytes + p->WidthInBytes && p->dstPitch >= p->dstXInBytes + p->WidthInBytes);
-    REQUIRE(p->srcPitch <= INT32_MAX && p->dstPitch <= INT32_MAX);
-  }
+  if (p->Height > 1 || p->srcPitch) REQUIRE(p->srcPitch >= p->srcXInBytes + p->WidthInBytes);
+  if (p->Height > 1 || p->dstPitch) REQUIRE(p->dstPitch >= p->dstXInBytes + p->WidthInBytes);
+  REQUIRE(MAX(p->srcPitch, p->dstPitch) <= (size_t)device_attribute(s->owner.context->device, CU_DEVICE_ATTRIBUTE_MAX_PITCH));
   Copy c = {.to.pitch = p->dstPitch, .from.pitch = p->srcPitch, .width = p->WidthInBytes, .height = p->Height};
   c.to.address = (to == HOST_SIDE ? (uintptr_t)p->dstHost : p->dstDevice) + p->dstY * p->dstPitch + p->dstXInBytes;
   c.from.address = (from == HOST_SIDE ? (uintptr_t)p->srcHost : p->srcDevice) + p->srcY * p->srcPitch + p->srcXInBytes;
@@ -200,14 +218,14 @@ static CUresult batch(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t 
     Copy c = linear(to[i], from[i], sizes[i]);
     *failed = i;
     REQUIRE(sizes[i]);
-    TRY(prepare(&c, ANY_SIDE, ANY_SIDE));
+    TRY(prepare(s, &c, ANY_SIDE, ANY_SIDE));
   }
   *failed = SIZE_MAX;
   // The items have no order among themselves. Going backwards exposes a caller that counts on one.
   for (size_t i = count, a = attribute_count - 1; i--;) {
     if (i < indices[a]) a--;
     Copy c = linear(to[i], from[i], sizes[i]);
-    TRY(prepare(&c, ANY_SIDE, ANY_SIDE));
+    TRY(prepare(s, &c, ANY_SIDE, ANY_SIDE));
     submit_copy(s, &c, c.from_host && attributes[a].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL);
   }
   return CUDA_SUCCESS;

@@ -143,7 +143,7 @@ API cuDeviceCanAccessPeer(int *out, CUdevice device, CUdevice peer) {
   REQUIRE(out);
   TRY(check_device(device));
   TRY(check_device(peer));
-  *out = device != peer;
+  *out = device != peer && device_attribute(device, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
   return CUDA_SUCCESS;
 }
 

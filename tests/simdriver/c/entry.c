@@ -44,9 +44,12 @@ void leave(CUresult *entered) {
     return;
   }
   // A log callback may call the driver, which overwrites the reason.
-  char reason[sizeof thread.reason];
+  char reason[sizeof thread.reason], last[sizeof thread.reason];
   strcpy(reason, thread.reason);
+  snprintf(last, sizeof last, "Returning %d from %s", thread.code, thread.call);
   log_and_unlock(reason);
+  pthread_mutex_lock(&lock);
+  log_and_unlock(last);
 }
 
 static void explain(const char *format, va_list args) {
@@ -59,7 +62,7 @@ CUresult fail(CUresult code, const char *format, ...) {
   va_start(args, format);
   explain(format, args);
   va_end(args);
-  return code;
+  return thread.code = code;
 }
 
 CUresult violate(CUresult code, const char *format, ...) {
@@ -68,5 +71,5 @@ CUresult violate(CUresult code, const char *format, ...) {
   explain(format, args);
   va_end(args);
   record_violation(thread.reason);
-  return code;
+  return thread.code = code;
 }

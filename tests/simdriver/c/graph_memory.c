@@ -8,6 +8,7 @@ typedef struct GraphAlloc {
   bool outstanding; // launched and not yet freed
   bool backed;      // counted in the statistics: from a launch until a trim or its end
   bool has_free_node;
+  int launches; // that have yet to reach the allocation
   struct GraphAlloc *next;
 } GraphAlloc;
 
@@ -57,9 +58,10 @@ static void set_outstanding(GraphAlloc *g, bool outstanding) {
 
 static void run_alloc_node(Op *op, Context *context) {
   (void)context;
-  Alloc *a = ((GraphAlloc *)op->object)->alloc;
-  alloc_depart(a);
-  alloc_arrive(a);
+  GraphAlloc *g = op->object;
+  g->launches--;
+  alloc_depart(g->alloc);
+  alloc_arrive(g->alloc);
 }
 
 static void run_free_node(Op *op, Context *context) {
@@ -67,7 +69,13 @@ static void run_free_node(Op *op, Context *context) {
   alloc_depart(((GraphAlloc *)op->object)->alloc);
 }
 
+// Not even cuMemFree waits for a graph.
+static void check_launches_done(const GraphAlloc *g) {
+  if (g->launches && !g->outstanding) violate(0, "%#llx is freed before its graph has allocated it", g->alloc->visible.base);
+}
+
 static void run_free(Op *op, Context *context) {
+  check_launches_done(op->object);
   run_free_node(op, context);
   release(op->object);
 }
@@ -99,13 +107,10 @@ CUresult graph_free(Alloc *a, Stream *s) {
     return CUDA_SUCCESS;
   }
   if (!g->outstanding) return fail(CUDA_ERROR_INVALID_VALUE, "no launch has left %#llx allocated", a->visible.base);
-  if (s) {
-    g->references++;
-    submit(s, op_on(run_free, g));
-  } else {
-    alloc_depart(a);
-  }
+  g->references++;
   set_outstanding(g, false);
+  if (s) submit(s, op_on(run_free, g));
+  else run_free(&(Op){.object = g}, NULL);
   return CUDA_SUCCESS;
 }
 
@@ -121,8 +126,12 @@ CUresult memory_node_check(const Op *op, const Graph *graph, bool auto_free) {
 }
 
 void memory_node_launch(const Op *op) {
-  if (op->run == run_alloc_node) set_backed(op->object, true);
-  set_outstanding(op->object, op->run == run_alloc_node);
+  GraphAlloc *g = op->object;
+  if (op->run == run_alloc_node) {
+    g->launches++;
+    set_backed(g, true);
+  }
+  set_outstanding(g, op->run == run_alloc_node);
 }
 
 void memory_node_drop(const Op *op) {

@@ -49,6 +49,7 @@ static CUresult advise(CUdeviceptr address, size_t size, CUmem_advise advice, CU
   Pages pages;
   TRY(find_pages(address, size, &pages));
   REQUIRE(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
+  if (alloc_visible(address)->pool) return fail(CUDA_ERROR_NOT_SUPPORTED, "a pool's memory takes no advice");
   bool about_access = advice >= CU_MEM_ADVISE_SET_ACCESSED_BY;
   if (about_access) REQUIRE(where.type == CU_MEM_LOCATION_TYPE_DEVICE || where.type == CU_MEM_LOCATION_TYPE_HOST);
   if (about_access || advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION) TRY(check_location(&where));

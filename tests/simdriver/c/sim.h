@@ -95,6 +95,7 @@ typedef struct {
   bool in_host_function;
   Stream *per_thread[DEVICES];
   char reason[256];
+  CUresult code; // that goes with the reason
 } Thread;
 
 extern pthread_mutex_t lock;

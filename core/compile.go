@@ -76,8 +76,12 @@ func (d *Device) compileTarget() (string, error) {
 	case slices.Contains(supported, device) && compiler/1000 == d.version/1000:
 		return fmt.Sprint("sm_", device), nil
 	}
-	return "", errorf(errors.ErrUnsupported, "NVRTC %v cannot compile for compute capability %d.%d on a CUDA %v driver; install NVRTC %d, or load PTX with LoadModule",
-		compiler, d.info.Major, d.info.Minor, d.version, min(d.version/1000, compiler/1000))
+	suitable := d.version / 1000
+	if len(supported) == 0 { // each major release drops the oldest devices
+		suitable = min(suitable, compiler/1000-1)
+	}
+	return "", errorf(errors.ErrUnsupported, "NVRTC %v cannot compile for compute capability %d.%d on a CUDA %v driver; give NVRTC %d to nvrtc.Load, or load PTX with LoadModule",
+		compiler, d.info.Major, d.info.Minor, d.version, suitable)
 }
 
 func compile(source string, o CompileOptions) (image []byte, lowered map[string]string, err error) {

@@ -18,23 +18,43 @@ var driverLog struct {
 	messages  map[string][]string // by goroutine: the driver logs from inside the failing call
 }
 
+// logCallback is the one registration that every listener shares. Its lock is never taken inside a driver call.
+var logCallback struct {
+	sync.Mutex
+	handle cuda.LogsCallbackHandle
+}
+
 // ExplainErrors makes errors from this package carry the driver's own account of what was wrong, until stop is called.
 // A call that succeeds costs no more than before. Needs CUDA 12.9.
 func ExplainErrors() (stop func() error, err error) {
 	if err := cuda.Init(0); err != nil {
 		return nil, err
 	}
-	handle, err := cuda.LogsRegisterCallback(func(_ cuda.LogLevel, message string) { logged(strings.TrimSpace(message)) })
+	logCallback.Lock()
+	defer logCallback.Unlock()
+	if driverLog.listeners.Load() == 0 {
+		logCallback.handle, err = cuda.LogsRegisterCallback(func(_ cuda.LogLevel, message string) { logged(strings.TrimSpace(message)) })
+	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil, errorf(errors.ErrUnsupported, "the driver has no log, so errors give only their code; run the program under compute-sanitizer for more (%v)", err)
 	} else if err != nil {
 		return nil, err
 	}
 	driverLog.listeners.Add(1)
-	return sync.OnceValue(func() error {
-		driverLog.listeners.Add(-1)
-		return twice(func() error { return cuda.LogsUnregisterCallback(handle) })
-	}), nil
+	return sync.OnceValue(stopListening), nil
+}
+
+func stopListening() error {
+	logCallback.Lock()
+	defer logCallback.Unlock()
+	if driverLog.listeners.Add(-1) > 0 {
+		return nil
+	}
+	err := twice(func() error { return cuda.LogsUnregisterCallback(logCallback.handle) })
+	driverLog.Lock()
+	defer driverLog.Unlock()
+	driverLog.messages = nil
+	return err
 }
 
 // goroutine identifies the calling goroutine. It is slow, and runs only around a failure.
@@ -56,9 +76,7 @@ func logged(message string) {
 		driverLog.messages = map[string][]string{}
 	}
 	list := driverLog.messages[id]
-	if n := len(list); n > 0 && list[n-1] == message {
-		return // each listener hears it
-	} else if n == maxMessages || n > 0 && endsCall(list[n-1]) {
+	if n := len(list); n == maxMessages || n > 0 && endsCall(list[n-1]) {
 		list = nil
 	}
 	driverLog.messages[id] = append(list, message)
@@ -77,7 +95,8 @@ func explain(err error) error {
 	if err == nil || driverLog.listeners.Load() == 0 {
 		return err
 	}
-	if _, fromDriver := errors.AsType[*cuda.Error](err); !fromDriver {
+	failure, fromDriver := errors.AsType[*cuda.Error](err)
+	if !fromDriver {
 		return err
 	}
 	id := goroutine()
@@ -86,6 +105,9 @@ func explain(err error) error {
 	delete(driverLog.messages, id)
 	driverLog.Unlock()
 	if n := len(list); n > 0 && endsCall(list[n-1]) {
+		if function, _, _ := strings.Cut(failure.Func, "_"); !strings.Contains(list[n-1], function) {
+			return err // the messages are those of some other call
+		}
 		list = list[:n-1]
 	}
 	if len(list) == 0 {

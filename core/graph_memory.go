@@ -12,7 +12,7 @@ type graphMemory struct {
 	pool    *Pool
 }
 
-// orphan is graph memory that was closed outside its capture before the graph could take hold of it.
+// orphan is graph memory that was closed as its capture ended, before the graph could take hold of it.
 // Every launch allocates it, so it is freed with the graph.
 type orphan struct {
 	ptr  cuda.DevicePtr
@@ -33,6 +33,15 @@ func (m graphMemory) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	s.gate.RUnlock()
 
 	c.mu.Lock()
+	if !c.ended {
+		// The graph takes the memory over as a buffer of its own, whose free then follows every launch.
+		s.life.retain()
+		r := newRegion(Allocation{Ptr: ptr, Free: m.free, pool: m.pool}, size, s)
+		r.block.capture, c.blocks[r.block] = c, struct{}{}
+		r.block.life.retain()
+		c.mu.Unlock()
+		return r.close(nil)
+	}
 	closed := c.closed
 	if !closed {
 		c.orphans = append(c.orphans, orphan{ptr, m.pool})

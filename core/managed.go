@@ -3,6 +3,7 @@ package core
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -19,7 +20,7 @@ var (
 type Advice struct {
 	ReadMostly        bool
 	PreferredLocation cuda.MemLocation
-	AccessedBy        []cuda.MemLocation
+	AccessedBy        []cuda.MemLocation // the host first, then the devices in order
 	LastPrefetch      cuda.MemLocation
 }
 
@@ -46,6 +47,35 @@ func (r region) withManaged(f func(*Device) error) error {
 	return d.do(func() error { return f(d) })
 }
 
+// checkLocation refuses what no driver takes, and what an old one would take for the host.
+func checkLocation(what string, location cuda.MemLocation) error {
+	switch {
+	case location.Type == cuda.MemLocationTypeNone:
+		return errorf(ErrArgument, "%s needs a location", what)
+	case location.ID < 0 && (location.Type == cuda.MemLocationTypeDevice || location.Type == cuda.MemLocationTypeHostNUMA):
+		return errorf(ErrArgument, "%s cannot have the location %v %d", what, location.Type, location.ID)
+	}
+	return nil
+}
+
+// takesManagedBatches reports whether every device has concurrent managed access, which the calls for batches demand.
+func takesManagedBatches() (bool, error) {
+	count, err := cuda.DeviceGetCount()
+	if err != nil {
+		return false, err
+	}
+	for ordinal := range count {
+		device, err := cuda.DeviceGet(ordinal)
+		if err != nil {
+			return false, err
+		}
+		if concurrent, err := cuda.DeviceGetAttribute(managedControl.attribute, device); err != nil || concurrent == 0 {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
 // oldLocation returns a location as drivers before 12.2 take it.
 func (d *Device) oldLocation(location cuda.MemLocation) (cuda.Device, error) {
 	switch location.Type {
@@ -58,17 +88,29 @@ func (d *Device) oldLocation(location cuda.MemLocation) (cuda.Device, error) {
 }
 
 // Advise tells the driver how a managed buffer will be used. The location is that of the advice to prefer a location,
-// or of the one that it is accessed by, and is otherwise ignored.
+// or of the one that it is accessed by, and is otherwise ignored. The driver may refuse advice for the memory of a pool.
 func (b Buffer[T]) Advise(advice cuda.MemAdvice, location cuda.MemLocation) error {
-	located := []cuda.MemAdvice{cuda.MemAdviseSetPreferredLocation, cuda.MemAdviseSetAccessedBy, cuda.MemAdviseUnsetAccessedBy}
-	if !slices.Contains(located, advice) {
+	switch advice {
+	case cuda.MemAdviseSetReadMostly, cuda.MemAdviseUnsetReadMostly, cuda.MemAdviseUnsetPreferredLocation:
 		location = OnHost()
-	} else if location.Type == cuda.MemLocationTypeNone {
-		return errorf(ErrArgument, "%v needs a location", advice)
+	case cuda.MemAdviseSetAccessedBy, cuda.MemAdviseUnsetAccessedBy:
+		if location.Type > cuda.MemLocationTypeHost {
+			return errorf(ErrArgument, "%v takes OnDevice or OnHost, not %v", advice, location.Type)
+		}
+	case cuda.MemAdviseSetPreferredLocation:
+	default:
+		return errorf(ErrArgument, "%d is no advice", advice)
+	}
+	if err := checkLocation(advice.String(), location); err != nil {
+		return err
 	}
 	return b.r.withManaged(func(d *Device) error {
 		if d.version >= numaAdvice.since {
-			return cuda.MemAdviseV2(b.r.ptr, b.r.size, advice, location)
+			err := cuda.MemAdviseV2(b.r.ptr, b.r.size, advice, location)
+			if err != nil && b.r.block.pool != nil {
+				return fmt.Errorf("core: advising a pool's memory, which not every driver allows; use Device.PlainResource(ManagedMemory): %w", err)
+			}
+			return err
 		}
 		device, err := d.oldLocation(location)
 		if err != nil {
@@ -115,7 +157,7 @@ func (r region) advice(d *Device) (advice Advice, err error) {
 	advice.ReadMostly = read(cuda.MemRangeAttributeReadMostly, 1)[0] != 0
 	advice.PreferredLocation = location(cuda.MemRangeAttributePreferredLocation, cuda.MemRangeAttributePreferredLocationType, cuda.MemRangeAttributePreferredLocationID)
 	advice.LastPrefetch = location(cuda.MemRangeAttributeLastPrefetchLocation, cuda.MemRangeAttributeLastPrefetchLocationType, cuda.MemRangeAttributeLastPrefetchLocationID)
-	for _, device := range read(cuda.MemRangeAttributeAccessedBy, int(count)+1) {
+	for _, device := range slices.Sorted(slices.Values(read(cuda.MemRangeAttributeAccessedBy, int(count)+1))) {
 		if cuda.Device(device) != cuda.DeviceInvalid {
 			advice.AccessedBy = append(advice.AccessedBy, fromDevice(device))
 		}
@@ -128,13 +170,17 @@ func (r region) advice(d *Device) (advice Advice, err error) {
 
 // Prefetch submits a move of managed buffers to a location, in one driver call from CUDA 13.0 on.
 func Prefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error {
-	if to.Type == cuda.MemLocationTypeNone {
-		return errorf(ErrArgument, "a prefetch needs a location")
+	if err := checkLocation("a prefetch", to); err != nil {
+		return err
 	}
 	return steer(s, managedControl, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) (err error) {
 		d := s.device
 		if len(ptrs) > 1 && d.version >= discarding.since && !s.legacy {
-			return cuda.MemPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
+			if batches, err := takesManagedBatches(); err != nil {
+				return err
+			} else if batches {
+				return cuda.MemPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
+			}
 		}
 		for i := 0; i < len(ptrs) && err == nil; i++ {
 			var device cuda.Device
@@ -158,12 +204,23 @@ func Discard[T any](s *Stream, buffers ...Buffer[T]) error {
 
 // DiscardAndPrefetch is [Discard] and then [Prefetch], which puts the pages at a location without copying them. Needs CUDA 13.0.
 func DiscardAndPrefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error {
-	if to.Type == cuda.MemLocationTypeNone {
-		return errorf(ErrArgument, "a prefetch needs a location")
+	if err := checkLocation("a prefetch", to); err != nil {
+		return err
 	}
 	return steer(s, discarding, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) error {
 		return cuda.MemDiscardAndPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
 	})
+}
+
+func (s *Stream) mayDiscard() error {
+	if s.legacy {
+		return errorf(errors.ErrUnsupported, "the driver does not discard on the default stream; use Device.NewStream")
+	}
+	batches, err := takesManagedBatches()
+	if err == nil && !batches {
+		return errorf(errors.ErrUnsupported, "%s needs %v of every device; %s", discarding.name, discarding.attribute, discarding.instead)
+	}
+	return explain(err)
 }
 
 // steer checks managed buffers, and calls submit with the ranges of those that are not empty.
@@ -188,8 +245,10 @@ func steer[T any](s *Stream, needs feature, buffers []Buffer[T], submit func([]c
 		if err := s.device.supports(needs); err != nil || len(ptrs) == 0 {
 			return err
 		}
-		if needs == discarding && s.legacy {
-			return errorf(errors.ErrUnsupported, "the driver does not discard on the default stream; use Device.NewStream")
+		if needs == discarding {
+			if err := s.mayDiscard(); err != nil {
+				return err
+			}
 		}
 		return s.device.do(func() error { return submit(ptrs, sizes) })
 	}, blocks...)

@@ -203,6 +203,7 @@ func (e *Event) Export() (Descriptor, error) {
 }
 
 // ImportEvent opens an event that another process exported. Either process may record it, and wait for it.
+// A stream may wait for ever for the work of a process that has died. Where that matters, use [Event.Sync] with a deadline.
 func (d *Device) ImportEvent(descriptor Descriptor) (*Event, error) {
 	if err := descriptor.expect(sharedEvent, d); err != nil {
 		return nil, err

@@ -2,7 +2,8 @@
 
 // Package ipc passes the descriptors of shared pools, buffers and events between processes, over a Unix stream socket.
 //
-// One goroutine may send while another receives. When either process dies, the other's call returns an error.
+// One goroutine may send while another receives. When either process dies, the other's call returns an error that
+// matches [io.EOF], or [io.ErrUnexpectedEOF] in the middle of a descriptor.
 // After any error the connection is out of step, so close it.
 package ipc
 
@@ -46,16 +47,17 @@ func Send(ctx context.Context, conn *net.UnixConn, descriptor core.Descriptor, f
 }
 
 // Receive returns the next descriptor, with its file if it is a pool's; the caller closes that.
-// If the other process has closed the connection or died, the error matches [io.EOF].
 func Receive(ctx context.Context, conn *net.UnixConn) (descriptor core.Descriptor, file *os.File, err error) {
 	err = until(ctx, conn, "receiving", (*net.UnixConn).SetReadDeadline, func() error {
 		data, control := make([]byte, core.DescriptorSize), make([]byte, syscall.CmsgSpace(4))
-		n, controlSize, _, _, err := conn.ReadMsgUnix(data, control)
+		n, controlSize, flags, _, err := conn.ReadMsgUnix(data, control)
 		if err != nil {
 			return err
 		}
-		file = firstFile(control[:controlSize])
-		if more, err := io.ReadFull(conn, data[n:]); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		if file = firstFile(control[:controlSize]); file == nil && flags&syscall.MSG_CTRUNC != 0 {
+			return fmt.Errorf("its file was dropped: %w", syscall.EMFILE)
+		}
+		if more, err := io.ReadFull(conn, data[n:]); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || hungUp(err) {
 			return fmt.Errorf("it is truncated, at %d of %d bytes: %w", n+more, len(data), io.ErrUnexpectedEOF)
 		} else if err != nil {
 			return err
@@ -84,6 +86,11 @@ func firstFile(control []byte) (file *os.File) {
 	return file
 }
 
+// hungUp reports whether an error is one that a send gives, or a receive if data was left unread, once the other end has gone.
+func hungUp(err error) bool {
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+}
+
 // until runs f, and interrupts it through a deadline if ctx ends first.
 func until(ctx context.Context, conn *net.UnixConn, doing string, setDeadline func(*net.UnixConn, time.Time) error, f func() error) error {
 	if ctx == nil || conn == nil {
@@ -102,6 +109,9 @@ func until(ctx context.Context, conn *net.UnixConn, doing string, setDeadline fu
 				err = ctx.Err()
 			}
 		}
+	}
+	if hungUp(err) {
+		err = fmt.Errorf("%w: %w", io.EOF, err)
 	}
 	if err != nil {
 		return fmt.Errorf("ipc: %s a descriptor: %w", doing, err)

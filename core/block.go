@@ -16,8 +16,10 @@ type block struct {
 	life life
 	Allocation
 	size   uint64
-	host   unsafe.Pointer // where the host sees it, if that is not at Ptr
 	home   *Stream        // the one that it was allocated on; held
+	direct bool           // Free is that of pool or of cache, with no wrapper
+	cache  *Cache         // if it is direct and from one
+	host   unsafe.Pointer // where the host sees it, if that is not at Ptr
 	freeOn *Stream        // the one that CloseOn named, while the free waits for other holders; held
 	tracer *LeakTracer
 
@@ -25,16 +27,21 @@ type block struct {
 	mu     sync.Mutex
 	users  []*Stream // the other streams that it was used on; held
 
-	_ [8]byte // fills two cache lines, so that blocks of different goroutines share none
+	_ [48]byte // fills three cache lines, so that blocks of different goroutines share none
 }
 
 var spareBlocks = sync.Pool{New: func() any { return new(block) }}
 
 // region is a range of a block: what a Buffer is, apart from its element type.
+// With more than four fields the compiler would keep it in memory, and copying it there would cost more than a cache hit.
 type region struct {
-	block      *block
-	ptr        cuda.DevicePtr
-	size       uint64
+	block *block
+	ptr   cuda.DevicePtr
+	size  uint64
+	traits
+}
+
+type traits struct {
 	generation uint32
 	kind       MemoryKind
 	view       bool
@@ -44,16 +51,19 @@ type region struct {
 func newRegion(a Allocation, size uint64, home *Stream) region {
 	b := spareBlocks.Get().(*block)
 	b.Allocation, b.size, b.home = a, size, home
-	if tracer := leakTracer.Load(); tracer != nil {
-		tracer.add(b)
-	}
-	generation := uint32(b.life.state.Load()>>32) + 1
-	b.life.state.Store(uint64(generation) << 32)
-	r := region{block: b, ptr: a.Ptr, size: size, generation: generation, kind: a.Kind}
+	r := b.whole()
 	if a.capture != nil {
 		a.capture.allocated(r)
 	}
 	return r
+}
+
+// whole returns the region of a block that has just been given an allocation.
+func (b *block) whole() region {
+	if tracer := leakTracer.Load(); tracer != nil {
+		tracer.add(b)
+	}
+	return region{b, b.Ptr, b.size, traits{generation: uint32(b.life.state.Load() >> 32), kind: b.Kind}}
 }
 
 // live reports whether a state is that of the region's own block, still open.

@@ -13,7 +13,7 @@ func (r region) close(on *Stream) error {
 		if !r.live(state) {
 			break
 		}
-		if uint32(state) == 0 && b.life.state.CompareAndSwap(state, state+closedBit) {
+		if uint32(state) == 0 && b.life.state.CompareAndSwap(state, state+oneGeneration) {
 			b.freeOn = on
 			return b.free()
 		}
@@ -32,31 +32,57 @@ func (b *block) release() error {
 	if !b.life.release() {
 		return nil
 	}
+	b.life.state.Add(oneGeneration - closedBit)
 	return b.free()
 }
 
 func (b *block) drop() {
-	if b.life.release() {
-		warn(b.free())
+	if err := b.release(); err != nil {
+		warn(err)
 	}
 }
 
-// free frees a block that is closed and has no holder.
+const oneGeneration = 1 << 32
+
+// lastGeneration reports whether a block has been used as often as it can be, since no generation comes twice.
+func (b *block) lastGeneration() bool { return b.life.state.Load()>>32 == math.MaxUint32 }
+
+// free frees a block that has no holder, and has moved on to a generation that no Buffer has.
 func (b *block) free() error {
 	s := b.home
+	if b.tracer != nil {
+		b.tracer.remove(b)
+	}
 	// A pool's Free deals with any capture itself.
 	if b.freeOn != nil || b.users != nil || b.pool == nil || b.capture != nil {
 		return b.freeInOrder()
 	}
 	var err error
-	if b.Free != nil {
-		err = b.Free(s, b.Ptr, b.size)
+	if b.direct && !b.lastGeneration() {
+		var freed bool
+		if freed, err = s.quickFree(b); freed {
+			return nil
+		}
+	}
+	if failed := b.callFree(s); err == nil {
+		err = failed
 	}
 	b.recycle()
 	if s.life.release() {
 		err = errors.Join(err, s.destroy())
 	}
 	return err
+}
+
+func (b *block) callFree(s *Stream) error {
+	if b.Free == nil {
+		return nil
+	}
+	if !b.direct {
+		s.freeing.Add(1)
+		defer s.freeing.Add(-1)
+	}
+	return b.Free(s, b.Ptr, b.size)
 }
 
 // freeInOrder makes the stream of the free wait for every other that used the block. During a capture the driver frees only
@@ -87,9 +113,7 @@ func (b *block) freeInOrder() error {
 		}
 		failed = err
 	}
-	if b.Free != nil {
-		failed = errors.Join(failed, b.Free(on, b.Ptr, b.size))
-	}
+	failed = errors.Join(failed, b.callFree(on))
 	b.users, b.freeOn = nil, nil
 	b.recent.Store(nil)
 	b.recycle()
@@ -118,15 +142,15 @@ func (b *block) order(on *Stream, streams []*Stream) (postponed bool, err error)
 			return false, err
 		}
 	}
+	if b.pool != nil && b.size > 0 && within == nil {
+		return false, b.pool.followPeers(on)
+	}
 	return false, nil
 }
 
 func (b *block) recycle() {
-	if b.tracer != nil {
-		b.tracer.remove(b)
-	}
-	b.Allocation, b.home, b.host = Allocation{}, nil, nil
-	if b.life.state.Load()>>32 != math.MaxUint32 { // a generation is never used twice
+	b.Allocation, b.home, b.host, b.direct, b.cache = Allocation{}, nil, nil, false, nil
+	if !b.lastGeneration() {
 		spareBlocks.Put(b)
 	}
 }

@@ -30,6 +30,13 @@ func Alloc[T any](resource MemoryResource, s *Stream, n int) (Buffer[T], error) 
 	if err != nil {
 		return Buffer[T]{}, err
 	}
+	if s != nil {
+		if b, err := s.quickAlloc(resource, size); b != nil {
+			return Buffer[T]{r: b.whole()}, nil
+		} else if err != nil {
+			return Buffer[T]{}, err
+		}
+	}
 	r, err := allocate(resource, s, size)
 	return Buffer[T]{r: r}, err
 }
@@ -46,7 +53,16 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 		s.drop()
 		return region{}, err
 	}
-	return newRegion(a, size, s), nil
+	r := newRegion(a, size, s)
+	if a.Free != nil && a.capture == nil {
+		switch resource := resource.(type) {
+		case *Pool:
+			r.block.direct = true
+		case *Cache:
+			r.block.direct, r.block.cache = true, resource
+		}
+	}
+	return r, nil
 }
 
 func elementSize[T any]() uint64 {

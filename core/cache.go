@@ -99,11 +99,9 @@ func (c *Cache) Allocate(s *Stream, size uint64) (Allocation, error) {
 	if err := c.check(); err != nil {
 		return Allocation{}, err
 	}
-	keepable := size-1 < c.maxBlock
-	if keepable && s != nil {
-		var class int
-		class, size = classOf(size)
-		if ptr := s.take(c, class, size); ptr != 0 {
+	if size-1 < c.maxBlock && s != nil {
+		_, size = classOf(size)
+		if ptr := s.take(c, size); ptr != 0 {
 			return Allocation{Ptr: ptr, Free: c.freeFunc, pool: c.pool}, nil
 		}
 	}
@@ -124,10 +122,9 @@ func (c *Cache) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	const sweepEvery = 256
 	full := false
 	if size <= c.maxBlock && s != nil {
-		var class int
 		var kept bool
-		class, size = classOf(size)
-		if kept, full = s.put(c, class, ptr, size); kept {
+		_, size = classOf(size)
+		if kept, full = s.put(c, ptr, size); kept {
 			return nil
 		}
 	}
@@ -160,9 +157,9 @@ func (c *Cache) Stats() (stats CacheStats) {
 	}
 	var live int64
 	for _, sh := range c.allShelves() {
-		sh.stream.mu.Lock()
+		sh.stream.stock.Lock()
 		live, stats.Cached, stats.Hits = live+sh.live, stats.Cached+sh.cached, stats.Hits+sh.hits
-		sh.stream.mu.Unlock()
+		sh.stream.stock.Unlock()
 	}
 	stats.Live, stats.Hits, stats.Misses = uint64(max(live+c.live.Load(), 0)), stats.Hits+c.hits.Load(), c.misses.Load()
 	return stats

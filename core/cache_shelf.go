@@ -8,7 +8,7 @@ import (
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// shelf is what one cache keeps for one stream. It lives on the Stream, whose lock guards it, and is never found by the raw
+// shelf is what one cache keeps for one stream. It lives in the Stream's stock, whose lock guards it, and is never found by the raw
 // handle, which the driver recycles.
 type shelf struct {
 	cache  *Cache
@@ -36,9 +36,9 @@ func classOf(size uint64) (class int, rounded uint64) {
 	return (shift-9)*8 + int(steps) - 1, steps << shift
 }
 
-// shelfOf returns the stream's shelf of a cache, or nil. The lock is held.
-func (s *Stream) shelfOf(c *Cache) *shelf {
-	for _, sh := range s.shelves {
+// shelfOf returns the shelf of a cache, or nil. The lock is held.
+func (k *stock) shelfOf(c *Cache) *shelf {
+	for _, sh := range k.shelves {
 		if sh.cache == c {
 			return sh
 		}
@@ -46,36 +46,30 @@ func (s *Stream) shelfOf(c *Cache) *shelf {
 	return nil
 }
 
-// take returns a block that was freed on this stream, or 0.
-func (s *Stream) take(c *Cache, class int, size uint64) (ptr cuda.DevicePtr) {
-	s.mu.Lock()
-	if sh := s.shelfOf(c); sh != nil && class < len(sh.bins) && s.capture.Load() == nil {
-		b := &sh.bins[class]
-		if b.asked = true; len(b.blocks) > 0 {
-			last := len(b.blocks) - 1
-			ptr, b.blocks = b.blocks[last], b.blocks[:last]
-			sh.cached -= size
-			sh.live += int64(size)
-			sh.hits++
-		}
+// take returns a block that was freed on the stream, or 0. The lock is held, and the stream is not capturing.
+func (sh *shelf) take(size uint64) (ptr cuda.DevicePtr) {
+	class, size := classOf(size)
+	if class >= len(sh.bins) {
+		return 0
 	}
-	s.mu.Unlock()
+	b := &sh.bins[class]
+	if b.asked = true; len(b.blocks) > 0 {
+		last := len(b.blocks) - 1
+		ptr, b.blocks = b.blocks[last], b.blocks[:last]
+		sh.cached -= size
+		sh.live += int64(size)
+		sh.hits++
+	}
 	return ptr
 }
 
-// put keeps a block whose every use is ordered before what is submitted to the stream next. That also holds during a
-// capture: no graph uses the block, or it would not be free, and nothing is taken until the capture ends.
-func (s *Stream) put(c *Cache, class int, ptr cuda.DevicePtr, size uint64) (kept, full bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	sh := s.shelfOf(c)
-	if sh == nil {
-		if sh = s.addShelf(c); sh == nil {
-			return false, false
-		}
-	}
+// put keeps a block whose every use is ordered before what is submitted to the stream next, unless the cache is full.
+// That also holds during a capture: no graph uses the block, or it would not be free, and nothing is taken until the
+// capture ends. The lock is held.
+func (sh *shelf) put(ptr cuda.DevicePtr, size uint64) bool {
+	class, size := classOf(size)
 	if sh.cached+size > sh.allowance && !sh.grow(sh.cached+size-sh.allowance) {
-		return false, true
+		return false
 	}
 	if class >= len(sh.bins) {
 		const atLeast = 8 // so that the bins of two shelves are never on one cache line
@@ -88,7 +82,29 @@ func (s *Stream) put(c *Cache, class int, ptr cuda.DevicePtr, size uint64) (kept
 	b.blocks = append(b.blocks, ptr)
 	sh.cached += size
 	sh.live -= int64(size)
-	return true, false
+	return true
+}
+
+func (s *Stream) take(c *Cache, size uint64) cuda.DevicePtr {
+	s.stock.Lock()
+	defer s.stock.Unlock()
+	if sh := s.stock.shelfOf(c); sh != nil && s.capture.Load() == nil {
+		return sh.take(size)
+	}
+	return 0
+}
+
+func (s *Stream) put(c *Cache, ptr cuda.DevicePtr, size uint64) (kept, full bool) {
+	s.stock.Lock()
+	defer s.stock.Unlock()
+	sh := s.stock.shelfOf(c)
+	if sh == nil {
+		if sh = s.addShelf(c); sh == nil {
+			return false, false
+		}
+	}
+	kept = sh.put(ptr, size)
+	return kept, !kept
 }
 
 func (s *Stream) addShelf(c *Cache) *shelf {
@@ -101,7 +117,7 @@ func (s *Stream) addShelf(c *Cache) *shelf {
 		return nil
 	}
 	sh := &shelf{cache: c, stream: s}
-	c.shelves[sh], s.shelves = struct{}{}, append(s.shelves, sh)
+	c.shelves[sh], s.stock.shelves = struct{}{}, append(s.stock.shelves, sh)
 	return sh
 }
 
@@ -130,7 +146,7 @@ const (
 func (sh *shelf) flush(what sweep) (err error) {
 	c, s := sh.cache, sh.stream
 	var spilled []bin
-	s.mu.Lock()
+	s.stock.Lock()
 	for i := range sh.bins {
 		b := &sh.bins[i]
 		if len(b.blocks) > 0 && (what != idleBins || !b.asked) {
@@ -143,7 +159,7 @@ func (sh *shelf) flush(what sweep) (err error) {
 	c.granted.Add(sh.cached - sh.allowance)
 	sh.allowance = sh.cached
 	if what == shelfItself {
-		s.shelves = slices.DeleteFunc(s.shelves, func(other *shelf) bool { return other == sh })
+		s.stock.shelves = slices.DeleteFunc(s.stock.shelves, func(other *shelf) bool { return other == sh })
 		c.mu.Lock()
 		delete(c.shelves, sh)
 		c.mu.Unlock()
@@ -152,11 +168,11 @@ func (sh *shelf) flush(what sweep) (err error) {
 		sh.live, sh.hits = 0, 0
 	}
 	if len(spilled) == 0 {
-		s.mu.Unlock()
+		s.stock.Unlock()
 		return nil
 	}
 	s.life.retain() // it is alive: closing it empties its shelves before it lets go
-	s.mu.Unlock()
+	s.stock.Unlock()
 
 	for _, b := range spilled {
 		for _, ptr := range b.blocks {
@@ -166,14 +182,4 @@ func (sh *shelf) flush(what sweep) (err error) {
 		}
 	}
 	return errors.Join(err, s.release())
-}
-
-func (s *Stream) closeShelves() (err error) {
-	s.mu.Lock()
-	shelves := slices.Clone(s.shelves)
-	s.mu.Unlock()
-	for _, sh := range shelves {
-		err = errors.Join(err, sh.flush(shelfItself))
-	}
-	return err
 }

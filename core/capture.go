@@ -86,6 +86,8 @@ func (c *capture) add(s *Stream, begin func() error) error {
 	if _, err := s.recordFence(); err != nil {
 		return err
 	}
+	s.stock.Lock()
+	defer s.stock.Unlock()
 	if err := s.call(begin); err != nil {
 		return err
 	}

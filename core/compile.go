@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"runtime"
 	"slices"
@@ -24,7 +25,7 @@ type CompileOptions struct {
 }
 
 // Compile compiles CUDA C++ with NVRTC, and loads it. If the source is wrong, the error is a [*BuildError] with the
-// compiler's log. NVRTC is a library apart from the driver, which a program that never compiles does not need: without it
+// compiler's log; its warnings are logged. NVRTC is a library apart from the driver, which a program that never compiles does not need: without it
 // the error matches [nvrtc.ErrNoLibrary], and says how to install it.
 func (d *Device) Compile(source string, options *CompileOptions) (*Module, error) {
 	if err := d.use(); err != nil {
@@ -100,9 +101,11 @@ func compile(source string, o CompileOptions) (image []byte, lowered map[string]
 			return nil, nil, fmt.Errorf("core: the name expression %q: %w", name, err)
 		}
 	}
-	if err := nvrtc.CompileProgram(program, o.Flags); err != nil {
-		log, _ := nvrtc.GetProgramLog(program)
+	err = nvrtc.CompileProgram(program, o.Flags)
+	if log, _ := nvrtc.GetProgramLog(program); err != nil {
 		return nil, nil, &BuildError{Log: log, Err: err}
+	} else if log != "" {
+		slog.Warn("core: the compiler warns", "log", log)
 	}
 	lowered = map[string]string{}
 	for _, name := range o.Names {

@@ -146,13 +146,20 @@ func (b Buffer[T]) CopyRectFrom(s *Stream, src Buffer[T], rect Rect) error {
 	if width == 0 || height == 0 {
 		return nil
 	}
-	return s.call(func() error {
+	err := s.call(func() error {
 		return cuda.Memcpy2DAsync(&cuda.Memcpy2DParams{
 			DstMemoryType: cuda.MemoryTypeUnified, DstDevice: b.r.ptr, DstPitch: pitches[0],
 			SrcMemoryType: cuda.MemoryTypeUnified, SrcDevice: src.r.ptr, SrcPitch: pitches[1],
 			WidthInBytes: width, Height: height,
 		}, s.handle)
 	})
+	if err != nil {
+		pitch := max(pitches[0], pitches[1])
+		if limit, _ := s.device.attribute(cuda.DeviceAttributeMaxPitch); limit > 0 && pitch > uint64(limit) {
+			return errorf(ErrRange, "a pitch of %d bytes, and the device allows %d; copy the rows with CopyBatch", pitch, limit)
+		}
+	}
+	return err
 }
 
 // rowsOverlap walks the rows of two rectangles in the order of their addresses.

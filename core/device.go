@@ -33,6 +33,8 @@ type Device struct {
 	context cuda.Context
 	version cuda.Version // of the driver
 
+	readsHost bool // it shares the host's page tables
+
 	legacy  *Stream
 	staging staging
 	warned  sync.Map // the reasons for which copy options were dropped
@@ -93,11 +95,12 @@ func OpenDevice(ordinal int) (*Device, error) {
 	if d.handle, d.info, err = describe(ordinal); err != nil {
 		return nil, err
 	}
-	version, err := cuda.DriverGetVersion()
-	if err != nil {
+	version, err1 := cuda.DriverGetVersion()
+	readsHost, err2 := d.attribute(cuda.DeviceAttributePageableMemoryAccessUsesHostPageTables)
+	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
-	d.version = cuda.Version(version)
+	d.version, d.readsHost = cuda.Version(version), readsHost != 0
 	if err = relaxed(func() (err error) {
 		d.context, err = cuda.DevicePrimaryCtxRetain(d.handle)
 		return err

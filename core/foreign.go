@@ -23,10 +23,7 @@ func Wrap[T any](s *Stream, ptr cuda.DevicePtr, n int, free func() error) (Buffe
 	r, err := allocate(resourceFunc(func(s *Stream, size uint64) (Allocation, error) {
 		d, a := s.device, Allocation{Ptr: ptr}
 		if ptr != 0 || size != 0 {
-			info, err := d.inspect(ptr)
-			if err == nil {
-				err = info.covers(ptr, size)
-			}
+			info, err := d.inspectRange(ptr, 0, size)
 			if err != nil {
 				return a, err
 			}
@@ -94,16 +91,22 @@ func (p *pointerInfo) kind() MemoryKind {
 	return DeviceMemory
 }
 
-// covers checks that a range lies inside the allocation.
-func (p *pointerInfo) covers(ptr cuda.DevicePtr, size uint64) error {
-	offset := uint64(ptr - p.start)
-	switch {
-	case p.memoryType == 0:
-		return errorf(ErrArgument, "the driver knows no memory at %#x; for a Go slice use Register", uint64(ptr))
-	case offset > p.size || size > p.size-offset:
-		return errorf(ErrRange, "%d bytes at offset %d of an allocation of %d bytes", size, offset, p.size)
+// inspectRange is inspect for size bytes at an offset from ptr, which must lie in the allocation that ptr does. The driver
+// misreports the start of one from a pinned pool, so what counts is that it reports the same for both ends.
+func (d *Device) inspectRange(ptr cuda.DevicePtr, offset, size uint64) (*pointerInfo, error) {
+	first, err := d.inspect(ptr)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if first.memoryType == 0 {
+		return nil, errorf(ErrArgument, "the driver knows no memory at %#x; for a Go slice use Register", uint64(ptr))
+	}
+	if offset <= first.size && size <= first.size-offset {
+		if last, err := d.inspect(ptr + cuda.DevicePtr(offset+max(size, 1)-1)); err != nil || *last == *first {
+			return first, err
+		}
+	}
+	return nil, errorf(ErrRange, "%d bytes at offset %d from %#x run past the end of an allocation of %d bytes", size, offset, uint64(ptr), first.size)
 }
 
 var hostRegistration = feature{"registering host memory", 0, cuda.DeviceAttributeHostRegisterSupported, "allocate pinned memory and copy into that"}

@@ -19,6 +19,7 @@ type Graph struct {
 	blocks  []*block
 
 	launching sync.Mutex // the driver does not guard a graph against two threads
+	last      *Stream    // that of the latest launch, which follows all the others; held
 }
 
 func (g *Graph) instantiate() (err error) {
@@ -41,11 +42,19 @@ func (g *Graph) Launch(s *Stream) error {
 	if s != nil && s.device != nil && !g.device.is(s.device) {
 		return errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
 	}
+	var replaced *Stream
+	defer func() {
+		if replaced != nil {
+			replaced.drop()
+		}
+	}()
 	return s.outsideCapture("a graph cannot be launched into another", func() error {
 		g.launching.Lock()
 		defer g.launching.Unlock()
 		err := s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) })
-		if err == nil {
+		if err == nil && g.last != s {
+			s.life.retain()
+			replaced, g.last = g.last, s
 			g.capture.launched.Store(true)
 		}
 		return err
@@ -78,11 +87,14 @@ func (g *Graph) release() (err error) {
 	orphans := c.orphans
 	c.mu.Unlock()
 	for _, o := range orphans {
-		// Nothing followed the launches on their behalf, so this waits for them all.
-		if c.launched.Load() {
-			err = errors.Join(err, d.dispose(func() error { return cuda.MemFree(o.ptr) }))
+		if g.last != nil {
+			err = errors.Join(err, o.pool.free(g.last, o.ptr, 0))
+		} else {
+			err = errors.Join(err, o.pool.release())
 		}
-		err = errors.Join(err, o.pool.release())
+	}
+	if g.last != nil {
+		err = errors.Join(err, g.last.release())
 	}
 	for b := range c.blocks {
 		err = errors.Join(err, b.release())

@@ -59,7 +59,7 @@ func (p *Pool) accessibleFrom(d *Device) (bool, error) {
 }
 
 // SetPeerAccess grants or revokes another device's access to all the pool's memory, now and in future.
-// Wait for that device's work on the memory before revoking it.
+// Wait for that device's work on the memory before revoking it. Closing the pool does both.
 func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 	return p.withPeer(peer, func() error {
 		ordinal := peer.info.Ordinal
@@ -75,6 +75,14 @@ func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		if p.peerWork.Load() == nil {
+			handle, err := p.device.createStream(0)
+			if err != nil {
+				return err
+			}
+			p.device.life.retain()
+			p.peerWork.Store(&Stream{device: p.device, handle: handle})
+		}
 		before, err := p.accessibleFrom(peer)
 		if err == nil {
 			err = p.device.do(func() error { return p.setAccess(ordinal, granted) })
@@ -84,6 +92,15 @@ func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 		}
 		return err
 	})
+}
+
+// followPeers notes the stream of a free that other streams were ordered before. Access is revoked at once, not in the order
+// of a stream, so the pool waits for them all before it does that.
+func (p *Pool) followPeers(s *Stream) error {
+	if work := p.peerWork.Load(); work != nil {
+		return work.follow(s, nil)
+	}
+	return nil
 }
 
 func (p *Pool) setAccess(ordinal int, granted bool) error {

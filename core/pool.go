@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -20,9 +21,12 @@ type Pool struct {
 	permanent bool     // it is closed with its device
 	freeFunc  func(*Stream, cuda.DevicePtr, uint64) error
 
-	mu     sync.Mutex
-	caches []*Cache
-	peers  map[int]bool // the devices whose access this Pool has changed, each with what it had before
+	mu      sync.Mutex
+	caches  []*Cache
+	lessees map[*Stream]struct{}
+	peers   map[int]bool // the devices whose access this Pool has changed, each with what it had before
+
+	peerWork atomic.Pointer[Stream] // see followPeers
 }
 
 type poolOrigin int
@@ -111,7 +115,7 @@ func (d *Device) openPool(kind MemoryKind, origin poolOrigin, open func(*Pool) e
 	if err := d.use(); err != nil {
 		return nil, err
 	}
-	p := &Pool{device: d, kind: kind, origin: origin, peers: map[int]bool{}}
+	p := &Pool{device: d, kind: kind, origin: origin, peers: map[int]bool{}, lessees: map[*Stream]struct{}{}}
 	p.freeFunc = p.free
 	if err := d.do(func() error {
 		if err := open(p); err != nil || kind != PinnedMemory && origin != imported {
@@ -187,6 +191,9 @@ func (p *Pool) drop() { warn(p.release()) }
 
 func (p *Pool) destroy() (err error) {
 	d := p.device
+	if s := p.peerWork.Load(); s != nil {
+		err = errors.Join(twice(s.drain), s.close())
+	}
 	// The driver recycles handles, and the next pool would inherit this one's access.
 	for ordinal, before := range p.peers {
 		err = errors.Join(err, d.dispose(func() error { return p.setAccess(ordinal, before) }))
@@ -218,7 +225,7 @@ func (p *Pool) close() (err error) {
 	for _, c := range p.openCaches() {
 		err = errors.Join(err, c.Close())
 	}
-	return errors.Join(err, p.release())
+	return errors.Join(err, p.endLeases(), p.release())
 }
 
 // Handle returns the driver's handle, or 0 once the pool is closed.

@@ -75,10 +75,16 @@ func (p *Pool) ResetPeaks() error {
 }
 
 // Trim gives unused memory back to the system until at most keep bytes are reserved, or none is left to give.
-// Memory counts as unused once its free has been waited for. Trim also empties the pool's caches, whose memory is then freed
+// Memory counts as unused once its free has been waited for. If there is more than keep, Trim also empties the pool's caches, whose memory is then freed
 // in the order of their streams.
 func (p *Pool) Trim(keep uint64) error {
-	return p.query(func() error { return errors.Join(p.flushCaches(), cuda.MemPoolTrimTo(p.handle, keep)) })
+	return p.query(func() error {
+		// The driver releases everything for some such amounts.
+		if reserved, err := p.get(cuda.MemPoolAttrReservedMemCurrent); err != nil || keep >= reserved {
+			return err
+		}
+		return errors.Join(p.flushCaches(), cuda.MemPoolTrimTo(p.handle, keep))
+	})
 }
 
 // Settings returns the pool's settings.

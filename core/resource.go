@@ -38,8 +38,8 @@ type Allocation struct {
 	Ptr  cuda.DevicePtr // for pinned and managed memory, also the address on the host
 	Kind MemoryKind
 	// Free releases the memory, given the pointer and the size that was asked for. It is called once, when every use is
-	// ordered before what is submitted to s next; that work may not have run yet. s may have been closed by then, which
-	// does not stop a Free of this package. Free is nil if there is nothing to release.
+	// ordered before what is submitted to s next; that work may not have run yet. If s has been closed by then, its Handle
+	// and a Free of this package still work. Free is nil if there is nothing to release.
 	Free func(s *Stream, ptr cuda.DevicePtr, size uint64) error
 
 	pool    *Pool

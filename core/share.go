@@ -170,11 +170,7 @@ func (p *Pool) importPointer(s *Stream, f *descriptorFields) (Allocation, error)
 		return forget(imports.pointers, base, func() error { return d.dispose(func() error { return cuda.MemFree(base) }) })
 	}
 	ptr := base + cuda.DevicePtr(f.Offset)
-	info, err := d.inspect(base)
-	if err == nil {
-		err = info.covers(ptr, f.Size)
-	}
-	if err != nil {
+	if _, err := d.inspectRange(base, f.Offset, f.Size); err != nil {
 		return Allocation{}, errors.Join(err, unmap())
 	}
 	p.life.retain()

@@ -11,17 +11,17 @@ import (
 // The driver copies pageable memory through a pinned buffer of its own, on one thread. Staging does the same on several.
 // docs/performance.md has the measurements behind these figures.
 const (
-	chunkSize = 1 << 20
-	minPiece  = 128 << 10
+	chunkSize = 1 << 20 // each copy costs the device 7 µs besides its bytes, and larger ones gain nothing
 	maxLanes  = 12
+	minLanes  = 2 // one is no faster than the driver
 )
 
-// stageFrom is the size from which staging beats the direct call.
+// stageFrom is the size from which staging beats the direct call, in spite of the time that threads take to wake.
 func stageFrom(way direction) uint64 {
 	if way == up {
-		return 2 << 20
+		return 12 << 20
 	}
-	return 2 << 20
+	return 6 << 20
 }
 
 // staging is a device's pinned memory for transfers: at most maxLanes lanes, made when they are first needed.
@@ -67,12 +67,14 @@ func (s *staging) take(d *Device, n int) ([]*lane, error) {
 	return lanes, nil
 }
 
-// put takes back a lane that the device has done with.
-func (s *staging) put(l *lane) {
-	l.chunks[0].busy, l.chunks[1].busy = false, false
+// put takes back lanes that the device has done with.
+func (s *staging) put(lanes ...*lane) {
+	for _, l := range lanes {
+		l.chunks[0].busy, l.chunks[1].busy = false, false
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.idle = append(s.idle, l)
+	s.idle = append(s.idle, lanes...)
 }
 
 // close frees the lanes of a device that has no holder left, so that all are idle.

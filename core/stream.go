@@ -15,7 +15,8 @@ type Stream struct {
 	device  *Device
 	legacy  bool
 	foreign bool
-	exposed atomic.Bool // other code has the handle, and may have begun a capture with it
+	exposed atomic.Bool  // other code has the handle, and may have begun a capture with it
+	freeing atomic.Int32 // how many calls of a resource's Free have been given it
 
 	// gate is held for reading around each submission, and for writing to change handle or capture. So nothing is
 	// submitted on one side of a capture's start and recorded on the other. It is never held while a holder is released.
@@ -24,9 +25,10 @@ type Stream struct {
 	borrowed bool
 	capture  atomic.Pointer[capture]
 
+	stock stock
+
 	mu        sync.Mutex
 	fence     cuda.Event // see mark
-	shelves   []*shelf
 	postponed []func() error
 	failure   error // of a host function
 
@@ -112,13 +114,19 @@ func (s *Stream) Device() *Device {
 	return s.device
 }
 
-// Handle returns the driver's handle, for a library such as cuBLAS, or 0 once the stream is closed. Declare the buffers that
-// such work uses with [Buffer.UseOn]. Do not begin a capture with it if the stream is used with a [Cache].
+// Handle returns the driver's handle, for a library such as cuBLAS, or 0 once the stream is closed, except to [Allocation.Free].
+// Declare the buffers that such work uses with [Buffer.UseOn]. Do not begin a capture with it if the stream is used with a [Cache].
+//
+// From then on, each allocation and free from a [Pool] first asks the driver whether other code is capturing the stream.
 func (s *Stream) Handle() cuda.Stream {
-	if s.enter() != nil {
+	if s == nil {
 		return 0
 	}
-	defer s.leave()
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	if s.life.closed() && s.freeing.Load() == 0 {
+		return 0
+	}
 	if !s.exposed.Load() {
 		s.exposed.Store(true)
 	}
@@ -157,7 +165,7 @@ func (s *Stream) close() error {
 	if !s.life.close() {
 		return nil
 	}
-	err = errors.Join(err, s.resume(), s.closeShelves())
+	err = errors.Join(err, s.resume(), s.closeStock())
 	if s.foreign && s.life.state.Load() > closedBit+oneHolder {
 		err = errors.Join(err, twice(s.replaceHandle))
 	}

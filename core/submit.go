@@ -48,11 +48,15 @@ func (s *Stream) call(f func() error) error {
 		if err == nil {
 			return nil
 		}
-		if err = explain(err); !errors.Is(err, cuda.ErrInvalidContext) && !errors.Is(err, cuda.ErrInvalidHandle) {
+		if err = explain(err); !wantsContext(err) {
 			return err
 		}
 	}
 	return s.device.bind(f)
+}
+
+func wantsContext(err error) bool {
+	return errors.Is(err, cuda.ErrInvalidContext) || errors.Is(err, cuda.ErrInvalidHandle)
 }
 
 // submit is enter, call and leave, for work on at most one buffer.

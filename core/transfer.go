@@ -77,8 +77,8 @@ func (s *Stream) transfer(r region, host []byte, way direction) error {
 			}
 		}
 		err := s.call(func() error { return s.copyHost(r.ptr, host, way) })
-		// The driver has read pageable memory by the time that it returns. Anything else it may still be using.
-		if err == nil && (way == down || !pageable || r.kind != DeviceMemory) {
+		// The driver has read pageable memory by the time that it returns, unless the device can read that itself.
+		if err == nil && (way == down || !pageable || r.kind != DeviceMemory || s.device.readsHost) {
 			err = twice(s.synchronize)
 		}
 		runtime.KeepAlive(host)
@@ -126,12 +126,19 @@ func (s *Stream) isPageable(host []byte) (bool, error) {
 	return q.memoryType == 0, err
 }
 
-// staged copies through the lanes that are free, a goroutine to each. It reports false if there are none.
+// staged copies through the lanes that are free, a goroutine to each. It reports false if there are too few.
 func (s *Stream) staged(ptr cuda.DevicePtr, host []byte, way direction) (bool, error) {
-	d := s.device
-	piece := min(max(len(host)/(2*maxLanes), minPiece), chunkSize)
-	lanes, err := d.staging.take(d, min(len(host)/piece/2, runtime.GOMAXPROCS(0)))
-	if len(lanes) == 0 {
+	d, piece := s.device, chunkSize
+	if len(host) < 2*maxLanes*chunkSize {
+		piece /= 2 // so that every lane gets some
+	}
+	wanted := min(len(host)/piece/2, runtime.GOMAXPROCS(0))
+	if wanted < minLanes {
+		return false, nil
+	}
+	lanes, err := d.staging.take(d, wanted)
+	if len(lanes) < minLanes {
+		d.staging.put(lanes...)
 		return false, err
 	}
 	job := &stagedCopy{stream: s, ptr: ptr, host: host, way: way, piece: piece}

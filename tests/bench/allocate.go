@@ -35,7 +35,8 @@ func poolAllocation(b *bench) {
 	s, pool := b.stream(), b.pool()
 	rawStream, rawPool := s.Handle(), pool.Handle()
 	b.interleave(
-		allocation("core", poolBatch, pool, s),
+		allocation("core", poolBatch, pool, b.stream()),
+		allocation("core, after Stream.Handle", poolBatch, pool, s),
 		way{name: "bindings", n: poolBatch, raw: true, loop: each(func() error {
 			ptr, err := cuda.MemAllocFromPoolAsync(smallAllocation, rawPool, rawStream)
 			if err != nil {
@@ -46,7 +47,7 @@ func poolAllocation(b *bench) {
 		allocationInC("C", pool, s),
 		way{name: "cuda.core", n: poolBatch, peer: "cuda.core"},
 	)
-	b.Targets = []target{{Of: "core", To: "C", AtMost: 1.25}, {Of: "cuda.core", To: "core", AtLeast: 1.8}, {Of: "bindings", To: "C"}}
+	b.Targets = []target{{Of: "core", To: "C", AtMost: 1.25}, {Of: "cuda.core", To: "core", AtLeast: 1.8}, {Of: "core, after Stream.Handle", To: "C"}, {Of: "bindings", To: "C"}}
 }
 
 func cachedAllocation(b *bench) {
@@ -99,7 +100,7 @@ func crowdedAllocation(b *bench) {
 		return []way{
 			allocation("core cache"+among, cacheBatch, cache, s),
 			allocation("core pool"+among, poolBatch, pool, s),
-			allocationInC("C pool"+among, pool, s),
+			allocationInC("C pool"+among, pool, b.stream()),
 		}
 	}
 	live := b.shrunk(10_000)

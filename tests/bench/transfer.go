@@ -13,10 +13,10 @@ import (
 
 func transferBatch(size int) int { return min(max(8<<20/size, 1), 100) }
 
-// transferInCore waits for the stream after each transfer, as C does: an upload may return before the device has it all.
-func transferInCore(name string, s *core.Stream, size int, transfer func() error) way {
+// transferInCore waits for the stream after an upload, which may return before the device has it all. C waits after both.
+func transferInCore(name string, up bool, s *core.Stream, size int, transfer func() error) way {
 	return way{name: name, n: transferBatch(size), bytes: size, loop: each(func() error {
-		if err := transfer(); err != nil {
+		if err := transfer(); err != nil || !up {
 			return err
 		}
 		return s.Sync(context.Background())
@@ -41,8 +41,8 @@ func upload(b *bench) {
 	s, device, host := b.ends(256 << 20)
 	b.Title = "Upload a Go slice of " + sizeName(len(host))
 	b.interleave(
-		transferInCore("core", s, len(host), func() error { return device.Upload(s, host) }),
-		transferInCore("core, from an io.Reader", s, len(host), func() error {
+		transferInCore("core", true, s, len(host), func() error { return device.Upload(s, host) }),
+		transferInCore("core, from an io.Reader", true, s, len(host), func() error {
 			_, err := device.UploadFrom(s, struct{ io.Reader }{bytes.NewReader(host)}) // with no method but Read
 			return err
 		}),
@@ -61,7 +61,7 @@ func download(b *bench) {
 	b.Title = "Download to a Go slice of " + sizeName(len(host))
 	check(device.Upload(s, host))
 	b.interleave(
-		transferInCore("core", s, len(host), func() error { return device.Download(s, host) }),
+		transferInCore("core", false, s, len(host), func() error { return device.Download(s, host) }),
 		transferInC("C, pageable", false, s, device, host),
 		transferInC("C, pinned", false, s, device, b.pinned(s, host)),
 	)
@@ -72,16 +72,20 @@ func download(b *bench) {
 func sweep(b *bench) {
 	b.Title, b.RatiosOnly = "Transfers of a Go slice by size, against the driver's direct call", true
 	s, whole, all := b.ends(64 << 20)
+	inC := b.stream() // so that core's stream is as a user has it, with its handle not given out
 	for _, direction := range []struct {
 		name     string
 		up       bool
 		transfer func(core.Buffer[byte], *core.Stream, []byte) error
 	}{{"upload", true, core.Buffer[byte].Upload}, {"download", false, core.Buffer[byte].Download}} {
-		for size := 4 << 10; size <= len(all); size *= 2 {
+		for _, size := range []int{4 << 10, 64 << 10, 1 << 20, 4 << 20, 6 << 20, 12 << 20, 24 << 20, 64 << 20} {
+			if size > len(all) {
+				break
+			}
 			device, host, what := must(whole.Slice(0, size)), all[:size], direction.name+" "+sizeName(size)
 			b.interleave(
-				transferInCore("core "+what, s, size, func() error { return direction.transfer(device, s, host) }),
-				transferInC("C "+what, direction.up, s, device, host),
+				transferInCore("core "+what, direction.up, s, size, func() error { return direction.transfer(device, s, host) }),
+				transferInC("C "+what, direction.up, inC, device, host),
 			)
 			// Where core makes the direct call itself it can only tie, so the bound is that of a small copy.
 			b.Targets = append(b.Targets, target{Of: "core " + what, To: "C " + what, AtMost: 1.05})

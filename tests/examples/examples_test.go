@@ -21,6 +21,7 @@ func TestExamples(t *testing.T) {
 	for line, want := range map[string]string{
 		"vectoradd":       `^\[11 12 13 14\]\n$`,
 		"peaks":           `^load: peak 16 MiB, 16 MiB left in use\nwork: peak 64 MiB, 16 MiB left in use\nsave: peak 16 MiB, 0 MiB left in use\n$`,
+		"share":           `^ok: .*\[1 2 3 42 42 42\]\n$`,
 		"overlap -n 1000": `^1-stream pass is right.*\n2-stream pass is right.*\n$`,
 	} {
 		words := strings.Fields(line)

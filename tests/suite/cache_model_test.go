@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,9 +15,6 @@ import (
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
-
-// dawdle holds a stream up for a moment, so that what is submitted next is still pending when the test moves on.
-func dawdle(s *core.Stream) error { return s.HostFunc(func() { time.Sleep(time.Millisecond) }) }
 
 // model predicts what every buffer holds. Nothing waits until the end: each buffer's ends are copied to a journal just before
 // it is closed, so a block that is handed out again too early spoils an entry.

@@ -5,6 +5,7 @@ package suite
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -71,7 +72,7 @@ func TestABatchIsOneCallWhereTheDriverHasOne(t *testing.T) {
 	} else if version < 13000 {
 		want = []string{"cuMemcpyBatchAsync"}
 	}
-	assert.Equal(t, want, sim.StopTrace())
+	assert.Equal(t, want, slices.DeleteFunc(sim.StopTrace(), func(call string) bool { return strings.HasPrefix(call, "cuCtx") }))
 	assert.Equal(t, []byte{1, 1, 1}, download(t, r.stream, b))
 	assert.Empty(t, logged.String())
 }

@@ -6,7 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
+	"os"
 	"runtime"
 
 	"github.com/stretchr/testify/assert"
@@ -16,7 +16,7 @@ import (
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// scripts uses every operation of core that reaches the driver, apart from those that need a second process.
+// scripts uses every operation of core that reaches the driver, apart from ImportEvent, which needs a second process.
 var scripts = []script{
 	{"device", 0, func(x *trial) {
 		assert.Len(x.t, get(x, core.Devices), 2)
@@ -125,6 +125,11 @@ var scripts = []script{
 		x.expect(s, far, 0)
 		x.expect(s, near, 0)
 	}},
+	{"reused blocks", 0, func(x *trial) {
+		for range 3 {
+			x.do(x.alloc(x.pool, 10).Close)
+		}
+	}},
 	{"cache", 0, func(x *trial) {
 		cache := get(x, func() (*core.Cache, error) { return core.NewCache(x.pool, nil) })
 		x.do(x.alloc(cache, 10).Close, x.alloc(cache, 1000).Close, cache.Flush, x.alloc(cache, 10).Close, x.alloc(cache, 1000).Close)
@@ -132,7 +137,7 @@ var scripts = []script{
 	}},
 	{"staged transfers", 0, func(x *trial) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-		x.expect(x.stream, x.filled(x.pool, 1<<20), 0)
+		x.expect(x.stream, x.filled(x.pool, 3<<20), 0)
 	}},
 	{"streamed transfers", 0, func(x *trial) {
 		b, data := x.alloc(x.pool, 600_000), noise(1, 2_400_000)
@@ -192,13 +197,20 @@ var scripts = []script{
 		x.do(func() error { return b.Upload(x.stream, sequence(0, 1001)) }, func() error { return errOf(v.Grow(3<<20 + 1)) })
 		x.expect(x.stream, b, 0)
 	}},
-	{"exports", 0, func(x *trial) {
+	{"sharing", 0, func(x *trial) {
 		if runtime.GOOS != "linux" {
 			x.t.Skip("sharing needs Linux")
 		}
 		pool := x.newPool(&core.PoolOptions{Shared: true})
 		e := get(x, func() (*core.Event, error) { return x.device.NewEvent(&core.EventOptions{Shared: true}) })
-		get(x, func() (io.Closer, error) { _, file, err := pool.Export(); return file, err })
-		require.Equal(x.t, get(x, e.Export).Device(), get(x, x.alloc(pool, 10).Export).Device())
+		var ofPool core.Descriptor
+		file := get(x, func() (file *os.File, err error) { ofPool, file, err = pool.Export(); return file, err })
+		original := x.filled(pool, 10)
+		ofBuffer := get(x, original.Export)
+		require.Equal(x.t, get(x, e.Export).Device(), ofBuffer.Device())
+		imported := get(x, func() (*core.Pool, error) { return x.device.ImportPool(ofPool, file) })
+		b := get(x, func() (core.Buffer[uint32], error) { return core.Import[uint32](imported, x.stream, ofBuffer) })
+		x.expect(x.stream, b, 0)
+		x.do(b.Close) // before the original
 	}},
 }

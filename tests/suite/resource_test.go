@@ -50,6 +50,26 @@ func (r *recordingResource) Allocate(s *core.Stream, size uint64) (core.Allocati
 	return a, err
 }
 
+func TestAUsersFreeGetsTheHandleOfAClosedStream(t *testing.T) {
+	r := newRig(t)
+	want, have := r.stream.Handle(), cuda.Stream(0)
+	b := must(core.Alloc[byte](resourceOf{Free: func(s *core.Stream, _ cuda.DevicePtr, _ uint64) error {
+		have = s.Handle()
+		return nil
+	}}, r.stream, 0))(t)
+	require.NoError(t, r.stream.Close())
+	assert.Zero(t, r.stream.Handle())
+	require.NoError(t, b.Close())
+	assert.Equal(t, want, have)
+}
+
+// resourceOf always gives one allocation.
+type resourceOf core.Allocation
+
+func (a resourceOf) Allocate(*core.Stream, uint64) (core.Allocation, error) {
+	return core.Allocation(a), nil
+}
+
 func TestWrappersCountAndLimitEveryResource(t *testing.T) {
 	r := newRig(t)
 	for name, inner := range map[string]core.MemoryResource{

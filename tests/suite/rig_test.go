@@ -140,6 +140,9 @@ func stall(tb testing.TB, s *core.Stream) (resume func()) {
 	return resume
 }
 
+// dawdle holds a stream up for a moment, so that what is submitted next is still pending when the test moves on.
+func dawdle(s *core.Stream) error { return s.HostFunc(func() { time.Sleep(time.Millisecond) }) }
+
 // logs collects what is logged until the test ends.
 type logs struct {
 	mu   sync.Mutex

@@ -22,7 +22,7 @@ import (
 )
 
 // stagedSize is large enough to be staged in either direction, and is no multiple of a chunk.
-const stagedSize = 9<<20 + 12345
+const stagedSize = 12<<20 + 12345
 
 func noise(seed byte, n int) []byte {
 	data := make([]byte, n)
@@ -49,7 +49,7 @@ func TestTransfersMoveExactlyTheirBytes(t *testing.T) {
 		"pinned":  r.device.PlainResource(core.PinnedMemory),
 		"managed": r.device.PlainResource(core.ManagedMemory),
 	} {
-		for _, size := range []int{1, 4097, 256<<10 + 1, 1 << 20, 2<<20 - 1, 4 << 20, stagedSize} {
+		for _, size := range []int{1, 4097, 256<<10 + 1, 1 << 20, 6<<20 - 1, 6 << 20, stagedSize} {
 			t.Run(fmt.Sprint(name, "/", size), func(t *testing.T) {
 				whole := keep(core.Alloc[byte](resource, r.stream, size+6))(t)
 				require.NoError(t, whole.Fill(r.stream, 0xee))
@@ -102,8 +102,9 @@ func TestManyGoroutinesTransferAtOnce(t *testing.T) {
 				b := keep(core.Alloc[byte](r.pool, s, stagedSize-int(i)))(t)
 				group.Go(func() {
 					want, have := noise(i, b.Len()), make([]byte, b.Len())
-					assert.NoError(t, errors.Join(b.Upload(s, want), b.Download(s, have)))
-					sameBytes(t, want, have)
+					if assert.NoError(t, errors.Join(b.Upload(s, want), b.Download(s, have))) {
+						sameBytes(t, want, have)
+					}
 				})
 			}
 			group.Wait()

@@ -206,6 +206,7 @@ static CUresult batch(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t 
   Stream *s;
   *failed = SIZE_MAX;
   TRY(check_batch_stream(stream, &s));
+  if (version < 13020 && current_context(&(Context *){0})) return fail(CUDA_ERROR_INVALID_VALUE, "a batch needs a current context");
   REQUIRE(to && from && sizes && count && attributes);
   TRY(check_batch_indices(indices, attribute_count, count));
   for (const CUmemcpyAttributes *a = attributes; a < attributes + attribute_count; a++) {

@@ -25,9 +25,10 @@ type block struct {
 
 	recent atomic.Pointer[Stream] // one of users, to spare the lock
 	mu     sync.Mutex
-	users  []*Stream // the other streams that it was used on; held
+	users  []*Stream                  // the other streams that it was used on; held
+	ticket *cuda.MemPoolPtrExportData // once it has been exported
 
-	_ [48]byte // fills three cache lines, so that blocks of different goroutines share none
+	_ [40]byte // fills three cache lines, so that blocks of different goroutines share none
 }
 
 var spareBlocks = sync.Pool{New: func() any { return new(block) }}

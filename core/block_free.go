@@ -32,13 +32,18 @@ func (b *block) release() error {
 	if !b.life.release() {
 		return nil
 	}
+	return b.retire()
+}
+
+// retire frees a closed block that its last holder has let go of.
+func (b *block) retire() error {
 	b.life.state.Add(oneGeneration - closedBit)
 	return b.free()
 }
 
 func (b *block) drop() {
-	if err := b.release(); err != nil {
-		warn(err)
+	if b.life.release() {
+		warn(b.retire())
 	}
 }
 
@@ -149,7 +154,7 @@ func (b *block) order(on *Stream, streams []*Stream) (postponed bool, err error)
 }
 
 func (b *block) recycle() {
-	b.Allocation, b.home, b.host, b.direct, b.cache = Allocation{}, nil, nil, false, nil
+	b.Allocation, b.home, b.host, b.direct, b.cache, b.ticket = Allocation{}, nil, nil, false, nil, nil
 	if !b.lastGeneration() {
 		spareBlocks.Put(b)
 	}

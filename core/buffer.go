@@ -54,7 +54,7 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 		return region{}, err
 	}
 	r := newRegion(a, size, s)
-	if a.Free != nil && a.capture == nil {
+	if a.Free != nil && a.capture == nil && a.pool != nil && !a.pool.shared() {
 		switch resource := resource.(type) {
 		case *Pool:
 			r.block.direct = true

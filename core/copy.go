@@ -7,12 +7,17 @@ import (
 // CopyFrom submits a copy of src to the buffer. They have the same length, and do not overlap. Either may be of any kind, and
 // they may be on two devices, one of which is the stream's.
 func (b Buffer[T]) CopyFrom(s *Stream, src Buffer[T], options *CopyOptions) error {
+	if options == nil {
+		if done, err := s.quickCopy(b.r, src.r); done {
+			return err
+		}
+	}
 	return s.copy(b.r, src.r, elementSize[T](), options)
 }
 
 // CopyTo is [Buffer.CopyFrom] the other way round.
 func (b Buffer[T]) CopyTo(s *Stream, dst Buffer[T], options *CopyOptions) error {
-	return s.copy(dst.r, b.r, elementSize[T](), options)
+	return dst.CopyFrom(s, b, options)
 }
 
 // transfer is one copy between regions.

@@ -100,7 +100,7 @@ func (s *Stream) copyBatch(list []transfer) error {
 			attributes, starts = append(attributes, t.options.attributes()), append(starts, uint64(i))
 		}
 	}
-	// With no context current this is an invalid value to the driver, which call would not know to retry.
+	// Before 13.2 this always needs a context.
 	return s.device.bind(func() error {
 		if s.device.version >= 13000 {
 			return cuda.MemcpyBatchAsyncV2(dsts, srcs, sizes, attributes, starts, s.handle)

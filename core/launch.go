@@ -34,10 +34,19 @@ func Linear(n, blockSize int) LaunchConfig {
 // that is laid out as the parameter is: an int32 for an int, a float32 for a float, a struct for a struct.
 // From CUDA 12.4 on, a wrong number or size of arguments is an error that matches [ErrMismatch].
 func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
-	grid, block := config.Grid, config.Block
+	grid, block := &config.Grid, &config.Block
 	if uint(grid.X|grid.Y|grid.Z|block.X|block.Y|block.Z) > math.MaxInt32 || block.X == 0 {
-		return errorf(ErrRange, "a grid of %v and blocks of %v", grid, block)
+		return errorf(ErrRange, "a grid of %v and blocks of %v", *grid, *block)
 	}
+	if k != nil && s != nil {
+		if done, err := k.quickLaunch(s, &config, args); done {
+			return k.failure(&config, err)
+		}
+	}
+	return k.generalLaunch(s, &config, args)
+}
+
+func (k *Kernel) generalLaunch(s *Stream, config *LaunchConfig, args []any) error {
 	if err := k.use(); err != nil {
 		return err
 	}
@@ -65,29 +74,47 @@ func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
 	if d := k.module.device; !d.is(s.device) {
 		return errorf(ErrMismatch, "the kernel is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
 	}
-	if grid.X == 0 {
+	if config.Grid.X == 0 {
 		return nil
 	}
 	if c := s.capture.Load(); c != nil {
 		c.keepModule(k.module)
 	}
-	err := s.call(func() error {
-		return cuda.LaunchKernel(k.handle,
-			uint32(grid.X), uint32(max(grid.Y, 1)), uint32(max(grid.Z, 1)),
-			uint32(block.X), uint32(max(block.Y, 1)), uint32(max(block.Z, 1)),
-			uint32(config.SharedMemory), s.handle, frame.pointers, nil)
-	})
-	if err != nil {
-		return fmt.Errorf("core: launching %s with %+v: %w", k.name, config, err)
+	return k.failure(config, s.call(func() error { return k.launch(s, config, frame.pointers) }))
+}
+
+func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []unsafe.Pointer) error {
+	return cuda.LaunchKernel(k.handle,
+		uint32(c.Grid.X), uint32(max(c.Grid.Y, 1)), uint32(max(c.Grid.Z, 1)),
+		uint32(c.Block.X), uint32(max(c.Block.Y, 1)), uint32(max(c.Block.Z, 1)),
+		uint32(c.SharedMemory), s.handle, args, nil)
+}
+
+func (k *Kernel) failure(config *LaunchConfig, err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return &launchError{k.name, *config, err}
+}
+
+type launchError struct {
+	kernel string
+	config LaunchConfig
+	cause  error
+}
+
+func (e *launchError) Unwrap() error { return e.cause }
+
+func (e *launchError) Error() string {
+	return fmt.Sprintf("core: launching %s with %+v: %v", e.kernel, e.config, e.cause)
 }
 
 // argumentPlan is where each argument of one list of types goes. A kernel keeps its last, so a launch only compares types.
 type argumentPlan struct {
 	arguments []plannedArgument
 	size      uintptr
-	spare     int // how many more parameters the driver may read
+	spare     int  // how many more parameters the driver may read
+	quick     bool // each argument fits a word of the gate
 }
 
 type plannedArgument struct {
@@ -119,7 +146,7 @@ func (k *Kernel) planFor(args []any) (*argumentPlan, error) {
 	if k.described && len(args) != len(k.sizes) {
 		return nil, errorf(ErrMismatch, "%s takes %d arguments, and was given %d", k.name, len(k.sizes), len(args))
 	}
-	plan := &argumentPlan{}
+	plan := &argumentPlan{quick: k.described && len(args) <= quickArguments}
 	for i := range args {
 		t := reflect.TypeOf(args[i])
 		if t == nil {
@@ -135,6 +162,7 @@ func (k *Kernel) planFor(args []any) (*argumentPlan, error) {
 		if k.described && uint64(a.size) != k.sizes[i] {
 			return nil, errorf(ErrMismatch, "argument %d of %s is a %v of %d bytes, and the parameter has %d", i, k.name, t, a.size, k.sizes[i])
 		}
+		plan.quick = plan.quick && (a.size == 4 || a.size == 8)
 		plan.arguments, plan.size = append(plan.arguments, a), plan.size+(a.size+7)&^7
 	}
 	if !k.described {

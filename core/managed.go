@@ -88,7 +88,8 @@ func (d *Device) oldLocation(location cuda.MemLocation) (cuda.Device, error) {
 }
 
 // Advise tells the driver how a managed buffer will be used. The location is that of the advice to prefer a location,
-// or of the one that it is accessed by, and is otherwise ignored. The driver may refuse advice for the memory of a pool.
+// or of the one that it is accessed by, and is otherwise ignored. The driver may refuse advice for the memory of a pool,
+// and may ignore a preferred NUMA node.
 func (b Buffer[T]) Advise(advice cuda.MemAdvice, location cuda.MemLocation) error {
 	switch advice {
 	case cuda.MemAdviseSetReadMostly, cuda.MemAdviseUnsetReadMostly, cuda.MemAdviseUnsetPreferredLocation:

@@ -99,14 +99,14 @@ func (m *Module) release() error {
 	if !m.life.release() {
 		return nil
 	}
+	return m.unload()
+}
+
+func (m *Module) unload() error {
 	return errors.Join(m.device.dispose(func() error { return cuda.ModuleUnload(m.handle) }), m.device.release())
 }
 
-func (m *Module) drop() {
-	if err := m.release(); err != nil {
-		warn(err)
-	}
-}
+func (m *Module) drop() { warn(m.release()) }
 
 // Close unloads the module, once no graph uses it. The driver may wait for the device's work to do so.
 func (m *Module) Close() error {

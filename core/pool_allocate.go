@@ -82,7 +82,11 @@ func (p *Pool) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 		s.gate.RUnlock()
 		return nil
 	}
-	err := twice(func() error { return s.call(func() error { return cuda.MemFreeAsync(ptr, s.handle) }) })
+	free := func() error { return cuda.MemFreeAsync(ptr, s.handle) }
+	err := s.call(free)
+	if err != nil {
+		_ = s.device.do(free) // since nothing else will; this also gets past other code's capture
+	}
 	s.gate.RUnlock()
 	if last := p.release(); err != nil || asked != nil || last != nil {
 		return errors.Join(asked, err, last)

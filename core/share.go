@@ -12,13 +12,20 @@ import (
 
 var sharedPools = feature{"sharing a pool", 0, cuda.DeviceAttributeMemPoolSupportedHandleTypes, "download the data and send that"}
 
-// imports counts the references to what this process has imported. The driver gives one handle for every import of a pool,
-// and one free unmaps every import of a pointer. The lock is held across those calls, which must not race.
+// imports counts the references to what this process has imported. The driver gives one handle for every import of a pool.
+// A second import of a pointer is never made: depending on the driver and the memory it is refused, or is unmapped with the
+// first, or keeps the pool from being destroyed. The lock is held across those calls, which must not race.
 var imports = struct {
 	sync.Mutex
 	pools    map[cuda.MemoryPool]int
-	pointers map[cuda.DevicePtr]int
-}{pools: map[cuda.MemoryPool]int{}, pointers: map[cuda.DevicePtr]int{}}
+	pointers map[importKey]int
+	bases    map[importKey]cuda.DevicePtr
+}{pools: map[cuda.MemoryPool]int{}, pointers: map[importKey]int{}, bases: map[importKey]cuda.DevicePtr{}}
+
+type importKey struct {
+	pool   cuda.MemoryPool
+	ticket cuda.MemPoolPtrExportData
+}
 
 // forget drops one reference, and calls release if it was the last.
 func forget[K comparable](counts map[K]int, key K, release func() error) error {
@@ -118,11 +125,16 @@ func (b Buffer[T]) Export() (Descriptor, error) {
 	if err := block.settle(); err != nil {
 		return Descriptor{}, err
 	}
-	data, err := create(p.device, func() (cuda.MemPoolPtrExportData, error) { return cuda.MemPoolExportPointer(block.Ptr) })
-	if err != nil {
-		return Descriptor{}, err
+	block.mu.Lock()
+	defer block.mu.Unlock()
+	if block.ticket == nil { // kept, since the importer knows an allocation by these bytes
+		ticket, err := create(p.device, func() (cuda.MemPoolPtrExportData, error) { return cuda.MemPoolExportPointer(block.Ptr) })
+		if err != nil {
+			return Descriptor{}, err
+		}
+		block.ticket = &ticket
 	}
-	descriptor.fields.Offset, descriptor.fields.Size, descriptor.fields.Payload = uint64(b.r.ptr-block.Ptr), b.r.size, data.Data
+	descriptor.fields.Offset, descriptor.fields.Size, descriptor.fields.Payload = uint64(b.r.ptr-block.Ptr), b.r.size, block.ticket.Data
 	return descriptor, nil
 }
 
@@ -155,19 +167,16 @@ func (p *Pool) importPointer(s *Stream, f *descriptorFields) (Allocation, error)
 	if f.Size == 0 {
 		return Allocation{Kind: p.kind}, nil
 	}
-	imports.Lock()
-	base, err := create(d, func() (cuda.DevicePtr, error) {
-		return cuda.MemPoolImportPointer(p.handle, &cuda.MemPoolPtrExportData{Data: f.Payload})
-	})
-	if err == nil {
-		imports.pointers[base]++
-	}
-	imports.Unlock()
+	key := importKey{p.handle, cuda.MemPoolPtrExportData{Data: f.Payload}}
+	base, err := d.mapImport(key)
 	if err != nil {
 		return Allocation{}, err
 	}
 	unmap := func() error {
-		return forget(imports.pointers, base, func() error { return d.dispose(func() error { return cuda.MemFree(base) }) })
+		return forget(imports.pointers, key, func() error {
+			delete(imports.bases, key)
+			return d.dispose(func() error { return cuda.MemFree(base) })
+		})
 	}
 	ptr := base + cuda.DevicePtr(f.Offset)
 	if _, err := d.inspectRange(base, f.Offset, f.Size); err != nil {
@@ -177,6 +186,21 @@ func (p *Pool) importPointer(s *Stream, f *descriptorFields) (Allocation, error)
 	return Allocation{Ptr: ptr, Kind: p.kind, pool: p, Free: func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
 		return errors.Join(s.freeAfter(unmap), p.release())
 	}}, nil
+}
+
+// mapImport adds a reference to an allocation of another process, and returns where it is in this one.
+func (d *Device) mapImport(key importKey) (cuda.DevicePtr, error) {
+	imports.Lock()
+	defer imports.Unlock()
+	if imports.pointers[key] == 0 {
+		base, err := create(d, func() (cuda.DevicePtr, error) { return cuda.MemPoolImportPointer(key.pool, &key.ticket) })
+		if err != nil {
+			return 0, err
+		}
+		imports.bases[key] = base
+	}
+	imports.pointers[key]++
+	return imports.bases[key], nil
 }
 
 // Export returns the descriptor of an event that was made with [EventOptions.Shared].

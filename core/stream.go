@@ -18,9 +18,7 @@ type Stream struct {
 	exposed atomic.Bool  // other code has the handle, and may have begun a capture with it
 	freeing atomic.Int32 // how many calls of a resource's Free have been given it
 
-	// gate is held for reading around each submission, and for writing to change handle or capture. So nothing is
-	// submitted on one side of a capture's start and recorded on the other. It is never held while a holder is released.
-	gate     sync.RWMutex
+	gate     gate
 	handle   cuda.Stream // 0 once destroyed
 	borrowed bool
 	capture  atomic.Pointer[capture]

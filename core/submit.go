@@ -40,23 +40,29 @@ func (s *Stream) enter(blocks ...*block) error {
 
 func (s *Stream) leave() { s.gate.RUnlock() }
 
-// call makes a driver call that takes the stream. Those need no current context in practice, so one is bound only if the
-// driver objects. The legacy stream means the current context's, so there it always is.
+// call makes a driver call that takes the stream. Most need no current context in practice, so one is bound only if the driver
+// objects, or if a failure would ruin a capture. The legacy stream means the current context's, so there it always is.
 func (s *Stream) call(f func() error) error {
-	if !s.legacy {
+	if !s.legacy && s.capture.Load() == nil {
 		err := f()
 		if err == nil {
 			return nil
 		}
-		if err = explain(err); !wantsContext(err) {
+		if done, err := settled(err); done {
 			return err
 		}
 	}
 	return s.device.bind(f)
 }
 
-func wantsContext(err error) bool {
-	return errors.Is(err, cuda.ErrInvalidContext) || errors.Is(err, cuda.ErrInvalidHandle)
+// settled reports whether the error of a call that was made with no context is the answer. Without one, the driver calls
+// a copy across two mappings of virtual memory an invalid value.
+func settled(err error) (bool, error) {
+	err = explain(err)
+	if errors.Is(err, cuda.ErrInvalidContext) || errors.Is(err, cuda.ErrInvalidHandle) || errors.Is(err, cuda.ErrInvalidValue) {
+		return false, nil
+	}
+	return true, err
 }
 
 // submit is enter, call and leave, for work on at most one buffer.

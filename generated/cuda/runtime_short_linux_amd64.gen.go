@@ -7,7 +7,8 @@ package cuda
 import "unsafe"
 
 // A short call has all its arguments in registers and a frame of two words at most, as nearly every frequent call does.
-const shortArgs, shortFrame = 6, 16
+// With no frame it may have a few on the stack too, as a kernel's launch does.
+const shortArgs, shortFrame, shortArgsWithoutFrame = 6, 16, 12
 
 // shortRequest is what is left of a request in a short call.
 type shortRequest struct {
@@ -27,7 +28,7 @@ func shortCgocall(fn uintptr, r *shortRequest) int32
 
 func (p *proc) call(frame unsafe.Pointer, size uintptr, args ...word) error {
 	fn := p.address.Load()
-	if fn == 0 || len(args) > shortArgs || size > shortFrame || p.signature != nil || p.plain {
+	if fn == 0 || len(args) > shortArgs && (size != 0 || len(args) > shortArgsWithoutFrame) || size > shortFrame || p.signature != nil || p.plain {
 		_, err := p.invoke(frame, size, args...)
 		return err
 	}

@@ -23,6 +23,11 @@ done:
 	JEQ  done                 \
 	MOVQ (8*i)(R10), register
 
+// STACKED is PLAIN for an argument that goes on the stack. No integer register is free.
+#define STACKED(i) \
+	PLAIN(i, X0, pushed)  \
+	MOVQ X0, (8*i-48)(SP)
+
 // ARGUMENT is PLAIN for an argument that may point into the frame, which is at SP. AX holds the refs.
 #define ARGUMENT(i, register, next) \
 	PLAIN(i, register, call)            \
@@ -44,7 +49,7 @@ TEXT enter<>(SB), NOSPLIT|NOFRAME, $0
 	TESTQ CX, CX
 	JNZ   framed
 
-	// There is nothing to copy back, so the function returns straight to the runtime.
+	// There is nothing to copy back, so with no arguments on the stack the function returns straight to the runtime.
 	MOVQ shortRequest_fn(DI), AX
 	PLAIN(0, DI, jump)
 	PLAIN(1, SI, jump)
@@ -52,9 +57,25 @@ TEXT enter<>(SB), NOSPLIT|NOFRAME, $0
 	PLAIN(3, CX, jump)
 	PLAIN(4, R8, jump)
 	PLAIN(5, R9, jump)
+	CMPQ R11, $6
+	JNE  stacked
 
 jump:
 	JMP AX
+
+stacked:
+	SUBQ $56, SP
+	STACKED(6)
+	STACKED(7)
+	STACKED(8)
+	STACKED(9)
+	STACKED(10)
+	STACKED(11)
+
+pushed:
+	CALL AX
+	ADDQ $56, SP
+	RET
 
 framed:
 	// The copy of the frame is at 0, the request's distance from the top of the goroutine's stack at 16, and the

@@ -21,13 +21,18 @@ const (
 )
 
 func allocation(name string, n int, from core.MemoryResource, s *core.Stream) way {
-	return way{name: name, n: n, maxAllocs: new(1.0), loop: each(func() error {
-		buffer, err := core.Alloc[byte](from, s, smallAllocation)
-		if err != nil {
-			return err
+	return way{name: name, n: n, maxAllocs: new(1.0), loop: func(n int) error {
+		for range n {
+			buffer, err := core.Alloc[byte](from, s, smallAllocation)
+			if err == nil {
+				err = buffer.Close()
+			}
+			if err != nil {
+				return err
+			}
 		}
-		return buffer.Close()
-	})}
+		return nil
+	}}
 }
 
 func poolAllocation(b *bench) {

@@ -74,10 +74,8 @@ func TestAnOutsideModuleGeneratesWithTheTool(t *testing.T) {
 			m = m.with("CUDA_HOME=" + filepath.Join(m.dir, "toolkit"))
 			m.write("toolkit/include/cuda.h", read(t, "testdata/unseen/cuda.h"))
 			m.run("go", "get", "-tool", tool+"@"+origin.version)
-			m.write("main.go", `package main
-
-//go:generate go tool cudagen generate installed -o cuda
-
+			// The directive does not start a line here, or generating this module would run it.
+			m.write("main.go", "package main\n\n//go:generate go tool cudagen generate installed -o cuda\n"+`
 import "example.com/user/cuda"
 
 func main() { println(cuda.WideHigh.String()) }

@@ -55,7 +55,6 @@ func importAndWrite(t *testing.T, d *driver) {
 	assert.Equal(t, pool, d.get("cuMemPoolImportFromShareableHandle", 3, fileDescriptor, 0))
 	d.want(invalidValue, "cuMemAllocFromPoolAsync", new(uint64), 8, pool, 0)
 	memory := d.own("cuMemFree_v2", d.get("cuMemPoolImportPointer", pool, tickets))
-	assert.Equal(t, memory, d.get("cuMemPoolImportPointer", pool, tickets))
 	tickets[9]++
 	d.want(invalidValue, "cuMemPoolImportPointer", new(uint64), pool, tickets)
 	d.ok("cuMemsetD8Async", memory+1, 2, 1, 0)

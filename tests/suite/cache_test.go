@@ -150,14 +150,13 @@ func TestNewStreamInheritsNoBusyBlock(t *testing.T) {
 	cache, dying := keep(core.NewCache(r.pool, nil))(t), must(r.device.NewStream(nil))(t)
 	b := must(core.Alloc[uint32](cache, dying, 256))(t)
 	require.NoError(t, b.Fill(dying, 0)) // the driver may load its kernel, which waits for the device
-	resume := stall(t, dying)
+	stallBriefly(t, dying)
 	require.NoError(t, errors.Join(b.Fill(dying, 1), b.Close(), dying.Close()))
 
 	heir := keep(r.device.NewStream(nil))(t)
 	b = keep(core.Alloc[uint32](cache, heir, 256))(t)
 	require.NoError(t, b.Fill(heir, 2))
 	assert.Zero(t, cache.Stats().Hits)
-	resume()
 	require.NoError(t, r.device.Do(cuda.CtxSynchronize))
 	assert.EqualValues(t, 2, download(t, heir, b)[255])
 }

@@ -154,7 +154,8 @@ var scripts = []script{
 			func() error { return errOf(adder.kernel.Attribute(cuda.FuncAttributeNumRegs)) },
 			func() error { return errOf(adder.kernel.Occupancy(64, 64<<10)) },
 			func() error { _, _, err := adder.kernel.BestBlockSize(0); return err },
-			func() error { return adder.add(x.stream, b, 5) },
+			func() error { return adder.add(x.stream, b, 2) },
+			func() error { return adder.add(x.stream, b, 3) }, // which finds the kernel ready
 		)
 		x.expect(x.stream, b, 5)
 	}},

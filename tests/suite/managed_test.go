@@ -75,7 +75,11 @@ func TestANUMANodeReadsBack(t *testing.T) {
 	b, node := plainManaged(t, r), nearestNode(t, r)
 	require.NoError(t, errors.Join(b.Advise(cuda.MemAdviseSetPreferredLocation, node), core.Prefetch(r.stream, node, b)))
 	wait(t, r.stream)
-	assert.Equal(t, core.Advice{PreferredLocation: node, LastPrefetch: node}, must(b.Advice())(t))
+	advice := must(b.Advice())(t)
+	assert.Equal(t, node, advice.LastPrefetch)
+	if !onGPU { // where the driver may accept the advice and not take it
+		assert.Equal(t, node, advice.PreferredLocation)
+	}
 }
 
 func TestPrefetchKeepsTheContents(t *testing.T) {

@@ -40,6 +40,13 @@ func TestAVirtualBufferGrowsWithoutMoving(t *testing.T) {
 	seam := must(b.Slice(2<<20/4-50, 2<<20/4+50))(t)
 	require.NoError(t, newAdder(t, r.device).add(r.stream, seam, 3))
 	assert.Equal(t, sequence(2<<20/4-47, 100), download(t, r.stream, seam))
+
+	copied := keep(core.Alloc[uint32](r.pool, r.stream, 100))(t)
+	require.NoError(t, copied.CopyFrom(r.stream, seam, nil))
+	assert.Equal(t, sequence(2<<20/4-47, 100), download(t, r.stream, copied))
+	graph := keep(r.stream.Capture(func() error { return errors.Join(seam.Fill(r.stream, 8), copied.CopyFrom(r.stream, seam, nil)) }))(t)
+	require.NoError(t, graph.Launch(r.stream))
+	assert.Equal(t, slices.Repeat([]uint32{8}, 100), download(t, r.stream, copied))
 }
 
 func TestAFailedGrowthLeavesTheBufferAsItWas(t *testing.T) {

@@ -59,9 +59,16 @@ static CUresult check_pool_access(const Stream *s, CUdeviceptr address) {
   return fail(CUDA_ERROR_INVALID_VALUE, "the stream's device has no access to the pool of %#llx", address);
 }
 
+static CUresult check_seam(const Copy *c, const Operand *o) {
+  if (!o->id || alloc_visible(o->address) == alloc_visible(o->address + extent(o, c->width, c->height) - 1)) return CUDA_SUCCESS;
+  return current_context(&(Context *){0}) ? fail(CUDA_ERROR_INVALID_VALUE, "a copy across mappings needs a current context") : CUDA_SUCCESS;
+}
+
 static CUresult prepare(const Stream *s, Copy *c, Side to, Side from) {
   TRY(resolve(&c->to, c->width, c->height, to, &c->to_host));
   TRY(resolve(&c->from, c->width, c->height, from, &c->from_host));
+  TRY(check_seam(c, &c->to));
+  TRY(check_seam(c, &c->from));
   if (c->peer) return CUDA_SUCCESS;
   TRY(check_pool_access(s, c->to.address));
   return check_pool_access(s, c->from.address);

@@ -82,6 +82,13 @@ API cuDriverGetVersion(int *out) {
   return CUDA_SUCCESS;
 }
 
+// NVRTC calls this, without checking that it is there, to reach the driver's cache.
+API cuGetExportTable(const void **table, const CUuuid *id) {
+  (void)id;
+  *table = NULL;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 API cuDeviceGetCount(int *out) {
   ENTER();
   REQUIRE(out);

@@ -86,7 +86,7 @@ API cuMemPoolExportPointer(CUmemPoolPtrExportData *out, CUdeviceptr address) {
   return CUDA_SUCCESS;
 }
 
-// A second import gives the same address and takes no reference: one free unmaps both.
+// The real drivers differ on a second import, so it counts as misuse.
 API cuMemPoolImportPointer(CUdeviceptr *out, CUmemoryPool handle, CUmemPoolPtrExportData *data) {
   ENTER();
   FIND(Pool, p, POOL, handle);
@@ -96,21 +96,20 @@ API cuMemPoolImportPointer(CUdeviceptr *out, CUmemoryPool handle, CUmemPoolPtrEx
   Range *import = range_overlap(p->imports, t.offset, t.size);
   if (import && (import->base != t.offset || import->size != t.size))
     return violate(CUDA_ERROR_INVALID_VALUE, "the exporter has reused memory that is still imported");
-  if (!import) {
-    size_t skip = t.offset % PAGE;
-    Range *region = region_map(skip + t.size, p->file, t.offset - skip);
-    if (!region) return fail(CUDA_ERROR_OUT_OF_MEMORY, "no room for %llu bytes", t.size);
-    Alloc *a = alloc_new(region->base + skip, t.size, p->space, IMPORTED, p->device);
-    a->region = region;
-    a->pool = p;
-    a->detail = import = NEW(Range);
-    *import = (Range){.base = t.offset, .size = t.size, .owner = a};
-    range_insert(&p->imports, import);
-    p->blocks++;
-    alloc_arrive(a);
-    alloc_count(a, 1);
-  }
-  *out = ((Alloc *)import->owner)->visible.base;
+  if (import) return violate(CUDA_ERROR_ALREADY_MAPPED, "the allocation is imported already");
+  size_t skip = t.offset % PAGE;
+  Range *region = region_map(skip + t.size, p->file, t.offset - skip);
+  if (!region) return fail(CUDA_ERROR_OUT_OF_MEMORY, "no room for %llu bytes", t.size);
+  Alloc *a = alloc_new(region->base + skip, t.size, p->space, IMPORTED, p->device);
+  a->region = region;
+  a->pool = p;
+  a->detail = import = NEW(Range);
+  *import = (Range){.base = t.offset, .size = t.size, .owner = a};
+  range_insert(&p->imports, import);
+  p->blocks++;
+  alloc_arrive(a);
+  alloc_count(a, 1);
+  *out = a->visible.base;
   return CUDA_SUCCESS;
 }
 

@@ -54,7 +54,7 @@ func (s *Stream) quickAlloc(resource MemoryResource, size uint64) (b *block, err
 		}
 	}
 	k.Unlock()
-	if err = explain(err); err == nil || wantsContext(err) || errors.Is(err, cuda.ErrOutOfMemory) {
+	if _, err = settled(err); err == nil || errors.Is(err, cuda.ErrOutOfMemory) {
 		return nil, nil
 	}
 	return nil, errAllocating(size, resource.(*Pool).kind, err)
@@ -78,8 +78,8 @@ func (s *Stream) quickFree(b *block) (freed bool, err error) {
 		if err = cuda.MemFreeAsync(b.Ptr, s.handle); err == nil {
 			freed = true
 			k.leased++
-		} else if err = explain(err); wantsContext(err) {
-			err = nil
+		} else {
+			_, err = settled(err)
 		}
 	}
 	if freed {

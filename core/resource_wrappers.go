@@ -11,8 +11,8 @@ import (
 
 // ResourceStats counts what has passed through a [StatsResource].
 type ResourceStats struct {
-	Bytes, PeakBytes   uint64 // allocated and not yet freed
-	TotalBytes         uint64 // ever allocated
+	Used, UsedPeak     uint64 // bytes allocated and not yet freed
+	Total              uint64 // bytes ever allocated
 	Allocations, Frees uint64
 	Failures           uint64
 }
@@ -40,14 +40,14 @@ func (r *StatsResource) Allocate(s *Stream, size uint64) (Allocation, error) {
 		return a, err
 	}
 	r.stats.Allocations++
-	r.stats.TotalBytes += size
-	r.stats.Bytes += size
-	r.stats.PeakBytes = max(r.stats.PeakBytes, r.stats.Bytes)
+	r.stats.Total += size
+	r.stats.Used += size
+	r.stats.UsedPeak = max(r.stats.UsedPeak, r.stats.Used)
 	return afterFree(a, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.stats.Frees++
-		r.stats.Bytes -= size
+		r.stats.Used -= size
 	}), nil
 }
 
@@ -68,7 +68,7 @@ func (r *StatsResource) ResetPeaks() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stats.PeakBytes = r.stats.Bytes
+	r.stats.UsedPeak = r.stats.Used
 }
 
 // NewLimitResource returns a resource that has at most limit bytes of inner allocated at once.

@@ -69,7 +69,7 @@ func TestRaceOfCloseAndACopyFreesOnceAndAfterTheCopy(t *testing.T) {
 			raceAgainstClose(t, func() error { return dst.CopyFrom(other, src, nil) }, src.Close)
 			require.Equal(t, sequence(round, 256), download(t, other, dst))
 		}
-		assert.Zero(t, counted.Stats().Bytes)
+		assert.Zero(t, counted.Stats().Used)
 	})
 }
 

@@ -85,9 +85,9 @@ func TestWrappersCountAndLimitEveryResource(t *testing.T) {
 			checkRefusals(t, []refusal{{"past the limit", err, cuda.ErrOutOfMemory, "100 in use would pass the limit of 100"}})
 			require.NoError(t, errors.Join(first.Close(), first.Close()))
 			upload(t, stats, r.stream, sequence(3, 5))
-			assert.Equal(t, core.ResourceStats{Bytes: 60, PeakBytes: 100, TotalBytes: 120, Allocations: 4, Frees: 2, Failures: 1}, stats.Stats())
+			assert.Equal(t, core.ResourceStats{Used: 60, UsedPeak: 100, Total: 120, Allocations: 4, Frees: 2, Failures: 1}, stats.Stats())
 			stats.ResetPeaks()
-			assert.Equal(t, uint64(60), stats.Stats().PeakBytes)
+			assert.Equal(t, uint64(60), stats.Stats().UsedPeak)
 			assert.Equal(t, sequence(2, 10), download(t, r.stream, second))
 		})
 	}
@@ -109,7 +109,7 @@ func TestALimitHoldsAcrossGoroutines(t *testing.T) {
 		})
 	}
 	group.Wait()
-	assert.LessOrEqual(t, stats.Stats().PeakBytes, uint64(300))
+	assert.LessOrEqual(t, stats.Stats().UsedPeak, uint64(300))
 	keep(core.Alloc[byte](limited, r.stream, 300))(t)
 }
 
@@ -144,7 +144,7 @@ func TestAWrappedPoolStillGivesGraphMemory(t *testing.T) {
 	}))(t)
 	require.NoError(t, errors.Join(g.Launch(r.stream), g.Launch(r.stream)))
 	assert.Equal(t, []byte{5}, download(t, r.stream, out))
-	assert.Equal(t, core.ResourceStats{PeakBytes: 1, TotalBytes: 1, Allocations: 1, Frees: 1}, stats.Stats())
+	assert.Equal(t, core.ResourceStats{UsedPeak: 1, Total: 1, Allocations: 1, Frees: 1}, stats.Stats())
 }
 
 func TestWrappersOfNothing(t *testing.T) {

@@ -20,6 +20,7 @@ type stock struct {
 	pool    *Pool    // the one that the stream has a lease on
 	leased  int      // holds on pool that no allocation is using
 	shelves []*shelf
+	room    [maxStock]*block // backs blocks, since a small array on the heap would share its cache line with other streams'
 }
 
 const maxStock = 64
@@ -83,7 +84,7 @@ func (s *Stream) quickFree(b *block) (freed bool, err error) {
 		}
 	}
 	if freed {
-		k.blocks = append(k.blocks, b)
+		k.blocks = append(k.room[:len(k.blocks)], b)
 	}
 	k.Unlock()
 	return freed, err

@@ -18,6 +18,7 @@ import (
 
 func TestExamples(t *testing.T) {
 	libraries := filepath.Dir(simdriver.Build(t)) + ":" + filepath.Dir(fixture.NVRTC(t, "13.2"))
+	t.Log("LD_LIBRARY_PATH=" + libraries) // for running other programs on the simulated driver
 	for line, want := range map[string]string{
 		"vectoradd":       `^\[11 12 13 14\]\n$`,
 		"peaks":           `^load: peak 16 MiB, 16 MiB left in use\nwork: peak 64 MiB, 16 MiB left in use\nsave: peak 16 MiB, 0 MiB left in use\n$`,
@@ -31,6 +32,7 @@ func TestExamples(t *testing.T) {
 			out, err := cmd.CombinedOutput()
 			require.NoError(t, err, "%s", out)
 			assert.Regexp(t, want, string(out))
+			t.Logf("%s", out)
 		})
 	}
 }

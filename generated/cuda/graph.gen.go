@@ -1718,22 +1718,26 @@ var procGraphKernelNodeGetAttribute = proc{symbol: "cuGraphKernelNodeGetAttribut
 //
 //	CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUlaunchAttributeID attr, const CUlaunchAttributeValue *value)
 //
+// With [LaunchAttributeDeviceUpdatableKernelNode], value receives the node's device handle.
+//
 // Documented errors: [ErrInvalidHandle], [ErrInvalidValue].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
-func GraphKernelNodeSetAttribute(node GraphNode, attr LaunchAttributeID, value *LaunchAttributeValue) error {
+func GraphKernelNodeSetAttribute(node GraphNode, attr LaunchAttributeID, value *LaunchAttributeValue) (err error) {
 	if value == nil {
 		return procGraphKernelNodeSetAttribute.invalid("value is nil")
 	}
 	var frame struct {
 		value LaunchAttributeValue
 	}
-	return procGraphKernelNodeSetAttribute.call(
+	err = procGraphKernelNodeSetAttribute.call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		word(attr),
 		in(&frame.value, value, unsafe.Offsetof(frame.value)),
 	)
+	back(value, &frame.value)
+	return err
 }
 
 var procGraphKernelNodeSetAttribute = proc{symbol: "cuGraphKernelNodeSetAttribute", since: 11000, refs: 0b100}

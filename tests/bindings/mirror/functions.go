@@ -103,7 +103,7 @@ func (b *body) param(f *function, i int) {
 	case plan.In:
 		line(&code, "check(%q, %[1]s, %s, %d);", p.Name, size, i)
 	case plan.InOut:
-		line(&code, "check(%q, %[1]s, %s, %d); fill(%[1]s, %[2]s, %[4]d);", p.Name, size, i, out)
+		line(&code, "check(%q, %[1]s, %s, %d); fill((void *)%[1]s, %[2]s, %[4]d);", p.Name, size, i, out) // the header may say const
 	case plan.String, plan.Image:
 		line(&code, "check_text(%q, %[1]s, %d, %d);", p.Name, p.Len, i)
 	case plan.Strings:

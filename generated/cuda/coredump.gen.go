@@ -91,7 +91,7 @@ var procCoredumpGetAttributeGlobal = proc{symbol: "cuCoredumpGetAttributeGlobal"
 //
 //	CUresult cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 //
-// With an empty value, the result is the size that the attribute needs.
+// End a path with a NUL. With an empty value, the result is the size that the attribute needs.
 //
 // Documented errors: [ErrContextIsDestroyed], [ErrDeinitialized], [ErrInvalidContext], [ErrInvalidValue],
 // [ErrNotInitialized], [ErrNotPermitted], [ErrNotSupported].
@@ -119,7 +119,7 @@ var procCoredumpSetAttribute = proc{symbol: "cuCoredumpSetAttribute", since: 120
 //
 //	CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
 //
-// With an empty value, the result is the size that the attribute needs.
+// End a path with a NUL. With an empty value, the result is the size that the attribute needs.
 //
 // Documented errors: [ErrInvalidValue], [ErrNotPermitted].
 //

@@ -1861,7 +1861,8 @@ var procGraphReleaseUserObject = proc{symbol: "cuGraphReleaseUserObject", since:
 //
 //	CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraphNodeParams *nodeParams)
 //
-// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
+// nodeParams is a union, so hold any Go memory that it points to with a [runtime.Pinner]: for the call, or, for a
+// copy node, for every launch. For a host node, see [GraphAddHostNode].
 //
 // Documented errors: [ErrInvalidContext], [ErrInvalidValue], [ErrNotSupported]. Other forms: [GraphAddNodeV2]
 // (12.3).
@@ -1897,7 +1898,8 @@ var procGraphAddNode = proc{symbol: "cuGraphAddNode", since: 12020, refs: 0b1000
 //
 //	CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 //
-// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
+// nodeParams is a union, so hold any Go memory that it points to with a [runtime.Pinner]: for the call, or, for a
+// copy node, for every launch. For a host node, see [GraphAddHostNode].
 //
 // Documented errors: [ErrInvalidValue], [ErrNotSupported].
 //
@@ -1923,7 +1925,8 @@ var procGraphNodeSetParams = proc{symbol: "cuGraphNodeSetParams", since: 12020, 
 //
 //	CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 //
-// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
+// nodeParams is a union, so hold any Go memory that it points to with a [runtime.Pinner]: for the call, or, for a
+// copy node, for every launch. For a host node, see [GraphAddHostNode].
 //
 // Documented errors: [ErrInvalidValue], [ErrNotSupported].
 //
@@ -2136,8 +2139,9 @@ var procGraphRemoveDependenciesV2 = proc{symbol: "cuGraphRemoveDependencies_v2",
 //
 //	CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)
 //
-// Host memory that a copy node points to is in use on every launch; hold Go memory with a [runtime.Pinner].
-// dependencyData is as long as dependencies. dependencyData may be nil.
+// nodeParams is a union, so hold any Go memory that it points to with a [runtime.Pinner]: for the call, or, for a
+// copy node, for every launch. For a host node, see [GraphAddHostNode]. dependencyData is as long as dependencies.
+// dependencyData may be nil.
 //
 // Documented errors: [ErrInvalidContext], [ErrInvalidValue], [ErrNotSupported]. Other forms: [GraphAddNode] (12.2).
 //

@@ -313,7 +313,8 @@ var procGreenCtxGetID = proc{symbol: "cuGreenCtxGetId", since: 13000, refs: 0b10
 //
 //	CUresult cuDevSmResourceSplit(CUdevResource *result, unsigned int nbGroups, const CUdevResource *input, CUdevResource *remainder, unsigned int flags, CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams)
 //
-// result is as long as groupParams. result may be nil.
+// An SMCount of 0 in groupParams is replaced by the count that the driver finds. result is as long as groupParams.
+// result may be nil.
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidDevice], [ErrInvalidResourceConfiguration],
 // [ErrInvalidResourceType], [ErrInvalidValue], [ErrNotInitialized].

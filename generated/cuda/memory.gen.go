@@ -448,6 +448,8 @@ var procMemHostUnregister = proc{symbol: "cuMemHostUnregister", since: 4000}
 //
 //	CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 //
+// Either address may be of host memory; hold Go memory with a [runtime.Pinner].
+//
 // Documented errors: [ErrDeinitialized], [ErrInvalidContext], [ErrInvalidValue], [ErrNotInitialized].
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
@@ -689,6 +691,8 @@ var procMemcpy3DPeer = proc{symbol: "cuMemcpy3DPeer", since: 4000, refs: 0b1}
 // Since CUDA 4.0.
 //
 //	CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+//
+// An address of host memory is in use until the stream has done the copy; hold Go memory with a [runtime.Pinner].
 //
 // Documented errors: [ErrDeinitialized], [ErrInvalidContext], [ErrInvalidHandle], [ErrInvalidValue],
 // [ErrNotInitialized].

@@ -1,0 +1,36 @@
+//go:build linux && amd64
+
+package core_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/tests/simdriver"
+)
+
+// The examples need a driver, so they cannot have Output comments, which would run them everywhere.
+func TestExamplesPrintWhatTheySay(t *testing.T) {
+	require.NoError(t, cuda.Load(simdriver.Build(t)))
+	var want string
+	for _, match := range regexp.MustCompile(`fmt\.Println\(.*\) // (.*\n)`).FindAllSubmatch(must(os.ReadFile("example_test.go")), -1) {
+		want += string(match[1])
+	}
+
+	out := must(os.Create(filepath.Join(t.TempDir(), "out")))
+	defer out.Close()
+	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	os.Stdout = out
+	for _, example := range []func(){
+		Example, ExampleBuffer_UploadFrom, ExampleBuffer_WithHost, ExampleNewCache, ExampleNewLimitResource,
+		ExampleReserve, ExampleStream_Capture, ExampleTraceLeaks,
+	} {
+		example()
+	}
+	require.Equal(t, want, string(must(os.ReadFile(out.Name()))))
+}

@@ -185,7 +185,7 @@ func (b *block) forgetClosedUsers() {
 	const keep = 8
 	streams := b.streams()
 	for _, s := range streams[1:] {
-		if len(streams) > keep && s.life.closed() && b.home.follow(s, nil) == nil {
+		if len(streams) > keep && s.life.closed() && s.gate.idle() && b.home.follow(s, nil) == nil {
 			b.mu.Lock()
 			at := slices.Index(b.users, s)
 			if at >= 0 {

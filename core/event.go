@@ -17,8 +17,9 @@ type Event struct {
 	handle  cuda.Event
 	options EventOptions
 
-	recording sync.Mutex
+	recording sync.Mutex              // held to record it, and to wait for what the fields below describe; after a stream's gate
 	capture   atomic.Pointer[capture] // the one that it was last recorded in
+	outside   atomic.Bool             // it was last recorded in a capture of other code's
 }
 
 // EventOptions configures a new event.
@@ -87,7 +88,7 @@ func (e *Event) useOutsideCapture() error {
 	if err := e.use(); err != nil {
 		return err
 	}
-	if e.capture.Load() != nil {
+	if e.capture.Load() != nil || e.outside.Load() {
 		e.drop()
 		return errorf(ErrCapturing, "the event was last recorded in a capture, so it never happens; record it again")
 	}
@@ -132,11 +133,15 @@ func (e *Event) Record(s *Stream) error {
 	if !e.device.is(s.device) {
 		return errorf(ErrMismatch, "the event is on device %d and the stream on device %d", e.device.info.Ordinal, s.device.info.Ordinal)
 	}
+	outside, err := s.capturedOutside()
+	if err != nil {
+		return err
+	}
 	e.recording.Lock()
 	defer e.recording.Unlock()
-	err := s.call(func() error { return cuda.EventRecord(e.handle, s.handle) })
-	if err == nil {
+	if err = s.call(func() error { return cuda.EventRecord(e.handle, s.handle) }); err == nil {
 		e.capture.Store(s.capture.Load())
+		e.outside.Store(outside)
 	}
 	return err
 }

@@ -39,7 +39,11 @@ func (g *Graph) Launch(s *Stream) error {
 		return errClosed("graph")
 	}
 	defer func() { warn(g.release()) }()
-	if s != nil && s.device != nil && !g.device.is(s.device) {
+	if err := s.use(); err != nil { // the gate would not keep a closed stream alive for g.last to hold
+		return err
+	}
+	defer s.drop()
+	if !g.device.is(s.device) {
 		return errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
 	}
 	var replaced *Stream

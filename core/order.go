@@ -83,7 +83,8 @@ func (s *Stream) freeAfter(free func() error) error {
 }
 
 // WaitEvent makes later work on the stream wait for the work that the event last recorded. It does not block.
-// If that work is being captured, the stream joins the capture until the capture ends.
+// If that work is being captured, the stream joins the capture until the capture ends. A capture that other code has
+// begun can be joined only by a stream that is wrapped, or whose [Stream.Handle] has been taken.
 func (s *Stream) WaitEvent(e *Event) error {
 	if err := e.use(); err != nil {
 		return err
@@ -93,8 +94,31 @@ func (s *Stream) WaitEvent(e *Event) error {
 		return err
 	}
 	defer s.drop()
-	if c := e.capture.Load(); c != nil {
-		return c.join(s, e.handle)
+	for {
+		if err := s.waitEvent(e, e.capture.Load()); !errors.Is(err, errRecordedAgain) {
+			return err
+		}
+	}
+}
+
+var errRecordedAgain = errors.New("the event has moved into or out of a capture")
+
+// waitEvent waits for an event if it was last recorded in c, which may be nil. The driver and this package must agree on
+// whether the stream joins a capture, or graph memory would be taken for real memory, or the other way round.
+func (s *Stream) waitEvent(e *Event, c *capture) error {
+	wait := func() error {
+		e.recording.Lock()
+		defer e.recording.Unlock()
+		switch {
+		case e.capture.Load() != c:
+			return errRecordedAgain
+		case e.outside.Load() && !s.exposed.Load():
+			return errorf(ErrCapturing, "the event was recorded in a capture by other code, which a stream can join only once its Handle has been taken")
+		}
+		return cuda.StreamWaitEvent(s.handle, e.handle, 0)
+	}
+	if c != nil {
+		return c.add(s, wait)
 	}
 	if err := s.enter(); err != nil {
 		return err
@@ -103,7 +127,7 @@ func (s *Stream) WaitEvent(e *Event) error {
 	if s.capture.Load() != nil {
 		return errorf(ErrCapturing, "the event was recorded outside the capture; wait for it before the capture begins")
 	}
-	return s.call(func() error { return cuda.StreamWaitEvent(s.handle, e.handle, 0) })
+	return s.call(wait)
 }
 
 // WaitStream makes later work on the stream wait for all that has been submitted to other, which may be on another

@@ -33,6 +33,19 @@ func (g *gate) Unlock() {
 	g.RWMutex.Unlock()
 }
 
+// idle reports whether nobody holds the gate. If the stream is closed, no more work of a caller's can then reach it.
+func (g *gate) idle() bool {
+	if !g.TryLock() {
+		return false
+	}
+	defer g.RWMutex.Unlock()
+	if !g.solo.TryLock() {
+		return false
+	}
+	defer g.solo.Unlock()
+	return true
+}
+
 // tryHold is hold with one attempt.
 func (r *region) tryHold() bool {
 	if r.block == nil {

@@ -195,3 +195,20 @@ func TestCaptureByOtherCodeSurvivesWhatIsRefused(t *testing.T) {
 	})
 	assert.Equal(t, []uint32{2}, download(t, r.stream, b))
 }
+
+func TestCaptureByOtherCodeIsJoinedOnlyByAStreamThatItCanSee(t *testing.T) {
+	r := newRig(t)
+	a, b, event := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{1}), keep(r.device.NewEvent(nil))(t)
+	private, exposed := keep(r.device.NewStream(nil))(t), keep(r.device.NewStream(nil))(t)
+	exposed.Handle()
+	require.NoError(t, b.UseOn(exposed))
+	replayRawCapture(t, r.stream, cuda.StreamCaptureModeRelaxed, func() {
+		require.NoError(t, event.Record(r.stream))
+		for name, err := range map[string]error{"wait": private.WaitEvent(event), "query": errOf(event.Done()), "sync": event.Sync(t.Context())} {
+			assert.ErrorIs(t, err, core.ErrCapturing, name)
+		}
+		assert.NoError(t, errors.Join(exposed.WaitEvent(event), a.add(exposed, b, 1), event.Record(exposed), r.stream.WaitEvent(event)))
+	})
+	require.NoError(t, errors.Join(event.Record(r.stream), private.WaitEvent(event), event.Sync(t.Context())))
+	assert.Equal(t, []uint32{2}, download(t, private, b))
+}

@@ -27,8 +27,9 @@ type block struct {
 	mu     sync.Mutex
 	users  []*Stream                  // the other streams that it was used on; held
 	ticket *cuda.MemPoolPtrExportData // once it has been exported
+	launch *latestLaunch              // of graph memory, once there has been one
 
-	_ [40]byte // fills three cache lines, so that blocks of different goroutines share none
+	_ [32]byte // fills three cache lines, so that blocks of different goroutines share none
 }
 
 var spareBlocks = sync.Pool{New: func() any { return new(block) }}
@@ -190,6 +191,7 @@ func (b *block) forgetClosedUsers() {
 			at := slices.Index(b.users, s)
 			if at >= 0 {
 				b.users = slices.Delete(b.users, at, at+1)
+				b.launch.replace(s, b.home)
 			}
 			b.mu.Unlock()
 			if at >= 0 {

@@ -119,7 +119,7 @@ func (b *block) freeInOrder() error {
 		failed = err
 	}
 	failed = errors.Join(failed, b.callFree(on))
-	b.users, b.freeOn = nil, nil
+	b.users, b.freeOn, b.launch = nil, nil, nil
 	b.recent.Store(nil)
 	b.recycle()
 	for _, s := range streams {

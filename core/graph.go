@@ -17,6 +17,7 @@ type Graph struct {
 	graph   cuda.Graph
 	exec    cuda.GraphExec
 	blocks  []*block
+	own     []*block // those of blocks that each launch allocates
 
 	launching sync.Mutex // the driver does not guard a graph against two threads
 	last      *Stream    // that of the latest launch, which follows all the others; held
@@ -24,13 +25,15 @@ type Graph struct {
 
 func (g *Graph) instantiate() (err error) {
 	g.blocks = slices.Collect(maps.Keys(g.capture.blocks))
+	g.own = slices.DeleteFunc(slices.Clone(g.blocks), func(b *block) bool { return b.capture != g.capture })
 	g.exec, err = create(g.device, func() (cuda.GraphExec, error) {
 		return cuda.GraphInstantiate(g.graph, cuda.GraphInstantiateFlagAutoFreeOnLaunch)
 	})
 	return err
 }
 
-// Launch submits the graph's work to a stream of its device.
+// Launch submits the graph's work to a stream of its device. A buffer that was allocated during the capture is freed and
+// allocated again by each launch, which therefore follows the work that uses the buffer, and is followed by later work on it.
 func (g *Graph) Launch(s *Stream) error {
 	if g == nil || g.device == nil {
 		return errNil("graph")
@@ -46,6 +49,11 @@ func (g *Graph) Launch(s *Stream) error {
 	if !g.device.is(s.device) {
 		return errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
 	}
+	for _, b := range g.own {
+		if err := b.awaitFollowers(s); err != nil {
+			return err
+		}
+	}
 	var replaced *Stream
 	defer func() {
 		if replaced != nil {
@@ -55,13 +63,18 @@ func (g *Graph) Launch(s *Stream) error {
 	return s.outsideCapture("a graph cannot be launched into another", func() error {
 		g.launching.Lock()
 		defer g.launching.Unlock()
-		err := s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) })
-		if err == nil && g.last != s {
+		if err := s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) }); err != nil {
+			return err
+		}
+		for _, b := range g.own {
+			b.launchedOn(s)
+		}
+		if g.last != s {
 			s.life.retain()
 			replaced, g.last = g.last, s
 			g.capture.launched.Store(true)
 		}
-		return err
+		return nil
 	}, g.blocks...)
 }
 

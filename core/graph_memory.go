@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -54,6 +55,95 @@ func (m graphMemory) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 		return m.pool.free(s, ptr, size)
 	}
 	return m.pool.release()
+}
+
+// latestLaunch orders the use of a graph's memory, which each launch frees and allocates in the order of its own stream.
+// The block's lock guards it, and its streams are among the block's.
+type latestLaunch struct {
+	number    uint64
+	stream    *Stream
+	followers []*Stream // the other streams that have waited for it, to use the memory
+}
+
+// replace puts a stream in the place of one that it has waited for, and that takes no more work.
+func (l *latestLaunch) replace(old, s *Stream) {
+	if l == nil {
+		return
+	}
+	if l.stream == old {
+		l.stream = s
+	}
+	if at := slices.Index(l.followers, old); at >= 0 {
+		l.followers = slices.Delete(l.followers, at, at+1)
+		l.add(s)
+	}
+}
+
+func (l *latestLaunch) add(s *Stream) {
+	if !slices.Contains(l.followers, s) {
+		l.followers = append(l.followers, s)
+	}
+}
+
+// launchedOn notes a launch that allocates the block, on one of its streams.
+func (b *block) launchedOn(s *Stream) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.launch == nil {
+		b.launch = new(latestLaunch)
+	}
+	*b.launch = latestLaunch{number: b.launch.number + 1, stream: s}
+}
+
+func (b *block) followsLaunch(s *Stream) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.launch == nil || b.launch.stream == s || slices.Contains(b.launch.followers, s)
+}
+
+// followLaunch makes one of the block's streams wait for the launch that has allocated it.
+func (b *block) followLaunch(s *Stream) error {
+	if err := s.use(); err != nil {
+		return err
+	}
+	defer s.drop()
+	b.mu.Lock()
+	number, launcher := b.launch.number, b.launch.stream
+	launcher.life.retain()
+	b.mu.Unlock()
+	defer launcher.drop()
+	if err := s.follow(launcher, nil); err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.launch.number == number && (s == b.home || slices.Contains(b.users, s)) {
+		b.launch.add(s)
+	}
+	return nil
+}
+
+// awaitFollowers makes a stream, which the caller holds, wait for the work on the block that a launch on it would free it under.
+func (b *block) awaitFollowers(s *Stream) error {
+	var followers []*Stream
+	b.mu.Lock()
+	if b.launch != nil {
+		followers = slices.Clone(b.launch.followers)
+	}
+	for _, other := range followers {
+		other.life.retain()
+	}
+	b.mu.Unlock()
+	defer dropAll(followers)
+	for _, other := range followers {
+		if other == s {
+			continue
+		}
+		if err := s.follow(other, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // GraphMemoryStats returns the use of the memory that the device's graphs allocate, which belongs to no [Pool].

@@ -7,7 +7,7 @@ import (
 )
 
 // enter opens the stream for one submission that uses blocks, which the caller holds. leave must follow, unless it fails.
-// A block that is new to the stream is ordered first, and during a capture the graph takes hold of each.
+// A block that is new to the stream, or that a launch has allocated anew, is ordered first. During a capture the graph takes hold of each.
 func (s *Stream) enter(blocks ...*block) error {
 	if s == nil || s.device == nil {
 		return errNil("stream")
@@ -19,20 +19,29 @@ func (s *Stream) enter(blocks ...*block) error {
 			return errClosed("stream")
 		}
 		c := s.capture.Load()
-		var stranger *block
+		var stranger, early *block
 		for _, b := range blocks {
 			if c != nil && b.capture != c {
 				c.keep(b)
 			} else if b.home != s && !b.knows(s) {
 				stranger = b
 				break
+			} else if b.capture != nil && c == nil && !b.followsLaunch(s) {
+				early = b
+				break
 			}
 		}
-		if stranger == nil {
+		if stranger == nil && early == nil {
 			return nil
 		}
 		s.gate.RUnlock()
-		if err := stranger.introduce(s, c); err != nil && s.capture.Load() == c {
+		var err error
+		if stranger != nil {
+			err = stranger.introduce(s, c)
+		} else {
+			err = early.followLaunch(s)
+		}
+		if err != nil && s.capture.Load() == c {
 			return err
 		}
 	}

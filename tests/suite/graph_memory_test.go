@@ -136,3 +136,36 @@ func TestGraphMemoryMisuse(t *testing.T) {
 		checkRefusals(t, []refusal{{"a pinned pool", err, core.ErrCapturing, "before the capture begins"}})
 	}
 }
+
+func TestAGraphsBufferWaitsForTheLaunchThatAllocatesIt(t *testing.T) {
+	r := newRig(t)
+	runner, other := keep(r.device.NewStream(nil))(t), keep(r.device.NewStream(nil))(t)
+	g, scratch := captureScratch(t, r, 3, upload(t, r.pool, r.stream, []uint32{0}), keepScratch)
+	for _, reader := range []*core.Stream{r.stream, other, other} {
+		stallBriefly(t, runner)
+		require.NoError(t, g.Launch(runner))
+		assert.Equal(t, []uint32{7, 7, 7}, download(t, reader, scratch))
+		require.NoError(t, scratch.Fill(reader, 1))
+		wait(t, reader, runner)
+	}
+
+	stallBriefly(t, runner)
+	require.NoError(t, errors.Join(g.Launch(runner), runner.Close(), g.Close()))
+	for range 10 { // enough users for the buffer to let go of the closed ones
+		s := must(r.device.NewStream(nil))(t)
+		require.NoError(t, errors.Join(scratch.UseOn(s), s.Close()))
+	}
+	assert.Equal(t, []uint32{7, 7, 7}, download(t, other, scratch))
+}
+
+func TestALaunchWaitsForTheUsersOfTheMemoryThatItFrees(t *testing.T) {
+	r := newRig(t)
+	other := keep(r.device.NewStream(nil))(t)
+	g, scratch := captureScratch(t, r, 3, upload(t, r.pool, r.stream, []uint32{0}), keepScratch)
+	result := upload(t, r.pool, other, make([]uint32, 3))
+	require.NoError(t, errors.Join(g.Launch(r.stream), scratch.Fill(r.stream, 1)))
+	wait(t, r.stream)
+	stallBriefly(t, other)
+	require.NoError(t, errors.Join(result.CopyFrom(other, scratch, nil), g.Launch(r.stream)))
+	assert.Equal(t, []uint32{1, 1, 1}, download(t, other, result))
+}

@@ -59,7 +59,8 @@ func (p *Pool) accessibleFrom(d *Device) (bool, error) {
 }
 
 // SetPeerAccess grants or revokes another device's access to all the pool's memory, now and in future.
-// Wait for that device's work on the memory before revoking it. Closing the pool does both.
+// Wait for that device's work on the memory before revoking it. Closing the pool does both, though the access to a
+// borrowed or imported pool is put back only by the last Pool that changed it.
 func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 	return p.withPeer(peer, func() error {
 		ordinal := peer.info.Ordinal
@@ -83,15 +84,60 @@ func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 			p.device.life.retain()
 			p.peerWork.Store(&Stream{device: p.device, handle: handle})
 		}
+		configuring.Lock()
+		defer configuring.Unlock()
 		before, err := p.accessibleFrom(peer)
 		if err == nil {
 			err = p.device.do(func() error { return p.setAccess(ordinal, granted) })
 		}
 		if _, changed := p.peers[ordinal]; err == nil && !changed {
-			p.peers[ordinal] = before
+			key := accessKey{p.handle, ordinal}
+			if accessChanges[key] == nil {
+				accessChanges[key] = &accessChange{found: before}
+			}
+			accessChanges[key].changers++
+			p.peers[ordinal] = struct{}{}
 		}
 		return err
 	})
+}
+
+// accessChange is a device's access to a pool, which has been changed. Every Pool with that handle shares it, as a loan is shared.
+type accessChange struct {
+	found    bool
+	changers int
+}
+
+type accessKey struct {
+	pool    cuda.MemoryPool
+	ordinal int
+}
+
+var accessChanges = map[accessKey]*accessChange{}
+
+// restoreAccess puts a device's access back, if p is the last of those that changed it.
+func (p *Pool) restoreAccess(ordinal int) error {
+	configuring.Lock()
+	defer configuring.Unlock()
+	key := accessKey{p.handle, ordinal}
+	change := accessChanges[key]
+	if change.changers--; change.changers > 0 {
+		return nil
+	}
+	delete(accessChanges, key)
+	return p.device.dispose(func() error { return p.setAccess(ordinal, change.found) })
+}
+
+// grantOwnAccess gives the pool's device access that the close of another Pool with this handle does not take away.
+func (p *Pool) grantOwnAccess() error {
+	configuring.Lock()
+	defer configuring.Unlock()
+	ordinal := p.device.info.Ordinal
+	err := p.setAccess(ordinal, true)
+	if change := accessChanges[accessKey{p.handle, ordinal}]; err == nil && change != nil {
+		change.found = true
+	}
+	return err
 }
 
 // followPeers notes the stream of a free that other streams were ordered before. Access is revoked at once, not in the order

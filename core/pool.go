@@ -24,7 +24,7 @@ type Pool struct {
 	mu      sync.Mutex
 	caches  []*Cache
 	lessees map[*Stream]struct{}
-	peers   map[int]bool // the devices whose access this Pool has changed, each with what it had before
+	peers   map[int]struct{} // the devices whose access this Pool has changed
 
 	peerWork atomic.Pointer[Stream] // see followPeers
 }
@@ -115,13 +115,13 @@ func (d *Device) openPool(kind MemoryKind, origin poolOrigin, open func(*Pool) e
 	if err := d.use(); err != nil {
 		return nil, err
 	}
-	p := &Pool{device: d, kind: kind, origin: origin, peers: map[int]bool{}, lessees: map[*Stream]struct{}{}}
+	p := &Pool{device: d, kind: kind, origin: origin, peers: map[int]struct{}{}, lessees: map[*Stream]struct{}{}}
 	p.freeFunc = p.free
 	if err := d.do(func() error {
 		if err := open(p); err != nil || kind != PinnedMemory && origin != imported {
 			return err
 		}
-		return p.setAccess(d.info.Ordinal, true) // the GPU cannot see such a pool until then
+		return p.grantOwnAccess() // the GPU cannot see such a pool until then
 	}); err != nil {
 		return nil, errors.Join(err, p.destroy())
 	}
@@ -195,8 +195,8 @@ func (p *Pool) destroy() (err error) {
 		err = errors.Join(twice(s.drain), s.close())
 	}
 	// The driver recycles handles, and the next pool would inherit this one's access.
-	for ordinal, before := range p.peers {
-		err = errors.Join(err, d.dispose(func() error { return p.setAccess(ordinal, before) }))
+	for ordinal := range p.peers {
+		err = errors.Join(err, p.restoreAccess(ordinal))
 	}
 	switch {
 	case p.handle == 0:

@@ -154,7 +154,7 @@ type loan struct {
 }
 
 var (
-	configuring sync.Mutex // guards loans, and the settings of every pool
+	configuring sync.Mutex // guards loans and accessChanges, and the settings and access of every pool
 	loans       = map[cuda.MemoryPool]*loan{}
 )
 

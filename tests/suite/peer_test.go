@@ -139,3 +139,24 @@ func TestADeviceIsNotItsOwnPeer(t *testing.T) {
 		{"access from a closed device", errOf(closed.CanAccess(again)), core.ErrClosed, "device"},
 	})
 }
+
+func TestPeerAccessToABorrowedPoolEndsWithItsLastBorrower(t *testing.T) {
+	near, far := peerRigs(t)
+	borrow := func() *core.Pool { return keep(near.device.DefaultPool(core.DeviceMemory))(t) }
+	first, second, witness := borrow(), borrow(), borrow()
+	require.NoError(t, errors.Join(first.SetPeerAccess(far.device, true), second.SetPeerAccess(far.device, true), first.Close()))
+	assert.True(t, must(witness.PeerAccess(far.device))(t))
+	require.NoError(t, second.Close())
+	assert.False(t, must(witness.PeerAccess(far.device))(t))
+}
+
+func TestADeviceKeepsItsAccessToAPinnedPoolThatItBorrowed(t *testing.T) {
+	needVersion(t, 12020)
+	near, far := peerRigs(t)
+	handle := keep(near.device.NewPool(capped(core.PinnedMemory, 32<<20)))(t).Handle()
+	lender := keep(near.device.WrapPool(handle, core.PinnedMemory))(t)
+	require.NoError(t, lender.SetPeerAccess(far.device, true))
+	b := upload(t, keep(far.device.WrapPool(handle, core.PinnedMemory))(t), far.stream, []uint32{1})
+	require.NoError(t, errors.Join(lender.Close(), newAdder(t, far.device).add(far.stream, b, 1)))
+	assert.Equal(t, []uint32{2}, download(t, far.stream, b))
+}

@@ -58,8 +58,8 @@ func checkLocation(what string, location cuda.MemLocation) error {
 	return nil
 }
 
-// takesManagedBatches reports whether every device has concurrent managed access, which the calls for batches demand.
-func takesManagedBatches() (bool, error) {
+// allConcurrent reports whether every device has concurrent managed access, which managed pools and the calls for batches demand.
+func allConcurrent() (bool, error) {
 	count, err := cuda.DeviceGetCount()
 	if err != nil {
 		return false, err
@@ -177,7 +177,7 @@ func Prefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error
 	return steer(s, managedControl, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) (err error) {
 		d := s.device
 		if len(ptrs) > 1 && d.version >= discarding.since && !s.legacy {
-			if batches, err := takesManagedBatches(); err != nil {
+			if batches, err := allConcurrent(); err != nil {
 				return err
 			} else if batches {
 				return cuda.MemPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
@@ -217,9 +217,13 @@ func (s *Stream) mayDiscard() error {
 	if s.legacy {
 		return errorf(errors.ErrUnsupported, "the driver does not discard on the default stream; use Device.NewStream")
 	}
-	batches, err := takesManagedBatches()
-	if err == nil && !batches {
-		return errorf(errors.ErrUnsupported, "%s needs %v of every device; %s", discarding.name, discarding.attribute, discarding.instead)
+	return needAllConcurrent(discarding)
+}
+
+func needAllConcurrent(f feature) error {
+	all, err := allConcurrent()
+	if err == nil && !all {
+		return errorf(errors.ErrUnsupported, "%s needs %v of every device; %s", f.name, f.attribute, f.instead)
 	}
 	return explain(err)
 }

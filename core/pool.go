@@ -162,6 +162,9 @@ func (d *Device) poolProps(o PoolOptions) (props cuda.MemPoolProps, err error) {
 			return props, err
 		}
 	}
+	if o.Kind == ManagedMemory {
+		return props, needAllConcurrent(managedPools)
+	}
 	if o.Kind == PinnedMemory && props.Location.Type == cuda.MemLocationTypeNone {
 		node, err := d.attribute(cuda.DeviceAttributeHostNUMAID)
 		props.Location = OnNUMANode(max(node, 0))

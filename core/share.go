@@ -48,7 +48,11 @@ func (d *Device) supportsSharing() error {
 	if runtime.GOOS != "linux" {
 		return errorf(errors.ErrUnsupported, "%s needs Linux; %s", sharedPools.name, sharedPools.instead)
 	}
-	return d.supports(sharedPools)
+	types, err := d.attribute(sharedPools.attribute)
+	if err == nil && types&int(cuda.MemHandleTypePosixFileDescriptor) == 0 {
+		return errorf(errors.ErrUnsupported, "%s needs file descriptors among the %v of %s; %s", sharedPools.name, sharedPools.attribute, d.info.Name, sharedPools.instead)
+	}
+	return err
 }
 
 // Export returns what another process needs for [Device.ImportPool]: a descriptor, and a file that the caller closes once it

@@ -159,3 +159,20 @@ func TestSharingNeedsLinux(t *testing.T) {
 	err := errOf(newRig(t).device.NewPool(&core.PoolOptions{Shared: true}))
 	checkRefusals(t, []refusal{{"pool", err, errors.ErrUnsupported, "needs Linux; download the data"}})
 }
+
+func TestSharingNeedsFileDescriptorsAmongTheHandleTypes(t *testing.T) {
+	needSim(t)
+	r := newRig(t)
+	require.NoError(t, sim.OverrideAttribute(0, int(cuda.DeviceAttributeMemPoolSupportedHandleTypes), int(cuda.MemHandleTypeFabric)))
+	pool, err := r.device.NewPool(&core.PoolOptions{Shared: true})
+	checkRefusals(t, []refusal{{"pool", errors.Join(err, pool.Close()), errors.ErrUnsupported, "download the data"}})
+}
+
+func TestAManagedPoolNeedsConcurrentAccessOnEveryDevice(t *testing.T) {
+	needSim(t)
+	needVersion(t, 13000)
+	r := newRig(t)
+	withoutAttribute(t, 1, cuda.DeviceAttributeConcurrentManagedAccess)
+	pool, err := r.device.NewPool(&core.PoolOptions{Kind: core.ManagedMemory})
+	checkRefusals(t, []refusal{{"pool", errors.Join(err, pool.Close()), errors.ErrUnsupported, "PlainResource(ManagedMemory)"}})
+}

@@ -199,3 +199,18 @@ func TestManagedMisuse(t *testing.T) {
 	})
 	assert.Zero(t, must(b.Advice())(t))
 }
+
+// cuda.h says that advice and prefetches are rounded out to whole pages, and does not say how a discard is rounded.
+func TestDiscardSparesTheRestOfAPage(t *testing.T) {
+	needVersion(t, 13000)
+	r := newRig(t)
+	const n, margin = 6 << 20 / 4, 100
+	b := upload(t, r.device.PlainResource(core.ManagedMemory), r.stream, sequence(0, n))
+	require.NoError(t, core.Prefetch(r.stream, core.OnDevice(0), b))
+	if err := core.DiscardAndPrefetch(r.stream, core.OnHost(), must(b.Slice(margin, n-margin))(t)); err != nil {
+		require.ErrorIs(t, err, cuda.ErrInvalidValue) // a refusal spares it too
+	}
+	got := download(t, r.stream, b)
+	assert.Equal(t, sequence(0, margin), got[:margin])
+	assert.Equal(t, sequence(n-margin, margin), got[n-margin:])
+}

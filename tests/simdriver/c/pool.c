@@ -30,7 +30,7 @@ static CUresult check_props(const CUmemPoolProps *props) {
   }
   if (managed) {
     REQUIRE(!props->handleTypes && !props->maxSize);
-    TRY(require_feature(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
+    for (int d = 0; d < DEVICES; d++) TRY(require_feature(d, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
   }
   if (props->handleTypes & ~device_attribute(device, CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES))
     return fail(CUDA_ERROR_NOT_SUPPORTED, "handle types %#x are not supported", props->handleTypes);

@@ -14,12 +14,23 @@ func (b Buffer[T]) UploadFrom(s *Stream, r io.Reader) (int64, error) {
 		return 0, errNil("reader")
 	}
 	return s.stream(b.r, up, func(part []byte) (int, error) {
-		n, err := io.ReadFull(r, part)
+		n, err := io.ReadFull(countedReader{r}, part)
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
 		return n, err
 	})
+}
+
+// countedReader refuses a count that is too large, which io.ReadFull passes on, and which would become the size of a copy.
+type countedReader struct{ io.Reader }
+
+func (r countedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if n < 0 || n > len(p) {
+		return 0, errorf(ErrRange, "the reader claims to have read %d of %d bytes", n, len(p))
+	}
+	return n, err
 }
 
 // DownloadTo writes the buffer's bytes to w through pinned staging memory, and returns how many it has written.
@@ -29,6 +40,9 @@ func (b Buffer[T]) DownloadTo(s *Stream, w io.Writer) (int64, error) {
 	}
 	return s.stream(b.r, down, func(part []byte) (int, error) {
 		n, err := w.Write(part)
+		if n < 0 || n > len(part) {
+			return 0, errorf(ErrRange, "the writer claims to have written %d of %d bytes", n, len(part))
+		}
 		if err == nil && n < len(part) {
 			err = io.ErrShortWrite
 		}

@@ -220,3 +220,21 @@ func TestStreamingReportsHowFarItGot(t *testing.T) {
 	_, err = b.DownloadTo(r.stream, writerFunc(func(p []byte) (int, error) { return len(p), b.Close() }))
 	require.ErrorIs(t, err, core.ErrClosed)
 }
+
+// miscounter claims to have moved more bytes than it was given, or fewer than none.
+type miscounter int
+
+func (m miscounter) Read(p []byte) (int, error) { return len(p) + int(m), nil }
+
+func (m miscounter) Write(p []byte) (int, error) { return len(p) + int(m), nil }
+
+func TestAReaderOrWriterThatMiscountsStaysInsideTheBuffer(t *testing.T) {
+	r := newRig(t)
+	b := upload(t, r.pool, r.stream, sequence(1, 100))
+	view := must(b.Slice(0, 10))(t)
+	for _, wrong := range []miscounter{40, -100} {
+		require.ErrorIs(t, errOf(view.UploadFrom(r.stream, wrong)), core.ErrRange)
+		require.ErrorIs(t, errOf(view.DownloadTo(r.stream, wrong)), core.ErrRange)
+	}
+	assert.Equal(t, sequence(1, 100), download(t, r.stream, b))
+}

@@ -188,6 +188,9 @@ func fits[T any](ptr cuda.DevicePtr, size uint64) error {
 
 // WithHost calls f with the elements of a pinned or managed buffer, once no submitted work uses the buffer.
 // The memory stays valid until f returns, even if the buffer is closed meanwhile. f must not keep the slice.
+//
+// On a device without [cuda.DeviceAttributeConcurrentManagedAccess], as on Windows, touching managed memory while any kernel
+// runs crashes the program. There, wait for every stream first.
 func (b Buffer[T]) WithHost(f func([]T) error) error {
 	if f == nil {
 		return errNil("function")

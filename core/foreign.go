@@ -12,6 +12,7 @@ import (
 // Wrap makes a buffer of n elements that other code allocated, and that work on s may use from now on.
 // With a nil free the memory is borrowed, and must outlive the buffer and the work that uses it. Otherwise Close waits for
 // that work and then calls free, with the device's context current. If Wrap fails, free is not called.
+// Pinned memory must have the same address on the host and the device, which write-combined or registered memory may not.
 func Wrap[T any](s *Stream, ptr cuda.DevicePtr, n int, free func() error) (Buffer[T], error) {
 	size, err := sizeOf[T](n)
 	if err == nil {
@@ -111,7 +112,7 @@ func (d *Device) inspectRange(ptr cuda.DevicePtr, offset, size uint64) (*pointer
 
 var hostRegistration = feature{"registering host memory", 0, cuda.DeviceAttributeHostRegisterSupported, "allocate pinned memory and copy into that"}
 
-// Register pins memory that exists already, such as a Go slice or a mapped file, and returns it as a pinned buffer.
+// Register pins memory that exists already, such as a Go slice or a file that is mapped writable, and returns it as a pinned buffer.
 // Copies with it are asynchronous and run at full speed. Touch the slice only when no work uses the buffer, as in [Buffer.WithHost].
 // Close waits for that work, and unpins the memory.
 func Register[T any](s *Stream, host []T) (Buffer[T], error) {

@@ -74,7 +74,7 @@ func (p *Pool) ResetPeaks() error {
 	})
 }
 
-// Trim gives unused memory back to the system until at most keep bytes are reserved, or none is left to give.
+// Trim gives unused memory back to the system until about keep bytes are reserved, or none is left to give. The driver gives it in large pieces.
 // Memory counts as unused once its free has been waited for. If there is more than keep, Trim also empties the pool's caches, whose memory is then freed
 // in the order of their streams.
 func (p *Pool) Trim(keep uint64) error {

@@ -144,6 +144,7 @@ func (b Buffer[T]) Export() (Descriptor, error) {
 
 // Import opens a buffer that another process exported from the pool that p was imported from. s plays the part that it does in
 // [Alloc]. Close waits for the work that uses the buffer, so the exporter may free it as soon as Close has returned.
+// That holds unless a graph or a call is still using the buffer, or one of its streams is being captured.
 func Import[T any](p *Pool, s *Stream, descriptor Descriptor) (Buffer[T], error) {
 	if err := p.use(); err != nil {
 		return Buffer[T]{}, err

@@ -108,7 +108,7 @@ func (a *addressSpace) commit(size uint64) error {
 
 // Grow makes the buffer at least n elements long, and returns it as [VirtualBuffer.Buffer] does. Its contents stay where they
 // are, so earlier views and running work are not disturbed. Memory is added in the device's granularity, usually 2 MiB.
-// If Grow fails, the buffer is as it was.
+// The driver may wait for running work to add it. If Grow fails, the buffer is as it was.
 func (v *VirtualBuffer[T]) Grow(n int) (Buffer[T], error) {
 	if v == nil {
 		return Buffer[T]{}, errNil("buffer")

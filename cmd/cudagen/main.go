@@ -45,6 +45,7 @@ The exit code is 0 on success, 1 when a check fails, and 2 on any error.`,
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	refuseUnknownTopics(root)
 	err := root.Execute()
 	if err == nil {
 		return 0
@@ -54,6 +55,23 @@ The exit code is 0 on success, 1 when a check fails, and 2 on any error.`,
 		return 1
 	}
 	return 2
+}
+
+// refuseUnknownTopics makes errors of `help bogus` and `completion tcsh`, to which cobra would answer with a page of help.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() } // a command that runs has its arguments checked
+		}
+	}
 }
 
 // version is what the go command stamped on the binary: a tag, or a pseudo-version that names the commit.

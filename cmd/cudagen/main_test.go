@@ -26,6 +26,8 @@ func TestHelpVersionAndCompletionGoToStdout(t *testing.T) {
 func TestMisuseExitsWithTwoAndSaysWhy(t *testing.T) {
 	for want, args := range map[string][]string{
 		`unknown command "imprt"`:        {"imprt"},
+		`unknown command "bogus"`:        {"help", "bogus"},
+		`unknown command "tcsh"`:         {"completion", "tcsh"},
 		"see `cudagen import --help`":    {"import", "--sepc", "x"},
 		"import takes one SOURCE":        {"import"},
 		`--release: "13" is not a CUDA`:  {"import", "x.h", "--release", "13"},

@@ -73,6 +73,9 @@ func Plan(o Options) (*Output, error) {
 	if o.Docs && !slices.ContainsFunc(bindings.Funcs, func(f *bind.Func) bool { return f.C.Doc != "" }) {
 		return nil, fmt.Errorf("--docs takes its text from your own %s; give that as a SOURCE, for example `installed`", bindings.Library.Header)
 	}
+	if err := checkFolder(o.Dir, name, bindings.Library.Header); err != nil {
+		return nil, err
+	}
 	files, err := emit.Files(bindings, emit.Options{Package: name, Docs: o.Docs})
 	if err != nil {
 		return nil, err

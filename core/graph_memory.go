@@ -129,6 +129,9 @@ func (b *block) awaitFollowers(s *Stream) error {
 	b.mu.Lock()
 	if b.launch != nil {
 		followers = slices.Clone(b.launch.followers)
+		if slices.Contains(followers, s) { // otherwise s is about to follow the launch, and all that came after it
+			followers = append(followers, b.launch.stream)
+		}
 	}
 	for _, other := range followers {
 		other.life.retain()

@@ -23,10 +23,13 @@ func (s *Stream) enter(blocks ...*block) error {
 		for _, b := range blocks {
 			if c != nil && b.capture != c {
 				c.keep(b)
-			} else if b.home != s && !b.knows(s) {
+				continue
+			}
+			if b.home != s && !b.knows(s) {
 				stranger = b
 				break
-			} else if b.capture != nil && c == nil && !b.followsLaunch(s) {
+			}
+			if b.capture != nil && c == nil && !b.followsLaunch(s) {
 				early = b
 				break
 			}

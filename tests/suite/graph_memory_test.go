@@ -162,10 +162,14 @@ func TestALaunchWaitsForTheUsersOfTheMemoryThatItFrees(t *testing.T) {
 	r := newRig(t)
 	other := keep(r.device.NewStream(nil))(t)
 	g, scratch := captureScratch(t, r, 3, upload(t, r.pool, r.stream, []uint32{0}), keepScratch)
-	result := upload(t, r.pool, other, make([]uint32, 3))
-	require.NoError(t, errors.Join(g.Launch(r.stream), scratch.Fill(r.stream, 1)))
-	wait(t, r.stream)
-	stallBriefly(t, other)
-	require.NoError(t, errors.Join(result.CopyFrom(other, scratch, nil), g.Launch(r.stream)))
-	assert.Equal(t, []uint32{1, 1, 1}, download(t, other, result))
+	require.NoError(t, g.Launch(other)) // so that no buffer is new to it, and makes it wait for that reason
+	for _, streams := range [][2]*core.Stream{{other, r.stream}, {r.stream, other}} {
+		reader, runner := streams[0], streams[1]
+		result := upload(t, r.pool, reader, make([]uint32, 3))
+		require.NoError(t, errors.Join(g.Launch(r.stream), scratch.Fill(other, 1)))
+		wait(t, r.stream, other)
+		stallBriefly(t, reader)
+		require.NoError(t, errors.Join(result.CopyFrom(reader, scratch, nil), g.Launch(runner)))
+		assert.Equal(t, []uint32{1, 1, 1}, download(t, reader, result))
+	}
 }

@@ -81,7 +81,9 @@ func (s *Stream) stream(r region, way direction, exchange func([]byte) (int, err
 	} else {
 		p.lane = lanes[0]
 		defer func() { // also if exchange panics
-			err = errors.Join(err, twice(s.drain))
+			if failed := twice(s.drain); failed != nil { // as when other code has begun to capture the stream
+				err = errors.Join(err, failed, s.device.do(p.lane.chunks[0].wait), s.device.do(p.lane.chunks[1].wait))
+			}
 			s.device.staging.put(p.lane)
 		}()
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -237,4 +238,26 @@ func TestAReaderOrWriterThatMiscountsStaysInsideTheBuffer(t *testing.T) {
 		require.ErrorIs(t, errOf(view.DownloadTo(r.stream, wrong)), core.ErrRange)
 	}
 	assert.Equal(t, sequence(1, 100), download(t, r.stream, b))
+}
+
+// readerFunc makes a reader of a function.
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func TestAnUploadCutShortByACaptureKeepsItsStagingUntilTheCopyIsDone(t *testing.T) {
+	const piece = 1 << 20
+	r := newRig(t)
+	other, handle := keep(r.device.NewStream(nil))(t), r.stream.Handle()
+	b, next := upload(t, r.pool, r.stream, make([]byte, 2*piece)), upload(t, r.pool, other, make([]byte, piece))
+	ones, twos := bytes.Repeat([]byte{1}, piece), bytes.Repeat([]byte{2}, piece)
+	must(next.UploadFrom(other, bytes.NewReader(twos)))(t) // which makes the staging memory
+	time.AfterFunc(100*time.Millisecond, stall(t, r.stream))
+	_, err := b.UploadFrom(r.stream, io.MultiReader(bytes.NewReader(ones), readerFunc(func(p []byte) (int, error) {
+		return len(p), r.device.Do(func() error { return cuda.StreamBeginCapture(handle, cuda.StreamCaptureModeRelaxed) })
+	})))
+	require.NoError(t, r.device.Do(func() error { return cuda.GraphDestroy(must(cuda.StreamEndCapture(handle))(t)) }))
+	require.ErrorIs(t, err, core.ErrCapturing)
+	must(next.UploadFrom(other, bytes.NewReader(twos)))(t)
+	assert.True(t, bytes.Equal(ones, download(t, r.stream, b)[:piece]))
 }

@@ -205,7 +205,7 @@ func TestCaptureByOtherCodeIsJoinedOnlyByAStreamThatItCanSee(t *testing.T) {
 	replayRawCapture(t, r.stream, cuda.StreamCaptureModeRelaxed, func() {
 		require.NoError(t, event.Record(r.stream))
 		for name, err := range map[string]error{"wait": private.WaitEvent(event), "query": errOf(event.Done()), "sync": event.Sync(t.Context())} {
-			assert.ErrorIs(t, err, core.ErrCapturing, name)
+			require.ErrorIs(t, err, core.ErrCapturing, name)
 		}
 		assert.NoError(t, errors.Join(exposed.WaitEvent(event), a.add(exposed, b, 1), event.Record(exposed), r.stream.WaitEvent(event)))
 	})

@@ -77,9 +77,10 @@ func TestAWaitThatRacesACapturedRecordJoinsNoCaptureUnseen(t *testing.T) {
 	b := upload(t, r.pool, other, []uint32{1})
 	needSim(t)
 	needVersion(t, 12090)
-	keep(r.stream.Capture(func() error {
+	g := keep(r.stream.Capture(func() error {
 		interleave(t, "cuStreamWaitEvent", func() error { return other.WaitEvent(event) }, func() error { return event.Record(r.stream) })
 		return b.Fill(other, 2)
 	}))(t)
+	require.NoError(t, g.Launch(other)) // the fill has either run or been captured
 	assert.Equal(t, []uint32{2}, download(t, other, b))
 }

@@ -75,9 +75,8 @@ func TestAllocationsRaceTheCloseOfWhatTheyUse(t *testing.T) {
 		}
 		started.Wait()
 		closers := []func() error{s.Close, pool.Close, cache.Close}
-		for i := range closers {
-			assert.NoError(t, closers[(round+i)%3]())
-		}
+		err := errors.Join(closers[round%3](), closers[(round+1)%3](), closers[(round+2)%3]())
 		done.Wait()
+		require.NoError(t, err)
 	}
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/bits"
@@ -54,6 +55,9 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 		return region{}, err
 	}
 	r := newRegion(a, size, s)
+	if a.Ptr == 0 && size > 0 || a.Kind > ManagedMemory {
+		return region{}, errors.Join(errorf(ErrArgument, "%T gave %v memory at %#x for %d bytes", resource, a.Kind, uint64(a.Ptr), size), r.close(nil))
+	}
 	if a.Free != nil && a.capture == nil && a.pool != nil && !a.pool.shared() {
 		switch resource := resource.(type) {
 		case *Pool:

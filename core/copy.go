@@ -90,8 +90,8 @@ func (t *transfer) check(element uint64) error {
 		return errorf(ErrMismatch, "copying %d elements to a buffer of %d; use Slice to copy a part", t.src.size/element, t.dst.size/element)
 	case overlap(t.dst, t.src):
 		return errorf(ErrArgument, "the %d bytes at %#x and those at %#x overlap", t.dst.size, uint64(t.dst.ptr), uint64(t.src.ptr))
-	case t.options.SourceAccess > AccessAnyTime:
-		return errorf(ErrArgument, "%d is no AccessOrder", t.options.SourceAccess)
+	case t.options.SrcAccess > AccessAnyTime:
+		return errorf(ErrArgument, "%d is no AccessOrder", t.options.SrcAccess)
 	}
 	return nil
 }

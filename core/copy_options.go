@@ -22,7 +22,7 @@ const (
 // between devices. Where it does not, the copy is made without them, with one warning for each reason; [AccessDuringCall]
 // is then kept by waiting for the copy, and is an error during a capture.
 type CopyOptions struct {
-	SourceAccess     AccessOrder
+	SrcAccess        AccessOrder
 	SrcHint, DstHint cuda.MemLocation // where managed memory is likely to be
 	PreferOverlap    bool             // with kernels that are running
 }
@@ -30,7 +30,7 @@ type CopyOptions struct {
 func (o CopyOptions) attributes() cuda.MemcpyAttributes {
 	a := cuda.MemcpyAttributes{SrcLocHint: o.SrcHint, DstLocHint: o.DstHint, SrcAccessOrder: [...]cuda.MemcpySrcAccessOrder{
 		cuda.MemcpySrcAccessOrderStream, cuda.MemcpySrcAccessOrderDuringAPICall, cuda.MemcpySrcAccessOrderAny,
-	}[o.SourceAccess]}
+	}[o.SrcAccess]}
 	if o.PreferOverlap {
 		a.Flags = cuda.MemcpyFlagPreferOverlapWithCompute
 	}
@@ -70,7 +70,7 @@ func (s *Stream) copyWithOptions(list []transfer) error {
 		return s.copyBatch(list)
 	}
 
-	mustWait := slices.ContainsFunc(list, func(t transfer) bool { return t.options.SourceAccess == AccessDuringCall })
+	mustWait := slices.ContainsFunc(list, func(t transfer) bool { return t.options.SrcAccess == AccessDuringCall })
 	if mustWait && capturing {
 		return errorf(ErrCapturing, "a captured copy reads its source at each launch, so it cannot have AccessDuringCall")
 	}

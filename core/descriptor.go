@@ -3,10 +3,9 @@ package core
 import (
 	"encoding/binary"
 	"hash/crc32"
-)
 
-// DescriptorSize is the length of every marshalled [Descriptor].
-const DescriptorSize = 128
+	"github.com/cudagen/cudagen/core/internal/wire"
+)
 
 // Descriptor names a pool, a buffer or an event to another process on this machine. Package ipc sends one over a socket.
 // Its checksum catches damage, not forgery: share memory only with a process that you trust.
@@ -50,7 +49,7 @@ func newDescriptor(object sharedObject, d *Device) Descriptor {
 // Device returns the GPU that the object is on. Find its ordinal with [Devices].
 func (d Descriptor) Device() UUID { return d.fields.Device }
 
-// MarshalBinary returns [DescriptorSize] bytes.
+// MarshalBinary returns the descriptor as bytes, with a format version and a checksum.
 func (d Descriptor) MarshalBinary() ([]byte, error) {
 	if d.fields.Object == 0 {
 		return nil, errNil("descriptor")
@@ -64,8 +63,8 @@ func (d *Descriptor) UnmarshalBinary(data []byte) error {
 	if d == nil {
 		return errNil("descriptor")
 	}
-	if len(data) != DescriptorSize {
-		return errorf(ErrArgument, "a descriptor has %d bytes, and this has %d", DescriptorSize, len(data))
+	if len(data) != wire.DescriptorSize {
+		return errorf(ErrArgument, "a descriptor has %d bytes, and this has %d", wire.DescriptorSize, len(data))
 	}
 	var f descriptorFields
 	n, err := binary.Decode(data, binary.LittleEndian, &f)

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/core/internal/wire"
+
 	"github.com/cudagen/cudagen/core"
 )
 
@@ -62,7 +64,7 @@ func FuzzDescriptor(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		// The second form gets past the length and the checksum, which mutation alone seldom would.
-		body := slices.Concat(data, make([]byte, core.DescriptorSize))[:core.DescriptorSize-4]
+		body := slices.Concat(data, make([]byte, wire.DescriptorSize))[:wire.DescriptorSize-4]
 		for _, data := range [][]byte{data, withChecksum(body)} {
 			var d core.Descriptor
 			if err := d.UnmarshalBinary(data); err != nil {

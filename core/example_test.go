@@ -97,8 +97,8 @@ func ExampleReserve() {
 
 	growing := must(core.Reserve[int32](stream, 1<<28))
 	defer growing.Close()
-	small := must(growing.Grow(1000))
-	large := must(growing.Grow(1 << 20))
+	small := must(growing.GrowTo(1000))
+	large := must(growing.GrowTo(1 << 20))
 	fmt.Println(small.Ptr() == large.Ptr()) // true
 }
 

@@ -83,12 +83,12 @@ func logged(message string) {
 }
 
 type explained struct {
-	error
+	cause  error
 	reason string
 }
 
-func (e *explained) Error() string { return e.error.Error() + ": " + e.reason }
-func (e *explained) Unwrap() error { return e.error }
+func (e *explained) Error() string { return e.cause.Error() + ": " + e.reason }
+func (e *explained) Unwrap() error { return e.cause }
 
 // explain adds what the driver logged on this goroutine to the error of a call that has just failed.
 func explain(err error) error {

@@ -100,11 +100,20 @@ func (d *Device) DefaultPool(kind MemoryKind) (*Pool, error) {
 }
 
 // WrapPool borrows a pool of this device that other code made, as [Device.DefaultPool] does. It must outlive the result's buffers.
+// kind must be that of the pool's memory. From CUDA 13.2 on another is an error that matches [ErrMismatch]; an older driver
+// cannot tell, and the host would crash on touching device memory.
 func (d *Device) WrapPool(handle cuda.MemoryPool, kind MemoryKind) (*Pool, error) {
 	if handle == 0 || kind > ManagedMemory {
 		return nil, errorf(ErrArgument, "pool %#x of %v memory", uintptr(handle), kind)
 	}
 	return d.openPool(kind, borrowed, func(p *Pool) error {
+		if d.version >= 13020 {
+			if actual, err := poolKind(handle); err != nil {
+				return err
+			} else if actual != kind {
+				return errorf(ErrMismatch, "pool %#x has %v memory, not %v", uintptr(handle), actual, kind)
+			}
+		}
 		p.handle = handle
 		return nil
 	})
@@ -132,6 +141,8 @@ func (d *Device) poolProps(o PoolOptions) (props cuda.MemPoolProps, err error) {
 	props = cuda.MemPoolProps{AllocType: cuda.MemAllocationTypePinned, Location: o.Location, MaxSize: o.MaxSize}
 	var needs []feature
 	switch at := o.Location.Type; {
+	case o.Kind > ManagedMemory:
+		return props, errorf(ErrArgument, "%v is no kind of memory", o.Kind)
 	case o.Kind == DeviceMemory && (at == cuda.MemLocationTypeNone || o.Location == OnDevice(d.info.Ordinal)):
 		needs, props.Location = append(needs, devicePools), OnDevice(d.info.Ordinal)
 	case o.Kind == ManagedMemory && o.MaxSize == 0 && !o.Shared:

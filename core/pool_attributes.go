@@ -185,3 +185,17 @@ func (p *Pool) apply(s PoolSettings) error {
 	}
 	return cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrReleaseThreshold, s.ReleaseThreshold)
 }
+
+// poolKind asks a driver of CUDA 13.2 or later what memory a pool has.
+func poolKind(handle cuda.MemoryPool) (MemoryKind, error) {
+	allocation, err := cuda.MemPoolGetAttribute(handle, cuda.MemPoolAttrAllocationType)
+	if err != nil || cuda.MemAllocationType(allocation) == cuda.MemAllocationTypeManaged {
+		return ManagedMemory, err
+	}
+	location, err := cuda.MemPoolGetAttribute(handle, cuda.MemPoolAttrLocationType)
+	switch cuda.MemLocationType(location) {
+	case cuda.MemLocationTypeHost, cuda.MemLocationTypeHostNUMA:
+		return PinnedMemory, err
+	}
+	return DeviceMemory, err
+}

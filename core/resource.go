@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"math"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -48,7 +49,7 @@ type Allocation struct {
 
 // OnDevice is the location of a GPU's memory.
 func OnDevice(ordinal int) cuda.MemLocation {
-	return cuda.MemLocation{Type: cuda.MemLocationTypeDevice, ID: int32(ordinal)}
+	return cuda.MemLocation{Type: cuda.MemLocationTypeDevice, ID: locationID(ordinal)}
 }
 
 // OnHost is the location of the host's memory, on any NUMA node.
@@ -56,8 +57,11 @@ func OnHost() cuda.MemLocation { return cuda.MemLocation{Type: cuda.MemLocationT
 
 // OnNUMANode is the location of the host's memory on one NUMA node.
 func OnNUMANode(node int) cuda.MemLocation {
-	return cuda.MemLocation{Type: cuda.MemLocationTypeHostNUMA, ID: int32(node)}
+	return cuda.MemLocation{Type: cuda.MemLocationTypeHostNUMA, ID: locationID(node)}
 }
+
+// locationID narrows n so that a wrong number stays wrong.
+func locationID(n int) int32 { return int32(min(max(n, math.MinInt32), math.MaxInt32)) }
 
 // hostPointer returns the host's view of pinned or managed memory, whose address is the same on both sides.
 func hostPointer(ptr cuda.DevicePtr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&ptr)) }

@@ -71,20 +71,21 @@ func (r *StatsResource) ResetPeaks() {
 	r.stats.UsedPeak = r.stats.Used
 }
 
-// NewLimitResource returns a resource that has at most limit bytes of inner allocated at once.
-// Past that, its error matches [cuda.ErrOutOfMemory].
-func NewLimitResource(inner MemoryResource, limit uint64) MemoryResource {
-	return &limitResource{inner: inner, limit: limit}
-}
-
-type limitResource struct {
+// LimitResource caps the bytes that are allocated from another resource at once.
+type LimitResource struct {
 	inner       MemoryResource
 	mu          sync.Mutex
 	limit, used uint64
 }
 
-func (r *limitResource) Allocate(s *Stream, size uint64) (Allocation, error) {
-	if r.inner == nil {
+// NewLimitResource wraps inner, with a limit in bytes.
+func NewLimitResource(inner MemoryResource, limit uint64) *LimitResource {
+	return &LimitResource{inner: inner, limit: limit}
+}
+
+// Allocate implements [MemoryResource]. Past the limit, its error matches [cuda.ErrOutOfMemory].
+func (r *LimitResource) Allocate(s *Stream, size uint64) (Allocation, error) {
+	if r == nil || r.inner == nil {
 		return Allocation{}, errNil("resource")
 	}
 	r.mu.Lock()

@@ -106,10 +106,10 @@ func (a *addressSpace) commit(size uint64) error {
 	return nil
 }
 
-// Grow makes the buffer at least n elements long, and returns it as [VirtualBuffer.Buffer] does. Its contents stay where they
+// GrowTo makes the buffer at least n elements long, and returns it as [VirtualBuffer.Buffer] does. Its contents stay where they
 // are, so earlier views and running work are not disturbed. Memory is added in the device's granularity, usually 2 MiB.
-// The driver may wait for running work to add it. If Grow fails, the buffer is as it was.
-func (v *VirtualBuffer[T]) Grow(n int) (Buffer[T], error) {
+// The driver may wait for running work to add it. If GrowTo fails, the buffer is as it was.
+func (v *VirtualBuffer[T]) GrowTo(n int) (Buffer[T], error) {
 	if v == nil {
 		return Buffer[T]{}, errNil("buffer")
 	}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/wire"
 )
 
 // Send sends a descriptor. file is the one that [core.Pool.Export] returned, or nil for a buffer or an event.
@@ -49,7 +50,7 @@ func Send(ctx context.Context, conn *net.UnixConn, descriptor core.Descriptor, f
 // Receive returns the next descriptor, with its file if it is a pool's; the caller closes that.
 func Receive(ctx context.Context, conn *net.UnixConn) (descriptor core.Descriptor, file *os.File, err error) {
 	err = until(ctx, conn, "receiving", (*net.UnixConn).SetReadDeadline, func() error {
-		data, control := make([]byte, core.DescriptorSize), make([]byte, syscall.CmsgSpace(4))
+		data, control := make([]byte, wire.DescriptorSize), make([]byte, syscall.CmsgSpace(4))
 		n, controlSize, flags, _, err := conn.ReadMsgUnix(data, control)
 		if err != nil {
 			return err

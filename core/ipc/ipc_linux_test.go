@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/wire"
 	"github.com/cudagen/cudagen/core/ipc"
 )
 
@@ -43,7 +44,7 @@ func newLink(t *testing.T) (l link) {
 			_ = c.Close() // the test may have
 		}
 	})
-	body := append([]byte("cudagen\x00\x01\x00\x01"), make([]byte, core.DescriptorSize-15)...)
+	body := append([]byte("cudagen\x00\x01\x00\x01"), make([]byte, wire.DescriptorSize-15)...)
 	l.data = binary.LittleEndian.AppendUint32(body, crc32.ChecksumIEEE(body))
 	require.NoError(t, l.descriptor.UnmarshalBinary(l.data))
 	return l

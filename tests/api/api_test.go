@@ -74,6 +74,9 @@ func packagePromises(t *testing.T) (lines []string) {
 	require.NoError(t, err)
 	require.Zero(t, packages.PrintErrors(loaded))
 	for _, p := range loaded {
+		if strings.Contains(p.PkgPath, "/internal/") {
+			continue
+		}
 		for _, name := range p.Types.Scope().Names() {
 			object, qualified := p.Types.Scope().Lookup(name), p.Types.Name()+"."+name
 			if !object.Exported() {

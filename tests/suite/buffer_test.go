@@ -120,7 +120,7 @@ func TestBufferOfLengthZeroWorksEverywhere(t *testing.T) {
 			for _, s := range []*core.Stream{r.stream, other, r.device.DefaultStream()} {
 				require.NoError(t, errors.Join(
 					b.Upload(s, nil), b.Download(s, nil), b.Fill(s, 1), b.UseOn(s), a.add(s, b, 1), b.CopyFrom(s, b, nil),
-					b.CopyTo(s, b, &core.CopyOptions{SourceAccess: core.AccessDuringCall}),
+					b.CopyTo(s, b, &core.CopyOptions{SrcAccess: core.AccessDuringCall}),
 				))
 			}
 			if b.Kind() != core.DeviceMemory {

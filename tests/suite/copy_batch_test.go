@@ -34,8 +34,8 @@ func TestABatchCopiesEachItemWithItsOptions(t *testing.T) {
 			}{
 				{core.DeviceMemory, 3, nil},
 				{core.DeviceMemory, 0, nil},
-				{core.PinnedMemory, 2, &core.CopyOptions{SourceAccess: core.AccessAnyTime}},
-				{core.PinnedMemory, 1, &core.CopyOptions{SourceAccess: core.AccessAnyTime}},
+				{core.PinnedMemory, 2, &core.CopyOptions{SrcAccess: core.AccessAnyTime}},
+				{core.PinnedMemory, 1, &core.CopyOptions{SrcAccess: core.AccessAnyTime}},
 				{core.ManagedMemory, 3, &core.CopyOptions{SrcHint: core.OnHost(), PreferOverlap: true}},
 			} {
 				values := sequence(uint32(100*i+1), item.length)
@@ -83,7 +83,7 @@ func TestABatchReadsDuringTheCallWhereAnItemAsks(t *testing.T) {
 	src, dst := upload(t, r.device.PlainResource(core.PinnedMemory), r.stream, []byte{1, 2}), upload(t, r.pool, r.stream, []byte{0, 0})
 	batch := []core.Copy[byte]{
 		{Dst: must(dst.Slice(0, 1))(t), Src: must(src.Slice(0, 1))(t)},
-		{Dst: must(dst.Slice(1, 2))(t), Src: must(src.Slice(1, 2))(t), Options: &core.CopyOptions{SourceAccess: core.AccessDuringCall}},
+		{Dst: must(dst.Slice(1, 2))(t), Src: must(src.Slice(1, 2))(t), Options: &core.CopyOptions{SrcAccess: core.AccessDuringCall}},
 	}
 	time.AfterFunc(30*time.Millisecond, stall(t, r.stream))
 	require.NoError(t, core.CopyBatch(r.stream, batch))
@@ -139,7 +139,7 @@ func TestABatchChecksEveryItemFirst(t *testing.T) {
 		{"unequal lengths", second(core.Copy[byte]{Dst: other, Src: empty}), core.ErrMismatch, "item 1"},
 		{"a closed source", second(core.Copy[byte]{Dst: other, Src: closed}), core.ErrClosed, "item 1"},
 		{"the zero item", second(core.Copy[byte]{}), core.ErrArgument, "item 1"},
-		{"an unknown order", second(core.Copy[byte]{Dst: other, Src: src, Options: &core.CopyOptions{SourceAccess: 9}}), core.ErrArgument, "item 1"},
+		{"an unknown order", second(core.Copy[byte]{Dst: other, Src: src, Options: &core.CopyOptions{SrcAccess: 9}}), core.ErrArgument, "item 1"},
 		{"one destination twice", second(first), core.ErrArgument, "items 0 and 1"},
 		{"a nil stream", core.CopyBatch[byte](nil, nil), core.ErrArgument, "stream"},
 		{"a closed stream", core.CopyBatch(gone, []core.Copy[byte]{first}), core.ErrClosed, "stream"},

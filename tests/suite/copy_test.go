@@ -48,8 +48,8 @@ func optionsRoute(stream string) (symbol, reason string) {
 func TestCopyOptionsTakeTheBestCallAndWarnOnce(t *testing.T) {
 	for _, stream := range []string{"created", "default", "capturing"} {
 		for name, options := range map[string]*core.CopyOptions{
-			"nil": nil, "zero": {}, "overlap": {PreferOverlap: true}, "any time": {SourceAccess: core.AccessAnyTime},
-			"during the call": {SourceAccess: core.AccessDuringCall}, "hints": {SrcHint: core.OnHost(), DstHint: core.OnDevice(0)},
+			"nil": nil, "zero": {}, "overlap": {PreferOverlap: true}, "any time": {SrcAccess: core.AccessAnyTime},
+			"during the call": {SrcAccess: core.AccessDuringCall}, "hints": {SrcHint: core.OnHost(), DstHint: core.OnDevice(0)},
 		} {
 			t.Run(stream+"/"+name, func(t *testing.T) {
 				r, logged := newRig(t), captureLogs(t)
@@ -113,7 +113,7 @@ func TestCopyDuringTheCallLetsTheSourceChangeAtOnce(t *testing.T) {
 	for _, s := range []*core.Stream{r.stream, r.device.DefaultStream()} {
 		src, dst := upload(t, r.device.PlainResource(core.PinnedMemory), s, sequence(1, 256)), keep(core.Alloc[uint32](r.pool, s, 256))(t)
 		stallBriefly(t, s)
-		require.NoError(t, dst.CopyFrom(s, src, &core.CopyOptions{SourceAccess: core.AccessDuringCall}))
+		require.NoError(t, dst.CopyFrom(s, src, &core.CopyOptions{SrcAccess: core.AccessDuringCall}))
 		clear(must(src.UnsafeHost())(t))
 		assert.Equal(t, sequence(1, 256), download(t, s, dst))
 	}

@@ -110,7 +110,7 @@ func TestCoresOwnCallsAreExplained(t *testing.T) {
 	for symbol, call := range map[string]func() error{
 		"cuMemAllocFromPoolAsync": func() error { return errOf(core.Alloc[byte](r.pool, r.stream, 1)) },
 		"cuMemsetD8Async":         func() error { return b.Fill(r.stream, 1) },
-		"cuMemMap":                func() error { return errOf(v.Grow(1)) },
+		"cuMemMap":                func() error { return errOf(v.GrowTo(1)) },
 		"cuStreamSynchronize":     func() error { return r.stream.Sync(context.Background()) },
 		"cuDeviceGetAttribute":    func() error { return errOf(r.device.Attribute(cuda.DeviceAttributeWarpSize)) },
 	} {

@@ -71,7 +71,7 @@ var scripts = []script{
 	}},
 	{"copies", 0, func(x *trial) {
 		b, c, d := x.filled(x.pool, 8), x.alloc(x.pool, 8), x.alloc(x.pool, 8)
-		during := &core.CopyOptions{SourceAccess: core.AccessDuringCall}
+		during := &core.CopyOptions{SrcAccess: core.AccessDuringCall}
 		x.do(
 			func() error { return x.stream.Sync(context.Background()) },
 			func() error { return c.CopyFrom(x.stream, b, during) },
@@ -194,8 +194,8 @@ var scripts = []script{
 	}},
 	{"virtual memory", 0, func(x *trial) {
 		v := get(x, func() (*core.VirtualBuffer[uint32], error) { return core.Reserve[uint32](x.stream, 4<<20) })
-		b := get(x, func() (core.Buffer[uint32], error) { return v.Grow(1001) })
-		x.do(func() error { return b.Upload(x.stream, sequence(0, 1001)) }, func() error { return errOf(v.Grow(3<<20 + 1)) })
+		b := get(x, func() (core.Buffer[uint32], error) { return v.GrowTo(1001) })
+		x.do(func() error { return b.Upload(x.stream, sequence(0, 1001)) }, func() error { return errOf(v.GrowTo(3<<20 + 1)) })
 		x.expect(x.stream, b, 0)
 	}},
 	{"sharing", 0, func(x *trial) {

@@ -216,11 +216,12 @@ func TestMisuseOfArgumentsGivesTheFigures(t *testing.T) {
 		{b.Download(s, make([]uint32, 11)), core.ErrMismatch, "length 11 and the buffer 10"},
 		{part(0, 2).CopyFrom(s, part(5, 8), nil), core.ErrMismatch, "3 elements to a buffer of 2"},
 		{part(0, 3).CopyTo(s, part(2, 5), nil), core.ErrArgument, "overlap"},
-		{part(0, 3).CopyTo(s, part(3, 6), &core.CopyOptions{SourceAccess: 7}), core.ErrArgument, "7 is no AccessOrder"},
+		{part(0, 3).CopyTo(s, part(3, 6), &core.CopyOptions{SrcAccess: 7}), core.ErrArgument, "7 is no AccessOrder"},
 
 		{errOf(d.NewPool(&core.PoolOptions{Kind: 9})), core.ErrArgument, "MemoryKind(9)"},
 		{errOf(d.NewPool(&core.PoolOptions{Location: core.OnDevice(5)})), core.ErrArgument, " 5"},
 		{errOf(d.NewPool(&core.PoolOptions{Kind: core.ManagedMemory, MaxSize: 1})), core.ErrArgument, "NewLimitResource"},
+		{errOf(d.NewPool(&core.PoolOptions{Location: core.OnDevice(1 << 32)})), core.ErrArgument, " 2147483647"},
 		{errOf(d.DefaultPool(9)), core.ErrArgument, "MemoryKind(9)"},
 		{errOf(d.WrapPool(0, core.DeviceMemory)), core.ErrArgument, "pool 0x0"},
 		{k.pool.Configure(nil), core.ErrArgument, "function"},

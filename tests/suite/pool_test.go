@@ -210,3 +210,12 @@ func TestPoolAttributesAndTrimLeaveAnyCaptureIntact(t *testing.T) {
 		})
 	}
 }
+
+func TestAPoolIsNotWrappedAsAnotherKind(t *testing.T) {
+	needVersion(t, 13020)
+	forEachPool(t, func(t *testing.T, r *rig, owned *core.Pool) {
+		_, err := r.device.WrapPool(owned.Handle(), (owned.Kind()+1)%3)
+		require.ErrorIs(t, err, core.ErrMismatch)
+		assert.ErrorContains(t, err, "has "+owned.Kind().String()+" memory")
+	})
+}

@@ -158,3 +158,20 @@ func TestWrappersOfNothing(t *testing.T) {
 		require.ErrorIs(t, errOf(core.Alloc[byte](resource, r.stream, 1)), core.ErrArgument)
 	}
 }
+
+// fixedResource gives the same answer to every request.
+type fixedResource core.Allocation
+
+func (r fixedResource) Allocate(*core.Stream, uint64) (core.Allocation, error) {
+	return core.Allocation(r), nil
+}
+
+func TestAnImpossibleAllocationIsRefusedAndFreed(t *testing.T) {
+	r, frees := newRig(t), 0
+	free := func(*core.Stream, cuda.DevicePtr, uint64) error { frees++; return nil }
+	for _, resource := range []fixedResource{{Free: free}, {Ptr: 256, Kind: 9, Free: free}} {
+		_, err := core.Alloc[byte](resource, r.stream, 8)
+		require.ErrorIs(t, err, core.ErrArgument)
+	}
+	assert.Equal(t, 2, frees)
+}

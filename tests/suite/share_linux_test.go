@@ -166,7 +166,8 @@ func TestConcurrentImportAndDestroyOfASharedPool(t *testing.T) {
 
 // reseal edits a descriptor, and gives it the checksum that goes with the result.
 func reseal(t *testing.T, descriptor core.Descriptor, at int, value uint64) core.Descriptor {
-	data := must(descriptor.MarshalBinary())(t)[:core.DescriptorSize-4]
+	data := must(descriptor.MarshalBinary())(t)
+	data = data[:len(data)-4]
 	binary.LittleEndian.PutUint64(data[at:], value)
 	require.NoError(t, descriptor.UnmarshalBinary(binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))))
 	return descriptor

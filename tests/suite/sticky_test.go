@@ -35,7 +35,7 @@ func TestIllegalAddressIsReportedAndCloseReturns(t *testing.T) {
 	pinned := must(core.Alloc[uint32](d.PlainResource(core.PinnedMemory), s, 10))(t)
 	virtual := must(core.Reserve[byte](s, 1<<20))(t)
 	graph := must(s.Capture(func() error { return adder.add(s, small, 1) }))(t)
-	must(virtual.Grow(1))(t)
+	must(virtual.GrowTo(1))(t)
 	require.NoError(t, large.Upload(side, make([]byte, stagedSize)))
 
 	require.NoError(t, adder.kernel.Launch(s, core.Linear(1, 1), cuda.DevicePtr(8), uint32(1), uint32(1)))

@@ -28,13 +28,13 @@ func TestAVirtualBufferGrowsWithoutMoving(t *testing.T) {
 	assert.Equal(t, []int{0, 1<<30 + 1}, []int{v.Buffer().Len(), v.Cap()})
 	for _, n := range virtualLengths {
 		old := v.Buffer()
-		b := must(v.Grow(n))(t)
+		b := must(v.GrowTo(n))(t)
 		require.Equal(t, start, b.Ptr())
 		require.NoError(t, must(b.Slice(old.Len(), n))(t).Upload(r.stream, sequence(uint32(old.Len()), n-old.Len())))
 		assert.True(t, slices.Equal(sequence(0, n), download(t, r.stream, b)), n)
 		assert.True(t, slices.Equal(sequence(0, old.Len()), download(t, r.stream, old)), n)
 	}
-	b := must(v.Grow(1))(t)
+	b := must(v.GrowTo(1))(t)
 	require.Equal(t, slices.Max(virtualLengths), b.Len(), "it never shrinks")
 	require.NoError(t, b.Close(), "which does nothing to a view")
 	seam := must(b.Slice(2<<20/4-50, 2<<20/4+50))(t)
@@ -60,7 +60,7 @@ func TestAFailedGrowthLeavesTheBufferAsItWas(t *testing.T) {
 	keep(v, nil)(t)
 	for _, n := range []int{1001, 600_001, 1_700_007} {
 		old := v.Buffer().Len()
-		failEachCallOf(t, func() error { return errOf(v.Grow(n)) }, func() {
+		failEachCallOf(t, func() error { return errOf(v.GrowTo(n)) }, func() {
 			assert.True(t, slices.Equal(slices.Repeat([]uint32{uint32(old)}, old), download(t, r.stream, v.Buffer())))
 		})
 		require.NoError(t, v.Buffer().Fill(r.stream, uint32(n)))
@@ -74,7 +74,7 @@ func TestAGrownBufferIsReleasedWhicheverCallFails(t *testing.T) {
 	for nth, fired := 1, true; fired; nth++ {
 		before := sim.Live()
 		v := must(core.Reserve[byte](r.stream, 7<<20))(t)
-		require.NoError(t, errors.Join(errOf(v.Grow(3)), errOf(v.Grow(5<<20+1))))
+		require.NoError(t, errors.Join(errOf(v.GrowTo(3)), errOf(v.GrowTo(5<<20+1))))
 		sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrUnknown), SpareThreadState: true})
 		err := v.Close()
 		var symbol string
@@ -88,7 +88,7 @@ func TestClosingAVirtualBufferWaitsForItsWork(t *testing.T) {
 	r := newRig(t)
 	other, out := keep(r.device.NewStream(nil))(t), upload(t, r.pool, r.stream, []uint32{0, 0})
 	v := keep(core.Reserve[uint32](r.stream, 2))(t)
-	b := must(v.Grow(2))(t)
+	b := must(v.GrowTo(2))(t)
 	time.AfterFunc(30*time.Millisecond, stall(t, other))
 	require.NoError(t, errors.Join(b.Fill(other, 4), out.CopyFrom(other, b, nil), v.Close()))
 	assert.Equal(t, []uint32{4, 4}, download(t, r.stream, out))
@@ -100,7 +100,7 @@ func TestAVirtualBufferGrowsFromManyGoroutines(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			b, err := v.Grow(i<<21 + 1)
+			b, err := v.GrowTo(i<<21 + 1)
 			last, sliceErr := b.Slice(i<<21, i<<21+1)
 			assert.NoError(t, errors.Join(err, sliceErr, last.Fill(r.stream, byte(i))))
 		})
@@ -114,23 +114,23 @@ func TestAVirtualBufferGrowsFromManyGoroutines(t *testing.T) {
 func TestVirtualMisuseAndLengthZero(t *testing.T) {
 	r := newRig(t)
 	empty, v, closed := keep(core.Reserve[byte](r.stream, 0))(t), keep(core.Reserve[byte](r.stream, 10))(t), must(core.Reserve[byte](r.stream, 10))(t)
-	view := must(closed.Grow(5))(t)
+	view := must(closed.GrowTo(5))(t)
 	var null *core.VirtualBuffer[byte]
 	var zero core.VirtualBuffer[byte]
 	require.NoError(t, errors.Join(closed.Close(), closed.Close(), null.Close(), zero.Close()))
-	assert.Empty(t, download(t, r.stream, must(empty.Grow(0))(t)))
-	assert.Empty(t, download(t, r.stream, must(v.Grow(0))(t)))
+	assert.Empty(t, download(t, r.stream, must(empty.GrowTo(0))(t)))
+	assert.Empty(t, download(t, r.stream, must(v.GrowTo(0))(t)))
 	assert.Zero(t, null.Cap()+null.Buffer().Len()+zero.Buffer().Len())
 	checkRefusals(t, []refusal{
-		{"past the capacity", errOf(v.Grow(11)), core.ErrRange, "11 elements, with 10 reserved"},
-		{"to a negative length", errOf(v.Grow(-1)), core.ErrRange, "-1"},
+		{"past the capacity", errOf(v.GrowTo(11)), core.ErrRange, "11 elements, with 10 reserved"},
+		{"to a negative length", errOf(v.GrowTo(-1)), core.ErrRange, "-1"},
 		{"a negative capacity", errOf(core.Reserve[byte](r.stream, -1)), core.ErrRange, "-1"},
 		{"a size that overflows", errOf(core.Reserve[uint64](r.stream, math.MaxInt)), core.ErrRange, "8 bytes"},
 		{"pointers", errOf(core.Reserve[*int](r.stream, 1)), core.ErrArgument, "pointers"},
 		{"a nil stream", errOf(core.Reserve[byte](nil, 1)), core.ErrArgument, "stream"},
-		{"growing a closed one", errOf(closed.Grow(6)), core.ErrClosed, "buffer"},
+		{"growing a closed one", errOf(closed.GrowTo(6)), core.ErrClosed, "buffer"},
 		{"the view of a closed one", view.Fill(r.stream, 1), core.ErrClosed, "buffer"},
-		{"growing nil", errOf(null.Grow(1)), core.ErrArgument, "buffer"},
-		{"growing the zero one", errOf(zero.Grow(0)), core.ErrArgument, "buffer"},
+		{"growing nil", errOf(null.GrowTo(1)), core.ErrArgument, "buffer"},
+		{"growing the zero one", errOf(zero.GrowTo(0)), core.ErrArgument, "buffer"},
 	})
 }

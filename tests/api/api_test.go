@@ -74,7 +74,7 @@ func packagePromises(t *testing.T) (lines []string) {
 	require.NoError(t, err)
 	require.Zero(t, packages.PrintErrors(loaded))
 	for _, p := range loaded {
-		if strings.Contains(p.PkgPath, "/internal/") {
+		if strings.Contains(p.Types.Path(), "/internal/") {
 			continue
 		}
 		for _, name := range p.Types.Scope().Names() {

@@ -34,17 +34,26 @@ func run(n int) error {
 		return err
 	}
 	defer device.Close()
-	first, err1 := device.NewStream(nil)
-	defer first.Close()
-	second, err2 := device.NewStream(nil)
-	defer second.Close()
-	pool, err3 := device.NewPool(nil)
-	defer pool.Close()
-	module, err4 := device.Compile(source, nil)
-	defer module.Close()
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
+	first, err := device.NewStream(nil)
+	if err != nil {
 		return err
 	}
+	defer first.Close()
+	second, err := device.NewStream(nil)
+	if err != nil {
+		return err
+	}
+	defer second.Close()
+	pool, err := device.NewPool(nil)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	module, err := device.Compile(source, nil)
+	if err != nil {
+		return err
+	}
+	defer module.Close()
 	square, err := module.Kernel("square")
 	if err != nil {
 		return err

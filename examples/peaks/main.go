@@ -22,13 +22,16 @@ func run() error {
 		return err
 	}
 	defer device.Close()
-	stream, err1 := device.NewStream(nil)
-	defer stream.Close()
-	pool, err2 := device.NewPool(nil)
-	defer pool.Close()
-	if err := errors.Join(err1, err2); err != nil {
+	stream, err := device.NewStream(nil)
+	if err != nil {
 		return err
 	}
+	defer stream.Close()
+	pool, err := device.NewPool(nil)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
 
 	const n = 4 << 20
 	var data core.Buffer[float32]

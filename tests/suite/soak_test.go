@@ -159,7 +159,11 @@ func TestSoak(t *testing.T) {
 	t.Run("soak", func(t *testing.T) { runSoak(t, *soakOperations) })
 	after := measureFootprint(t, d)
 	t.Logf("before: %+v, after: %+v", before, after)
-	assert.LessOrEqual(t, after.DeviceBytes, before.DeviceBytes)
+	var slack int64
+	if onGPU {
+		slack = 2 << 20 // one page: the figure includes the driver's own memory, which it takes in pages and keeps
+	}
+	assert.LessOrEqual(t, after.DeviceBytes, before.DeviceBytes+slack)
 	assert.Less(t, after.HeapBytes, before.HeapBytes+256<<10)
 	assert.LessOrEqual(t, after.Goroutines, before.Goroutines)
 	assert.LessOrEqual(t, after.Threads, before.Threads)

@@ -9,9 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/core/internal/wire"
-
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/wire"
 )
 
 func withChecksum(body []byte) []byte {

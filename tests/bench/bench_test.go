@@ -66,7 +66,7 @@ func TestEveryGroupRunsAndIsReportedAgainFromJSON(t *testing.T) {
 
 func TestAGroupThatFailsDoesNotStopTheNext(t *testing.T) {
 	o, sim := trial(t, "copy|launch")
-	sim.Fail(simdriver.Fault{Nth: 1, Symbol: "cuMemcpyAsync", Code: 1})
+	sim.Fail(simdriver.Fault{Nth: 1, Symbol: "cuMemcpyAsync", Code: 2}) // out of memory, which core does not try again
 	var out strings.Builder
 	require.ErrorContains(t, run(o, &out, io.Discard), "copy: core: ")
 	assert.Regexp(t, `(?s)Failed: core: .*### Launch.*\| core ÷ C \|`, out.String())

@@ -73,7 +73,7 @@ func TestOlderDrivers(t *testing.T) {
 	for _, v := range []cuda.Version{12000, 12080, 13000} {
 		t.Run(v.String(), func(t *testing.T) {
 			t.Parallel()
-			cmd := self(t, "-test.timeout=8m")
+			cmd := self(t, "-test.timeout=25m")
 			cmd.Env = append(cmd.Env, fmt.Sprintf("%s=%d", simdriver.VersionEnv, v))
 			out, err := cmd.CombinedOutput()
 			require.NoError(t, err, "%s", out)

@@ -97,6 +97,7 @@ func (s script) try(t *testing.T, nth int) bool {
 	defer runtime.UnlockOSThread()
 	x, logged := &trial{rig: newRig(t), t: t}, captureLogs(t)
 	sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrUnknown)})
+	defer sim.Disarm() // also if the script skips or fails
 	s.run(x)
 	for _, closer := range x.opened { // oldest first, so that most are closed before what depends on them
 		x.do(closer.Close)

@@ -138,11 +138,12 @@ func (d *Device) openPool(kind MemoryKind, origin poolOrigin, open func(*Pool) e
 }
 
 func (d *Device) poolProps(o PoolOptions) (props cuda.MemPoolProps, err error) {
+	if err := o.Kind.check(); err != nil {
+		return props, err
+	}
 	props = cuda.MemPoolProps{AllocType: cuda.MemAllocationTypePinned, Location: o.Location, MaxSize: o.MaxSize}
 	var needs []feature
 	switch at := o.Location.Type; {
-	case o.Kind > ManagedMemory:
-		return props, errorf(ErrArgument, "%v is no kind of memory", o.Kind)
 	case o.Kind == DeviceMemory && (at == cuda.MemLocationTypeNone || o.Location == OnDevice(d.info.Ordinal)):
 		needs, props.Location = append(needs, devicePools), OnDevice(d.info.Ordinal)
 	case o.Kind == ManagedMemory && o.MaxSize == 0 && !o.Shared:

@@ -26,6 +26,13 @@ func (k MemoryKind) String() string {
 	return [...]string{"device", "pinned", "managed"}[k]
 }
 
+func (k MemoryKind) check() error {
+	if k > ManagedMemory {
+		return errorf(ErrArgument, "%v is no kind of memory", k)
+	}
+	return nil
+}
+
 // MemoryResource is a source of memory for [Alloc]. Implement it to bring your own allocator, or to wrap another.
 // It is called from many goroutines at once.
 type MemoryResource interface {
@@ -95,9 +102,10 @@ func (p plain) allocate(s *Stream, size uint64) (Allocation, error) {
 		return Allocation{}, err
 	}
 	defer s.drop()
+	if err := p.kind.check(); err != nil {
+		return Allocation{}, err
+	}
 	switch {
-	case p.kind > ManagedMemory:
-		return Allocation{}, errorf(ErrArgument, "%v is no kind of memory", p.kind)
 	case p.kind == DeviceMemory && !d.is(s.device):
 		return Allocation{}, errorf(ErrMismatch, "the resource is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
 	case p.kind == ManagedMemory:

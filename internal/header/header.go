@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"modernc.org/cc/v4"
 
@@ -26,6 +27,9 @@ type Input struct {
 	File string // the header's name in FS
 	// Version is the release of a header that does not define CUDA_VERSION, as nvrtc.h does not.
 	Version model.Version
+	// Started is when the work on this source began, if not now. Unpacking it, or parsing its other header, counts
+	// towards the limit on time.
+	Started time.Time
 }
 
 // TypedefsFile is the header beside cuda.h that gives each function's version. Without it every PFN is 0.
@@ -36,7 +40,8 @@ var ErrNoVersion = errors.New("the header does not state its release")
 
 // Parse reads one release. An error names the file, the line where there is one, and the cause.
 func Parse(in Input) (*model.Release, error) {
-	return watchdog{maxTime, maxMemory}.run(filepath.Join(in.Dir, in.File), func() (*model.Release, error) { return parse(in) })
+	w := watchdog{cmp.Or(in.Started, time.Now()), maxTime, maxMemory}
+	return w.run(filepath.Join(in.Dir, in.File), func() (*model.Release, error) { return parse(in) })
 }
 
 func parse(in Input) (release *model.Release, err error) {

@@ -66,10 +66,11 @@ func TestLongFlatHeadersAreNotMistakenForDeepOnes(t *testing.T) {
 
 func TestWatchdogGivesUpOnAParseThatRunsAway(t *testing.T) {
 	for want, w := range map[string]watchdog{
-		"cuda.h: parsing takes longer than the limit of 1ms":           {time.Millisecond, 1 << 40},
-		"cuda.h: parsing takes more than the limit of 1 MiB of memory": {time.Minute, 1 << 20},
+		"cuda.h: reading and parsing take longer than the limit of 1ms": {time: time.Millisecond, memory: 1 << 40},
+		"cuda.h: parsing takes more than the limit of 1 MiB of memory":  {time: time.Minute, memory: 1 << 20},
 	} {
 		runtime.GC()
+		w.started = time.Now()
 		stop := make(chan struct{})
 		_, err := w.run("cuda.h", func() (*model.Release, error) {
 			held := make([]byte, 64<<20)

@@ -15,8 +15,9 @@ const (
 
 // watchdog backs up the limits on text: cc's type checker takes quadratic or exponential time on some small inputs.
 type watchdog struct {
-	time   time.Duration
-	memory int64
+	started time.Time
+	time    time.Duration
+	memory  int64
 }
 
 // run returns what parse does, or gives up on it. cc cannot be interrupted, so its goroutine is then left behind
@@ -30,19 +31,17 @@ func (w watchdog) run(name string, parse func() (*model.Release, error)) (*model
 		release, err = parse()
 		done <- err
 	}()
-	deadline, tick := time.After(w.time), time.Tick(10*time.Millisecond)
-	for {
+	for tick := time.Tick(10 * time.Millisecond); time.Since(w.started) < w.time; {
 		select {
 		case err := <-done:
 			return release, err
-		case <-deadline:
-			return nil, fmt.Errorf("%s: parsing takes longer than the limit of %v", name, w.time)
 		case <-tick:
 			if memoryInUse()-before > w.memory {
 				return nil, fmt.Errorf("%s: parsing takes more than the limit of %d MiB of memory", name, w.memory>>20)
 			}
 		}
 	}
+	return nil, fmt.Errorf("%s: reading and parsing take longer than the limit of %v", name, w.time)
 }
 
 func memoryInUse() int64 {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/header"
@@ -23,12 +24,14 @@ type Options struct {
 	// Release is the version of an nvrtc.h, which states none. When it is zero, a cuda.h beside the header gives it.
 	Release model.Version
 	Notes   io.Writer // receives diagnostics; nil drops them
+
+	started time.Time // one limit on time covers all the work on a source
 }
 
 // Load reads the release that arg names. A release number or the word "installed" wins over a file of that name,
 // which "./" selects.
 func Load(arg string, o Options) (*model.Release, error) {
-	o.API = cmp.Or(o.API, "cuda")
+	o.API, o.started = cmp.Or(o.API, "cuda"), cmp.Or(o.started, time.Now())
 	if o.Notes == nil {
 		o.Notes = io.Discard
 	}
@@ -108,9 +111,9 @@ func (o Options) parseFile(name string) (*model.Release, error) {
 }
 
 func (o Options) parse(folder fs.FS, dir, file string) (*model.Release, error) {
-	in := header.Input{API: o.API, FS: folder, Dir: dir, File: file, Version: o.Release}
+	in := header.Input{API: o.API, FS: folder, Dir: dir, File: file, Version: o.Release, Started: o.started}
 	if o.API != "cuda" && in.Version == 0 && exists(folder, "cuda.h") {
-		beside, err := header.Parse(header.Input{API: "cuda", FS: folder, Dir: dir, File: "cuda.h"})
+		beside, err := header.Parse(header.Input{API: "cuda", FS: folder, Dir: dir, File: "cuda.h", Started: o.started})
 		if err != nil {
 			return nil, fmt.Errorf("%w; or give the release of %s with --release", err, file)
 		}

@@ -194,6 +194,17 @@ func TestAnArchiveIsLimitedAsAWhole(t *testing.T) {
 	assert.ErrorContains(t, err, "takes longer than the limit")
 }
 
+func TestTimeSpentOnASourceCountsAgainstItsParsing(t *testing.T) {
+	files := headersIn("").and("nvrtc.h", "int nvrtcVersion(int *major, int *minor);\n")
+	tree{"a.tar.xz": files.tarXZ(t)}.enter(t)
+	for _, api := range []string{"cuda", "nvrtc"} {
+		_, err := Load("a.tar.xz", Options{API: api})
+		require.NoError(t, err)
+		_, err = Load("a.tar.xz", Options{API: api, started: time.Now().Add(-time.Hour)})
+		require.ErrorContains(t, err, "cuda.h: reading and parsing take longer than the limit")
+	}
+}
+
 func TestInstalledSaysWhereItLooked(t *testing.T) {
 	usual := usualPlaces
 	t.Cleanup(func() { usualPlaces = usual })

@@ -9,6 +9,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/stretchr/testify v1.12.1
 	github.com/ulikunitz/xz v0.5.18
+	github.com/x448/float16 v0.8.4
 	golang.org/x/mod v0.44.0
 	golang.org/x/tools v0.54.0
 	modernc.org/cc/v4 v4.36.0

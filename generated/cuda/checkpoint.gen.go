@@ -16,7 +16,7 @@ func CheckpointProcessGetRestoreThreadID(pid int32) (tid int32, err error) {
 	var frame struct {
 		tid int32
 	}
-	err = procCheckpointProcessGetRestoreThreadID.call(
+	err = procCheckpointProcessGetRestoreThreadID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pid),
 		at(unsafe.Offsetof(frame.tid)),
@@ -24,7 +24,7 @@ func CheckpointProcessGetRestoreThreadID(pid int32) (tid int32, err error) {
 	return frame.tid, err
 }
 
-var procCheckpointProcessGetRestoreThreadID = proc{symbol: "cuCheckpointProcessGetRestoreThreadId", since: 12080, refs: 0b10}
+var procCheckpointProcessGetRestoreThreadID = proc{Library: &library, Symbol: "cuCheckpointProcessGetRestoreThreadId", Since: 12080, Refs: 0b10}
 
 // CheckpointProcessGetState calls cuCheckpointProcessGetState.
 // Since CUDA 12.8.
@@ -38,7 +38,7 @@ func CheckpointProcessGetState(pid int32) (state ProcessState, err error) {
 	var frame struct {
 		state ProcessState
 	}
-	err = procCheckpointProcessGetState.call(
+	err = procCheckpointProcessGetState.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pid),
 		at(unsafe.Offsetof(frame.state)),
@@ -46,7 +46,7 @@ func CheckpointProcessGetState(pid int32) (state ProcessState, err error) {
 	return frame.state, err
 }
 
-var procCheckpointProcessGetState = proc{symbol: "cuCheckpointProcessGetState", since: 12080, refs: 0b10}
+var procCheckpointProcessGetState = proc{Library: &library, Symbol: "cuCheckpointProcessGetState", Since: 12080, Refs: 0b10}
 
 // CheckpointProcessLock calls cuCheckpointProcessLock.
 // Since CUDA 12.8.
@@ -62,14 +62,14 @@ func CheckpointProcessLock(pid int32, args *CheckpointLockArgs) error {
 	var frame struct {
 		args CheckpointLockArgs
 	}
-	return procCheckpointProcessLock.call(
+	return procCheckpointProcessLock.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pid),
 		in(&frame.args, args, unsafe.Offsetof(frame.args)),
 	)
 }
 
-var procCheckpointProcessLock = proc{symbol: "cuCheckpointProcessLock", since: 12080, refs: 0b10}
+var procCheckpointProcessLock = proc{Library: &library, Symbol: "cuCheckpointProcessLock", Since: 12080, Refs: 0b10}
 
 // CheckpointProcessCheckpoint calls cuCheckpointProcessCheckpoint.
 // Since CUDA 12.8.
@@ -85,14 +85,14 @@ func CheckpointProcessCheckpoint(pid int32, args *CheckpointCheckpointArgs) erro
 	var frame struct {
 		args CheckpointCheckpointArgs
 	}
-	return procCheckpointProcessCheckpoint.call(
+	return procCheckpointProcessCheckpoint.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pid),
 		in(&frame.args, args, unsafe.Offsetof(frame.args)),
 	)
 }
 
-var procCheckpointProcessCheckpoint = proc{symbol: "cuCheckpointProcessCheckpoint", since: 12080, refs: 0b10}
+var procCheckpointProcessCheckpoint = proc{Library: &library, Symbol: "cuCheckpointProcessCheckpoint", Since: 12080, Refs: 0b10}
 
 // CheckpointProcessRestore calls cuCheckpointProcessRestore.
 // Since CUDA 12.8.
@@ -108,14 +108,14 @@ func CheckpointProcessRestore(pid int32, args *CheckpointRestoreArgs) error {
 	var frame struct {
 		args CheckpointRestoreArgs
 	}
-	return procCheckpointProcessRestore.call(
+	return procCheckpointProcessRestore.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pid),
 		in(&frame.args, args, unsafe.Offsetof(frame.args)),
 	)
 }
 
-var procCheckpointProcessRestore = proc{symbol: "cuCheckpointProcessRestore", since: 12080, refs: 0b10}
+var procCheckpointProcessRestore = proc{Library: &library, Symbol: "cuCheckpointProcessRestore", Since: 12080, Refs: 0b10}
 
 // CheckpointProcessUnlock calls cuCheckpointProcessUnlock.
 // Since CUDA 12.8.
@@ -131,11 +131,11 @@ func CheckpointProcessUnlock(pid int32, args *CheckpointUnlockArgs) error {
 	var frame struct {
 		args CheckpointUnlockArgs
 	}
-	return procCheckpointProcessUnlock.call(
+	return procCheckpointProcessUnlock.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pid),
 		in(&frame.args, args, unsafe.Offsetof(frame.args)),
 	)
 }
 
-var procCheckpointProcessUnlock = proc{symbol: "cuCheckpointProcessUnlock", since: 12080, refs: 0b10}
+var procCheckpointProcessUnlock = proc{Library: &library, Symbol: "cuCheckpointProcessUnlock", Since: 12080, Refs: 0b10}

@@ -21,7 +21,7 @@ func DevicePrimaryCtxRetain(dev Device) (pctx Context, err error) {
 	var frame struct {
 		pctx Context
 	}
-	err = procDevicePrimaryCtxRetain.call(
+	err = procDevicePrimaryCtxRetain.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pctx)),
 		word(dev),
@@ -29,7 +29,7 @@ func DevicePrimaryCtxRetain(dev Device) (pctx Context, err error) {
 	return frame.pctx, err
 }
 
-var procDevicePrimaryCtxRetain = proc{symbol: "cuDevicePrimaryCtxRetain", since: 7000, refs: 0b1}
+var procDevicePrimaryCtxRetain = proc{Library: &library, Symbol: "cuDevicePrimaryCtxRetain", Since: 7000, Refs: 0b1}
 
 // DevicePrimaryCtxRelease calls cuDevicePrimaryCtxRelease_v2.
 // Since CUDA 11.0.
@@ -40,10 +40,10 @@ var procDevicePrimaryCtxRetain = proc{symbol: "cuDevicePrimaryCtxRetain", since:
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__PRIMARY__CTX.html
 func DevicePrimaryCtxRelease(dev Device) error {
-	return procDevicePrimaryCtxRelease.call(nil, 0, word(dev))
+	return procDevicePrimaryCtxRelease.Call(nil, 0, word(dev))
 }
 
-var procDevicePrimaryCtxRelease = proc{symbol: "cuDevicePrimaryCtxRelease_v2", since: 11000}
+var procDevicePrimaryCtxRelease = proc{Library: &library, Symbol: "cuDevicePrimaryCtxRelease_v2", Since: 11000}
 
 // DevicePrimaryCtxSetFlags calls cuDevicePrimaryCtxSetFlags_v2.
 // Since CUDA 11.0.
@@ -54,10 +54,10 @@ var procDevicePrimaryCtxRelease = proc{symbol: "cuDevicePrimaryCtxRelease_v2", s
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__PRIMARY__CTX.html
 func DevicePrimaryCtxSetFlags(dev Device, flags CtxFlags) error {
-	return procDevicePrimaryCtxSetFlags.call(nil, 0, word(dev), word(uint32(flags)))
+	return procDevicePrimaryCtxSetFlags.Call(nil, 0, word(dev), word(uint32(flags)))
 }
 
-var procDevicePrimaryCtxSetFlags = proc{symbol: "cuDevicePrimaryCtxSetFlags_v2", since: 11000}
+var procDevicePrimaryCtxSetFlags = proc{Library: &library, Symbol: "cuDevicePrimaryCtxSetFlags_v2", Since: 11000}
 
 // DevicePrimaryCtxGetState calls cuDevicePrimaryCtxGetState.
 // Since CUDA 7.0.
@@ -72,7 +72,7 @@ func DevicePrimaryCtxGetState(dev Device) (flags CtxFlags, active int32, err err
 		flags  CtxFlags
 		active int32
 	}
-	err = procDevicePrimaryCtxGetState.call(
+	err = procDevicePrimaryCtxGetState.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(dev),
 		at(unsafe.Offsetof(frame.flags)),
@@ -81,7 +81,7 @@ func DevicePrimaryCtxGetState(dev Device) (flags CtxFlags, active int32, err err
 	return frame.flags, frame.active, err
 }
 
-var procDevicePrimaryCtxGetState = proc{symbol: "cuDevicePrimaryCtxGetState", since: 7000, refs: 0b110}
+var procDevicePrimaryCtxGetState = proc{Library: &library, Symbol: "cuDevicePrimaryCtxGetState", Since: 7000, Refs: 0b110}
 
 // DevicePrimaryCtxReset calls cuDevicePrimaryCtxReset_v2.
 // Since CUDA 11.0.
@@ -92,10 +92,10 @@ var procDevicePrimaryCtxGetState = proc{symbol: "cuDevicePrimaryCtxGetState", si
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__PRIMARY__CTX.html
 func DevicePrimaryCtxReset(dev Device) error {
-	return procDevicePrimaryCtxReset.call(nil, 0, word(dev))
+	return procDevicePrimaryCtxReset.Call(nil, 0, word(dev))
 }
 
-var procDevicePrimaryCtxReset = proc{symbol: "cuDevicePrimaryCtxReset_v2", since: 11000}
+var procDevicePrimaryCtxReset = proc{Library: &library, Symbol: "cuDevicePrimaryCtxReset_v2", Since: 11000}
 
 // CtxCreate calls cuCtxCreate_v2.
 // Since CUDA 3.2.
@@ -112,7 +112,7 @@ func CtxCreate(flags CtxFlags, dev Device) (pctx Context, err error) {
 	var frame struct {
 		pctx Context
 	}
-	err = procCtxCreate.call(
+	err = procCtxCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pctx)),
 		word(uint32(flags)),
@@ -121,7 +121,7 @@ func CtxCreate(flags CtxFlags, dev Device) (pctx Context, err error) {
 	return frame.pctx, err
 }
 
-var procCtxCreate = proc{symbol: "cuCtxCreate_v2", since: 3020, refs: 0b1}
+var procCtxCreate = proc{Library: &library, Symbol: "cuCtxCreate_v2", Since: 3020, Refs: 0b1}
 
 // CtxCreateV3 calls cuCtxCreate_v3.
 // Since CUDA 11.4.
@@ -137,12 +137,12 @@ var procCtxCreate = proc{symbol: "cuCtxCreate_v2", since: 3020, refs: 0b1}
 // Deprecated: it left cuda.h in 13.0. Use [CtxCreateV4] where CUDA 12.5 can be relied on.
 func CtxCreateV3(paramsArray []ExecAffinityParam, flags CtxFlags, dev Device) (pctx Context, err error) {
 	if len(paramsArray) > math.MaxInt32 {
-		return pctx, procCtxCreateV3.invalid("paramsArray is too long for its 32-bit count")
+		return pctx, procCtxCreateV3.Invalid("paramsArray is too long for its 32-bit count")
 	}
 	var frame struct {
 		pctx Context
 	}
-	err = procCtxCreateV3.call(
+	err = procCtxCreateV3.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pctx)),
 		first(paramsArray),
@@ -154,7 +154,7 @@ func CtxCreateV3(paramsArray []ExecAffinityParam, flags CtxFlags, dev Device) (p
 	return frame.pctx, err
 }
 
-var procCtxCreateV3 = proc{symbol: "cuCtxCreate_v3", since: 11040, refs: 0b1}
+var procCtxCreateV3 = proc{Library: &library, Symbol: "cuCtxCreate_v3", Since: 11040, Refs: 0b1}
 
 // CtxDestroy calls cuCtxDestroy_v2.
 // Since CUDA 4.0.
@@ -165,10 +165,10 @@ var procCtxCreateV3 = proc{symbol: "cuCtxCreate_v3", since: 11040, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxDestroy(ctx Context) error {
-	return procCtxDestroy.call(nil, 0, word(ctx))
+	return procCtxDestroy.Call(nil, 0, word(ctx))
 }
 
-var procCtxDestroy = proc{symbol: "cuCtxDestroy_v2", since: 4000}
+var procCtxDestroy = proc{Library: &library, Symbol: "cuCtxDestroy_v2", Since: 4000}
 
 // CtxPushCurrent calls cuCtxPushCurrent_v2.
 // Since CUDA 4.0.
@@ -179,10 +179,10 @@ var procCtxDestroy = proc{symbol: "cuCtxDestroy_v2", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxPushCurrent(ctx Context) error {
-	return procCtxPushCurrent.call(nil, 0, word(ctx))
+	return procCtxPushCurrent.Call(nil, 0, word(ctx))
 }
 
-var procCtxPushCurrent = proc{symbol: "cuCtxPushCurrent_v2", since: 4000}
+var procCtxPushCurrent = proc{Library: &library, Symbol: "cuCtxPushCurrent_v2", Since: 4000}
 
 // CtxPopCurrent calls cuCtxPopCurrent_v2.
 // Since CUDA 4.0.
@@ -196,11 +196,11 @@ func CtxPopCurrent() (pctx Context, err error) {
 	var frame struct {
 		pctx Context
 	}
-	err = procCtxPopCurrent.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.pctx)))
+	err = procCtxPopCurrent.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.pctx)))
 	return frame.pctx, err
 }
 
-var procCtxPopCurrent = proc{symbol: "cuCtxPopCurrent_v2", since: 4000, refs: 0b1}
+var procCtxPopCurrent = proc{Library: &library, Symbol: "cuCtxPopCurrent_v2", Since: 4000, Refs: 0b1}
 
 // CtxSetCurrent calls cuCtxSetCurrent.
 // Since CUDA 4.0.
@@ -211,10 +211,10 @@ var procCtxPopCurrent = proc{symbol: "cuCtxPopCurrent_v2", since: 4000, refs: 0b
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxSetCurrent(ctx Context) error {
-	return procCtxSetCurrent.call(nil, 0, word(ctx))
+	return procCtxSetCurrent.Call(nil, 0, word(ctx))
 }
 
-var procCtxSetCurrent = proc{symbol: "cuCtxSetCurrent", since: 4000}
+var procCtxSetCurrent = proc{Library: &library, Symbol: "cuCtxSetCurrent", Since: 4000}
 
 // CtxGetCurrent calls cuCtxGetCurrent.
 // Since CUDA 4.0.
@@ -228,11 +228,11 @@ func CtxGetCurrent() (pctx Context, err error) {
 	var frame struct {
 		pctx Context
 	}
-	err = procCtxGetCurrent.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.pctx)))
+	err = procCtxGetCurrent.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.pctx)))
 	return frame.pctx, err
 }
 
-var procCtxGetCurrent = proc{symbol: "cuCtxGetCurrent", since: 4000, refs: 0b1}
+var procCtxGetCurrent = proc{Library: &library, Symbol: "cuCtxGetCurrent", Since: 4000, Refs: 0b1}
 
 // CtxGetDevice calls cuCtxGetDevice.
 // Since CUDA 2.0.
@@ -247,11 +247,11 @@ func CtxGetDevice() (device Device, err error) {
 	var frame struct {
 		device Device
 	}
-	err = procCtxGetDevice.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.device)))
+	err = procCtxGetDevice.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.device)))
 	return frame.device, err
 }
 
-var procCtxGetDevice = proc{symbol: "cuCtxGetDevice", since: 2000, refs: 0b1}
+var procCtxGetDevice = proc{Library: &library, Symbol: "cuCtxGetDevice", Since: 2000, Refs: 0b1}
 
 // CtxGetFlags calls cuCtxGetFlags.
 // Since CUDA 7.0.
@@ -265,11 +265,11 @@ func CtxGetFlags() (flags CtxFlags, err error) {
 	var frame struct {
 		flags CtxFlags
 	}
-	err = procCtxGetFlags.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.flags)))
+	err = procCtxGetFlags.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.flags)))
 	return frame.flags, err
 }
 
-var procCtxGetFlags = proc{symbol: "cuCtxGetFlags", since: 7000, refs: 0b1}
+var procCtxGetFlags = proc{Library: &library, Symbol: "cuCtxGetFlags", Since: 7000, Refs: 0b1}
 
 // CtxGetID calls cuCtxGetId.
 // Since CUDA 12.0.
@@ -284,7 +284,7 @@ func CtxGetID(ctx Context) (ctxID uint64, err error) {
 	var frame struct {
 		ctxID uint64
 	}
-	err = procCtxGetID.call(
+	err = procCtxGetID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(ctx),
 		at(unsafe.Offsetof(frame.ctxID)),
@@ -292,7 +292,7 @@ func CtxGetID(ctx Context) (ctxID uint64, err error) {
 	return frame.ctxID, err
 }
 
-var procCtxGetID = proc{symbol: "cuCtxGetId", since: 12000, refs: 0b10}
+var procCtxGetID = proc{Library: &library, Symbol: "cuCtxGetId", Since: 12000, Refs: 0b10}
 
 // CtxSynchronize calls cuCtxSynchronize.
 // Since CUDA 2.0.
@@ -304,10 +304,10 @@ var procCtxGetID = proc{symbol: "cuCtxGetId", since: 12000, refs: 0b10}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxSynchronize() error {
-	return procCtxSynchronize.call(nil, 0)
+	return procCtxSynchronize.Call(nil, 0)
 }
 
-var procCtxSynchronize = proc{symbol: "cuCtxSynchronize", since: 2000}
+var procCtxSynchronize = proc{Library: &library, Symbol: "cuCtxSynchronize", Since: 2000}
 
 // CtxSetLimit calls cuCtxSetLimit.
 // Since CUDA 3.1.
@@ -318,10 +318,10 @@ var procCtxSynchronize = proc{symbol: "cuCtxSynchronize", since: 2000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxSetLimit(limit Limit, value uint64) error {
-	return procCtxSetLimit.call(nil, 0, word(limit), word(value))
+	return procCtxSetLimit.Call(nil, 0, word(limit), word(value))
 }
 
-var procCtxSetLimit = proc{symbol: "cuCtxSetLimit", since: 3010}
+var procCtxSetLimit = proc{Library: &library, Symbol: "cuCtxSetLimit", Since: 3010}
 
 // CtxGetLimit calls cuCtxGetLimit.
 // Since CUDA 3.1.
@@ -335,7 +335,7 @@ func CtxGetLimit(limit Limit) (pvalue uint64, err error) {
 	var frame struct {
 		pvalue uint64
 	}
-	err = procCtxGetLimit.call(
+	err = procCtxGetLimit.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pvalue)),
 		word(limit),
@@ -343,7 +343,7 @@ func CtxGetLimit(limit Limit) (pvalue uint64, err error) {
 	return frame.pvalue, err
 }
 
-var procCtxGetLimit = proc{symbol: "cuCtxGetLimit", since: 3010, refs: 0b1}
+var procCtxGetLimit = proc{Library: &library, Symbol: "cuCtxGetLimit", Since: 3010, Refs: 0b1}
 
 // CtxGetCacheConfig calls cuCtxGetCacheConfig.
 // Since CUDA 3.2.
@@ -357,11 +357,11 @@ func CtxGetCacheConfig() (pconfig FuncCache, err error) {
 	var frame struct {
 		pconfig FuncCache
 	}
-	err = procCtxGetCacheConfig.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.pconfig)))
+	err = procCtxGetCacheConfig.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.pconfig)))
 	return frame.pconfig, err
 }
 
-var procCtxGetCacheConfig = proc{symbol: "cuCtxGetCacheConfig", since: 3020, refs: 0b1}
+var procCtxGetCacheConfig = proc{Library: &library, Symbol: "cuCtxGetCacheConfig", Since: 3020, Refs: 0b1}
 
 // CtxSetCacheConfig calls cuCtxSetCacheConfig.
 // Since CUDA 3.2.
@@ -372,10 +372,10 @@ var procCtxGetCacheConfig = proc{symbol: "cuCtxGetCacheConfig", since: 3020, ref
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxSetCacheConfig(config FuncCache) error {
-	return procCtxSetCacheConfig.call(nil, 0, word(config))
+	return procCtxSetCacheConfig.Call(nil, 0, word(config))
 }
 
-var procCtxSetCacheConfig = proc{symbol: "cuCtxSetCacheConfig", since: 3020}
+var procCtxSetCacheConfig = proc{Library: &library, Symbol: "cuCtxSetCacheConfig", Since: 3020}
 
 // CtxGetSharedMemConfig calls cuCtxGetSharedMemConfig.
 // Since CUDA 4.2.
@@ -391,11 +391,11 @@ func CtxGetSharedMemConfig() (config SharedConfig, err error) {
 	var frame struct {
 		config SharedConfig
 	}
-	err = procCtxGetSharedMemConfig.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.config)))
+	err = procCtxGetSharedMemConfig.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.config)))
 	return frame.config, err
 }
 
-var procCtxGetSharedMemConfig = proc{symbol: "cuCtxGetSharedMemConfig", since: 4020, refs: 0b1}
+var procCtxGetSharedMemConfig = proc{Library: &library, Symbol: "cuCtxGetSharedMemConfig", Since: 4020, Refs: 0b1}
 
 // CtxSetSharedMemConfig calls cuCtxSetSharedMemConfig.
 // Since CUDA 4.2.
@@ -408,10 +408,10 @@ var procCtxGetSharedMemConfig = proc{symbol: "cuCtxGetSharedMemConfig", since: 4
 //
 // Deprecated: cuda.h marks it so.
 func CtxSetSharedMemConfig(config SharedConfig) error {
-	return procCtxSetSharedMemConfig.call(nil, 0, word(config))
+	return procCtxSetSharedMemConfig.Call(nil, 0, word(config))
 }
 
-var procCtxSetSharedMemConfig = proc{symbol: "cuCtxSetSharedMemConfig", since: 4020}
+var procCtxSetSharedMemConfig = proc{Library: &library, Symbol: "cuCtxSetSharedMemConfig", Since: 4020}
 
 // CtxGetAPIVersion calls cuCtxGetApiVersion.
 // Since CUDA 3.2.
@@ -425,7 +425,7 @@ func CtxGetAPIVersion(ctx Context) (version uint32, err error) {
 	var frame struct {
 		version uint32
 	}
-	err = procCtxGetAPIVersion.call(
+	err = procCtxGetAPIVersion.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(ctx),
 		at(unsafe.Offsetof(frame.version)),
@@ -433,7 +433,7 @@ func CtxGetAPIVersion(ctx Context) (version uint32, err error) {
 	return frame.version, err
 }
 
-var procCtxGetAPIVersion = proc{symbol: "cuCtxGetApiVersion", since: 3020, refs: 0b10}
+var procCtxGetAPIVersion = proc{Library: &library, Symbol: "cuCtxGetApiVersion", Since: 3020, Refs: 0b10}
 
 // CtxGetStreamPriorityRange calls cuCtxGetStreamPriorityRange.
 // Since CUDA 5.5.
@@ -448,7 +448,7 @@ func CtxGetStreamPriorityRange() (leastPriority int32, greatestPriority int32, e
 		leastPriority    int32
 		greatestPriority int32
 	}
-	err = procCtxGetStreamPriorityRange.call(
+	err = procCtxGetStreamPriorityRange.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.leastPriority)),
 		at(unsafe.Offsetof(frame.greatestPriority)),
@@ -456,7 +456,7 @@ func CtxGetStreamPriorityRange() (leastPriority int32, greatestPriority int32, e
 	return frame.leastPriority, frame.greatestPriority, err
 }
 
-var procCtxGetStreamPriorityRange = proc{symbol: "cuCtxGetStreamPriorityRange", since: 5050, refs: 0b11}
+var procCtxGetStreamPriorityRange = proc{Library: &library, Symbol: "cuCtxGetStreamPriorityRange", Since: 5050, Refs: 0b11}
 
 // CtxResetPersistingL2Cache calls cuCtxResetPersistingL2Cache.
 // Since CUDA 11.0.
@@ -467,10 +467,10 @@ var procCtxGetStreamPriorityRange = proc{symbol: "cuCtxGetStreamPriorityRange", 
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxResetPersistingL2Cache() error {
-	return procCtxResetPersistingL2Cache.call(nil, 0)
+	return procCtxResetPersistingL2Cache.Call(nil, 0)
 }
 
-var procCtxResetPersistingL2Cache = proc{symbol: "cuCtxResetPersistingL2Cache", since: 11000}
+var procCtxResetPersistingL2Cache = proc{Library: &library, Symbol: "cuCtxResetPersistingL2Cache", Since: 11000}
 
 // CtxGetExecAffinity calls cuCtxGetExecAffinity.
 // Since CUDA 11.4.
@@ -485,7 +485,7 @@ func CtxGetExecAffinity(typ ExecAffinityType) (execAffinity ExecAffinityParam, e
 	var frame struct {
 		execAffinity ExecAffinityParam
 	}
-	err = procCtxGetExecAffinity.call(
+	err = procCtxGetExecAffinity.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.execAffinity)),
 		word(typ),
@@ -493,7 +493,7 @@ func CtxGetExecAffinity(typ ExecAffinityType) (execAffinity ExecAffinityParam, e
 	return frame.execAffinity, err
 }
 
-var procCtxGetExecAffinity = proc{symbol: "cuCtxGetExecAffinity", since: 11040, refs: 0b1}
+var procCtxGetExecAffinity = proc{Library: &library, Symbol: "cuCtxGetExecAffinity", Since: 11040, Refs: 0b1}
 
 // CtxAttach calls cuCtxAttach.
 // Since CUDA 2.0.
@@ -509,7 +509,7 @@ func CtxAttach(flags uint32) (pctx Context, err error) {
 	var frame struct {
 		pctx Context
 	}
-	err = procCtxAttach.call(
+	err = procCtxAttach.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pctx)),
 		word(flags),
@@ -517,7 +517,7 @@ func CtxAttach(flags uint32) (pctx Context, err error) {
 	return frame.pctx, err
 }
 
-var procCtxAttach = proc{symbol: "cuCtxAttach", since: 2000, refs: 0b1}
+var procCtxAttach = proc{Library: &library, Symbol: "cuCtxAttach", Since: 2000, Refs: 0b1}
 
 // CtxDetach calls cuCtxDetach.
 // Since CUDA 2.0.
@@ -530,10 +530,10 @@ var procCtxAttach = proc{symbol: "cuCtxAttach", since: 2000, refs: 0b1}
 //
 // Deprecated: cuda.h marks it so.
 func CtxDetach(ctx Context) error {
-	return procCtxDetach.call(nil, 0, word(ctx))
+	return procCtxDetach.Call(nil, 0, word(ctx))
 }
 
-var procCtxDetach = proc{symbol: "cuCtxDetach", since: 2000}
+var procCtxDetach = proc{Library: &library, Symbol: "cuCtxDetach", Since: 2000}
 
 // CtxSetFlags calls cuCtxSetFlags.
 // Since CUDA 12.1.
@@ -544,10 +544,10 @@ var procCtxDetach = proc{symbol: "cuCtxDetach", since: 2000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxSetFlags(flags CtxFlags) error {
-	return procCtxSetFlags.call(nil, 0, word(uint32(flags)))
+	return procCtxSetFlags.Call(nil, 0, word(uint32(flags)))
 }
 
-var procCtxSetFlags = proc{symbol: "cuCtxSetFlags", since: 12010}
+var procCtxSetFlags = proc{Library: &library, Symbol: "cuCtxSetFlags", Since: 12010}
 
 // CtxCreateV4 calls cuCtxCreate_v4.
 // Since CUDA 12.5.
@@ -566,7 +566,7 @@ func CtxCreateV4(ctxCreateParams *CtxCreateParams, flags CtxFlags, dev Device) (
 		pctx            Context
 		ctxCreateParams CtxCreateParams
 	}
-	err = procCtxCreateV4.call(
+	err = procCtxCreateV4.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pctx)),
 		in(&frame.ctxCreateParams, ctxCreateParams, unsafe.Offsetof(frame.ctxCreateParams)),
@@ -576,7 +576,7 @@ func CtxCreateV4(ctxCreateParams *CtxCreateParams, flags CtxFlags, dev Device) (
 	return frame.pctx, err
 }
 
-var procCtxCreateV4 = proc{symbol: "cuCtxCreate_v4", since: 12050, refs: 0b11}
+var procCtxCreateV4 = proc{Library: &library, Symbol: "cuCtxCreate_v4", Since: 12050, Refs: 0b11}
 
 // CtxRecordEvent calls cuCtxRecordEvent.
 // Since CUDA 12.5.
@@ -588,10 +588,10 @@ var procCtxCreateV4 = proc{symbol: "cuCtxCreate_v4", since: 12050, refs: 0b11}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxRecordEvent(ctx Context, event Event) error {
-	return procCtxRecordEvent.call(nil, 0, word(ctx), word(event))
+	return procCtxRecordEvent.Call(nil, 0, word(ctx), word(event))
 }
 
-var procCtxRecordEvent = proc{symbol: "cuCtxRecordEvent", since: 12050}
+var procCtxRecordEvent = proc{Library: &library, Symbol: "cuCtxRecordEvent", Since: 12050}
 
 // CtxWaitEvent calls cuCtxWaitEvent.
 // Since CUDA 12.5.
@@ -603,10 +603,10 @@ var procCtxRecordEvent = proc{symbol: "cuCtxRecordEvent", since: 12050}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxWaitEvent(ctx Context, event Event) error {
-	return procCtxWaitEvent.call(nil, 0, word(ctx), word(event))
+	return procCtxWaitEvent.Call(nil, 0, word(ctx), word(event))
 }
 
-var procCtxWaitEvent = proc{symbol: "cuCtxWaitEvent", since: 12050}
+var procCtxWaitEvent = proc{Library: &library, Symbol: "cuCtxWaitEvent", Since: 12050}
 
 // CtxGetDeviceV2 calls cuCtxGetDevice_v2.
 // Since CUDA 13.0.
@@ -621,7 +621,7 @@ func CtxGetDeviceV2(ctx Context) (device Device, err error) {
 	var frame struct {
 		device Device
 	}
-	err = procCtxGetDeviceV2.call(
+	err = procCtxGetDeviceV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.device)),
 		word(ctx),
@@ -629,7 +629,7 @@ func CtxGetDeviceV2(ctx Context) (device Device, err error) {
 	return frame.device, err
 }
 
-var procCtxGetDeviceV2 = proc{symbol: "cuCtxGetDevice_v2", since: 13000, refs: 0b1}
+var procCtxGetDeviceV2 = proc{Library: &library, Symbol: "cuCtxGetDevice_v2", Since: 13000, Refs: 0b1}
 
 // CtxSynchronizeV2 calls cuCtxSynchronize_v2.
 // Since CUDA 13.0.
@@ -641,7 +641,7 @@ var procCtxGetDeviceV2 = proc{symbol: "cuCtxGetDevice_v2", since: 13000, refs: 0
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__CTX.html
 func CtxSynchronizeV2(ctx Context) error {
-	return procCtxSynchronizeV2.call(nil, 0, word(ctx))
+	return procCtxSynchronizeV2.Call(nil, 0, word(ctx))
 }
 
-var procCtxSynchronizeV2 = proc{symbol: "cuCtxSynchronize_v2", since: 13000}
+var procCtxSynchronizeV2 = proc{Library: &library, Symbol: "cuCtxSynchronize_v2", Since: 13000}

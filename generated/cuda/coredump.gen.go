@@ -15,13 +15,13 @@ import (
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__COREDUMP.html
 func GetExportTable(exportTableID *UUID) (exportTable unsafe.Pointer, err error) {
 	if exportTableID == nil {
-		return exportTable, procGetExportTable.invalid("exportTableID is nil")
+		return exportTable, procGetExportTable.Invalid("exportTableID is nil")
 	}
 	var frame struct {
 		exportTable   unsafe.Pointer
 		exportTableID UUID
 	}
-	err = procGetExportTable.call(
+	err = procGetExportTable.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.exportTable)),
 		in(&frame.exportTableID, exportTableID, unsafe.Offsetof(frame.exportTableID)),
@@ -29,7 +29,7 @@ func GetExportTable(exportTableID *UUID) (exportTable unsafe.Pointer, err error)
 	return frame.exportTable, err
 }
 
-var procGetExportTable = proc{symbol: "cuGetExportTable", since: 3000, refs: 0b11}
+var procGetExportTable = proc{Library: &library, Symbol: "cuGetExportTable", Since: 3000, Refs: 0b11}
 
 // CoredumpGetAttribute calls cuCoredumpGetAttribute.
 // Since CUDA 12.1.
@@ -47,7 +47,7 @@ func CoredumpGetAttribute(attrib CoredumpSettings, value []byte) (size int, err 
 		size uint64
 	}
 	frame.size = uint64(len(value))
-	err = procCoredumpGetAttribute.call(
+	err = procCoredumpGetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(attrib),
 		first(value),
@@ -57,7 +57,7 @@ func CoredumpGetAttribute(attrib CoredumpSettings, value []byte) (size int, err 
 	return int(frame.size), err
 }
 
-var procCoredumpGetAttribute = proc{symbol: "cuCoredumpGetAttribute", since: 12010, refs: 0b100}
+var procCoredumpGetAttribute = proc{Library: &library, Symbol: "cuCoredumpGetAttribute", Since: 12010, Refs: 0b100}
 
 // CoredumpGetAttributeGlobal calls cuCoredumpGetAttributeGlobal.
 // Since CUDA 12.1.
@@ -74,7 +74,7 @@ func CoredumpGetAttributeGlobal(attrib CoredumpSettings, value []byte) (size int
 		size uint64
 	}
 	frame.size = uint64(len(value))
-	err = procCoredumpGetAttributeGlobal.call(
+	err = procCoredumpGetAttributeGlobal.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(attrib),
 		first(value),
@@ -84,7 +84,7 @@ func CoredumpGetAttributeGlobal(attrib CoredumpSettings, value []byte) (size int
 	return int(frame.size), err
 }
 
-var procCoredumpGetAttributeGlobal = proc{symbol: "cuCoredumpGetAttributeGlobal", since: 12010, refs: 0b100}
+var procCoredumpGetAttributeGlobal = proc{Library: &library, Symbol: "cuCoredumpGetAttributeGlobal", Since: 12010, Refs: 0b100}
 
 // CoredumpSetAttribute calls cuCoredumpSetAttribute.
 // Since CUDA 12.1.
@@ -102,7 +102,7 @@ func CoredumpSetAttribute(attrib CoredumpSettings, value []byte) (size int, err 
 		size uint64
 	}
 	frame.size = uint64(len(value))
-	err = procCoredumpSetAttribute.call(
+	err = procCoredumpSetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(attrib),
 		first(value),
@@ -112,7 +112,7 @@ func CoredumpSetAttribute(attrib CoredumpSettings, value []byte) (size int, err 
 	return int(frame.size), err
 }
 
-var procCoredumpSetAttribute = proc{symbol: "cuCoredumpSetAttribute", since: 12010, refs: 0b100}
+var procCoredumpSetAttribute = proc{Library: &library, Symbol: "cuCoredumpSetAttribute", Since: 12010, Refs: 0b100}
 
 // CoredumpSetAttributeGlobal calls cuCoredumpSetAttributeGlobal.
 // Since CUDA 12.1.
@@ -129,7 +129,7 @@ func CoredumpSetAttributeGlobal(attrib CoredumpSettings, value []byte) (size int
 		size uint64
 	}
 	frame.size = uint64(len(value))
-	err = procCoredumpSetAttributeGlobal.call(
+	err = procCoredumpSetAttributeGlobal.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(attrib),
 		first(value),
@@ -139,7 +139,7 @@ func CoredumpSetAttributeGlobal(attrib CoredumpSettings, value []byte) (size int
 	return int(frame.size), err
 }
 
-var procCoredumpSetAttributeGlobal = proc{symbol: "cuCoredumpSetAttributeGlobal", since: 12010, refs: 0b100}
+var procCoredumpSetAttributeGlobal = proc{Library: &library, Symbol: "cuCoredumpSetAttributeGlobal", Since: 12010, Refs: 0b100}
 
 // CoredumpRegisterStartCallback calls cuCoredumpRegisterStartCallback.
 // Since CUDA 13.2.
@@ -153,16 +153,16 @@ var procCoredumpSetAttributeGlobal = proc{symbol: "cuCoredumpSetAttributeGlobal"
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__COREDUMP.html
 func CoredumpRegisterStartCallback(callback CoredumpStatusCallback) (callbackOut CoredumpCallbackHandle, err error) {
 	if callback == nil {
-		return callbackOut, procCoredumpRegisterStartCallback.invalid("callback is nil")
+		return callbackOut, procCoredumpRegisterStartCallback.Invalid("callback is nil")
 	}
 	var frame struct {
 		callbackOut CoredumpCallbackHandle
 	}
-	if err = procCoredumpRegisterStartCallback.resolve(); err != nil {
+	if err = procCoredumpRegisterStartCallback.Resolve(); err != nil {
 		return callbackOut, err
 	}
 	cCallback := callback.Register()
-	err = procCoredumpRegisterStartCallback.call(
+	err = procCoredumpRegisterStartCallback.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(cCallback.Func),
 		word(cCallback.Data),
@@ -176,7 +176,7 @@ func CoredumpRegisterStartCallback(callback CoredumpStatusCallback) (callbackOut
 	return frame.callbackOut, err
 }
 
-var procCoredumpRegisterStartCallback = proc{symbol: "cuCoredumpRegisterStartCallback", since: 13020, refs: 0b100}
+var procCoredumpRegisterStartCallback = proc{Library: &library, Symbol: "cuCoredumpRegisterStartCallback", Since: 13020, Refs: 0b100}
 
 // CoredumpRegisterCompleteCallback calls cuCoredumpRegisterCompleteCallback.
 // Since CUDA 13.2.
@@ -190,16 +190,16 @@ var procCoredumpRegisterStartCallback = proc{symbol: "cuCoredumpRegisterStartCal
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__COREDUMP.html
 func CoredumpRegisterCompleteCallback(callback CoredumpStatusCallback) (callbackOut CoredumpCallbackHandle, err error) {
 	if callback == nil {
-		return callbackOut, procCoredumpRegisterCompleteCallback.invalid("callback is nil")
+		return callbackOut, procCoredumpRegisterCompleteCallback.Invalid("callback is nil")
 	}
 	var frame struct {
 		callbackOut CoredumpCallbackHandle
 	}
-	if err = procCoredumpRegisterCompleteCallback.resolve(); err != nil {
+	if err = procCoredumpRegisterCompleteCallback.Resolve(); err != nil {
 		return callbackOut, err
 	}
 	cCallback := callback.Register()
-	err = procCoredumpRegisterCompleteCallback.call(
+	err = procCoredumpRegisterCompleteCallback.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(cCallback.Func),
 		word(cCallback.Data),
@@ -213,7 +213,7 @@ func CoredumpRegisterCompleteCallback(callback CoredumpStatusCallback) (callback
 	return frame.callbackOut, err
 }
 
-var procCoredumpRegisterCompleteCallback = proc{symbol: "cuCoredumpRegisterCompleteCallback", since: 13020, refs: 0b100}
+var procCoredumpRegisterCompleteCallback = proc{Library: &library, Symbol: "cuCoredumpRegisterCompleteCallback", Since: 13020, Refs: 0b100}
 
 // CoredumpDeregisterStartCallback calls cuCoredumpDeregisterStartCallback.
 // Since CUDA 13.2.
@@ -224,14 +224,14 @@ var procCoredumpRegisterCompleteCallback = proc{symbol: "cuCoredumpRegisterCompl
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__COREDUMP.html
 func CoredumpDeregisterStartCallback(callback CoredumpCallbackHandle) (err error) {
-	err = procCoredumpDeregisterStartCallback.call(nil, 0, word(callback))
+	err = procCoredumpDeregisterStartCallback.Call(nil, 0, word(callback))
 	if err == nil {
 		releaseHandle(word(callback))
 	}
 	return err
 }
 
-var procCoredumpDeregisterStartCallback = proc{symbol: "cuCoredumpDeregisterStartCallback", since: 13020}
+var procCoredumpDeregisterStartCallback = proc{Library: &library, Symbol: "cuCoredumpDeregisterStartCallback", Since: 13020}
 
 // CoredumpDeregisterCompleteCallback calls cuCoredumpDeregisterCompleteCallback.
 // Since CUDA 13.2.
@@ -242,11 +242,11 @@ var procCoredumpDeregisterStartCallback = proc{symbol: "cuCoredumpDeregisterStar
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__COREDUMP.html
 func CoredumpDeregisterCompleteCallback(callback CoredumpCallbackHandle) (err error) {
-	err = procCoredumpDeregisterCompleteCallback.call(nil, 0, word(callback))
+	err = procCoredumpDeregisterCompleteCallback.Call(nil, 0, word(callback))
 	if err == nil {
 		releaseHandle(word(callback))
 	}
 	return err
 }
 
-var procCoredumpDeregisterCompleteCallback = proc{symbol: "cuCoredumpDeregisterCompleteCallback", since: 13020}
+var procCoredumpDeregisterCompleteCallback = proc{Library: &library, Symbol: "cuCoredumpDeregisterCompleteCallback", Since: 13020}

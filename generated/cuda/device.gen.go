@@ -21,7 +21,7 @@ func DeviceGet(ordinal int32) (device Device, err error) {
 	var frame struct {
 		device Device
 	}
-	err = procDeviceGet.call(
+	err = procDeviceGet.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.device)),
 		word(ordinal),
@@ -29,7 +29,7 @@ func DeviceGet(ordinal int32) (device Device, err error) {
 	return frame.device, err
 }
 
-var procDeviceGet = proc{symbol: "cuDeviceGet", since: 2000, refs: 0b1}
+var procDeviceGet = proc{Library: &library, Symbol: "cuDeviceGet", Since: 2000, Refs: 0b1}
 
 // DeviceGetCount calls cuDeviceGetCount.
 // Since CUDA 2.0.
@@ -43,11 +43,11 @@ func DeviceGetCount() (count int32, err error) {
 	var frame struct {
 		count int32
 	}
-	err = procDeviceGetCount.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.count)))
+	err = procDeviceGetCount.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.count)))
 	return frame.count, err
 }
 
-var procDeviceGetCount = proc{symbol: "cuDeviceGetCount", since: 2000, refs: 0b1}
+var procDeviceGetCount = proc{Library: &library, Symbol: "cuDeviceGetCount", Since: 2000, Refs: 0b1}
 
 // DeviceGetName calls cuDeviceGetName.
 // Since CUDA 2.0.
@@ -60,14 +60,14 @@ var procDeviceGetCount = proc{symbol: "cuDeviceGetCount", since: 2000, refs: 0b1
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DEVICE.html
 func DeviceGetName(dev Device) (name string, err error) {
 	cName := make([]byte, 256)
-	err = procDeviceGetName.call(nil, 0, first(cName), word(len(cName)), word(dev))
+	err = procDeviceGetName.Call(nil, 0, first(cName), word(len(cName)), word(dev))
 	if err != nil {
 		return name, err
 	}
 	return text(cName), nil
 }
 
-var procDeviceGetName = proc{symbol: "cuDeviceGetName", since: 2000}
+var procDeviceGetName = proc{Library: &library, Symbol: "cuDeviceGetName", Since: 2000}
 
 // DeviceGetUUID calls cuDeviceGetUuid.
 // Since CUDA 9.2.
@@ -85,7 +85,7 @@ func DeviceGetUUID(dev Device) (uuid UUID, err error) {
 		_    [0]uint32
 		uuid UUID
 	}
-	err = procDeviceGetUUID.call(
+	err = procDeviceGetUUID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.uuid)),
 		word(dev),
@@ -93,7 +93,7 @@ func DeviceGetUUID(dev Device) (uuid UUID, err error) {
 	return frame.uuid, err
 }
 
-var procDeviceGetUUID = proc{symbol: "cuDeviceGetUuid", since: 9020, refs: 0b1}
+var procDeviceGetUUID = proc{Library: &library, Symbol: "cuDeviceGetUuid", Since: 9020, Refs: 0b1}
 
 // DeviceGetUUIDV2 calls cuDeviceGetUuid_v2.
 // Since CUDA 11.4.
@@ -109,7 +109,7 @@ func DeviceGetUUIDV2(dev Device) (uuid UUID, err error) {
 		_    [0]uint32
 		uuid UUID
 	}
-	err = procDeviceGetUUIDV2.call(
+	err = procDeviceGetUUIDV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.uuid)),
 		word(dev),
@@ -117,7 +117,7 @@ func DeviceGetUUIDV2(dev Device) (uuid UUID, err error) {
 	return frame.uuid, err
 }
 
-var procDeviceGetUUIDV2 = proc{symbol: "cuDeviceGetUuid_v2", since: 11040, refs: 0b1}
+var procDeviceGetUUIDV2 = proc{Library: &library, Symbol: "cuDeviceGetUuid_v2", Since: 11040, Refs: 0b1}
 
 // DeviceGetLUID calls cuDeviceGetLuid.
 // Since CUDA 10.0.
@@ -132,7 +132,7 @@ func DeviceGetLUID(dev Device) (luid [8]byte, deviceNodeMask uint32, err error) 
 		deviceNodeMask uint32
 		luid           [8]byte
 	}
-	err = procDeviceGetLUID.call(
+	err = procDeviceGetLUID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.luid)),
 		at(unsafe.Offsetof(frame.deviceNodeMask)),
@@ -141,7 +141,7 @@ func DeviceGetLUID(dev Device) (luid [8]byte, deviceNodeMask uint32, err error) 
 	return frame.luid, frame.deviceNodeMask, err
 }
 
-var procDeviceGetLUID = proc{symbol: "cuDeviceGetLuid", since: 10000, refs: 0b11}
+var procDeviceGetLUID = proc{Library: &library, Symbol: "cuDeviceGetLuid", Since: 10000, Refs: 0b11}
 
 // DeviceTotalMem calls cuDeviceTotalMem_v2.
 // Since CUDA 3.2.
@@ -156,7 +156,7 @@ func DeviceTotalMem(dev Device) (bytes uint64, err error) {
 	var frame struct {
 		bytes uint64
 	}
-	err = procDeviceTotalMem.call(
+	err = procDeviceTotalMem.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.bytes)),
 		word(dev),
@@ -164,7 +164,7 @@ func DeviceTotalMem(dev Device) (bytes uint64, err error) {
 	return frame.bytes, err
 }
 
-var procDeviceTotalMem = proc{symbol: "cuDeviceTotalMem_v2", since: 3020, refs: 0b1}
+var procDeviceTotalMem = proc{Library: &library, Symbol: "cuDeviceTotalMem_v2", Since: 3020, Refs: 0b1}
 
 // DeviceGetTexture1DLinearMaxWidth calls cuDeviceGetTexture1DLinearMaxWidth.
 // Since CUDA 11.1.
@@ -179,7 +179,7 @@ func DeviceGetTexture1DLinearMaxWidth(format ArrayFormat, numChannels uint32, de
 	var frame struct {
 		maxWidthInElements uint64
 	}
-	err = procDeviceGetTexture1DLinearMaxWidth.call(
+	err = procDeviceGetTexture1DLinearMaxWidth.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.maxWidthInElements)),
 		word(format),
@@ -189,7 +189,7 @@ func DeviceGetTexture1DLinearMaxWidth(format ArrayFormat, numChannels uint32, de
 	return frame.maxWidthInElements, err
 }
 
-var procDeviceGetTexture1DLinearMaxWidth = proc{symbol: "cuDeviceGetTexture1DLinearMaxWidth", since: 11010, refs: 0b1}
+var procDeviceGetTexture1DLinearMaxWidth = proc{Library: &library, Symbol: "cuDeviceGetTexture1DLinearMaxWidth", Since: 11010, Refs: 0b1}
 
 // DeviceGetAttribute calls cuDeviceGetAttribute.
 // Since CUDA 2.0.
@@ -204,7 +204,7 @@ func DeviceGetAttribute(attrib DeviceAttribute, dev Device) (pi int32, err error
 	var frame struct {
 		pi int32
 	}
-	err = procDeviceGetAttribute.call(
+	err = procDeviceGetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pi)),
 		word(attrib),
@@ -213,7 +213,7 @@ func DeviceGetAttribute(attrib DeviceAttribute, dev Device) (pi int32, err error
 	return frame.pi, err
 }
 
-var procDeviceGetAttribute = proc{symbol: "cuDeviceGetAttribute", since: 2000, refs: 0b1}
+var procDeviceGetAttribute = proc{Library: &library, Symbol: "cuDeviceGetAttribute", Since: 2000, Refs: 0b1}
 
 // DeviceGetNvSciSyncAttributes calls cuDeviceGetNvSciSyncAttributes.
 // Since CUDA 10.2.
@@ -225,12 +225,12 @@ var procDeviceGetAttribute = proc{symbol: "cuDeviceGetAttribute", since: 2000, r
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DEVICE.html
 func DeviceGetNvSciSyncAttributes(nvSciSyncAttrList unsafe.Pointer, dev Device, flags NvSciSyncAttrFlags) (err error) {
-	err = procDeviceGetNvSciSyncAttributes.call(nil, 0, pointer(nvSciSyncAttrList), word(dev), word(flags))
+	err = procDeviceGetNvSciSyncAttributes.Call(nil, 0, pointer(nvSciSyncAttrList), word(dev), word(flags))
 	runtime.KeepAlive(nvSciSyncAttrList)
 	return err
 }
 
-var procDeviceGetNvSciSyncAttributes = proc{symbol: "cuDeviceGetNvSciSyncAttributes", since: 10020}
+var procDeviceGetNvSciSyncAttributes = proc{Library: &library, Symbol: "cuDeviceGetNvSciSyncAttributes", Since: 10020}
 
 // DeviceSetMemPool calls cuDeviceSetMemPool.
 // Since CUDA 11.2.
@@ -241,10 +241,10 @@ var procDeviceGetNvSciSyncAttributes = proc{symbol: "cuDeviceGetNvSciSyncAttribu
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DEVICE.html
 func DeviceSetMemPool(dev Device, pool MemoryPool) error {
-	return procDeviceSetMemPool.call(nil, 0, word(dev), word(pool))
+	return procDeviceSetMemPool.Call(nil, 0, word(dev), word(pool))
 }
 
-var procDeviceSetMemPool = proc{symbol: "cuDeviceSetMemPool", since: 11020}
+var procDeviceSetMemPool = proc{Library: &library, Symbol: "cuDeviceSetMemPool", Since: 11020}
 
 // DeviceGetMemPool calls cuDeviceGetMemPool.
 // Since CUDA 11.2.
@@ -258,7 +258,7 @@ func DeviceGetMemPool(dev Device) (pool MemoryPool, err error) {
 	var frame struct {
 		pool MemoryPool
 	}
-	err = procDeviceGetMemPool.call(
+	err = procDeviceGetMemPool.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pool)),
 		word(dev),
@@ -266,7 +266,7 @@ func DeviceGetMemPool(dev Device) (pool MemoryPool, err error) {
 	return frame.pool, err
 }
 
-var procDeviceGetMemPool = proc{symbol: "cuDeviceGetMemPool", since: 11020, refs: 0b1}
+var procDeviceGetMemPool = proc{Library: &library, Symbol: "cuDeviceGetMemPool", Since: 11020, Refs: 0b1}
 
 // DeviceGetDefaultMemPool calls cuDeviceGetDefaultMemPool.
 // Since CUDA 11.2.
@@ -281,7 +281,7 @@ func DeviceGetDefaultMemPool(dev Device) (pool MemoryPool, err error) {
 	var frame struct {
 		pool MemoryPool
 	}
-	err = procDeviceGetDefaultMemPool.call(
+	err = procDeviceGetDefaultMemPool.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pool)),
 		word(dev),
@@ -289,7 +289,7 @@ func DeviceGetDefaultMemPool(dev Device) (pool MemoryPool, err error) {
 	return frame.pool, err
 }
 
-var procDeviceGetDefaultMemPool = proc{symbol: "cuDeviceGetDefaultMemPool", since: 11020, refs: 0b1}
+var procDeviceGetDefaultMemPool = proc{Library: &library, Symbol: "cuDeviceGetDefaultMemPool", Since: 11020, Refs: 0b1}
 
 // DeviceGetExecAffinitySupport calls cuDeviceGetExecAffinitySupport.
 // Since CUDA 11.4.
@@ -304,7 +304,7 @@ func DeviceGetExecAffinitySupport(typ ExecAffinityType, dev Device) (pi int32, e
 	var frame struct {
 		pi int32
 	}
-	err = procDeviceGetExecAffinitySupport.call(
+	err = procDeviceGetExecAffinitySupport.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pi)),
 		word(typ),
@@ -313,7 +313,7 @@ func DeviceGetExecAffinitySupport(typ ExecAffinityType, dev Device) (pi int32, e
 	return frame.pi, err
 }
 
-var procDeviceGetExecAffinitySupport = proc{symbol: "cuDeviceGetExecAffinitySupport", since: 11040, refs: 0b1}
+var procDeviceGetExecAffinitySupport = proc{Library: &library, Symbol: "cuDeviceGetExecAffinitySupport", Since: 11040, Refs: 0b1}
 
 // FlushGPUDirectRDMAWrites calls cuFlushGPUDirectRDMAWrites.
 // Since CUDA 11.3.
@@ -324,10 +324,10 @@ var procDeviceGetExecAffinitySupport = proc{symbol: "cuDeviceGetExecAffinitySupp
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DEVICE.html
 func FlushGPUDirectRDMAWrites(target FlushGPUDirectRDMAWritesTarget, scope FlushGPUDirectRDMAWritesScope) error {
-	return procFlushGPUDirectRDMAWrites.call(nil, 0, word(target), word(scope))
+	return procFlushGPUDirectRDMAWrites.Call(nil, 0, word(target), word(scope))
 }
 
-var procFlushGPUDirectRDMAWrites = proc{symbol: "cuFlushGPUDirectRDMAWrites", since: 11030}
+var procFlushGPUDirectRDMAWrites = proc{Library: &library, Symbol: "cuFlushGPUDirectRDMAWrites", Since: 11030}
 
 // DeviceGetProperties calls cuDeviceGetProperties.
 // Since CUDA 2.0.
@@ -344,7 +344,7 @@ func DeviceGetProperties(dev Device) (prop DevProp, err error) {
 	var frame struct {
 		prop DevProp
 	}
-	err = procDeviceGetProperties.call(
+	err = procDeviceGetProperties.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.prop)),
 		word(dev),
@@ -352,7 +352,7 @@ func DeviceGetProperties(dev Device) (prop DevProp, err error) {
 	return frame.prop, err
 }
 
-var procDeviceGetProperties = proc{symbol: "cuDeviceGetProperties", since: 2000, refs: 0b1}
+var procDeviceGetProperties = proc{Library: &library, Symbol: "cuDeviceGetProperties", Since: 2000, Refs: 0b1}
 
 // DeviceComputeCapability calls cuDeviceComputeCapability.
 // Since CUDA 2.0.
@@ -370,7 +370,7 @@ func DeviceComputeCapability(dev Device) (major int32, minor int32, err error) {
 		major int32
 		minor int32
 	}
-	err = procDeviceComputeCapability.call(
+	err = procDeviceComputeCapability.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.major)),
 		at(unsafe.Offsetof(frame.minor)),
@@ -379,7 +379,7 @@ func DeviceComputeCapability(dev Device) (major int32, minor int32, err error) {
 	return frame.major, frame.minor, err
 }
 
-var procDeviceComputeCapability = proc{symbol: "cuDeviceComputeCapability", since: 2000, refs: 0b11}
+var procDeviceComputeCapability = proc{Library: &library, Symbol: "cuDeviceComputeCapability", Since: 2000, Refs: 0b11}
 
 // DeviceGetHostAtomicCapabilities calls cuDeviceGetHostAtomicCapabilities.
 // Since CUDA 13.0.
@@ -391,10 +391,10 @@ var procDeviceComputeCapability = proc{symbol: "cuDeviceComputeCapability", sinc
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DEVICE.html
 func DeviceGetHostAtomicCapabilities(operations []AtomicOperation, dev Device) (capabilities []AtomicOperationCapability, err error) {
 	if len(operations) > math.MaxInt32 {
-		return nil, procDeviceGetHostAtomicCapabilities.invalid("operations is too long for its 32-bit count")
+		return nil, procDeviceGetHostAtomicCapabilities.Invalid("operations is too long for its 32-bit count")
 	}
 	capabilities = make([]AtomicOperationCapability, len(operations))
-	err = procDeviceGetHostAtomicCapabilities.call(nil, 0, first(capabilities), first(operations), word(len(operations)), word(dev))
+	err = procDeviceGetHostAtomicCapabilities.Call(nil, 0, first(capabilities), first(operations), word(len(operations)), word(dev))
 	runtime.KeepAlive(operations)
 	if err != nil {
 		return nil, err
@@ -402,4 +402,4 @@ func DeviceGetHostAtomicCapabilities(operations []AtomicOperation, dev Device) (
 	return capabilities, nil
 }
 
-var procDeviceGetHostAtomicCapabilities = proc{symbol: "cuDeviceGetHostAtomicCapabilities", since: 13000}
+var procDeviceGetHostAtomicCapabilities = proc{Library: &library, Symbol: "cuDeviceGetHostAtomicCapabilities", Since: 13000}

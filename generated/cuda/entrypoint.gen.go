@@ -17,14 +17,14 @@ import (
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DRIVER__ENTRY__POINT.html
 func GetProcAddress(symbol string, cudaVersion int32, flags DriverProcAddressFlags) (pfn uintptr, symbolStatus DriverProcAddressQueryResult, err error) {
 	if hasNUL(symbol) {
-		return pfn, symbolStatus, procGetProcAddress.invalid("symbol holds a NUL")
+		return pfn, symbolStatus, procGetProcAddress.Invalid("symbol holds a NUL")
 	}
 	var frame struct {
 		pfn          uintptr
 		symbolStatus DriverProcAddressQueryResult
 	}
 	cSymbol := cString(symbol, false)
-	err = procGetProcAddress.call(
+	err = procGetProcAddress.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		first(cSymbol),
 		at(unsafe.Offsetof(frame.pfn)),
@@ -36,4 +36,4 @@ func GetProcAddress(symbol string, cudaVersion int32, flags DriverProcAddressFla
 	return frame.pfn, frame.symbolStatus, err
 }
 
-var procGetProcAddress = proc{symbol: "cuGetProcAddress_v2", since: 12000, refs: 0b10010}
+var procGetProcAddress = proc{Library: &library, Symbol: "cuGetProcAddress_v2", Since: 12000, Refs: 0b10010}

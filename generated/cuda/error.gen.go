@@ -16,7 +16,7 @@ func GetErrorString(code Result) (str string, err error) {
 	var frame struct {
 		str *byte
 	}
-	err = procGetErrorString.call(
+	err = procGetErrorString.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(code),
 		at(unsafe.Offsetof(frame.str)),
@@ -27,7 +27,7 @@ func GetErrorString(code Result) (str string, err error) {
 	return goString(frame.str), nil
 }
 
-var procGetErrorString = proc{symbol: "cuGetErrorString", since: 6000, refs: 0b10}
+var procGetErrorString = proc{Library: &library, Symbol: "cuGetErrorString", Since: 6000, Refs: 0b10}
 
 // GetErrorName calls cuGetErrorName.
 // Since CUDA 6.0.
@@ -41,7 +41,7 @@ func GetErrorName(code Result) (str string, err error) {
 	var frame struct {
 		str *byte
 	}
-	err = procGetErrorName.call(
+	err = procGetErrorName.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(code),
 		at(unsafe.Offsetof(frame.str)),
@@ -52,4 +52,4 @@ func GetErrorName(code Result) (str string, err error) {
 	return goString(frame.str), nil
 }
 
-var procGetErrorName = proc{symbol: "cuGetErrorName", since: 6000, refs: 0b10}
+var procGetErrorName = proc{Library: &library, Symbol: "cuGetErrorName", Since: 6000, Refs: 0b10}

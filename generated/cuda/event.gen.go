@@ -17,7 +17,7 @@ func EventCreate(flags EventFlags) (event Event, err error) {
 	var frame struct {
 		event Event
 	}
-	err = procEventCreate.call(
+	err = procEventCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.event)),
 		word(uint32(flags)),
@@ -25,7 +25,7 @@ func EventCreate(flags EventFlags) (event Event, err error) {
 	return frame.event, err
 }
 
-var procEventCreate = proc{symbol: "cuEventCreate", since: 2000, refs: 0b1}
+var procEventCreate = proc{Library: &library, Symbol: "cuEventCreate", Since: 2000, Refs: 0b1}
 
 // EventRecord calls cuEventRecord.
 // Since CUDA 2.0.
@@ -37,10 +37,10 @@ var procEventCreate = proc{symbol: "cuEventCreate", since: 2000, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EVENT.html
 func EventRecord(event Event, stream Stream) error {
-	return procEventRecord.call(nil, 0, word(event), word(stream))
+	return procEventRecord.Call(nil, 0, word(event), word(stream))
 }
 
-var procEventRecord = proc{symbol: "cuEventRecord", since: 2000}
+var procEventRecord = proc{Library: &library, Symbol: "cuEventRecord", Since: 2000}
 
 // EventRecordWithFlags calls cuEventRecordWithFlags.
 // Since CUDA 11.1.
@@ -52,10 +52,10 @@ var procEventRecord = proc{symbol: "cuEventRecord", since: 2000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EVENT.html
 func EventRecordWithFlags(event Event, stream Stream, flags EventRecordFlags) error {
-	return procEventRecordWithFlags.call(nil, 0, word(event), word(stream), word(uint32(flags)))
+	return procEventRecordWithFlags.Call(nil, 0, word(event), word(stream), word(uint32(flags)))
 }
 
-var procEventRecordWithFlags = proc{symbol: "cuEventRecordWithFlags", since: 11010}
+var procEventRecordWithFlags = proc{Library: &library, Symbol: "cuEventRecordWithFlags", Since: 11010}
 
 // EventQuery calls cuEventQuery.
 // Since CUDA 2.0.
@@ -66,10 +66,10 @@ var procEventRecordWithFlags = proc{symbol: "cuEventRecordWithFlags", since: 110
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EVENT.html
 func EventQuery(event Event) error {
-	return procEventQuery.call(nil, 0, word(event))
+	return procEventQuery.Call(nil, 0, word(event))
 }
 
-var procEventQuery = proc{symbol: "cuEventQuery", since: 2000}
+var procEventQuery = proc{Library: &library, Symbol: "cuEventQuery", Since: 2000}
 
 // EventSynchronize calls cuEventSynchronize.
 // Since CUDA 2.0.
@@ -80,10 +80,10 @@ var procEventQuery = proc{symbol: "cuEventQuery", since: 2000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EVENT.html
 func EventSynchronize(event Event) error {
-	return procEventSynchronize.call(nil, 0, word(event))
+	return procEventSynchronize.Call(nil, 0, word(event))
 }
 
-var procEventSynchronize = proc{symbol: "cuEventSynchronize", since: 2000}
+var procEventSynchronize = proc{Library: &library, Symbol: "cuEventSynchronize", Since: 2000}
 
 // EventDestroy calls cuEventDestroy_v2.
 // Since CUDA 4.0.
@@ -94,10 +94,10 @@ var procEventSynchronize = proc{symbol: "cuEventSynchronize", since: 2000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EVENT.html
 func EventDestroy(event Event) error {
-	return procEventDestroy.call(nil, 0, word(event))
+	return procEventDestroy.Call(nil, 0, word(event))
 }
 
-var procEventDestroy = proc{symbol: "cuEventDestroy_v2", since: 4000}
+var procEventDestroy = proc{Library: &library, Symbol: "cuEventDestroy_v2", Since: 4000}
 
 // EventElapsedTime calls cuEventElapsedTime.
 // Since CUDA 2.0.
@@ -114,7 +114,7 @@ func EventElapsedTime(start Event, end Event) (milliseconds float32, err error) 
 	var frame struct {
 		milliseconds float32
 	}
-	err = procEventElapsedTime.call(
+	err = procEventElapsedTime.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.milliseconds)),
 		word(start),
@@ -123,7 +123,7 @@ func EventElapsedTime(start Event, end Event) (milliseconds float32, err error) 
 	return frame.milliseconds, err
 }
 
-var procEventElapsedTime = proc{symbol: "cuEventElapsedTime", since: 2000, refs: 0b1}
+var procEventElapsedTime = proc{Library: &library, Symbol: "cuEventElapsedTime", Since: 2000, Refs: 0b1}
 
 // EventElapsedTimeV2 calls cuEventElapsedTime_v2.
 // Since CUDA 12.8.
@@ -138,7 +138,7 @@ func EventElapsedTimeV2(start Event, end Event) (milliseconds float32, err error
 	var frame struct {
 		milliseconds float32
 	}
-	err = procEventElapsedTimeV2.call(
+	err = procEventElapsedTimeV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.milliseconds)),
 		word(start),
@@ -147,4 +147,4 @@ func EventElapsedTimeV2(start Event, end Event) (milliseconds float32, err error
 	return frame.milliseconds, err
 }
 
-var procEventElapsedTimeV2 = proc{symbol: "cuEventElapsedTime_v2", since: 12080, refs: 0b1}
+var procEventElapsedTimeV2 = proc{Library: &library, Symbol: "cuEventElapsedTime_v2", Since: 12080, Refs: 0b1}

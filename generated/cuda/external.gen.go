@@ -18,13 +18,13 @@ import (
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func ImportExternalMemory(memHandleDesc *ExternalMemoryHandleDesc) (extMem ExternalMemory, err error) {
 	if memHandleDesc == nil {
-		return extMem, procImportExternalMemory.invalid("memHandleDesc is nil")
+		return extMem, procImportExternalMemory.Invalid("memHandleDesc is nil")
 	}
 	var frame struct {
 		extMem        ExternalMemory
 		memHandleDesc ExternalMemoryHandleDesc
 	}
-	err = procImportExternalMemory.call(
+	err = procImportExternalMemory.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.extMem)),
 		in(&frame.memHandleDesc, memHandleDesc, unsafe.Offsetof(frame.memHandleDesc)),
@@ -32,7 +32,7 @@ func ImportExternalMemory(memHandleDesc *ExternalMemoryHandleDesc) (extMem Exter
 	return frame.extMem, err
 }
 
-var procImportExternalMemory = proc{symbol: "cuImportExternalMemory", since: 10000, refs: 0b11}
+var procImportExternalMemory = proc{Library: &library, Symbol: "cuImportExternalMemory", Since: 10000, Refs: 0b11}
 
 // ExternalMemoryGetMappedBuffer calls cuExternalMemoryGetMappedBuffer.
 // Since CUDA 10.0.
@@ -44,13 +44,13 @@ var procImportExternalMemory = proc{symbol: "cuImportExternalMemory", since: 100
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func ExternalMemoryGetMappedBuffer(extMem ExternalMemory, bufferDesc *ExternalMemoryBufferDesc) (devPtr DevicePtr, err error) {
 	if bufferDesc == nil {
-		return devPtr, procExternalMemoryGetMappedBuffer.invalid("bufferDesc is nil")
+		return devPtr, procExternalMemoryGetMappedBuffer.Invalid("bufferDesc is nil")
 	}
 	var frame struct {
 		devPtr     DevicePtr
 		bufferDesc ExternalMemoryBufferDesc
 	}
-	err = procExternalMemoryGetMappedBuffer.call(
+	err = procExternalMemoryGetMappedBuffer.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.devPtr)),
 		word(extMem),
@@ -59,7 +59,7 @@ func ExternalMemoryGetMappedBuffer(extMem ExternalMemory, bufferDesc *ExternalMe
 	return frame.devPtr, err
 }
 
-var procExternalMemoryGetMappedBuffer = proc{symbol: "cuExternalMemoryGetMappedBuffer", since: 10000, refs: 0b101}
+var procExternalMemoryGetMappedBuffer = proc{Library: &library, Symbol: "cuExternalMemoryGetMappedBuffer", Since: 10000, Refs: 0b101}
 
 // ExternalMemoryGetMappedMipmappedArray calls cuExternalMemoryGetMappedMipmappedArray.
 // Since CUDA 10.0.
@@ -71,13 +71,13 @@ var procExternalMemoryGetMappedBuffer = proc{symbol: "cuExternalMemoryGetMappedB
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func ExternalMemoryGetMappedMipmappedArray(extMem ExternalMemory, mipmapDesc *ExternalMemoryMipmappedArrayDesc) (mipmap MipmappedArray, err error) {
 	if mipmapDesc == nil {
-		return mipmap, procExternalMemoryGetMappedMipmappedArray.invalid("mipmapDesc is nil")
+		return mipmap, procExternalMemoryGetMappedMipmappedArray.Invalid("mipmapDesc is nil")
 	}
 	var frame struct {
 		mipmap     MipmappedArray
 		mipmapDesc ExternalMemoryMipmappedArrayDesc
 	}
-	err = procExternalMemoryGetMappedMipmappedArray.call(
+	err = procExternalMemoryGetMappedMipmappedArray.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.mipmap)),
 		word(extMem),
@@ -86,7 +86,7 @@ func ExternalMemoryGetMappedMipmappedArray(extMem ExternalMemory, mipmapDesc *Ex
 	return frame.mipmap, err
 }
 
-var procExternalMemoryGetMappedMipmappedArray = proc{symbol: "cuExternalMemoryGetMappedMipmappedArray", since: 10000, refs: 0b101}
+var procExternalMemoryGetMappedMipmappedArray = proc{Library: &library, Symbol: "cuExternalMemoryGetMappedMipmappedArray", Since: 10000, Refs: 0b101}
 
 // DestroyExternalMemory calls cuDestroyExternalMemory.
 // Since CUDA 10.0.
@@ -97,10 +97,10 @@ var procExternalMemoryGetMappedMipmappedArray = proc{symbol: "cuExternalMemoryGe
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func DestroyExternalMemory(extMem ExternalMemory) error {
-	return procDestroyExternalMemory.call(nil, 0, word(extMem))
+	return procDestroyExternalMemory.Call(nil, 0, word(extMem))
 }
 
-var procDestroyExternalMemory = proc{symbol: "cuDestroyExternalMemory", since: 10000}
+var procDestroyExternalMemory = proc{Library: &library, Symbol: "cuDestroyExternalMemory", Since: 10000}
 
 // ImportExternalSemaphore calls cuImportExternalSemaphore.
 // Since CUDA 10.0.
@@ -112,13 +112,13 @@ var procDestroyExternalMemory = proc{symbol: "cuDestroyExternalMemory", since: 1
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func ImportExternalSemaphore(semHandleDesc *ExternalSemaphoreHandleDesc) (extSem ExternalSemaphore, err error) {
 	if semHandleDesc == nil {
-		return extSem, procImportExternalSemaphore.invalid("semHandleDesc is nil")
+		return extSem, procImportExternalSemaphore.Invalid("semHandleDesc is nil")
 	}
 	var frame struct {
 		extSem        ExternalSemaphore
 		semHandleDesc ExternalSemaphoreHandleDesc
 	}
-	err = procImportExternalSemaphore.call(
+	err = procImportExternalSemaphore.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.extSem)),
 		in(&frame.semHandleDesc, semHandleDesc, unsafe.Offsetof(frame.semHandleDesc)),
@@ -126,7 +126,7 @@ func ImportExternalSemaphore(semHandleDesc *ExternalSemaphoreHandleDesc) (extSem
 	return frame.extSem, err
 }
 
-var procImportExternalSemaphore = proc{symbol: "cuImportExternalSemaphore", since: 10000, refs: 0b11}
+var procImportExternalSemaphore = proc{Library: &library, Symbol: "cuImportExternalSemaphore", Since: 10000, Refs: 0b11}
 
 // SignalExternalSemaphoresAsync calls cuSignalExternalSemaphoresAsync.
 // Since CUDA 10.0.
@@ -140,18 +140,18 @@ var procImportExternalSemaphore = proc{symbol: "cuImportExternalSemaphore", sinc
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func SignalExternalSemaphoresAsync(extSemArray []ExternalSemaphore, paramsArray []ExternalSemaphoreSignalParams, stream Stream) (err error) {
 	if len(extSemArray) > math.MaxInt32 {
-		return procSignalExternalSemaphoresAsync.invalid("extSemArray is too long for its 32-bit count")
+		return procSignalExternalSemaphoresAsync.Invalid("extSemArray is too long for its 32-bit count")
 	}
 	if len(paramsArray) != len(extSemArray) {
-		return procSignalExternalSemaphoresAsync.wrongLength("paramsArray", len(paramsArray), len(extSemArray))
+		return procSignalExternalSemaphoresAsync.WrongLength("paramsArray", len(paramsArray), len(extSemArray))
 	}
-	err = procSignalExternalSemaphoresAsync.call(nil, 0, first(extSemArray), first(paramsArray), word(len(extSemArray)), word(stream))
+	err = procSignalExternalSemaphoresAsync.Call(nil, 0, first(extSemArray), first(paramsArray), word(len(extSemArray)), word(stream))
 	runtime.KeepAlive(extSemArray)
 	runtime.KeepAlive(paramsArray)
 	return err
 }
 
-var procSignalExternalSemaphoresAsync = proc{symbol: "cuSignalExternalSemaphoresAsync", since: 10000}
+var procSignalExternalSemaphoresAsync = proc{Library: &library, Symbol: "cuSignalExternalSemaphoresAsync", Since: 10000}
 
 // WaitExternalSemaphoresAsync calls cuWaitExternalSemaphoresAsync.
 // Since CUDA 10.0.
@@ -165,18 +165,18 @@ var procSignalExternalSemaphoresAsync = proc{symbol: "cuSignalExternalSemaphores
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func WaitExternalSemaphoresAsync(extSemArray []ExternalSemaphore, paramsArray []ExternalSemaphoreWaitParams, stream Stream) (err error) {
 	if len(extSemArray) > math.MaxInt32 {
-		return procWaitExternalSemaphoresAsync.invalid("extSemArray is too long for its 32-bit count")
+		return procWaitExternalSemaphoresAsync.Invalid("extSemArray is too long for its 32-bit count")
 	}
 	if len(paramsArray) != len(extSemArray) {
-		return procWaitExternalSemaphoresAsync.wrongLength("paramsArray", len(paramsArray), len(extSemArray))
+		return procWaitExternalSemaphoresAsync.WrongLength("paramsArray", len(paramsArray), len(extSemArray))
 	}
-	err = procWaitExternalSemaphoresAsync.call(nil, 0, first(extSemArray), first(paramsArray), word(len(extSemArray)), word(stream))
+	err = procWaitExternalSemaphoresAsync.Call(nil, 0, first(extSemArray), first(paramsArray), word(len(extSemArray)), word(stream))
 	runtime.KeepAlive(extSemArray)
 	runtime.KeepAlive(paramsArray)
 	return err
 }
 
-var procWaitExternalSemaphoresAsync = proc{symbol: "cuWaitExternalSemaphoresAsync", since: 10000}
+var procWaitExternalSemaphoresAsync = proc{Library: &library, Symbol: "cuWaitExternalSemaphoresAsync", Since: 10000}
 
 // DestroyExternalSemaphore calls cuDestroyExternalSemaphore.
 // Since CUDA 10.0.
@@ -187,7 +187,7 @@ var procWaitExternalSemaphoresAsync = proc{symbol: "cuWaitExternalSemaphoresAsyn
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXTRES__INTEROP.html
 func DestroyExternalSemaphore(extSem ExternalSemaphore) error {
-	return procDestroyExternalSemaphore.call(nil, 0, word(extSem))
+	return procDestroyExternalSemaphore.Call(nil, 0, word(extSem))
 }
 
-var procDestroyExternalSemaphore = proc{symbol: "cuDestroyExternalSemaphore", since: 10000}
+var procDestroyExternalSemaphore = proc{Library: &library, Symbol: "cuDestroyExternalSemaphore", Since: 10000}

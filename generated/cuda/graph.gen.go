@@ -19,7 +19,7 @@ func GraphCreate(flags uint32) (graph Graph, err error) {
 	var frame struct {
 		graph Graph
 	}
-	err = procGraphCreate.call(
+	err = procGraphCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graph)),
 		word(flags),
@@ -27,7 +27,7 @@ func GraphCreate(flags uint32) (graph Graph, err error) {
 	return frame.graph, err
 }
 
-var procGraphCreate = proc{symbol: "cuGraphCreate", since: 10000, refs: 0b1}
+var procGraphCreate = proc{Library: &library, Symbol: "cuGraphCreate", Since: 10000, Refs: 0b1}
 
 // GraphAddKernelNode calls cuGraphAddKernelNode_v2.
 // Since CUDA 12.0.
@@ -39,13 +39,13 @@ var procGraphCreate = proc{symbol: "cuGraphCreate", since: 10000, refs: 0b1}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddKernelNode(graph Graph, dependencies []GraphNode, nodeParams *KernelNodeParams) (graphNode GraphNode, err error) {
 	if nodeParams == nil {
-		return graphNode, procGraphAddKernelNode.invalid("nodeParams is nil")
+		return graphNode, procGraphAddKernelNode.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams KernelNodeParams
 	}
-	err = procGraphAddKernelNode.call(
+	err = procGraphAddKernelNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -57,7 +57,7 @@ func GraphAddKernelNode(graph Graph, dependencies []GraphNode, nodeParams *Kerne
 	return frame.graphNode, err
 }
 
-var procGraphAddKernelNode = proc{symbol: "cuGraphAddKernelNode_v2", since: 12000, refs: 0b10001}
+var procGraphAddKernelNode = proc{Library: &library, Symbol: "cuGraphAddKernelNode_v2", Since: 12000, Refs: 0b10001}
 
 // GraphKernelNodeGetParams calls cuGraphKernelNodeGetParams_v2.
 // Since CUDA 12.0.
@@ -74,7 +74,7 @@ func GraphKernelNodeGetParams(node GraphNode) (nodeParams KernelNodeParams, err 
 	var frame struct {
 		nodeParams KernelNodeParams
 	}
-	err = procGraphKernelNodeGetParams.call(
+	err = procGraphKernelNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.nodeParams)),
@@ -82,7 +82,7 @@ func GraphKernelNodeGetParams(node GraphNode) (nodeParams KernelNodeParams, err 
 	return frame.nodeParams, err
 }
 
-var procGraphKernelNodeGetParams = proc{symbol: "cuGraphKernelNodeGetParams_v2", since: 12000, refs: 0b10}
+var procGraphKernelNodeGetParams = proc{Library: &library, Symbol: "cuGraphKernelNodeGetParams_v2", Since: 12000, Refs: 0b10}
 
 // GraphKernelNodeSetParams calls cuGraphKernelNodeSetParams_v2.
 // Since CUDA 12.0.
@@ -94,19 +94,19 @@ var procGraphKernelNodeGetParams = proc{symbol: "cuGraphKernelNodeGetParams_v2",
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphKernelNodeSetParams(node GraphNode, nodeParams *KernelNodeParams) error {
 	if nodeParams == nil {
-		return procGraphKernelNodeSetParams.invalid("nodeParams is nil")
+		return procGraphKernelNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams KernelNodeParams
 	}
-	return procGraphKernelNodeSetParams.call(
+	return procGraphKernelNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphKernelNodeSetParams = proc{symbol: "cuGraphKernelNodeSetParams_v2", since: 12000, refs: 0b10}
+var procGraphKernelNodeSetParams = proc{Library: &library, Symbol: "cuGraphKernelNodeSetParams_v2", Since: 12000, Refs: 0b10}
 
 // GraphAddMemcpyNode calls cuGraphAddMemcpyNode.
 // Since CUDA 10.0.
@@ -120,13 +120,13 @@ var procGraphKernelNodeSetParams = proc{symbol: "cuGraphKernelNodeSetParams_v2",
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddMemcpyNode(graph Graph, dependencies []GraphNode, copyParams *Memcpy3DParams, ctx Context) (graphNode GraphNode, err error) {
 	if copyParams == nil {
-		return graphNode, procGraphAddMemcpyNode.invalid("copyParams is nil")
+		return graphNode, procGraphAddMemcpyNode.Invalid("copyParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		copyParams Memcpy3DParams
 	}
-	err = procGraphAddMemcpyNode.call(
+	err = procGraphAddMemcpyNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -139,7 +139,7 @@ func GraphAddMemcpyNode(graph Graph, dependencies []GraphNode, copyParams *Memcp
 	return frame.graphNode, err
 }
 
-var procGraphAddMemcpyNode = proc{symbol: "cuGraphAddMemcpyNode", since: 10000, refs: 0b10001}
+var procGraphAddMemcpyNode = proc{Library: &library, Symbol: "cuGraphAddMemcpyNode", Since: 10000, Refs: 0b10001}
 
 // GraphMemcpyNodeGetParams calls cuGraphMemcpyNodeGetParams.
 // Since CUDA 10.0.
@@ -153,7 +153,7 @@ func GraphMemcpyNodeGetParams(node GraphNode) (nodeParams Memcpy3DParams, err er
 	var frame struct {
 		nodeParams Memcpy3DParams
 	}
-	err = procGraphMemcpyNodeGetParams.call(
+	err = procGraphMemcpyNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.nodeParams)),
@@ -161,7 +161,7 @@ func GraphMemcpyNodeGetParams(node GraphNode) (nodeParams Memcpy3DParams, err er
 	return frame.nodeParams, err
 }
 
-var procGraphMemcpyNodeGetParams = proc{symbol: "cuGraphMemcpyNodeGetParams", since: 10000, refs: 0b10}
+var procGraphMemcpyNodeGetParams = proc{Library: &library, Symbol: "cuGraphMemcpyNodeGetParams", Since: 10000, Refs: 0b10}
 
 // GraphMemcpyNodeSetParams calls cuGraphMemcpyNodeSetParams.
 // Since CUDA 10.0.
@@ -175,19 +175,19 @@ var procGraphMemcpyNodeGetParams = proc{symbol: "cuGraphMemcpyNodeGetParams", si
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphMemcpyNodeSetParams(node GraphNode, nodeParams *Memcpy3DParams) error {
 	if nodeParams == nil {
-		return procGraphMemcpyNodeSetParams.invalid("nodeParams is nil")
+		return procGraphMemcpyNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams Memcpy3DParams
 	}
-	return procGraphMemcpyNodeSetParams.call(
+	return procGraphMemcpyNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphMemcpyNodeSetParams = proc{symbol: "cuGraphMemcpyNodeSetParams", since: 10000, refs: 0b10}
+var procGraphMemcpyNodeSetParams = proc{Library: &library, Symbol: "cuGraphMemcpyNodeSetParams", Since: 10000, Refs: 0b10}
 
 // GraphAddMemsetNode calls cuGraphAddMemsetNode.
 // Since CUDA 10.0.
@@ -199,13 +199,13 @@ var procGraphMemcpyNodeSetParams = proc{symbol: "cuGraphMemcpyNodeSetParams", si
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddMemsetNode(graph Graph, dependencies []GraphNode, memsetParams *MemsetNodeParams, ctx Context) (graphNode GraphNode, err error) {
 	if memsetParams == nil {
-		return graphNode, procGraphAddMemsetNode.invalid("memsetParams is nil")
+		return graphNode, procGraphAddMemsetNode.Invalid("memsetParams is nil")
 	}
 	var frame struct {
 		graphNode    GraphNode
 		memsetParams MemsetNodeParams
 	}
-	err = procGraphAddMemsetNode.call(
+	err = procGraphAddMemsetNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -218,7 +218,7 @@ func GraphAddMemsetNode(graph Graph, dependencies []GraphNode, memsetParams *Mem
 	return frame.graphNode, err
 }
 
-var procGraphAddMemsetNode = proc{symbol: "cuGraphAddMemsetNode", since: 10000, refs: 0b10001}
+var procGraphAddMemsetNode = proc{Library: &library, Symbol: "cuGraphAddMemsetNode", Since: 10000, Refs: 0b10001}
 
 // GraphMemsetNodeGetParams calls cuGraphMemsetNodeGetParams.
 // Since CUDA 10.0.
@@ -232,7 +232,7 @@ func GraphMemsetNodeGetParams(node GraphNode) (nodeParams MemsetNodeParams, err 
 	var frame struct {
 		nodeParams MemsetNodeParams
 	}
-	err = procGraphMemsetNodeGetParams.call(
+	err = procGraphMemsetNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.nodeParams)),
@@ -240,7 +240,7 @@ func GraphMemsetNodeGetParams(node GraphNode) (nodeParams MemsetNodeParams, err 
 	return frame.nodeParams, err
 }
 
-var procGraphMemsetNodeGetParams = proc{symbol: "cuGraphMemsetNodeGetParams", since: 10000, refs: 0b10}
+var procGraphMemsetNodeGetParams = proc{Library: &library, Symbol: "cuGraphMemsetNodeGetParams", Since: 10000, Refs: 0b10}
 
 // GraphMemsetNodeSetParams calls cuGraphMemsetNodeSetParams.
 // Since CUDA 10.0.
@@ -252,19 +252,19 @@ var procGraphMemsetNodeGetParams = proc{symbol: "cuGraphMemsetNodeGetParams", si
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphMemsetNodeSetParams(node GraphNode, nodeParams *MemsetNodeParams) error {
 	if nodeParams == nil {
-		return procGraphMemsetNodeSetParams.invalid("nodeParams is nil")
+		return procGraphMemsetNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams MemsetNodeParams
 	}
-	return procGraphMemsetNodeSetParams.call(
+	return procGraphMemsetNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphMemsetNodeSetParams = proc{symbol: "cuGraphMemsetNodeSetParams", since: 10000, refs: 0b10}
+var procGraphMemsetNodeSetParams = proc{Library: &library, Symbol: "cuGraphMemsetNodeSetParams", Since: 10000, Refs: 0b10}
 
 // GraphAddHostNode calls cuGraphAddHostNode.
 // Since CUDA 10.0.
@@ -278,13 +278,13 @@ var procGraphMemsetNodeSetParams = proc{symbol: "cuGraphMemsetNodeSetParams", si
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddHostNode(graph Graph, dependencies []GraphNode, nodeParams *HostNodeParams) (graphNode GraphNode, err error) {
 	if nodeParams == nil {
-		return graphNode, procGraphAddHostNode.invalid("nodeParams is nil")
+		return graphNode, procGraphAddHostNode.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams HostNodeParams
 	}
-	err = procGraphAddHostNode.call(
+	err = procGraphAddHostNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -296,7 +296,7 @@ func GraphAddHostNode(graph Graph, dependencies []GraphNode, nodeParams *HostNod
 	return frame.graphNode, err
 }
 
-var procGraphAddHostNode = proc{symbol: "cuGraphAddHostNode", since: 10000, refs: 0b10001}
+var procGraphAddHostNode = proc{Library: &library, Symbol: "cuGraphAddHostNode", Since: 10000, Refs: 0b10001}
 
 // GraphHostNodeGetParams calls cuGraphHostNodeGetParams.
 // Since CUDA 10.0.
@@ -310,7 +310,7 @@ func GraphHostNodeGetParams(node GraphNode) (nodeParams HostNodeParams, err erro
 	var frame struct {
 		nodeParams HostNodeParams
 	}
-	err = procGraphHostNodeGetParams.call(
+	err = procGraphHostNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.nodeParams)),
@@ -318,7 +318,7 @@ func GraphHostNodeGetParams(node GraphNode) (nodeParams HostNodeParams, err erro
 	return frame.nodeParams, err
 }
 
-var procGraphHostNodeGetParams = proc{symbol: "cuGraphHostNodeGetParams", since: 10000, refs: 0b10}
+var procGraphHostNodeGetParams = proc{Library: &library, Symbol: "cuGraphHostNodeGetParams", Since: 10000, Refs: 0b10}
 
 // GraphHostNodeSetParams calls cuGraphHostNodeSetParams.
 // Since CUDA 10.0.
@@ -332,19 +332,19 @@ var procGraphHostNodeGetParams = proc{symbol: "cuGraphHostNodeGetParams", since:
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphHostNodeSetParams(node GraphNode, nodeParams *HostNodeParams) error {
 	if nodeParams == nil {
-		return procGraphHostNodeSetParams.invalid("nodeParams is nil")
+		return procGraphHostNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams HostNodeParams
 	}
-	return procGraphHostNodeSetParams.call(
+	return procGraphHostNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphHostNodeSetParams = proc{symbol: "cuGraphHostNodeSetParams", since: 10000, refs: 0b10}
+var procGraphHostNodeSetParams = proc{Library: &library, Symbol: "cuGraphHostNodeSetParams", Since: 10000, Refs: 0b10}
 
 // GraphAddChildGraphNode calls cuGraphAddChildGraphNode.
 // Since CUDA 10.0.
@@ -358,7 +358,7 @@ func GraphAddChildGraphNode(graph Graph, dependencies []GraphNode, childGraph Gr
 	var frame struct {
 		graphNode GraphNode
 	}
-	err = procGraphAddChildGraphNode.call(
+	err = procGraphAddChildGraphNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -370,7 +370,7 @@ func GraphAddChildGraphNode(graph Graph, dependencies []GraphNode, childGraph Gr
 	return frame.graphNode, err
 }
 
-var procGraphAddChildGraphNode = proc{symbol: "cuGraphAddChildGraphNode", since: 10000, refs: 0b1}
+var procGraphAddChildGraphNode = proc{Library: &library, Symbol: "cuGraphAddChildGraphNode", Since: 10000, Refs: 0b1}
 
 // GraphChildGraphNodeGetGraph calls cuGraphChildGraphNodeGetGraph.
 // Since CUDA 10.0.
@@ -384,7 +384,7 @@ func GraphChildGraphNodeGetGraph(node GraphNode) (graph Graph, err error) {
 	var frame struct {
 		graph Graph
 	}
-	err = procGraphChildGraphNodeGetGraph.call(
+	err = procGraphChildGraphNodeGetGraph.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.graph)),
@@ -392,7 +392,7 @@ func GraphChildGraphNodeGetGraph(node GraphNode) (graph Graph, err error) {
 	return frame.graph, err
 }
 
-var procGraphChildGraphNodeGetGraph = proc{symbol: "cuGraphChildGraphNodeGetGraph", since: 10000, refs: 0b10}
+var procGraphChildGraphNodeGetGraph = proc{Library: &library, Symbol: "cuGraphChildGraphNodeGetGraph", Since: 10000, Refs: 0b10}
 
 // GraphAddEmptyNode calls cuGraphAddEmptyNode.
 // Since CUDA 10.0.
@@ -406,7 +406,7 @@ func GraphAddEmptyNode(graph Graph, dependencies []GraphNode) (graphNode GraphNo
 	var frame struct {
 		graphNode GraphNode
 	}
-	err = procGraphAddEmptyNode.call(
+	err = procGraphAddEmptyNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -417,7 +417,7 @@ func GraphAddEmptyNode(graph Graph, dependencies []GraphNode) (graphNode GraphNo
 	return frame.graphNode, err
 }
 
-var procGraphAddEmptyNode = proc{symbol: "cuGraphAddEmptyNode", since: 10000, refs: 0b1}
+var procGraphAddEmptyNode = proc{Library: &library, Symbol: "cuGraphAddEmptyNode", Since: 10000, Refs: 0b1}
 
 // GraphAddEventRecordNode calls cuGraphAddEventRecordNode.
 // Since CUDA 11.1.
@@ -431,7 +431,7 @@ func GraphAddEventRecordNode(graph Graph, dependencies []GraphNode, event Event)
 	var frame struct {
 		graphNode GraphNode
 	}
-	err = procGraphAddEventRecordNode.call(
+	err = procGraphAddEventRecordNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -443,7 +443,7 @@ func GraphAddEventRecordNode(graph Graph, dependencies []GraphNode, event Event)
 	return frame.graphNode, err
 }
 
-var procGraphAddEventRecordNode = proc{symbol: "cuGraphAddEventRecordNode", since: 11010, refs: 0b1}
+var procGraphAddEventRecordNode = proc{Library: &library, Symbol: "cuGraphAddEventRecordNode", Since: 11010, Refs: 0b1}
 
 // GraphEventRecordNodeGetEvent calls cuGraphEventRecordNodeGetEvent.
 // Since CUDA 11.1.
@@ -457,7 +457,7 @@ func GraphEventRecordNodeGetEvent(node GraphNode) (event Event, err error) {
 	var frame struct {
 		event Event
 	}
-	err = procGraphEventRecordNodeGetEvent.call(
+	err = procGraphEventRecordNodeGetEvent.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.event)),
@@ -465,7 +465,7 @@ func GraphEventRecordNodeGetEvent(node GraphNode) (event Event, err error) {
 	return frame.event, err
 }
 
-var procGraphEventRecordNodeGetEvent = proc{symbol: "cuGraphEventRecordNodeGetEvent", since: 11010, refs: 0b10}
+var procGraphEventRecordNodeGetEvent = proc{Library: &library, Symbol: "cuGraphEventRecordNodeGetEvent", Since: 11010, Refs: 0b10}
 
 // GraphEventRecordNodeSetEvent calls cuGraphEventRecordNodeSetEvent.
 // Since CUDA 11.1.
@@ -476,10 +476,10 @@ var procGraphEventRecordNodeGetEvent = proc{symbol: "cuGraphEventRecordNodeGetEv
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphEventRecordNodeSetEvent(node GraphNode, event Event) error {
-	return procGraphEventRecordNodeSetEvent.call(nil, 0, word(node), word(event))
+	return procGraphEventRecordNodeSetEvent.Call(nil, 0, word(node), word(event))
 }
 
-var procGraphEventRecordNodeSetEvent = proc{symbol: "cuGraphEventRecordNodeSetEvent", since: 11010}
+var procGraphEventRecordNodeSetEvent = proc{Library: &library, Symbol: "cuGraphEventRecordNodeSetEvent", Since: 11010}
 
 // GraphAddEventWaitNode calls cuGraphAddEventWaitNode.
 // Since CUDA 11.1.
@@ -493,7 +493,7 @@ func GraphAddEventWaitNode(graph Graph, dependencies []GraphNode, event Event) (
 	var frame struct {
 		graphNode GraphNode
 	}
-	err = procGraphAddEventWaitNode.call(
+	err = procGraphAddEventWaitNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -505,7 +505,7 @@ func GraphAddEventWaitNode(graph Graph, dependencies []GraphNode, event Event) (
 	return frame.graphNode, err
 }
 
-var procGraphAddEventWaitNode = proc{symbol: "cuGraphAddEventWaitNode", since: 11010, refs: 0b1}
+var procGraphAddEventWaitNode = proc{Library: &library, Symbol: "cuGraphAddEventWaitNode", Since: 11010, Refs: 0b1}
 
 // GraphEventWaitNodeGetEvent calls cuGraphEventWaitNodeGetEvent.
 // Since CUDA 11.1.
@@ -519,7 +519,7 @@ func GraphEventWaitNodeGetEvent(node GraphNode) (event Event, err error) {
 	var frame struct {
 		event Event
 	}
-	err = procGraphEventWaitNodeGetEvent.call(
+	err = procGraphEventWaitNodeGetEvent.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.event)),
@@ -527,7 +527,7 @@ func GraphEventWaitNodeGetEvent(node GraphNode) (event Event, err error) {
 	return frame.event, err
 }
 
-var procGraphEventWaitNodeGetEvent = proc{symbol: "cuGraphEventWaitNodeGetEvent", since: 11010, refs: 0b10}
+var procGraphEventWaitNodeGetEvent = proc{Library: &library, Symbol: "cuGraphEventWaitNodeGetEvent", Since: 11010, Refs: 0b10}
 
 // GraphEventWaitNodeSetEvent calls cuGraphEventWaitNodeSetEvent.
 // Since CUDA 11.1.
@@ -538,10 +538,10 @@ var procGraphEventWaitNodeGetEvent = proc{symbol: "cuGraphEventWaitNodeGetEvent"
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphEventWaitNodeSetEvent(node GraphNode, event Event) error {
-	return procGraphEventWaitNodeSetEvent.call(nil, 0, word(node), word(event))
+	return procGraphEventWaitNodeSetEvent.Call(nil, 0, word(node), word(event))
 }
 
-var procGraphEventWaitNodeSetEvent = proc{symbol: "cuGraphEventWaitNodeSetEvent", since: 11010}
+var procGraphEventWaitNodeSetEvent = proc{Library: &library, Symbol: "cuGraphEventWaitNodeSetEvent", Since: 11010}
 
 // GraphAddExternalSemaphoresSignalNode calls cuGraphAddExternalSemaphoresSignalNode.
 // Since CUDA 11.2.
@@ -553,13 +553,13 @@ var procGraphEventWaitNodeSetEvent = proc{symbol: "cuGraphEventWaitNodeSetEvent"
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddExternalSemaphoresSignalNode(graph Graph, dependencies []GraphNode, nodeParams *ExtSemSignalNodeParams) (graphNode GraphNode, err error) {
 	if nodeParams == nil {
-		return graphNode, procGraphAddExternalSemaphoresSignalNode.invalid("nodeParams is nil")
+		return graphNode, procGraphAddExternalSemaphoresSignalNode.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams ExtSemSignalNodeParams
 	}
-	err = procGraphAddExternalSemaphoresSignalNode.call(
+	err = procGraphAddExternalSemaphoresSignalNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -571,7 +571,7 @@ func GraphAddExternalSemaphoresSignalNode(graph Graph, dependencies []GraphNode,
 	return frame.graphNode, err
 }
 
-var procGraphAddExternalSemaphoresSignalNode = proc{symbol: "cuGraphAddExternalSemaphoresSignalNode", since: 11020, refs: 0b10001}
+var procGraphAddExternalSemaphoresSignalNode = proc{Library: &library, Symbol: "cuGraphAddExternalSemaphoresSignalNode", Since: 11020, Refs: 0b10001}
 
 // GraphExternalSemaphoresSignalNodeGetParams calls cuGraphExternalSemaphoresSignalNodeGetParams.
 // Since CUDA 11.2.
@@ -588,7 +588,7 @@ func GraphExternalSemaphoresSignalNodeGetParams(node GraphNode) (params ExtSemSi
 	var frame struct {
 		params ExtSemSignalNodeParams
 	}
-	err = procGraphExternalSemaphoresSignalNodeGetParams.call(
+	err = procGraphExternalSemaphoresSignalNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.params)),
@@ -596,7 +596,7 @@ func GraphExternalSemaphoresSignalNodeGetParams(node GraphNode) (params ExtSemSi
 	return frame.params, err
 }
 
-var procGraphExternalSemaphoresSignalNodeGetParams = proc{symbol: "cuGraphExternalSemaphoresSignalNodeGetParams", since: 11020, refs: 0b10}
+var procGraphExternalSemaphoresSignalNodeGetParams = proc{Library: &library, Symbol: "cuGraphExternalSemaphoresSignalNodeGetParams", Since: 11020, Refs: 0b10}
 
 // GraphExternalSemaphoresSignalNodeSetParams calls cuGraphExternalSemaphoresSignalNodeSetParams.
 // Since CUDA 11.2.
@@ -608,19 +608,19 @@ var procGraphExternalSemaphoresSignalNodeGetParams = proc{symbol: "cuGraphExtern
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExternalSemaphoresSignalNodeSetParams(node GraphNode, nodeParams *ExtSemSignalNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExternalSemaphoresSignalNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExternalSemaphoresSignalNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams ExtSemSignalNodeParams
 	}
-	return procGraphExternalSemaphoresSignalNodeSetParams.call(
+	return procGraphExternalSemaphoresSignalNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphExternalSemaphoresSignalNodeSetParams = proc{symbol: "cuGraphExternalSemaphoresSignalNodeSetParams", since: 11020, refs: 0b10}
+var procGraphExternalSemaphoresSignalNodeSetParams = proc{Library: &library, Symbol: "cuGraphExternalSemaphoresSignalNodeSetParams", Since: 11020, Refs: 0b10}
 
 // GraphAddExternalSemaphoresWaitNode calls cuGraphAddExternalSemaphoresWaitNode.
 // Since CUDA 11.2.
@@ -632,13 +632,13 @@ var procGraphExternalSemaphoresSignalNodeSetParams = proc{symbol: "cuGraphExtern
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddExternalSemaphoresWaitNode(graph Graph, dependencies []GraphNode, nodeParams *ExtSemWaitNodeParams) (graphNode GraphNode, err error) {
 	if nodeParams == nil {
-		return graphNode, procGraphAddExternalSemaphoresWaitNode.invalid("nodeParams is nil")
+		return graphNode, procGraphAddExternalSemaphoresWaitNode.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams ExtSemWaitNodeParams
 	}
-	err = procGraphAddExternalSemaphoresWaitNode.call(
+	err = procGraphAddExternalSemaphoresWaitNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -650,7 +650,7 @@ func GraphAddExternalSemaphoresWaitNode(graph Graph, dependencies []GraphNode, n
 	return frame.graphNode, err
 }
 
-var procGraphAddExternalSemaphoresWaitNode = proc{symbol: "cuGraphAddExternalSemaphoresWaitNode", since: 11020, refs: 0b10001}
+var procGraphAddExternalSemaphoresWaitNode = proc{Library: &library, Symbol: "cuGraphAddExternalSemaphoresWaitNode", Since: 11020, Refs: 0b10001}
 
 // GraphExternalSemaphoresWaitNodeGetParams calls cuGraphExternalSemaphoresWaitNodeGetParams.
 // Since CUDA 11.2.
@@ -667,7 +667,7 @@ func GraphExternalSemaphoresWaitNodeGetParams(node GraphNode) (params ExtSemWait
 	var frame struct {
 		params ExtSemWaitNodeParams
 	}
-	err = procGraphExternalSemaphoresWaitNodeGetParams.call(
+	err = procGraphExternalSemaphoresWaitNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.params)),
@@ -675,7 +675,7 @@ func GraphExternalSemaphoresWaitNodeGetParams(node GraphNode) (params ExtSemWait
 	return frame.params, err
 }
 
-var procGraphExternalSemaphoresWaitNodeGetParams = proc{symbol: "cuGraphExternalSemaphoresWaitNodeGetParams", since: 11020, refs: 0b10}
+var procGraphExternalSemaphoresWaitNodeGetParams = proc{Library: &library, Symbol: "cuGraphExternalSemaphoresWaitNodeGetParams", Since: 11020, Refs: 0b10}
 
 // GraphExternalSemaphoresWaitNodeSetParams calls cuGraphExternalSemaphoresWaitNodeSetParams.
 // Since CUDA 11.2.
@@ -687,19 +687,19 @@ var procGraphExternalSemaphoresWaitNodeGetParams = proc{symbol: "cuGraphExternal
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExternalSemaphoresWaitNodeSetParams(node GraphNode, nodeParams *ExtSemWaitNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExternalSemaphoresWaitNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExternalSemaphoresWaitNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams ExtSemWaitNodeParams
 	}
-	return procGraphExternalSemaphoresWaitNodeSetParams.call(
+	return procGraphExternalSemaphoresWaitNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphExternalSemaphoresWaitNodeSetParams = proc{symbol: "cuGraphExternalSemaphoresWaitNodeSetParams", since: 11020, refs: 0b10}
+var procGraphExternalSemaphoresWaitNodeSetParams = proc{Library: &library, Symbol: "cuGraphExternalSemaphoresWaitNodeSetParams", Since: 11020, Refs: 0b10}
 
 // GraphAddBatchMemOpNode calls cuGraphAddBatchMemOpNode.
 // Since CUDA 11.7.
@@ -711,13 +711,13 @@ var procGraphExternalSemaphoresWaitNodeSetParams = proc{symbol: "cuGraphExternal
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddBatchMemOpNode(graph Graph, dependencies []GraphNode, nodeParams *BatchMemOpNodeParams) (graphNode GraphNode, err error) {
 	if nodeParams == nil {
-		return graphNode, procGraphAddBatchMemOpNode.invalid("nodeParams is nil")
+		return graphNode, procGraphAddBatchMemOpNode.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams BatchMemOpNodeParams
 	}
-	err = procGraphAddBatchMemOpNode.call(
+	err = procGraphAddBatchMemOpNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -729,7 +729,7 @@ func GraphAddBatchMemOpNode(graph Graph, dependencies []GraphNode, nodeParams *B
 	return frame.graphNode, err
 }
 
-var procGraphAddBatchMemOpNode = proc{symbol: "cuGraphAddBatchMemOpNode", since: 11070, refs: 0b10001}
+var procGraphAddBatchMemOpNode = proc{Library: &library, Symbol: "cuGraphAddBatchMemOpNode", Since: 11070, Refs: 0b10001}
 
 // GraphBatchMemOpNodeGetParams calls cuGraphBatchMemOpNodeGetParams.
 // Since CUDA 11.7.
@@ -746,7 +746,7 @@ func GraphBatchMemOpNodeGetParams(node GraphNode) (nodeParams BatchMemOpNodePara
 	var frame struct {
 		nodeParams BatchMemOpNodeParams
 	}
-	err = procGraphBatchMemOpNodeGetParams.call(
+	err = procGraphBatchMemOpNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.nodeParams)),
@@ -754,7 +754,7 @@ func GraphBatchMemOpNodeGetParams(node GraphNode) (nodeParams BatchMemOpNodePara
 	return frame.nodeParams, err
 }
 
-var procGraphBatchMemOpNodeGetParams = proc{symbol: "cuGraphBatchMemOpNodeGetParams", since: 11070, refs: 0b10}
+var procGraphBatchMemOpNodeGetParams = proc{Library: &library, Symbol: "cuGraphBatchMemOpNodeGetParams", Since: 11070, Refs: 0b10}
 
 // GraphBatchMemOpNodeSetParams calls cuGraphBatchMemOpNodeSetParams.
 // Since CUDA 11.7.
@@ -766,19 +766,19 @@ var procGraphBatchMemOpNodeGetParams = proc{symbol: "cuGraphBatchMemOpNodeGetPar
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphBatchMemOpNodeSetParams(node GraphNode, nodeParams *BatchMemOpNodeParams) error {
 	if nodeParams == nil {
-		return procGraphBatchMemOpNodeSetParams.invalid("nodeParams is nil")
+		return procGraphBatchMemOpNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams BatchMemOpNodeParams
 	}
-	return procGraphBatchMemOpNodeSetParams.call(
+	return procGraphBatchMemOpNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphBatchMemOpNodeSetParams = proc{symbol: "cuGraphBatchMemOpNodeSetParams", since: 11070, refs: 0b10}
+var procGraphBatchMemOpNodeSetParams = proc{Library: &library, Symbol: "cuGraphBatchMemOpNodeSetParams", Since: 11070, Refs: 0b10}
 
 // GraphExecBatchMemOpNodeSetParams calls cuGraphExecBatchMemOpNodeSetParams.
 // Since CUDA 11.7.
@@ -790,12 +790,12 @@ var procGraphBatchMemOpNodeSetParams = proc{symbol: "cuGraphBatchMemOpNodeSetPar
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecBatchMemOpNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams *BatchMemOpNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExecBatchMemOpNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExecBatchMemOpNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams BatchMemOpNodeParams
 	}
-	return procGraphExecBatchMemOpNodeSetParams.call(
+	return procGraphExecBatchMemOpNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -803,7 +803,7 @@ func GraphExecBatchMemOpNodeSetParams(graphExec GraphExec, node GraphNode, nodeP
 	)
 }
 
-var procGraphExecBatchMemOpNodeSetParams = proc{symbol: "cuGraphExecBatchMemOpNodeSetParams", since: 11070, refs: 0b100}
+var procGraphExecBatchMemOpNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecBatchMemOpNodeSetParams", Since: 11070, Refs: 0b100}
 
 // GraphAddMemAllocNode calls cuGraphAddMemAllocNode.
 // Since CUDA 11.4.
@@ -815,13 +815,13 @@ var procGraphExecBatchMemOpNodeSetParams = proc{symbol: "cuGraphExecBatchMemOpNo
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddMemAllocNode(graph Graph, dependencies []GraphNode, nodeParams *MemAllocNodeParams) (graphNode GraphNode, err error) {
 	if nodeParams == nil {
-		return graphNode, procGraphAddMemAllocNode.invalid("nodeParams is nil")
+		return graphNode, procGraphAddMemAllocNode.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams MemAllocNodeParams
 	}
-	err = procGraphAddMemAllocNode.call(
+	err = procGraphAddMemAllocNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -834,7 +834,7 @@ func GraphAddMemAllocNode(graph Graph, dependencies []GraphNode, nodeParams *Mem
 	return frame.graphNode, err
 }
 
-var procGraphAddMemAllocNode = proc{symbol: "cuGraphAddMemAllocNode", since: 11040, refs: 0b10001}
+var procGraphAddMemAllocNode = proc{Library: &library, Symbol: "cuGraphAddMemAllocNode", Since: 11040, Refs: 0b10001}
 
 // GraphMemAllocNodeGetParams calls cuGraphMemAllocNodeGetParams.
 // Since CUDA 11.4.
@@ -851,7 +851,7 @@ func GraphMemAllocNodeGetParams(node GraphNode) (params MemAllocNodeParams, err 
 	var frame struct {
 		params MemAllocNodeParams
 	}
-	err = procGraphMemAllocNodeGetParams.call(
+	err = procGraphMemAllocNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.params)),
@@ -859,7 +859,7 @@ func GraphMemAllocNodeGetParams(node GraphNode) (params MemAllocNodeParams, err 
 	return frame.params, err
 }
 
-var procGraphMemAllocNodeGetParams = proc{symbol: "cuGraphMemAllocNodeGetParams", since: 11040, refs: 0b10}
+var procGraphMemAllocNodeGetParams = proc{Library: &library, Symbol: "cuGraphMemAllocNodeGetParams", Since: 11040, Refs: 0b10}
 
 // GraphAddMemFreeNode calls cuGraphAddMemFreeNode.
 // Since CUDA 11.4.
@@ -873,7 +873,7 @@ func GraphAddMemFreeNode(graph Graph, dependencies []GraphNode, dptr DevicePtr) 
 	var frame struct {
 		graphNode GraphNode
 	}
-	err = procGraphAddMemFreeNode.call(
+	err = procGraphAddMemFreeNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -885,7 +885,7 @@ func GraphAddMemFreeNode(graph Graph, dependencies []GraphNode, dptr DevicePtr) 
 	return frame.graphNode, err
 }
 
-var procGraphAddMemFreeNode = proc{symbol: "cuGraphAddMemFreeNode", since: 11040, refs: 0b1}
+var procGraphAddMemFreeNode = proc{Library: &library, Symbol: "cuGraphAddMemFreeNode", Since: 11040, Refs: 0b1}
 
 // GraphMemFreeNodeGetParams calls cuGraphMemFreeNodeGetParams.
 // Since CUDA 11.4.
@@ -899,7 +899,7 @@ func GraphMemFreeNodeGetParams(node GraphNode) (dptr DevicePtr, err error) {
 	var frame struct {
 		dptr DevicePtr
 	}
-	err = procGraphMemFreeNodeGetParams.call(
+	err = procGraphMemFreeNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.dptr)),
@@ -907,7 +907,7 @@ func GraphMemFreeNodeGetParams(node GraphNode) (dptr DevicePtr, err error) {
 	return frame.dptr, err
 }
 
-var procGraphMemFreeNodeGetParams = proc{symbol: "cuGraphMemFreeNodeGetParams", since: 11040, refs: 0b10}
+var procGraphMemFreeNodeGetParams = proc{Library: &library, Symbol: "cuGraphMemFreeNodeGetParams", Since: 11040, Refs: 0b10}
 
 // DeviceGraphMemTrim calls cuDeviceGraphMemTrim.
 // Since CUDA 11.4.
@@ -918,10 +918,10 @@ var procGraphMemFreeNodeGetParams = proc{symbol: "cuGraphMemFreeNodeGetParams", 
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func DeviceGraphMemTrim(device Device) error {
-	return procDeviceGraphMemTrim.call(nil, 0, word(device))
+	return procDeviceGraphMemTrim.Call(nil, 0, word(device))
 }
 
-var procDeviceGraphMemTrim = proc{symbol: "cuDeviceGraphMemTrim", since: 11040}
+var procDeviceGraphMemTrim = proc{Library: &library, Symbol: "cuDeviceGraphMemTrim", Since: 11040}
 
 // DeviceGetGraphMemAttribute calls cuDeviceGetGraphMemAttribute.
 // Since CUDA 11.4.
@@ -935,7 +935,7 @@ func DeviceGetGraphMemAttribute(device Device, attr GraphMemAttribute) (value ui
 	var frame struct {
 		value uint64
 	}
-	err = procDeviceGetGraphMemAttribute.call(
+	err = procDeviceGetGraphMemAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		word(attr),
@@ -944,7 +944,7 @@ func DeviceGetGraphMemAttribute(device Device, attr GraphMemAttribute) (value ui
 	return frame.value, err
 }
 
-var procDeviceGetGraphMemAttribute = proc{symbol: "cuDeviceGetGraphMemAttribute", since: 11040, refs: 0b100}
+var procDeviceGetGraphMemAttribute = proc{Library: &library, Symbol: "cuDeviceGetGraphMemAttribute", Since: 11040, Refs: 0b100}
 
 // DeviceSetGraphMemAttribute calls cuDeviceSetGraphMemAttribute.
 // Since CUDA 11.4.
@@ -958,7 +958,7 @@ func DeviceSetGraphMemAttribute(device Device, attr GraphMemAttribute, value uin
 	var frame struct {
 		value uint64
 	}
-	return procDeviceSetGraphMemAttribute.call(
+	return procDeviceSetGraphMemAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		word(attr),
@@ -966,7 +966,7 @@ func DeviceSetGraphMemAttribute(device Device, attr GraphMemAttribute, value uin
 	)
 }
 
-var procDeviceSetGraphMemAttribute = proc{symbol: "cuDeviceSetGraphMemAttribute", since: 11040, refs: 0b100}
+var procDeviceSetGraphMemAttribute = proc{Library: &library, Symbol: "cuDeviceSetGraphMemAttribute", Since: 11040, Refs: 0b100}
 
 // GraphClone calls cuGraphClone.
 // Since CUDA 10.0.
@@ -980,7 +980,7 @@ func GraphClone(originalGraph Graph) (graphClone Graph, err error) {
 	var frame struct {
 		graphClone Graph
 	}
-	err = procGraphClone.call(
+	err = procGraphClone.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphClone)),
 		word(originalGraph),
@@ -988,7 +988,7 @@ func GraphClone(originalGraph Graph) (graphClone Graph, err error) {
 	return frame.graphClone, err
 }
 
-var procGraphClone = proc{symbol: "cuGraphClone", since: 10000, refs: 0b1}
+var procGraphClone = proc{Library: &library, Symbol: "cuGraphClone", Since: 10000, Refs: 0b1}
 
 // GraphNodeFindInClone calls cuGraphNodeFindInClone.
 // Since CUDA 10.0.
@@ -1002,7 +1002,7 @@ func GraphNodeFindInClone(originalNode GraphNode, clonedGraph Graph) (node Graph
 	var frame struct {
 		node GraphNode
 	}
-	err = procGraphNodeFindInClone.call(
+	err = procGraphNodeFindInClone.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.node)),
 		word(originalNode),
@@ -1011,7 +1011,7 @@ func GraphNodeFindInClone(originalNode GraphNode, clonedGraph Graph) (node Graph
 	return frame.node, err
 }
 
-var procGraphNodeFindInClone = proc{symbol: "cuGraphNodeFindInClone", since: 10000, refs: 0b1}
+var procGraphNodeFindInClone = proc{Library: &library, Symbol: "cuGraphNodeFindInClone", Since: 10000, Refs: 0b1}
 
 // GraphNodeGetType calls cuGraphNodeGetType.
 // Since CUDA 10.0.
@@ -1025,7 +1025,7 @@ func GraphNodeGetType(node GraphNode) (typ GraphNodeType, err error) {
 	var frame struct {
 		typ GraphNodeType
 	}
-	err = procGraphNodeGetType.call(
+	err = procGraphNodeGetType.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.typ)),
@@ -1033,7 +1033,7 @@ func GraphNodeGetType(node GraphNode) (typ GraphNodeType, err error) {
 	return frame.typ, err
 }
 
-var procGraphNodeGetType = proc{symbol: "cuGraphNodeGetType", since: 10000, refs: 0b10}
+var procGraphNodeGetType = proc{Library: &library, Symbol: "cuGraphNodeGetType", Since: 10000, Refs: 0b10}
 
 // GraphGetNodes calls cuGraphGetNodes.
 // Since CUDA 10.0.
@@ -1047,7 +1047,7 @@ func GraphGetNodes(graph Graph) (nodes []GraphNode, err error) {
 	var frame struct {
 		numNodes uint64
 	}
-	if err = procGraphGetNodes.call(
+	if err = procGraphGetNodes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(nodes),
@@ -1056,7 +1056,7 @@ func GraphGetNodes(graph Graph) (nodes []GraphNode, err error) {
 		return nil, err
 	}
 	nodes = make([]GraphNode, frame.numNodes)
-	err = procGraphGetNodes.call(
+	err = procGraphGetNodes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(nodes),
@@ -1068,7 +1068,7 @@ func GraphGetNodes(graph Graph) (nodes []GraphNode, err error) {
 	return nodes[:min(len(nodes), int(frame.numNodes))], nil
 }
 
-var procGraphGetNodes = proc{symbol: "cuGraphGetNodes", since: 10000, refs: 0b100}
+var procGraphGetNodes = proc{Library: &library, Symbol: "cuGraphGetNodes", Since: 10000, Refs: 0b100}
 
 // GraphGetRootNodes calls cuGraphGetRootNodes.
 // Since CUDA 10.0.
@@ -1082,7 +1082,7 @@ func GraphGetRootNodes(graph Graph) (rootNodes []GraphNode, err error) {
 	var frame struct {
 		numRootNodes uint64
 	}
-	if err = procGraphGetRootNodes.call(
+	if err = procGraphGetRootNodes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(rootNodes),
@@ -1091,7 +1091,7 @@ func GraphGetRootNodes(graph Graph) (rootNodes []GraphNode, err error) {
 		return nil, err
 	}
 	rootNodes = make([]GraphNode, frame.numRootNodes)
-	err = procGraphGetRootNodes.call(
+	err = procGraphGetRootNodes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(rootNodes),
@@ -1103,7 +1103,7 @@ func GraphGetRootNodes(graph Graph) (rootNodes []GraphNode, err error) {
 	return rootNodes[:min(len(rootNodes), int(frame.numRootNodes))], nil
 }
 
-var procGraphGetRootNodes = proc{symbol: "cuGraphGetRootNodes", since: 10000, refs: 0b100}
+var procGraphGetRootNodes = proc{Library: &library, Symbol: "cuGraphGetRootNodes", Since: 10000, Refs: 0b100}
 
 // GraphGetEdges calls cuGraphGetEdges.
 // Since CUDA 10.0.
@@ -1120,7 +1120,7 @@ func GraphGetEdges(graph Graph) (from []GraphNode, to []GraphNode, err error) {
 	var frame struct {
 		numEdges uint64
 	}
-	if err = procGraphGetEdges.call(
+	if err = procGraphGetEdges.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(from),
@@ -1131,7 +1131,7 @@ func GraphGetEdges(graph Graph) (from []GraphNode, to []GraphNode, err error) {
 	}
 	from = make([]GraphNode, frame.numEdges)
 	to = make([]GraphNode, frame.numEdges)
-	err = procGraphGetEdges.call(
+	err = procGraphGetEdges.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(from),
@@ -1144,7 +1144,7 @@ func GraphGetEdges(graph Graph) (from []GraphNode, to []GraphNode, err error) {
 	return from[:min(len(from), int(frame.numEdges))], to[:min(len(to), int(frame.numEdges))], nil
 }
 
-var procGraphGetEdges = proc{symbol: "cuGraphGetEdges", since: 10000, refs: 0b1000}
+var procGraphGetEdges = proc{Library: &library, Symbol: "cuGraphGetEdges", Since: 10000, Refs: 0b1000}
 
 // GraphNodeGetDependencies calls cuGraphNodeGetDependencies.
 // Since CUDA 10.0.
@@ -1161,7 +1161,7 @@ func GraphNodeGetDependencies(node GraphNode) (dependencies []GraphNode, err err
 	var frame struct {
 		numDependencies uint64
 	}
-	if err = procGraphNodeGetDependencies.call(
+	if err = procGraphNodeGetDependencies.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependencies),
@@ -1170,7 +1170,7 @@ func GraphNodeGetDependencies(node GraphNode) (dependencies []GraphNode, err err
 		return nil, err
 	}
 	dependencies = make([]GraphNode, frame.numDependencies)
-	err = procGraphNodeGetDependencies.call(
+	err = procGraphNodeGetDependencies.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependencies),
@@ -1182,7 +1182,7 @@ func GraphNodeGetDependencies(node GraphNode) (dependencies []GraphNode, err err
 	return dependencies[:min(len(dependencies), int(frame.numDependencies))], nil
 }
 
-var procGraphNodeGetDependencies = proc{symbol: "cuGraphNodeGetDependencies", since: 10000, refs: 0b100}
+var procGraphNodeGetDependencies = proc{Library: &library, Symbol: "cuGraphNodeGetDependencies", Since: 10000, Refs: 0b100}
 
 // GraphNodeGetDependentNodes calls cuGraphNodeGetDependentNodes.
 // Since CUDA 10.0.
@@ -1199,7 +1199,7 @@ func GraphNodeGetDependentNodes(node GraphNode) (dependentNodes []GraphNode, err
 	var frame struct {
 		numDependentNodes uint64
 	}
-	if err = procGraphNodeGetDependentNodes.call(
+	if err = procGraphNodeGetDependentNodes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependentNodes),
@@ -1208,7 +1208,7 @@ func GraphNodeGetDependentNodes(node GraphNode) (dependentNodes []GraphNode, err
 		return nil, err
 	}
 	dependentNodes = make([]GraphNode, frame.numDependentNodes)
-	err = procGraphNodeGetDependentNodes.call(
+	err = procGraphNodeGetDependentNodes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependentNodes),
@@ -1220,7 +1220,7 @@ func GraphNodeGetDependentNodes(node GraphNode) (dependentNodes []GraphNode, err
 	return dependentNodes[:min(len(dependentNodes), int(frame.numDependentNodes))], nil
 }
 
-var procGraphNodeGetDependentNodes = proc{symbol: "cuGraphNodeGetDependentNodes", since: 10000, refs: 0b100}
+var procGraphNodeGetDependentNodes = proc{Library: &library, Symbol: "cuGraphNodeGetDependentNodes", Since: 10000, Refs: 0b100}
 
 // GraphAddDependencies calls cuGraphAddDependencies.
 // Since CUDA 10.0.
@@ -1236,15 +1236,15 @@ var procGraphNodeGetDependentNodes = proc{symbol: "cuGraphNodeGetDependentNodes"
 // Deprecated: it left cuda.h in 13.0. Use [GraphAddDependenciesV2] where CUDA 12.3 can be relied on.
 func GraphAddDependencies(graph Graph, from []GraphNode, to []GraphNode) (err error) {
 	if len(to) != len(from) {
-		return procGraphAddDependencies.wrongLength("to", len(to), len(from))
+		return procGraphAddDependencies.WrongLength("to", len(to), len(from))
 	}
-	err = procGraphAddDependencies.call(nil, 0, word(graph), first(from), first(to), word(len(from)))
+	err = procGraphAddDependencies.Call(nil, 0, word(graph), first(from), first(to), word(len(from)))
 	runtime.KeepAlive(from)
 	runtime.KeepAlive(to)
 	return err
 }
 
-var procGraphAddDependencies = proc{symbol: "cuGraphAddDependencies", since: 10000}
+var procGraphAddDependencies = proc{Library: &library, Symbol: "cuGraphAddDependencies", Since: 10000}
 
 // GraphRemoveDependencies calls cuGraphRemoveDependencies.
 // Since CUDA 10.0.
@@ -1260,15 +1260,15 @@ var procGraphAddDependencies = proc{symbol: "cuGraphAddDependencies", since: 100
 // Deprecated: it left cuda.h in 13.0. Use [GraphRemoveDependenciesV2] where CUDA 12.3 can be relied on.
 func GraphRemoveDependencies(graph Graph, from []GraphNode, to []GraphNode) (err error) {
 	if len(to) != len(from) {
-		return procGraphRemoveDependencies.wrongLength("to", len(to), len(from))
+		return procGraphRemoveDependencies.WrongLength("to", len(to), len(from))
 	}
-	err = procGraphRemoveDependencies.call(nil, 0, word(graph), first(from), first(to), word(len(from)))
+	err = procGraphRemoveDependencies.Call(nil, 0, word(graph), first(from), first(to), word(len(from)))
 	runtime.KeepAlive(from)
 	runtime.KeepAlive(to)
 	return err
 }
 
-var procGraphRemoveDependencies = proc{symbol: "cuGraphRemoveDependencies", since: 10000}
+var procGraphRemoveDependencies = proc{Library: &library, Symbol: "cuGraphRemoveDependencies", Since: 10000}
 
 // GraphDestroyNode calls cuGraphDestroyNode.
 // Since CUDA 10.0.
@@ -1279,10 +1279,10 @@ var procGraphRemoveDependencies = proc{symbol: "cuGraphRemoveDependencies", sinc
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphDestroyNode(node GraphNode) error {
-	return procGraphDestroyNode.call(nil, 0, word(node))
+	return procGraphDestroyNode.Call(nil, 0, word(node))
 }
 
-var procGraphDestroyNode = proc{symbol: "cuGraphDestroyNode", since: 10000}
+var procGraphDestroyNode = proc{Library: &library, Symbol: "cuGraphDestroyNode", Since: 10000}
 
 // GraphInstantiateWithFlags calls cuGraphInstantiateWithFlags.
 // Since CUDA 11.4.
@@ -1296,7 +1296,7 @@ func GraphInstantiateWithFlags(graph Graph, flags GraphInstantiateFlags) (graphE
 	var frame struct {
 		graphExec GraphExec
 	}
-	err = procGraphInstantiateWithFlags.call(
+	err = procGraphInstantiateWithFlags.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphExec)),
 		word(graph),
@@ -1305,7 +1305,7 @@ func GraphInstantiateWithFlags(graph Graph, flags GraphInstantiateFlags) (graphE
 	return frame.graphExec, err
 }
 
-var procGraphInstantiateWithFlags = proc{symbol: "cuGraphInstantiateWithFlags", since: 11040, refs: 0b1}
+var procGraphInstantiateWithFlags = proc{Library: &library, Symbol: "cuGraphInstantiateWithFlags", Since: 11040, Refs: 0b1}
 
 // GraphInstantiate is [GraphInstantiateWithFlags], which a macro gives this name. Since CUDA 11.4.
 func GraphInstantiate(graph Graph, flags GraphInstantiateFlags) (graphExec GraphExec, err error) {
@@ -1322,13 +1322,13 @@ func GraphInstantiate(graph Graph, flags GraphInstantiateFlags) (graphExec Graph
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphInstantiateWithParams(graph Graph, instantiateParams *GraphInstantiateParams) (graphExec GraphExec, err error) {
 	if instantiateParams == nil {
-		return graphExec, procGraphInstantiateWithParams.invalid("instantiateParams is nil")
+		return graphExec, procGraphInstantiateWithParams.Invalid("instantiateParams is nil")
 	}
 	var frame struct {
 		graphExec         GraphExec
 		instantiateParams GraphInstantiateParams
 	}
-	err = procGraphInstantiateWithParams.call(
+	err = procGraphInstantiateWithParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphExec)),
 		word(graph),
@@ -1338,7 +1338,7 @@ func GraphInstantiateWithParams(graph Graph, instantiateParams *GraphInstantiate
 	return frame.graphExec, err
 }
 
-var procGraphInstantiateWithParams = proc{symbol: "cuGraphInstantiateWithParams", since: 12000, refs: 0b101}
+var procGraphInstantiateWithParams = proc{Library: &library, Symbol: "cuGraphInstantiateWithParams", Since: 12000, Refs: 0b101}
 
 // GraphExecGetFlags calls cuGraphExecGetFlags.
 // Since CUDA 12.0.
@@ -1352,7 +1352,7 @@ func GraphExecGetFlags(graphExec GraphExec) (flags GraphInstantiateFlags, err er
 	var frame struct {
 		flags uint64
 	}
-	err = procGraphExecGetFlags.call(
+	err = procGraphExecGetFlags.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		at(unsafe.Offsetof(frame.flags)),
@@ -1360,7 +1360,7 @@ func GraphExecGetFlags(graphExec GraphExec) (flags GraphInstantiateFlags, err er
 	return GraphInstantiateFlags(frame.flags), err
 }
 
-var procGraphExecGetFlags = proc{symbol: "cuGraphExecGetFlags", since: 12000, refs: 0b10}
+var procGraphExecGetFlags = proc{Library: &library, Symbol: "cuGraphExecGetFlags", Since: 12000, Refs: 0b10}
 
 // GraphExecKernelNodeSetParams calls cuGraphExecKernelNodeSetParams_v2.
 // Since CUDA 12.0.
@@ -1372,12 +1372,12 @@ var procGraphExecGetFlags = proc{symbol: "cuGraphExecGetFlags", since: 12000, re
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecKernelNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams *KernelNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExecKernelNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExecKernelNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams KernelNodeParams
 	}
-	return procGraphExecKernelNodeSetParams.call(
+	return procGraphExecKernelNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1385,7 +1385,7 @@ func GraphExecKernelNodeSetParams(graphExec GraphExec, node GraphNode, nodeParam
 	)
 }
 
-var procGraphExecKernelNodeSetParams = proc{symbol: "cuGraphExecKernelNodeSetParams_v2", since: 12000, refs: 0b100}
+var procGraphExecKernelNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecKernelNodeSetParams_v2", Since: 12000, Refs: 0b100}
 
 // GraphExecMemcpyNodeSetParams calls cuGraphExecMemcpyNodeSetParams.
 // Since CUDA 10.2.
@@ -1399,12 +1399,12 @@ var procGraphExecKernelNodeSetParams = proc{symbol: "cuGraphExecKernelNodeSetPar
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecMemcpyNodeSetParams(graphExec GraphExec, node GraphNode, copyParams *Memcpy3DParams, ctx Context) error {
 	if copyParams == nil {
-		return procGraphExecMemcpyNodeSetParams.invalid("copyParams is nil")
+		return procGraphExecMemcpyNodeSetParams.Invalid("copyParams is nil")
 	}
 	var frame struct {
 		copyParams Memcpy3DParams
 	}
-	return procGraphExecMemcpyNodeSetParams.call(
+	return procGraphExecMemcpyNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1413,7 +1413,7 @@ func GraphExecMemcpyNodeSetParams(graphExec GraphExec, node GraphNode, copyParam
 	)
 }
 
-var procGraphExecMemcpyNodeSetParams = proc{symbol: "cuGraphExecMemcpyNodeSetParams", since: 10020, refs: 0b100}
+var procGraphExecMemcpyNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecMemcpyNodeSetParams", Since: 10020, Refs: 0b100}
 
 // GraphExecMemsetNodeSetParams calls cuGraphExecMemsetNodeSetParams.
 // Since CUDA 10.2.
@@ -1425,12 +1425,12 @@ var procGraphExecMemcpyNodeSetParams = proc{symbol: "cuGraphExecMemcpyNodeSetPar
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecMemsetNodeSetParams(graphExec GraphExec, node GraphNode, memsetParams *MemsetNodeParams, ctx Context) error {
 	if memsetParams == nil {
-		return procGraphExecMemsetNodeSetParams.invalid("memsetParams is nil")
+		return procGraphExecMemsetNodeSetParams.Invalid("memsetParams is nil")
 	}
 	var frame struct {
 		memsetParams MemsetNodeParams
 	}
-	return procGraphExecMemsetNodeSetParams.call(
+	return procGraphExecMemsetNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1439,7 +1439,7 @@ func GraphExecMemsetNodeSetParams(graphExec GraphExec, node GraphNode, memsetPar
 	)
 }
 
-var procGraphExecMemsetNodeSetParams = proc{symbol: "cuGraphExecMemsetNodeSetParams", since: 10020, refs: 0b100}
+var procGraphExecMemsetNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecMemsetNodeSetParams", Since: 10020, Refs: 0b100}
 
 // GraphExecHostNodeSetParams calls cuGraphExecHostNodeSetParams.
 // Since CUDA 10.2.
@@ -1453,12 +1453,12 @@ var procGraphExecMemsetNodeSetParams = proc{symbol: "cuGraphExecMemsetNodeSetPar
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecHostNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams *HostNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExecHostNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExecHostNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams HostNodeParams
 	}
-	return procGraphExecHostNodeSetParams.call(
+	return procGraphExecHostNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1466,7 +1466,7 @@ func GraphExecHostNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams 
 	)
 }
 
-var procGraphExecHostNodeSetParams = proc{symbol: "cuGraphExecHostNodeSetParams", since: 10020, refs: 0b100}
+var procGraphExecHostNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecHostNodeSetParams", Since: 10020, Refs: 0b100}
 
 // GraphExecChildGraphNodeSetParams calls cuGraphExecChildGraphNodeSetParams.
 // Since CUDA 11.1.
@@ -1477,10 +1477,10 @@ var procGraphExecHostNodeSetParams = proc{symbol: "cuGraphExecHostNodeSetParams"
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecChildGraphNodeSetParams(graphExec GraphExec, node GraphNode, childGraph Graph) error {
-	return procGraphExecChildGraphNodeSetParams.call(nil, 0, word(graphExec), word(node), word(childGraph))
+	return procGraphExecChildGraphNodeSetParams.Call(nil, 0, word(graphExec), word(node), word(childGraph))
 }
 
-var procGraphExecChildGraphNodeSetParams = proc{symbol: "cuGraphExecChildGraphNodeSetParams", since: 11010}
+var procGraphExecChildGraphNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecChildGraphNodeSetParams", Since: 11010}
 
 // GraphExecEventRecordNodeSetEvent calls cuGraphExecEventRecordNodeSetEvent.
 // Since CUDA 11.1.
@@ -1491,10 +1491,10 @@ var procGraphExecChildGraphNodeSetParams = proc{symbol: "cuGraphExecChildGraphNo
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecEventRecordNodeSetEvent(graphExec GraphExec, node GraphNode, event Event) error {
-	return procGraphExecEventRecordNodeSetEvent.call(nil, 0, word(graphExec), word(node), word(event))
+	return procGraphExecEventRecordNodeSetEvent.Call(nil, 0, word(graphExec), word(node), word(event))
 }
 
-var procGraphExecEventRecordNodeSetEvent = proc{symbol: "cuGraphExecEventRecordNodeSetEvent", since: 11010}
+var procGraphExecEventRecordNodeSetEvent = proc{Library: &library, Symbol: "cuGraphExecEventRecordNodeSetEvent", Since: 11010}
 
 // GraphExecEventWaitNodeSetEvent calls cuGraphExecEventWaitNodeSetEvent.
 // Since CUDA 11.1.
@@ -1505,10 +1505,10 @@ var procGraphExecEventRecordNodeSetEvent = proc{symbol: "cuGraphExecEventRecordN
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecEventWaitNodeSetEvent(graphExec GraphExec, node GraphNode, event Event) error {
-	return procGraphExecEventWaitNodeSetEvent.call(nil, 0, word(graphExec), word(node), word(event))
+	return procGraphExecEventWaitNodeSetEvent.Call(nil, 0, word(graphExec), word(node), word(event))
 }
 
-var procGraphExecEventWaitNodeSetEvent = proc{symbol: "cuGraphExecEventWaitNodeSetEvent", since: 11010}
+var procGraphExecEventWaitNodeSetEvent = proc{Library: &library, Symbol: "cuGraphExecEventWaitNodeSetEvent", Since: 11010}
 
 // GraphExecExternalSemaphoresSignalNodeSetParams calls cuGraphExecExternalSemaphoresSignalNodeSetParams.
 // Since CUDA 11.2.
@@ -1520,12 +1520,12 @@ var procGraphExecEventWaitNodeSetEvent = proc{symbol: "cuGraphExecEventWaitNodeS
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecExternalSemaphoresSignalNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams *ExtSemSignalNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExecExternalSemaphoresSignalNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExecExternalSemaphoresSignalNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams ExtSemSignalNodeParams
 	}
-	return procGraphExecExternalSemaphoresSignalNodeSetParams.call(
+	return procGraphExecExternalSemaphoresSignalNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1533,7 +1533,7 @@ func GraphExecExternalSemaphoresSignalNodeSetParams(graphExec GraphExec, node Gr
 	)
 }
 
-var procGraphExecExternalSemaphoresSignalNodeSetParams = proc{symbol: "cuGraphExecExternalSemaphoresSignalNodeSetParams", since: 11020, refs: 0b100}
+var procGraphExecExternalSemaphoresSignalNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecExternalSemaphoresSignalNodeSetParams", Since: 11020, Refs: 0b100}
 
 // GraphExecExternalSemaphoresWaitNodeSetParams calls cuGraphExecExternalSemaphoresWaitNodeSetParams.
 // Since CUDA 11.2.
@@ -1545,12 +1545,12 @@ var procGraphExecExternalSemaphoresSignalNodeSetParams = proc{symbol: "cuGraphEx
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecExternalSemaphoresWaitNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams *ExtSemWaitNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExecExternalSemaphoresWaitNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExecExternalSemaphoresWaitNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams ExtSemWaitNodeParams
 	}
-	return procGraphExecExternalSemaphoresWaitNodeSetParams.call(
+	return procGraphExecExternalSemaphoresWaitNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1558,7 +1558,7 @@ func GraphExecExternalSemaphoresWaitNodeSetParams(graphExec GraphExec, node Grap
 	)
 }
 
-var procGraphExecExternalSemaphoresWaitNodeSetParams = proc{symbol: "cuGraphExecExternalSemaphoresWaitNodeSetParams", since: 11020, refs: 0b100}
+var procGraphExecExternalSemaphoresWaitNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecExternalSemaphoresWaitNodeSetParams", Since: 11020, Refs: 0b100}
 
 // GraphNodeSetEnabled calls cuGraphNodeSetEnabled.
 // Since CUDA 11.6.
@@ -1569,10 +1569,10 @@ var procGraphExecExternalSemaphoresWaitNodeSetParams = proc{symbol: "cuGraphExec
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphNodeSetEnabled(graphExec GraphExec, node GraphNode, isEnabled uint32) error {
-	return procGraphNodeSetEnabled.call(nil, 0, word(graphExec), word(node), word(isEnabled))
+	return procGraphNodeSetEnabled.Call(nil, 0, word(graphExec), word(node), word(isEnabled))
 }
 
-var procGraphNodeSetEnabled = proc{symbol: "cuGraphNodeSetEnabled", since: 11060}
+var procGraphNodeSetEnabled = proc{Library: &library, Symbol: "cuGraphNodeSetEnabled", Since: 11060}
 
 // GraphNodeGetEnabled calls cuGraphNodeGetEnabled.
 // Since CUDA 11.6.
@@ -1586,7 +1586,7 @@ func GraphNodeGetEnabled(graphExec GraphExec, node GraphNode) (isEnabled uint32,
 	var frame struct {
 		isEnabled uint32
 	}
-	err = procGraphNodeGetEnabled.call(
+	err = procGraphNodeGetEnabled.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1595,7 +1595,7 @@ func GraphNodeGetEnabled(graphExec GraphExec, node GraphNode) (isEnabled uint32,
 	return frame.isEnabled, err
 }
 
-var procGraphNodeGetEnabled = proc{symbol: "cuGraphNodeGetEnabled", since: 11060, refs: 0b100}
+var procGraphNodeGetEnabled = proc{Library: &library, Symbol: "cuGraphNodeGetEnabled", Since: 11060, Refs: 0b100}
 
 // GraphUpload calls cuGraphUpload.
 // Since CUDA 11.1.
@@ -1606,10 +1606,10 @@ var procGraphNodeGetEnabled = proc{symbol: "cuGraphNodeGetEnabled", since: 11060
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphUpload(graphExec GraphExec, stream Stream) error {
-	return procGraphUpload.call(nil, 0, word(graphExec), word(stream))
+	return procGraphUpload.Call(nil, 0, word(graphExec), word(stream))
 }
 
-var procGraphUpload = proc{symbol: "cuGraphUpload", since: 11010}
+var procGraphUpload = proc{Library: &library, Symbol: "cuGraphUpload", Since: 11010}
 
 // GraphLaunch calls cuGraphLaunch.
 // Since CUDA 10.0.
@@ -1620,10 +1620,10 @@ var procGraphUpload = proc{symbol: "cuGraphUpload", since: 11010}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphLaunch(graphExec GraphExec, stream Stream) error {
-	return procGraphLaunch.call(nil, 0, word(graphExec), word(stream))
+	return procGraphLaunch.Call(nil, 0, word(graphExec), word(stream))
 }
 
-var procGraphLaunch = proc{symbol: "cuGraphLaunch", since: 10000}
+var procGraphLaunch = proc{Library: &library, Symbol: "cuGraphLaunch", Since: 10000}
 
 // GraphExecDestroy calls cuGraphExecDestroy.
 // Since CUDA 10.0.
@@ -1634,10 +1634,10 @@ var procGraphLaunch = proc{symbol: "cuGraphLaunch", since: 10000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecDestroy(graphExec GraphExec) error {
-	return procGraphExecDestroy.call(nil, 0, word(graphExec))
+	return procGraphExecDestroy.Call(nil, 0, word(graphExec))
 }
 
-var procGraphExecDestroy = proc{symbol: "cuGraphExecDestroy", since: 10000}
+var procGraphExecDestroy = proc{Library: &library, Symbol: "cuGraphExecDestroy", Since: 10000}
 
 // GraphDestroy calls cuGraphDestroy.
 // Since CUDA 10.0.
@@ -1648,10 +1648,10 @@ var procGraphExecDestroy = proc{symbol: "cuGraphExecDestroy", since: 10000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphDestroy(graph Graph) error {
-	return procGraphDestroy.call(nil, 0, word(graph))
+	return procGraphDestroy.Call(nil, 0, word(graph))
 }
 
-var procGraphDestroy = proc{symbol: "cuGraphDestroy", since: 10000}
+var procGraphDestroy = proc{Library: &library, Symbol: "cuGraphDestroy", Since: 10000}
 
 // GraphExecUpdate calls cuGraphExecUpdate_v2.
 // Since CUDA 12.0.
@@ -1665,7 +1665,7 @@ func GraphExecUpdate(graphExec GraphExec, graph Graph) (resultInfo GraphExecUpda
 	var frame struct {
 		resultInfo GraphExecUpdateResultInfo
 	}
-	err = procGraphExecUpdate.call(
+	err = procGraphExecUpdate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(graph),
@@ -1674,7 +1674,7 @@ func GraphExecUpdate(graphExec GraphExec, graph Graph) (resultInfo GraphExecUpda
 	return frame.resultInfo, err
 }
 
-var procGraphExecUpdate = proc{symbol: "cuGraphExecUpdate_v2", since: 12000, refs: 0b100}
+var procGraphExecUpdate = proc{Library: &library, Symbol: "cuGraphExecUpdate_v2", Since: 12000, Refs: 0b100}
 
 // GraphKernelNodeCopyAttributes calls cuGraphKernelNodeCopyAttributes.
 // Since CUDA 11.0.
@@ -1685,10 +1685,10 @@ var procGraphExecUpdate = proc{symbol: "cuGraphExecUpdate_v2", since: 12000, ref
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphKernelNodeCopyAttributes(dst GraphNode, src GraphNode) error {
-	return procGraphKernelNodeCopyAttributes.call(nil, 0, word(dst), word(src))
+	return procGraphKernelNodeCopyAttributes.Call(nil, 0, word(dst), word(src))
 }
 
-var procGraphKernelNodeCopyAttributes = proc{symbol: "cuGraphKernelNodeCopyAttributes", since: 11000}
+var procGraphKernelNodeCopyAttributes = proc{Library: &library, Symbol: "cuGraphKernelNodeCopyAttributes", Since: 11000}
 
 // GraphKernelNodeGetAttribute calls cuGraphKernelNodeGetAttribute.
 // Since CUDA 11.0.
@@ -1702,7 +1702,7 @@ func GraphKernelNodeGetAttribute(node GraphNode, attr LaunchAttributeID) (value 
 	var frame struct {
 		value LaunchAttributeValue
 	}
-	err = procGraphKernelNodeGetAttribute.call(
+	err = procGraphKernelNodeGetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		word(attr),
@@ -1711,7 +1711,7 @@ func GraphKernelNodeGetAttribute(node GraphNode, attr LaunchAttributeID) (value 
 	return frame.value, err
 }
 
-var procGraphKernelNodeGetAttribute = proc{symbol: "cuGraphKernelNodeGetAttribute", since: 11000, refs: 0b100}
+var procGraphKernelNodeGetAttribute = proc{Library: &library, Symbol: "cuGraphKernelNodeGetAttribute", Since: 11000, Refs: 0b100}
 
 // GraphKernelNodeSetAttribute calls cuGraphKernelNodeSetAttribute.
 // Since CUDA 11.0.
@@ -1725,12 +1725,12 @@ var procGraphKernelNodeGetAttribute = proc{symbol: "cuGraphKernelNodeGetAttribut
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphKernelNodeSetAttribute(node GraphNode, attr LaunchAttributeID, value *LaunchAttributeValue) (err error) {
 	if value == nil {
-		return procGraphKernelNodeSetAttribute.invalid("value is nil")
+		return procGraphKernelNodeSetAttribute.Invalid("value is nil")
 	}
 	var frame struct {
 		value LaunchAttributeValue
 	}
-	err = procGraphKernelNodeSetAttribute.call(
+	err = procGraphKernelNodeSetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		word(attr),
@@ -1740,7 +1740,7 @@ func GraphKernelNodeSetAttribute(node GraphNode, attr LaunchAttributeID, value *
 	return err
 }
 
-var procGraphKernelNodeSetAttribute = proc{symbol: "cuGraphKernelNodeSetAttribute", since: 11000, refs: 0b100}
+var procGraphKernelNodeSetAttribute = proc{Library: &library, Symbol: "cuGraphKernelNodeSetAttribute", Since: 11000, Refs: 0b100}
 
 // GraphDebugDotPrint calls cuGraphDebugDotPrint.
 // Since CUDA 11.3.
@@ -1752,15 +1752,15 @@ var procGraphKernelNodeSetAttribute = proc{symbol: "cuGraphKernelNodeSetAttribut
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphDebugDotPrint(graph Graph, path string, flags GraphDebugDotFlags) (err error) {
 	if hasNUL(path) {
-		return procGraphDebugDotPrint.invalid("path holds a NUL")
+		return procGraphDebugDotPrint.Invalid("path holds a NUL")
 	}
 	cPath := cString(path, false)
-	err = procGraphDebugDotPrint.call(nil, 0, word(graph), first(cPath), word(uint32(flags)))
+	err = procGraphDebugDotPrint.Call(nil, 0, word(graph), first(cPath), word(uint32(flags)))
 	runtime.KeepAlive(cPath)
 	return err
 }
 
-var procGraphDebugDotPrint = proc{symbol: "cuGraphDebugDotPrint", since: 11030}
+var procGraphDebugDotPrint = proc{Library: &library, Symbol: "cuGraphDebugDotPrint", Since: 11030}
 
 // UserObjectCreate calls cuUserObjectCreate.
 // Since CUDA 11.3.
@@ -1774,17 +1774,17 @@ var procGraphDebugDotPrint = proc{symbol: "cuGraphDebugDotPrint", since: 11030}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func UserObjectCreate(destroy HostFn, initialRefcount uint32, flags UserObjectFlags) (object UserObject, err error) {
 	if destroy == nil {
-		return object, procUserObjectCreate.invalid("destroy is nil")
+		return object, procUserObjectCreate.Invalid("destroy is nil")
 	}
 	var frame struct {
 		object UserObject
 	}
-	if err = procUserObjectCreate.resolve(); err != nil {
+	if err = procUserObjectCreate.Resolve(); err != nil {
 		return object, err
 	}
 	cDestroy := destroy.Register()
 	cDestroy.releaseOnRun()
-	err = procUserObjectCreate.call(
+	err = procUserObjectCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.object)),
 		word(cDestroy.Data),
@@ -1798,7 +1798,7 @@ func UserObjectCreate(destroy HostFn, initialRefcount uint32, flags UserObjectFl
 	return frame.object, err
 }
 
-var procUserObjectCreate = proc{symbol: "cuUserObjectCreate", since: 11030, refs: 0b1}
+var procUserObjectCreate = proc{Library: &library, Symbol: "cuUserObjectCreate", Since: 11030, Refs: 0b1}
 
 // UserObjectRetain calls cuUserObjectRetain.
 // Since CUDA 11.3.
@@ -1809,10 +1809,10 @@ var procUserObjectCreate = proc{symbol: "cuUserObjectCreate", since: 11030, refs
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func UserObjectRetain(object UserObject, count uint32) error {
-	return procUserObjectRetain.call(nil, 0, word(object), word(count))
+	return procUserObjectRetain.Call(nil, 0, word(object), word(count))
 }
 
-var procUserObjectRetain = proc{symbol: "cuUserObjectRetain", since: 11030}
+var procUserObjectRetain = proc{Library: &library, Symbol: "cuUserObjectRetain", Since: 11030}
 
 // UserObjectRelease calls cuUserObjectRelease.
 // Since CUDA 11.3.
@@ -1823,10 +1823,10 @@ var procUserObjectRetain = proc{symbol: "cuUserObjectRetain", since: 11030}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func UserObjectRelease(object UserObject, count uint32) error {
-	return procUserObjectRelease.call(nil, 0, word(object), word(count))
+	return procUserObjectRelease.Call(nil, 0, word(object), word(count))
 }
 
-var procUserObjectRelease = proc{symbol: "cuUserObjectRelease", since: 11030}
+var procUserObjectRelease = proc{Library: &library, Symbol: "cuUserObjectRelease", Since: 11030}
 
 // GraphRetainUserObject calls cuGraphRetainUserObject.
 // Since CUDA 11.3.
@@ -1837,10 +1837,10 @@ var procUserObjectRelease = proc{symbol: "cuUserObjectRelease", since: 11030}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphRetainUserObject(graph Graph, object UserObject, count uint32, flags UserObjectRetainFlags) error {
-	return procGraphRetainUserObject.call(nil, 0, word(graph), word(object), word(count), word(uint32(flags)))
+	return procGraphRetainUserObject.Call(nil, 0, word(graph), word(object), word(count), word(uint32(flags)))
 }
 
-var procGraphRetainUserObject = proc{symbol: "cuGraphRetainUserObject", since: 11030}
+var procGraphRetainUserObject = proc{Library: &library, Symbol: "cuGraphRetainUserObject", Since: 11030}
 
 // GraphReleaseUserObject calls cuGraphReleaseUserObject.
 // Since CUDA 11.3.
@@ -1851,10 +1851,10 @@ var procGraphRetainUserObject = proc{symbol: "cuGraphRetainUserObject", since: 1
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphReleaseUserObject(graph Graph, object UserObject, count uint32) error {
-	return procGraphReleaseUserObject.call(nil, 0, word(graph), word(object), word(count))
+	return procGraphReleaseUserObject.Call(nil, 0, word(graph), word(object), word(count))
 }
 
-var procGraphReleaseUserObject = proc{symbol: "cuGraphReleaseUserObject", since: 11030}
+var procGraphReleaseUserObject = proc{Library: &library, Symbol: "cuGraphReleaseUserObject", Since: 11030}
 
 // GraphAddNode calls cuGraphAddNode.
 // Since CUDA 12.2.
@@ -1872,13 +1872,13 @@ var procGraphReleaseUserObject = proc{symbol: "cuGraphReleaseUserObject", since:
 // Deprecated: it left cuda.h in 13.0. Use [GraphAddNodeV2] where CUDA 12.3 can be relied on.
 func GraphAddNode(graph Graph, dependencies []GraphNode, nodeParams *GraphNodeParams) (graphNode GraphNode, err error) {
 	if nodeParams == nil {
-		return graphNode, procGraphAddNode.invalid("nodeParams is nil")
+		return graphNode, procGraphAddNode.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams GraphNodeParams
 	}
-	err = procGraphAddNode.call(
+	err = procGraphAddNode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -1891,7 +1891,7 @@ func GraphAddNode(graph Graph, dependencies []GraphNode, nodeParams *GraphNodePa
 	return frame.graphNode, err
 }
 
-var procGraphAddNode = proc{symbol: "cuGraphAddNode", since: 12020, refs: 0b10001}
+var procGraphAddNode = proc{Library: &library, Symbol: "cuGraphAddNode", Since: 12020, Refs: 0b10001}
 
 // GraphNodeSetParams calls cuGraphNodeSetParams.
 // Since CUDA 12.2.
@@ -1906,19 +1906,19 @@ var procGraphAddNode = proc{symbol: "cuGraphAddNode", since: 12020, refs: 0b1000
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphNodeSetParams(node GraphNode, nodeParams *GraphNodeParams) error {
 	if nodeParams == nil {
-		return procGraphNodeSetParams.invalid("nodeParams is nil")
+		return procGraphNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams GraphNodeParams
 	}
-	return procGraphNodeSetParams.call(
+	return procGraphNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		in(&frame.nodeParams, nodeParams, unsafe.Offsetof(frame.nodeParams)),
 	)
 }
 
-var procGraphNodeSetParams = proc{symbol: "cuGraphNodeSetParams", since: 12020, refs: 0b10}
+var procGraphNodeSetParams = proc{Library: &library, Symbol: "cuGraphNodeSetParams", Since: 12020, Refs: 0b10}
 
 // GraphExecNodeSetParams calls cuGraphExecNodeSetParams.
 // Since CUDA 12.2.
@@ -1933,12 +1933,12 @@ var procGraphNodeSetParams = proc{symbol: "cuGraphNodeSetParams", since: 12020, 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphExecNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams *GraphNodeParams) error {
 	if nodeParams == nil {
-		return procGraphExecNodeSetParams.invalid("nodeParams is nil")
+		return procGraphExecNodeSetParams.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		nodeParams GraphNodeParams
 	}
-	return procGraphExecNodeSetParams.call(
+	return procGraphExecNodeSetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		word(node),
@@ -1946,7 +1946,7 @@ func GraphExecNodeSetParams(graphExec GraphExec, node GraphNode, nodeParams *Gra
 	)
 }
 
-var procGraphExecNodeSetParams = proc{symbol: "cuGraphExecNodeSetParams", since: 12020, refs: 0b100}
+var procGraphExecNodeSetParams = proc{Library: &library, Symbol: "cuGraphExecNodeSetParams", Since: 12020, Refs: 0b100}
 
 // GraphGetEdgesV2 calls cuGraphGetEdges_v2.
 // Since CUDA 12.3.
@@ -1961,7 +1961,7 @@ func GraphGetEdgesV2(graph Graph) (from []GraphNode, to []GraphNode, edgeData []
 	var frame struct {
 		numEdges uint64
 	}
-	if err = procGraphGetEdgesV2.call(
+	if err = procGraphGetEdgesV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(from),
@@ -1974,7 +1974,7 @@ func GraphGetEdgesV2(graph Graph) (from []GraphNode, to []GraphNode, edgeData []
 	from = make([]GraphNode, frame.numEdges)
 	to = make([]GraphNode, frame.numEdges)
 	edgeData = make([]GraphEdgeData, frame.numEdges)
-	err = procGraphGetEdgesV2.call(
+	err = procGraphGetEdgesV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		first(from),
@@ -1988,7 +1988,7 @@ func GraphGetEdgesV2(graph Graph) (from []GraphNode, to []GraphNode, edgeData []
 	return from[:min(len(from), int(frame.numEdges))], to[:min(len(to), int(frame.numEdges))], edgeData[:min(len(edgeData), int(frame.numEdges))], nil
 }
 
-var procGraphGetEdgesV2 = proc{symbol: "cuGraphGetEdges_v2", since: 12030, refs: 0b10000}
+var procGraphGetEdgesV2 = proc{Library: &library, Symbol: "cuGraphGetEdges_v2", Since: 12030, Refs: 0b10000}
 
 // GraphNodeGetDependenciesV2 calls cuGraphNodeGetDependencies_v2.
 // Since CUDA 12.3.
@@ -2003,7 +2003,7 @@ func GraphNodeGetDependenciesV2(node GraphNode) (dependencies []GraphNode, edgeD
 	var frame struct {
 		numDependencies uint64
 	}
-	if err = procGraphNodeGetDependenciesV2.call(
+	if err = procGraphNodeGetDependenciesV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependencies),
@@ -2014,7 +2014,7 @@ func GraphNodeGetDependenciesV2(node GraphNode) (dependencies []GraphNode, edgeD
 	}
 	dependencies = make([]GraphNode, frame.numDependencies)
 	edgeData = make([]GraphEdgeData, frame.numDependencies)
-	err = procGraphNodeGetDependenciesV2.call(
+	err = procGraphNodeGetDependenciesV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependencies),
@@ -2027,7 +2027,7 @@ func GraphNodeGetDependenciesV2(node GraphNode) (dependencies []GraphNode, edgeD
 	return dependencies[:min(len(dependencies), int(frame.numDependencies))], edgeData[:min(len(edgeData), int(frame.numDependencies))], nil
 }
 
-var procGraphNodeGetDependenciesV2 = proc{symbol: "cuGraphNodeGetDependencies_v2", since: 12030, refs: 0b1000}
+var procGraphNodeGetDependenciesV2 = proc{Library: &library, Symbol: "cuGraphNodeGetDependencies_v2", Since: 12030, Refs: 0b1000}
 
 // GraphNodeGetDependentNodesV2 calls cuGraphNodeGetDependentNodes_v2.
 // Since CUDA 12.3.
@@ -2042,7 +2042,7 @@ func GraphNodeGetDependentNodesV2(node GraphNode) (dependentNodes []GraphNode, e
 	var frame struct {
 		numDependentNodes uint64
 	}
-	if err = procGraphNodeGetDependentNodesV2.call(
+	if err = procGraphNodeGetDependentNodesV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependentNodes),
@@ -2053,7 +2053,7 @@ func GraphNodeGetDependentNodesV2(node GraphNode) (dependentNodes []GraphNode, e
 	}
 	dependentNodes = make([]GraphNode, frame.numDependentNodes)
 	edgeData = make([]GraphEdgeData, frame.numDependentNodes)
-	err = procGraphNodeGetDependentNodesV2.call(
+	err = procGraphNodeGetDependentNodesV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		first(dependentNodes),
@@ -2066,7 +2066,7 @@ func GraphNodeGetDependentNodesV2(node GraphNode) (dependentNodes []GraphNode, e
 	return dependentNodes[:min(len(dependentNodes), int(frame.numDependentNodes))], edgeData[:min(len(edgeData), int(frame.numDependentNodes))], nil
 }
 
-var procGraphNodeGetDependentNodesV2 = proc{symbol: "cuGraphNodeGetDependentNodes_v2", since: 12030, refs: 0b1000}
+var procGraphNodeGetDependentNodesV2 = proc{Library: &library, Symbol: "cuGraphNodeGetDependentNodes_v2", Since: 12030, Refs: 0b1000}
 
 // GraphAddDependenciesV2 calls cuGraphAddDependencies_v2.
 // Since CUDA 12.3.
@@ -2080,12 +2080,12 @@ var procGraphNodeGetDependentNodesV2 = proc{symbol: "cuGraphNodeGetDependentNode
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddDependenciesV2(graph Graph, from []GraphNode, to []GraphNode, edgeData []GraphEdgeData) (err error) {
 	if len(to) != len(from) {
-		return procGraphAddDependenciesV2.wrongLength("to", len(to), len(from))
+		return procGraphAddDependenciesV2.WrongLength("to", len(to), len(from))
 	}
 	if len(edgeData) != len(from) && len(edgeData) != 0 {
-		return procGraphAddDependenciesV2.wrongLength("edgeData", len(edgeData), len(from))
+		return procGraphAddDependenciesV2.WrongLength("edgeData", len(edgeData), len(from))
 	}
-	err = procGraphAddDependenciesV2.call(
+	err = procGraphAddDependenciesV2.Call(
 		nil, 0,
 		word(graph),
 		first(from),
@@ -2099,7 +2099,7 @@ func GraphAddDependenciesV2(graph Graph, from []GraphNode, to []GraphNode, edgeD
 	return err
 }
 
-var procGraphAddDependenciesV2 = proc{symbol: "cuGraphAddDependencies_v2", since: 12030}
+var procGraphAddDependenciesV2 = proc{Library: &library, Symbol: "cuGraphAddDependencies_v2", Since: 12030}
 
 // GraphRemoveDependenciesV2 calls cuGraphRemoveDependencies_v2.
 // Since CUDA 12.3.
@@ -2113,12 +2113,12 @@ var procGraphAddDependenciesV2 = proc{symbol: "cuGraphAddDependencies_v2", since
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphRemoveDependenciesV2(graph Graph, from []GraphNode, to []GraphNode, edgeData []GraphEdgeData) (err error) {
 	if len(to) != len(from) {
-		return procGraphRemoveDependenciesV2.wrongLength("to", len(to), len(from))
+		return procGraphRemoveDependenciesV2.WrongLength("to", len(to), len(from))
 	}
 	if len(edgeData) != len(from) && len(edgeData) != 0 {
-		return procGraphRemoveDependenciesV2.wrongLength("edgeData", len(edgeData), len(from))
+		return procGraphRemoveDependenciesV2.WrongLength("edgeData", len(edgeData), len(from))
 	}
-	err = procGraphRemoveDependenciesV2.call(
+	err = procGraphRemoveDependenciesV2.Call(
 		nil, 0,
 		word(graph),
 		first(from),
@@ -2132,7 +2132,7 @@ func GraphRemoveDependenciesV2(graph Graph, from []GraphNode, to []GraphNode, ed
 	return err
 }
 
-var procGraphRemoveDependenciesV2 = proc{symbol: "cuGraphRemoveDependencies_v2", since: 12030}
+var procGraphRemoveDependenciesV2 = proc{Library: &library, Symbol: "cuGraphRemoveDependencies_v2", Since: 12030}
 
 // GraphAddNodeV2 calls cuGraphAddNode_v2.
 // Since CUDA 12.3.
@@ -2148,16 +2148,16 @@ var procGraphRemoveDependenciesV2 = proc{symbol: "cuGraphRemoveDependencies_v2",
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPH.html
 func GraphAddNodeV2(graph Graph, dependencies []GraphNode, dependencyData []GraphEdgeData, nodeParams *GraphNodeParams) (graphNode GraphNode, err error) {
 	if len(dependencyData) != len(dependencies) && len(dependencyData) != 0 {
-		return graphNode, procGraphAddNodeV2.wrongLength("dependencyData", len(dependencyData), len(dependencies))
+		return graphNode, procGraphAddNodeV2.WrongLength("dependencyData", len(dependencyData), len(dependencies))
 	}
 	if nodeParams == nil {
-		return graphNode, procGraphAddNodeV2.invalid("nodeParams is nil")
+		return graphNode, procGraphAddNodeV2.Invalid("nodeParams is nil")
 	}
 	var frame struct {
 		graphNode  GraphNode
 		nodeParams GraphNodeParams
 	}
-	err = procGraphAddNodeV2.call(
+	err = procGraphAddNodeV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.graphNode)),
 		word(graph),
@@ -2172,7 +2172,7 @@ func GraphAddNodeV2(graph Graph, dependencies []GraphNode, dependencyData []Grap
 	return frame.graphNode, err
 }
 
-var procGraphAddNodeV2 = proc{symbol: "cuGraphAddNode_v2", since: 12030, refs: 0b100001}
+var procGraphAddNodeV2 = proc{Library: &library, Symbol: "cuGraphAddNode_v2", Since: 12030, Refs: 0b100001}
 
 // GraphConditionalHandleCreate calls cuGraphConditionalHandleCreate.
 // Since CUDA 12.3.
@@ -2186,7 +2186,7 @@ func GraphConditionalHandleCreate(graph Graph, ctx Context, defaultLaunchValue u
 	var frame struct {
 		handle GraphConditionalHandle
 	}
-	err = procGraphConditionalHandleCreate.call(
+	err = procGraphConditionalHandleCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		word(graph),
@@ -2197,7 +2197,7 @@ func GraphConditionalHandleCreate(graph Graph, ctx Context, defaultLaunchValue u
 	return frame.handle, err
 }
 
-var procGraphConditionalHandleCreate = proc{symbol: "cuGraphConditionalHandleCreate", since: 12030, refs: 0b1}
+var procGraphConditionalHandleCreate = proc{Library: &library, Symbol: "cuGraphConditionalHandleCreate", Since: 12030, Refs: 0b1}
 
 // GraphNodeGetContainingGraph calls cuGraphNodeGetContainingGraph.
 // Since CUDA 13.1.
@@ -2211,7 +2211,7 @@ func GraphNodeGetContainingGraph(node GraphNode) (graph Graph, err error) {
 	var frame struct {
 		graph Graph
 	}
-	err = procGraphNodeGetContainingGraph.call(
+	err = procGraphNodeGetContainingGraph.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.graph)),
@@ -2219,7 +2219,7 @@ func GraphNodeGetContainingGraph(node GraphNode) (graph Graph, err error) {
 	return frame.graph, err
 }
 
-var procGraphNodeGetContainingGraph = proc{symbol: "cuGraphNodeGetContainingGraph", since: 13010, refs: 0b10}
+var procGraphNodeGetContainingGraph = proc{Library: &library, Symbol: "cuGraphNodeGetContainingGraph", Since: 13010, Refs: 0b10}
 
 // GraphNodeGetLocalID calls cuGraphNodeGetLocalId.
 // Since CUDA 13.1.
@@ -2233,7 +2233,7 @@ func GraphNodeGetLocalID(node GraphNode) (nodeID uint32, err error) {
 	var frame struct {
 		nodeID uint32
 	}
-	err = procGraphNodeGetLocalID.call(
+	err = procGraphNodeGetLocalID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.nodeID)),
@@ -2241,7 +2241,7 @@ func GraphNodeGetLocalID(node GraphNode) (nodeID uint32, err error) {
 	return frame.nodeID, err
 }
 
-var procGraphNodeGetLocalID = proc{symbol: "cuGraphNodeGetLocalId", since: 13010, refs: 0b10}
+var procGraphNodeGetLocalID = proc{Library: &library, Symbol: "cuGraphNodeGetLocalId", Since: 13010, Refs: 0b10}
 
 // GraphNodeGetToolsID calls cuGraphNodeGetToolsId.
 // Since CUDA 13.1.
@@ -2255,7 +2255,7 @@ func GraphNodeGetToolsID(node GraphNode) (toolsNodeID uint64, err error) {
 	var frame struct {
 		toolsNodeID uint64
 	}
-	err = procGraphNodeGetToolsID.call(
+	err = procGraphNodeGetToolsID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.toolsNodeID)),
@@ -2263,7 +2263,7 @@ func GraphNodeGetToolsID(node GraphNode) (toolsNodeID uint64, err error) {
 	return frame.toolsNodeID, err
 }
 
-var procGraphNodeGetToolsID = proc{symbol: "cuGraphNodeGetToolsId", since: 13010, refs: 0b10}
+var procGraphNodeGetToolsID = proc{Library: &library, Symbol: "cuGraphNodeGetToolsId", Since: 13010, Refs: 0b10}
 
 // GraphGetID calls cuGraphGetId.
 // Since CUDA 13.1.
@@ -2277,7 +2277,7 @@ func GraphGetID(graph Graph) (graphID uint32, err error) {
 	var frame struct {
 		graphID uint32
 	}
-	err = procGraphGetID.call(
+	err = procGraphGetID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graph),
 		at(unsafe.Offsetof(frame.graphID)),
@@ -2285,7 +2285,7 @@ func GraphGetID(graph Graph) (graphID uint32, err error) {
 	return frame.graphID, err
 }
 
-var procGraphGetID = proc{symbol: "cuGraphGetId", since: 13010, refs: 0b10}
+var procGraphGetID = proc{Library: &library, Symbol: "cuGraphGetId", Since: 13010, Refs: 0b10}
 
 // GraphExecGetID calls cuGraphExecGetId.
 // Since CUDA 13.1.
@@ -2299,7 +2299,7 @@ func GraphExecGetID(graphExec GraphExec) (graphID uint32, err error) {
 	var frame struct {
 		graphID uint32
 	}
-	err = procGraphExecGetID.call(
+	err = procGraphExecGetID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(graphExec),
 		at(unsafe.Offsetof(frame.graphID)),
@@ -2307,7 +2307,7 @@ func GraphExecGetID(graphExec GraphExec) (graphID uint32, err error) {
 	return frame.graphID, err
 }
 
-var procGraphExecGetID = proc{symbol: "cuGraphExecGetId", since: 13010, refs: 0b10}
+var procGraphExecGetID = proc{Library: &library, Symbol: "cuGraphExecGetId", Since: 13010, Refs: 0b10}
 
 // GraphNodeGetParams calls cuGraphNodeGetParams.
 // Since CUDA 13.2.
@@ -2324,7 +2324,7 @@ func GraphNodeGetParams(node GraphNode) (nodeParams GraphNodeParams, err error) 
 	var frame struct {
 		nodeParams GraphNodeParams
 	}
-	err = procGraphNodeGetParams.call(
+	err = procGraphNodeGetParams.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(node),
 		at(unsafe.Offsetof(frame.nodeParams)),
@@ -2332,4 +2332,4 @@ func GraphNodeGetParams(node GraphNode) (nodeParams GraphNodeParams, err error) 
 	return frame.nodeParams, err
 }
 
-var procGraphNodeGetParams = proc{symbol: "cuGraphNodeGetParams", since: 13020, refs: 0b10}
+var procGraphNodeGetParams = proc{Library: &library, Symbol: "cuGraphNodeGetParams", Since: 13020, Refs: 0b10}

@@ -17,10 +17,10 @@ import (
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPHICS.html
 func GraphicsUnregisterResource(resource GraphicsResource) error {
-	return procGraphicsUnregisterResource.call(nil, 0, word(resource))
+	return procGraphicsUnregisterResource.Call(nil, 0, word(resource))
 }
 
-var procGraphicsUnregisterResource = proc{symbol: "cuGraphicsUnregisterResource", since: 3000}
+var procGraphicsUnregisterResource = proc{Library: &library, Symbol: "cuGraphicsUnregisterResource", Since: 3000}
 
 // GraphicsSubResourceGetMappedArray calls cuGraphicsSubResourceGetMappedArray.
 // Since CUDA 3.0.
@@ -35,7 +35,7 @@ func GraphicsSubResourceGetMappedArray(resource GraphicsResource, arrayIndex uin
 	var frame struct {
 		array Array
 	}
-	err = procGraphicsSubResourceGetMappedArray.call(
+	err = procGraphicsSubResourceGetMappedArray.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.array)),
 		word(resource),
@@ -45,7 +45,7 @@ func GraphicsSubResourceGetMappedArray(resource GraphicsResource, arrayIndex uin
 	return frame.array, err
 }
 
-var procGraphicsSubResourceGetMappedArray = proc{symbol: "cuGraphicsSubResourceGetMappedArray", since: 3000, refs: 0b1}
+var procGraphicsSubResourceGetMappedArray = proc{Library: &library, Symbol: "cuGraphicsSubResourceGetMappedArray", Since: 3000, Refs: 0b1}
 
 // GraphicsResourceGetMappedMipmappedArray calls cuGraphicsResourceGetMappedMipmappedArray.
 // Since CUDA 5.0.
@@ -60,7 +60,7 @@ func GraphicsResourceGetMappedMipmappedArray(resource GraphicsResource) (mipmapp
 	var frame struct {
 		mipmappedArray MipmappedArray
 	}
-	err = procGraphicsResourceGetMappedMipmappedArray.call(
+	err = procGraphicsResourceGetMappedMipmappedArray.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.mipmappedArray)),
 		word(resource),
@@ -68,7 +68,7 @@ func GraphicsResourceGetMappedMipmappedArray(resource GraphicsResource) (mipmapp
 	return frame.mipmappedArray, err
 }
 
-var procGraphicsResourceGetMappedMipmappedArray = proc{symbol: "cuGraphicsResourceGetMappedMipmappedArray", since: 5000, refs: 0b1}
+var procGraphicsResourceGetMappedMipmappedArray = proc{Library: &library, Symbol: "cuGraphicsResourceGetMappedMipmappedArray", Since: 5000, Refs: 0b1}
 
 // GraphicsResourceGetMappedPointer calls cuGraphicsResourceGetMappedPointer_v2.
 // Since CUDA 3.2.
@@ -84,7 +84,7 @@ func GraphicsResourceGetMappedPointer(resource GraphicsResource) (devPtr DeviceP
 		devPtr DevicePtr
 		size   uint64
 	}
-	err = procGraphicsResourceGetMappedPointer.call(
+	err = procGraphicsResourceGetMappedPointer.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.devPtr)),
 		at(unsafe.Offsetof(frame.size)),
@@ -93,7 +93,7 @@ func GraphicsResourceGetMappedPointer(resource GraphicsResource) (devPtr DeviceP
 	return frame.devPtr, frame.size, err
 }
 
-var procGraphicsResourceGetMappedPointer = proc{symbol: "cuGraphicsResourceGetMappedPointer_v2", since: 3020, refs: 0b11}
+var procGraphicsResourceGetMappedPointer = proc{Library: &library, Symbol: "cuGraphicsResourceGetMappedPointer_v2", Since: 3020, Refs: 0b11}
 
 // GraphicsResourceSetMapFlags calls cuGraphicsResourceSetMapFlags_v2.
 // Since CUDA 6.5.
@@ -105,10 +105,10 @@ var procGraphicsResourceGetMappedPointer = proc{symbol: "cuGraphicsResourceGetMa
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPHICS.html
 func GraphicsResourceSetMapFlags(resource GraphicsResource, flags GraphicsMapResourceFlags) error {
-	return procGraphicsResourceSetMapFlags.call(nil, 0, word(resource), word(uint32(flags)))
+	return procGraphicsResourceSetMapFlags.Call(nil, 0, word(resource), word(uint32(flags)))
 }
 
-var procGraphicsResourceSetMapFlags = proc{symbol: "cuGraphicsResourceSetMapFlags_v2", since: 6050}
+var procGraphicsResourceSetMapFlags = proc{Library: &library, Symbol: "cuGraphicsResourceSetMapFlags_v2", Since: 6050}
 
 // GraphicsMapResources calls cuGraphicsMapResources.
 // Since CUDA 3.0.
@@ -121,14 +121,14 @@ var procGraphicsResourceSetMapFlags = proc{symbol: "cuGraphicsResourceSetMapFlag
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPHICS.html
 func GraphicsMapResources(resources []GraphicsResource, stream Stream) (err error) {
 	if len(resources) > math.MaxInt32 {
-		return procGraphicsMapResources.invalid("resources is too long for its 32-bit count")
+		return procGraphicsMapResources.Invalid("resources is too long for its 32-bit count")
 	}
-	err = procGraphicsMapResources.call(nil, 0, word(len(resources)), first(resources), word(stream))
+	err = procGraphicsMapResources.Call(nil, 0, word(len(resources)), first(resources), word(stream))
 	runtime.KeepAlive(resources)
 	return err
 }
 
-var procGraphicsMapResources = proc{symbol: "cuGraphicsMapResources", since: 3000}
+var procGraphicsMapResources = proc{Library: &library, Symbol: "cuGraphicsMapResources", Since: 3000}
 
 // GraphicsUnmapResources calls cuGraphicsUnmapResources.
 // Since CUDA 3.0.
@@ -141,11 +141,11 @@ var procGraphicsMapResources = proc{symbol: "cuGraphicsMapResources", since: 300
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GRAPHICS.html
 func GraphicsUnmapResources(resources []GraphicsResource, stream Stream) (err error) {
 	if len(resources) > math.MaxInt32 {
-		return procGraphicsUnmapResources.invalid("resources is too long for its 32-bit count")
+		return procGraphicsUnmapResources.Invalid("resources is too long for its 32-bit count")
 	}
-	err = procGraphicsUnmapResources.call(nil, 0, word(len(resources)), first(resources), word(stream))
+	err = procGraphicsUnmapResources.Call(nil, 0, word(len(resources)), first(resources), word(stream))
 	runtime.KeepAlive(resources)
 	return err
 }
 
-var procGraphicsUnmapResources = proc{symbol: "cuGraphicsUnmapResources", since: 3000}
+var procGraphicsUnmapResources = proc{Library: &library, Symbol: "cuGraphicsUnmapResources", Since: 3000}

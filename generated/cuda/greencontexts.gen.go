@@ -21,7 +21,7 @@ func GreenCtxCreate(desc DevResourceDesc, dev Device, flags GreenCtxCreateFlags)
 	var frame struct {
 		ctx GreenCtx
 	}
-	err = procGreenCtxCreate.call(
+	err = procGreenCtxCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.ctx)),
 		word(desc),
@@ -31,7 +31,7 @@ func GreenCtxCreate(desc DevResourceDesc, dev Device, flags GreenCtxCreateFlags)
 	return frame.ctx, err
 }
 
-var procGreenCtxCreate = proc{symbol: "cuGreenCtxCreate", since: 12040, refs: 0b1}
+var procGreenCtxCreate = proc{Library: &library, Symbol: "cuGreenCtxCreate", Since: 12040, Refs: 0b1}
 
 // GreenCtxDestroy calls cuGreenCtxDestroy.
 // Since CUDA 12.4.
@@ -42,10 +42,10 @@ var procGreenCtxCreate = proc{symbol: "cuGreenCtxCreate", since: 12040, refs: 0b
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GREEN__CONTEXTS.html
 func GreenCtxDestroy(ctx GreenCtx) error {
-	return procGreenCtxDestroy.call(nil, 0, word(ctx))
+	return procGreenCtxDestroy.Call(nil, 0, word(ctx))
 }
 
-var procGreenCtxDestroy = proc{symbol: "cuGreenCtxDestroy", since: 12040}
+var procGreenCtxDestroy = proc{Library: &library, Symbol: "cuGreenCtxDestroy", Since: 12040}
 
 // CtxFromGreenCtx calls cuCtxFromGreenCtx.
 // Since CUDA 12.4.
@@ -59,7 +59,7 @@ func CtxFromGreenCtx(ctx GreenCtx) (context Context, err error) {
 	var frame struct {
 		context Context
 	}
-	err = procCtxFromGreenCtx.call(
+	err = procCtxFromGreenCtx.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.context)),
 		word(ctx),
@@ -67,7 +67,7 @@ func CtxFromGreenCtx(ctx GreenCtx) (context Context, err error) {
 	return frame.context, err
 }
 
-var procCtxFromGreenCtx = proc{symbol: "cuCtxFromGreenCtx", since: 12040, refs: 0b1}
+var procCtxFromGreenCtx = proc{Library: &library, Symbol: "cuCtxFromGreenCtx", Since: 12040, Refs: 0b1}
 
 // DeviceGetDevResource calls cuDeviceGetDevResource.
 // Since CUDA 12.4.
@@ -82,7 +82,7 @@ func DeviceGetDevResource(device Device, typ DevResourceType) (resource DevResou
 	var frame struct {
 		resource DevResource
 	}
-	err = procDeviceGetDevResource.call(
+	err = procDeviceGetDevResource.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		at(unsafe.Offsetof(frame.resource)),
@@ -91,7 +91,7 @@ func DeviceGetDevResource(device Device, typ DevResourceType) (resource DevResou
 	return frame.resource, err
 }
 
-var procDeviceGetDevResource = proc{symbol: "cuDeviceGetDevResource", since: 12040, refs: 0b10}
+var procDeviceGetDevResource = proc{Library: &library, Symbol: "cuDeviceGetDevResource", Since: 12040, Refs: 0b10}
 
 // CtxGetDevResource calls cuCtxGetDevResource.
 // Since CUDA 12.4.
@@ -106,7 +106,7 @@ func CtxGetDevResource(ctx Context, typ DevResourceType) (resource DevResource, 
 	var frame struct {
 		resource DevResource
 	}
-	err = procCtxGetDevResource.call(
+	err = procCtxGetDevResource.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(ctx),
 		at(unsafe.Offsetof(frame.resource)),
@@ -115,7 +115,7 @@ func CtxGetDevResource(ctx Context, typ DevResourceType) (resource DevResource, 
 	return frame.resource, err
 }
 
-var procCtxGetDevResource = proc{symbol: "cuCtxGetDevResource", since: 12040, refs: 0b10}
+var procCtxGetDevResource = proc{Library: &library, Symbol: "cuCtxGetDevResource", Since: 12040, Refs: 0b10}
 
 // GreenCtxGetDevResource calls cuGreenCtxGetDevResource.
 // Since CUDA 12.4.
@@ -130,7 +130,7 @@ func GreenCtxGetDevResource(ctx GreenCtx, typ DevResourceType) (resource DevReso
 	var frame struct {
 		resource DevResource
 	}
-	err = procGreenCtxGetDevResource.call(
+	err = procGreenCtxGetDevResource.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(ctx),
 		at(unsafe.Offsetof(frame.resource)),
@@ -139,7 +139,7 @@ func GreenCtxGetDevResource(ctx GreenCtx, typ DevResourceType) (resource DevReso
 	return frame.resource, err
 }
 
-var procGreenCtxGetDevResource = proc{symbol: "cuGreenCtxGetDevResource", since: 12040, refs: 0b10}
+var procGreenCtxGetDevResource = proc{Library: &library, Symbol: "cuGreenCtxGetDevResource", Since: 12040, Refs: 0b10}
 
 // DevSMResourceSplitByCount calls cuDevSmResourceSplitByCount.
 // Since CUDA 12.4.
@@ -154,10 +154,10 @@ var procGreenCtxGetDevResource = proc{symbol: "cuGreenCtxGetDevResource", since:
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GREEN__CONTEXTS.html
 func DevSMResourceSplitByCount(result []DevResource, input *DevResource, useFlags DevSMResourceSplitByCountFlags, minCount uint32) (nbGroups int, remaining DevResource, err error) {
 	if len(result) > math.MaxInt32 {
-		return nbGroups, remaining, procDevSMResourceSplitByCount.invalid("result is too long for its 32-bit count")
+		return nbGroups, remaining, procDevSMResourceSplitByCount.Invalid("result is too long for its 32-bit count")
 	}
 	if input == nil {
-		return nbGroups, remaining, procDevSMResourceSplitByCount.invalid("input is nil")
+		return nbGroups, remaining, procDevSMResourceSplitByCount.Invalid("input is nil")
 	}
 	var frame struct {
 		input     DevResource
@@ -165,7 +165,7 @@ func DevSMResourceSplitByCount(result []DevResource, input *DevResource, useFlag
 		nbGroups  uint32
 	}
 	frame.nbGroups = uint32(len(result))
-	err = procDevSMResourceSplitByCount.call(
+	err = procDevSMResourceSplitByCount.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		first(result),
 		at(unsafe.Offsetof(frame.nbGroups)),
@@ -178,7 +178,7 @@ func DevSMResourceSplitByCount(result []DevResource, input *DevResource, useFlag
 	return int(frame.nbGroups), frame.remaining, err
 }
 
-var procDevSMResourceSplitByCount = proc{symbol: "cuDevSmResourceSplitByCount", since: 12040, refs: 0b1110}
+var procDevSMResourceSplitByCount = proc{Library: &library, Symbol: "cuDevSmResourceSplitByCount", Since: 12040, Refs: 0b1110}
 
 // DevResourceGenerateDesc calls cuDevResourceGenerateDesc.
 // Since CUDA 12.4.
@@ -191,12 +191,12 @@ var procDevSMResourceSplitByCount = proc{symbol: "cuDevSmResourceSplitByCount", 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GREEN__CONTEXTS.html
 func DevResourceGenerateDesc(resources []DevResource) (desc DevResourceDesc, err error) {
 	if len(resources) > math.MaxInt32 {
-		return desc, procDevResourceGenerateDesc.invalid("resources is too long for its 32-bit count")
+		return desc, procDevResourceGenerateDesc.Invalid("resources is too long for its 32-bit count")
 	}
 	var frame struct {
 		desc DevResourceDesc
 	}
-	err = procDevResourceGenerateDesc.call(
+	err = procDevResourceGenerateDesc.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.desc)),
 		first(resources),
@@ -206,7 +206,7 @@ func DevResourceGenerateDesc(resources []DevResource) (desc DevResourceDesc, err
 	return frame.desc, err
 }
 
-var procDevResourceGenerateDesc = proc{symbol: "cuDevResourceGenerateDesc", since: 12040, refs: 0b1}
+var procDevResourceGenerateDesc = proc{Library: &library, Symbol: "cuDevResourceGenerateDesc", Since: 12040, Refs: 0b1}
 
 // GreenCtxRecordEvent calls cuGreenCtxRecordEvent.
 // Since CUDA 12.4.
@@ -218,10 +218,10 @@ var procDevResourceGenerateDesc = proc{symbol: "cuDevResourceGenerateDesc", sinc
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GREEN__CONTEXTS.html
 func GreenCtxRecordEvent(ctx GreenCtx, event Event) error {
-	return procGreenCtxRecordEvent.call(nil, 0, word(ctx), word(event))
+	return procGreenCtxRecordEvent.Call(nil, 0, word(ctx), word(event))
 }
 
-var procGreenCtxRecordEvent = proc{symbol: "cuGreenCtxRecordEvent", since: 12040}
+var procGreenCtxRecordEvent = proc{Library: &library, Symbol: "cuGreenCtxRecordEvent", Since: 12040}
 
 // GreenCtxWaitEvent calls cuGreenCtxWaitEvent.
 // Since CUDA 12.4.
@@ -233,10 +233,10 @@ var procGreenCtxRecordEvent = proc{symbol: "cuGreenCtxRecordEvent", since: 12040
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GREEN__CONTEXTS.html
 func GreenCtxWaitEvent(ctx GreenCtx, event Event) error {
-	return procGreenCtxWaitEvent.call(nil, 0, word(ctx), word(event))
+	return procGreenCtxWaitEvent.Call(nil, 0, word(ctx), word(event))
 }
 
-var procGreenCtxWaitEvent = proc{symbol: "cuGreenCtxWaitEvent", since: 12040}
+var procGreenCtxWaitEvent = proc{Library: &library, Symbol: "cuGreenCtxWaitEvent", Since: 12040}
 
 // StreamGetGreenCtx calls cuStreamGetGreenCtx.
 // Since CUDA 12.4.
@@ -250,7 +250,7 @@ func StreamGetGreenCtx(stream Stream) (ctx GreenCtx, err error) {
 	var frame struct {
 		ctx GreenCtx
 	}
-	err = procStreamGetGreenCtx.call(
+	err = procStreamGetGreenCtx.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.ctx)),
@@ -258,7 +258,7 @@ func StreamGetGreenCtx(stream Stream) (ctx GreenCtx, err error) {
 	return frame.ctx, err
 }
 
-var procStreamGetGreenCtx = proc{symbol: "cuStreamGetGreenCtx", since: 12040, refs: 0b10}
+var procStreamGetGreenCtx = proc{Library: &library, Symbol: "cuStreamGetGreenCtx", Since: 12040, Refs: 0b10}
 
 // GreenCtxStreamCreate calls cuGreenCtxStreamCreate.
 // Since CUDA 12.5.
@@ -273,7 +273,7 @@ func GreenCtxStreamCreate(greenCtx GreenCtx, flags StreamFlags, priority int32) 
 	var frame struct {
 		stream Stream
 	}
-	err = procGreenCtxStreamCreate.call(
+	err = procGreenCtxStreamCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.stream)),
 		word(greenCtx),
@@ -283,7 +283,7 @@ func GreenCtxStreamCreate(greenCtx GreenCtx, flags StreamFlags, priority int32) 
 	return frame.stream, err
 }
 
-var procGreenCtxStreamCreate = proc{symbol: "cuGreenCtxStreamCreate", since: 12050, refs: 0b1}
+var procGreenCtxStreamCreate = proc{Library: &library, Symbol: "cuGreenCtxStreamCreate", Since: 12050, Refs: 0b1}
 
 // GreenCtxGetID calls cuGreenCtxGetId.
 // Since CUDA 13.0.
@@ -298,7 +298,7 @@ func GreenCtxGetID(greenCtx GreenCtx) (greenCtxID uint64, err error) {
 	var frame struct {
 		greenCtxID uint64
 	}
-	err = procGreenCtxGetID.call(
+	err = procGreenCtxGetID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(greenCtx),
 		at(unsafe.Offsetof(frame.greenCtxID)),
@@ -306,7 +306,7 @@ func GreenCtxGetID(greenCtx GreenCtx) (greenCtxID uint64, err error) {
 	return frame.greenCtxID, err
 }
 
-var procGreenCtxGetID = proc{symbol: "cuGreenCtxGetId", since: 13000, refs: 0b10}
+var procGreenCtxGetID = proc{Library: &library, Symbol: "cuGreenCtxGetId", Since: 13000, Refs: 0b10}
 
 // DevSMResourceSplit calls cuDevSmResourceSplit.
 // Since CUDA 13.1.
@@ -322,19 +322,19 @@ var procGreenCtxGetID = proc{symbol: "cuGreenCtxGetId", since: 13000, refs: 0b10
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__GREEN__CONTEXTS.html
 func DevSMResourceSplit(result []DevResource, input *DevResource, flags uint32, groupParams []DevSMResourceGroupParams) (remainder DevResource, err error) {
 	if len(result) != len(groupParams) && len(result) != 0 {
-		return remainder, procDevSMResourceSplit.wrongLength("result", len(result), len(groupParams))
+		return remainder, procDevSMResourceSplit.WrongLength("result", len(result), len(groupParams))
 	}
 	if input == nil {
-		return remainder, procDevSMResourceSplit.invalid("input is nil")
+		return remainder, procDevSMResourceSplit.Invalid("input is nil")
 	}
 	if len(groupParams) > math.MaxInt32 {
-		return remainder, procDevSMResourceSplit.invalid("groupParams is too long for its 32-bit count")
+		return remainder, procDevSMResourceSplit.Invalid("groupParams is too long for its 32-bit count")
 	}
 	var frame struct {
 		input     DevResource
 		remainder DevResource
 	}
-	err = procDevSMResourceSplit.call(
+	err = procDevSMResourceSplit.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		first(result),
 		word(len(groupParams)),
@@ -348,7 +348,7 @@ func DevSMResourceSplit(result []DevResource, input *DevResource, flags uint32, 
 	return frame.remainder, err
 }
 
-var procDevSMResourceSplit = proc{symbol: "cuDevSmResourceSplit", since: 13010, refs: 0b1100}
+var procDevSMResourceSplit = proc{Library: &library, Symbol: "cuDevSmResourceSplit", Since: 13010, Refs: 0b1100}
 
 // StreamGetDevResource calls cuStreamGetDevResource.
 // Since CUDA 13.1.
@@ -363,7 +363,7 @@ func StreamGetDevResource(stream Stream, typ DevResourceType) (resource DevResou
 	var frame struct {
 		resource DevResource
 	}
-	err = procStreamGetDevResource.call(
+	err = procStreamGetDevResource.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.resource)),
@@ -372,4 +372,4 @@ func StreamGetDevResource(stream Stream, typ DevResourceType) (resource DevResou
 	return frame.resource, err
 }
 
-var procStreamGetDevResource = proc{symbol: "cuStreamGetDevResource", since: 13010, refs: 0b10}
+var procStreamGetDevResource = proc{Library: &library, Symbol: "cuStreamGetDevResource", Since: 13010, Refs: 0b10}

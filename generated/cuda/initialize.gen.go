@@ -12,7 +12,7 @@ package cuda
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__INITIALIZE.html
 func Init(flags uint32) error {
-	return procInit.call(nil, 0, word(flags))
+	return procInit.Call(nil, 0, word(flags))
 }
 
-var procInit = proc{symbol: "cuInit", since: 2000}
+var procInit = proc{Library: &library, Symbol: "cuInit", Since: 2000}

@@ -21,7 +21,7 @@ func FuncGetAttribute(attrib FunctionAttribute, hfunc Function) (pi int32, err e
 	var frame struct {
 		pi int32
 	}
-	err = procFuncGetAttribute.call(
+	err = procFuncGetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pi)),
 		word(attrib),
@@ -30,7 +30,7 @@ func FuncGetAttribute(attrib FunctionAttribute, hfunc Function) (pi int32, err e
 	return frame.pi, err
 }
 
-var procFuncGetAttribute = proc{symbol: "cuFuncGetAttribute", since: 2020, refs: 0b1}
+var procFuncGetAttribute = proc{Library: &library, Symbol: "cuFuncGetAttribute", Since: 2020, Refs: 0b1}
 
 // FuncSetAttribute calls cuFuncSetAttribute.
 // Since CUDA 9.0.
@@ -42,10 +42,10 @@ var procFuncGetAttribute = proc{symbol: "cuFuncGetAttribute", since: 2020, refs:
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func FuncSetAttribute(hfunc Function, attrib FunctionAttribute, value int32) error {
-	return procFuncSetAttribute.call(nil, 0, word(hfunc), word(attrib), word(value))
+	return procFuncSetAttribute.Call(nil, 0, word(hfunc), word(attrib), word(value))
 }
 
-var procFuncSetAttribute = proc{symbol: "cuFuncSetAttribute", since: 9000}
+var procFuncSetAttribute = proc{Library: &library, Symbol: "cuFuncSetAttribute", Since: 9000}
 
 // FuncSetCacheConfig calls cuFuncSetCacheConfig.
 // Since CUDA 3.0.
@@ -56,10 +56,10 @@ var procFuncSetAttribute = proc{symbol: "cuFuncSetAttribute", since: 9000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func FuncSetCacheConfig(hfunc Function, config FuncCache) error {
-	return procFuncSetCacheConfig.call(nil, 0, word(hfunc), word(config))
+	return procFuncSetCacheConfig.Call(nil, 0, word(hfunc), word(config))
 }
 
-var procFuncSetCacheConfig = proc{symbol: "cuFuncSetCacheConfig", since: 3000}
+var procFuncSetCacheConfig = proc{Library: &library, Symbol: "cuFuncSetCacheConfig", Since: 3000}
 
 // FuncSetSharedMemConfig calls cuFuncSetSharedMemConfig.
 // Since CUDA 4.2.
@@ -72,10 +72,10 @@ var procFuncSetCacheConfig = proc{symbol: "cuFuncSetCacheConfig", since: 3000}
 //
 // Deprecated: cuda.h marks it so.
 func FuncSetSharedMemConfig(hfunc Function, config SharedConfig) error {
-	return procFuncSetSharedMemConfig.call(nil, 0, word(hfunc), word(config))
+	return procFuncSetSharedMemConfig.Call(nil, 0, word(hfunc), word(config))
 }
 
-var procFuncSetSharedMemConfig = proc{symbol: "cuFuncSetSharedMemConfig", since: 4020}
+var procFuncSetSharedMemConfig = proc{Library: &library, Symbol: "cuFuncSetSharedMemConfig", Since: 4020}
 
 // FuncGetModule calls cuFuncGetModule.
 // Since CUDA 11.0.
@@ -89,7 +89,7 @@ func FuncGetModule(hfunc Function) (hmod Module, err error) {
 	var frame struct {
 		hmod Module
 	}
-	err = procFuncGetModule.call(
+	err = procFuncGetModule.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.hmod)),
 		word(hfunc),
@@ -97,7 +97,7 @@ func FuncGetModule(hfunc Function) (hmod Module, err error) {
 	return frame.hmod, err
 }
 
-var procFuncGetModule = proc{symbol: "cuFuncGetModule", since: 11000, refs: 0b1}
+var procFuncGetModule = proc{Library: &library, Symbol: "cuFuncGetModule", Since: 11000, Refs: 0b1}
 
 // LaunchKernel calls cuLaunchKernel.
 // Since CUDA 4.0.
@@ -113,7 +113,7 @@ var procFuncGetModule = proc{symbol: "cuFuncGetModule", since: 11000, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func LaunchKernel(f Function, gridDimX uint32, gridDimY uint32, gridDimZ uint32, blockDimX uint32, blockDimY uint32, blockDimZ uint32, sharedMemBytes uint32, stream Stream, kernelParams []unsafe.Pointer, extra []uintptr) (err error) {
-	err = procLaunchKernel.call(
+	err = procLaunchKernel.Call(
 		nil, 0,
 		word(f),
 		word(gridDimX),
@@ -132,7 +132,7 @@ func LaunchKernel(f Function, gridDimX uint32, gridDimY uint32, gridDimZ uint32,
 	return err
 }
 
-var procLaunchKernel = proc{symbol: "cuLaunchKernel", since: 4000}
+var procLaunchKernel = proc{Library: &library, Symbol: "cuLaunchKernel", Since: 4000}
 
 // LaunchKernelEx calls cuLaunchKernelEx.
 // Since CUDA 11.6.
@@ -149,12 +149,12 @@ var procLaunchKernel = proc{symbol: "cuLaunchKernel", since: 4000}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func LaunchKernelEx(config *LaunchConfig, f Function, kernelParams []unsafe.Pointer, extra []uintptr) (err error) {
 	if config == nil {
-		return procLaunchKernelEx.invalid("config is nil")
+		return procLaunchKernelEx.Invalid("config is nil")
 	}
 	var frame struct {
 		config LaunchConfig
 	}
-	err = procLaunchKernelEx.call(
+	err = procLaunchKernelEx.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.config, config, unsafe.Offsetof(frame.config)),
 		word(f),
@@ -166,7 +166,7 @@ func LaunchKernelEx(config *LaunchConfig, f Function, kernelParams []unsafe.Poin
 	return err
 }
 
-var procLaunchKernelEx = proc{symbol: "cuLaunchKernelEx", since: 11060, refs: 0b1}
+var procLaunchKernelEx = proc{Library: &library, Symbol: "cuLaunchKernelEx", Since: 11060, Refs: 0b1}
 
 // LaunchCooperativeKernel calls cuLaunchCooperativeKernel.
 // Since CUDA 9.0.
@@ -181,7 +181,7 @@ var procLaunchKernelEx = proc{symbol: "cuLaunchKernelEx", since: 11060, refs: 0b
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func LaunchCooperativeKernel(f Function, gridDimX uint32, gridDimY uint32, gridDimZ uint32, blockDimX uint32, blockDimY uint32, blockDimZ uint32, sharedMemBytes uint32, stream Stream, kernelParams []unsafe.Pointer) (err error) {
-	err = procLaunchCooperativeKernel.call(
+	err = procLaunchCooperativeKernel.Call(
 		nil, 0,
 		word(f),
 		word(gridDimX),
@@ -198,7 +198,7 @@ func LaunchCooperativeKernel(f Function, gridDimX uint32, gridDimY uint32, gridD
 	return err
 }
 
-var procLaunchCooperativeKernel = proc{symbol: "cuLaunchCooperativeKernel", since: 9000}
+var procLaunchCooperativeKernel = proc{Library: &library, Symbol: "cuLaunchCooperativeKernel", Since: 9000}
 
 // LaunchCooperativeKernelMultiDevice calls cuLaunchCooperativeKernelMultiDevice.
 // Since CUDA 9.0.
@@ -214,14 +214,14 @@ var procLaunchCooperativeKernel = proc{symbol: "cuLaunchCooperativeKernel", sinc
 // Deprecated: cuda.h marks it so.
 func LaunchCooperativeKernelMultiDevice(launchParamsList []LaunchParams, flags CooperativeLaunchFlags) (err error) {
 	if len(launchParamsList) > math.MaxInt32 {
-		return procLaunchCooperativeKernelMultiDevice.invalid("launchParamsList is too long for its 32-bit count")
+		return procLaunchCooperativeKernelMultiDevice.Invalid("launchParamsList is too long for its 32-bit count")
 	}
-	err = procLaunchCooperativeKernelMultiDevice.call(nil, 0, first(launchParamsList), word(len(launchParamsList)), word(uint32(flags)))
+	err = procLaunchCooperativeKernelMultiDevice.Call(nil, 0, first(launchParamsList), word(len(launchParamsList)), word(uint32(flags)))
 	runtime.KeepAlive(launchParamsList)
 	return err
 }
 
-var procLaunchCooperativeKernelMultiDevice = proc{symbol: "cuLaunchCooperativeKernelMultiDevice", since: 9000}
+var procLaunchCooperativeKernelMultiDevice = proc{Library: &library, Symbol: "cuLaunchCooperativeKernelMultiDevice", Since: 9000}
 
 // LaunchHostFunc calls cuLaunchHostFunc.
 // Since CUDA 10.0.
@@ -237,23 +237,23 @@ var procLaunchCooperativeKernelMultiDevice = proc{symbol: "cuLaunchCooperativeKe
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func LaunchHostFunc(stream Stream, fn HostFn) (err error) {
 	if fn == nil {
-		return procLaunchHostFunc.invalid("fn is nil")
+		return procLaunchHostFunc.Invalid("fn is nil")
 	}
-	if err = procLaunchHostFunc.resolve(); err != nil {
+	if err = procLaunchHostFunc.Resolve(); err != nil {
 		return err
 	}
 	cFn := fn.Register()
 	if err = cFn.releaseAfterStream(word(stream)); err != nil {
 		return err
 	}
-	err = procLaunchHostFunc.call(nil, 0, word(stream), word(cFn.Func), word(cFn.Data))
+	err = procLaunchHostFunc.Call(nil, 0, word(stream), word(cFn.Func), word(cFn.Data))
 	if err != nil {
 		cFn.Release()
 	}
 	return err
 }
 
-var procLaunchHostFunc = proc{symbol: "cuLaunchHostFunc", since: 10000}
+var procLaunchHostFunc = proc{Library: &library, Symbol: "cuLaunchHostFunc", Since: 10000}
 
 // FuncSetBlockShape calls cuFuncSetBlockShape.
 // Since CUDA 2.0.
@@ -267,10 +267,10 @@ var procLaunchHostFunc = proc{symbol: "cuLaunchHostFunc", since: 10000}
 //
 // Deprecated: cuda.h marks it so.
 func FuncSetBlockShape(hfunc Function, x int32, y int32, z int32) error {
-	return procFuncSetBlockShape.call(nil, 0, word(hfunc), word(x), word(y), word(z))
+	return procFuncSetBlockShape.Call(nil, 0, word(hfunc), word(x), word(y), word(z))
 }
 
-var procFuncSetBlockShape = proc{symbol: "cuFuncSetBlockShape", since: 2000}
+var procFuncSetBlockShape = proc{Library: &library, Symbol: "cuFuncSetBlockShape", Since: 2000}
 
 // FuncSetSharedSize calls cuFuncSetSharedSize.
 // Since CUDA 2.0.
@@ -284,10 +284,10 @@ var procFuncSetBlockShape = proc{symbol: "cuFuncSetBlockShape", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func FuncSetSharedSize(hfunc Function, bytes uint32) error {
-	return procFuncSetSharedSize.call(nil, 0, word(hfunc), word(bytes))
+	return procFuncSetSharedSize.Call(nil, 0, word(hfunc), word(bytes))
 }
 
-var procFuncSetSharedSize = proc{symbol: "cuFuncSetSharedSize", since: 2000}
+var procFuncSetSharedSize = proc{Library: &library, Symbol: "cuFuncSetSharedSize", Since: 2000}
 
 // ParamSetSize calls cuParamSetSize.
 // Since CUDA 2.0.
@@ -300,10 +300,10 @@ var procFuncSetSharedSize = proc{symbol: "cuFuncSetSharedSize", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func ParamSetSize(hfunc Function, numbytes uint32) error {
-	return procParamSetSize.call(nil, 0, word(hfunc), word(numbytes))
+	return procParamSetSize.Call(nil, 0, word(hfunc), word(numbytes))
 }
 
-var procParamSetSize = proc{symbol: "cuParamSetSize", since: 2000}
+var procParamSetSize = proc{Library: &library, Symbol: "cuParamSetSize", Since: 2000}
 
 // ParamSeti calls cuParamSeti.
 // Since CUDA 2.0.
@@ -316,10 +316,10 @@ var procParamSetSize = proc{symbol: "cuParamSetSize", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func ParamSeti(hfunc Function, offset int32, value uint32) error {
-	return procParamSeti.call(nil, 0, word(hfunc), word(offset), word(value))
+	return procParamSeti.Call(nil, 0, word(hfunc), word(offset), word(value))
 }
 
-var procParamSeti = proc{symbol: "cuParamSeti", since: 2000}
+var procParamSeti = proc{Library: &library, Symbol: "cuParamSeti", Since: 2000}
 
 // ParamSetf calls cuParamSetf.
 // Since CUDA 2.0.
@@ -332,10 +332,10 @@ var procParamSeti = proc{symbol: "cuParamSeti", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func ParamSetf(hfunc Function, offset int32, value float32) error {
-	return procParamSetf.call(nil, 0, word(hfunc), word(offset), word(math.Float32bits(value)))
+	return procParamSetf.Call(nil, 0, word(hfunc), word(offset), word(math.Float32bits(value)))
 }
 
-var procParamSetf = proc{symbol: "cuParamSetf", since: 2000, signature: &signature{args: []argument{{}, {}, {float: true}}}}
+var procParamSetf = proc{Library: &library, Symbol: "cuParamSetf", Since: 2000, Signature: &signature{Args: []argument{{}, {}, {Float: true}}}}
 
 // ParamSetv calls cuParamSetv.
 // Since CUDA 2.0.
@@ -349,14 +349,14 @@ var procParamSetf = proc{symbol: "cuParamSetf", since: 2000, signature: &signatu
 // Deprecated: cuda.h marks it so.
 func ParamSetv(hfunc Function, offset int32, ptr []byte) (err error) {
 	if len(ptr) > math.MaxInt32 {
-		return procParamSetv.invalid("ptr is too long for its 32-bit count")
+		return procParamSetv.Invalid("ptr is too long for its 32-bit count")
 	}
-	err = procParamSetv.call(nil, 0, word(hfunc), word(offset), first(ptr), word(len(ptr)))
+	err = procParamSetv.Call(nil, 0, word(hfunc), word(offset), first(ptr), word(len(ptr)))
 	runtime.KeepAlive(ptr)
 	return err
 }
 
-var procParamSetv = proc{symbol: "cuParamSetv", since: 2000}
+var procParamSetv = proc{Library: &library, Symbol: "cuParamSetv", Since: 2000}
 
 // Launch calls cuLaunch.
 // Since CUDA 2.0.
@@ -371,10 +371,10 @@ var procParamSetv = proc{symbol: "cuParamSetv", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func Launch(f Function) error {
-	return procLaunch.call(nil, 0, word(f))
+	return procLaunch.Call(nil, 0, word(f))
 }
 
-var procLaunch = proc{symbol: "cuLaunch", since: 2000}
+var procLaunch = proc{Library: &library, Symbol: "cuLaunch", Since: 2000}
 
 // LaunchGrid calls cuLaunchGrid.
 // Since CUDA 2.0.
@@ -389,10 +389,10 @@ var procLaunch = proc{symbol: "cuLaunch", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func LaunchGrid(f Function, gridWidth int32, gridHeight int32) error {
-	return procLaunchGrid.call(nil, 0, word(f), word(gridWidth), word(gridHeight))
+	return procLaunchGrid.Call(nil, 0, word(f), word(gridWidth), word(gridHeight))
 }
 
-var procLaunchGrid = proc{symbol: "cuLaunchGrid", since: 2000}
+var procLaunchGrid = proc{Library: &library, Symbol: "cuLaunchGrid", Since: 2000}
 
 // LaunchGridAsync calls cuLaunchGridAsync.
 // Since CUDA 2.0.
@@ -407,10 +407,10 @@ var procLaunchGrid = proc{symbol: "cuLaunchGrid", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func LaunchGridAsync(f Function, gridWidth int32, gridHeight int32, stream Stream) error {
-	return procLaunchGridAsync.call(nil, 0, word(f), word(gridWidth), word(gridHeight), word(stream))
+	return procLaunchGridAsync.Call(nil, 0, word(f), word(gridWidth), word(gridHeight), word(stream))
 }
 
-var procLaunchGridAsync = proc{symbol: "cuLaunchGridAsync", since: 2000}
+var procLaunchGridAsync = proc{Library: &library, Symbol: "cuLaunchGridAsync", Since: 2000}
 
 // ParamSetTexRef calls cuParamSetTexRef.
 // Since CUDA 2.0.
@@ -423,10 +423,10 @@ var procLaunchGridAsync = proc{symbol: "cuLaunchGridAsync", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func ParamSetTexRef(hfunc Function, texunit int32, texRef TexRef) error {
-	return procParamSetTexRef.call(nil, 0, word(hfunc), word(texunit), word(texRef))
+	return procParamSetTexRef.Call(nil, 0, word(hfunc), word(texunit), word(texRef))
 }
 
-var procParamSetTexRef = proc{symbol: "cuParamSetTexRef", since: 2000}
+var procParamSetTexRef = proc{Library: &library, Symbol: "cuParamSetTexRef", Since: 2000}
 
 // FuncGetName calls cuFuncGetName.
 // Since CUDA 12.3.
@@ -440,7 +440,7 @@ func FuncGetName(hfunc Function) (name string, err error) {
 	var frame struct {
 		name *byte
 	}
-	err = procFuncGetName.call(
+	err = procFuncGetName.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.name)),
 		word(hfunc),
@@ -451,7 +451,7 @@ func FuncGetName(hfunc Function) (name string, err error) {
 	return goString(frame.name), nil
 }
 
-var procFuncGetName = proc{symbol: "cuFuncGetName", since: 12030, refs: 0b1}
+var procFuncGetName = proc{Library: &library, Symbol: "cuFuncGetName", Since: 12030, Refs: 0b1}
 
 // FuncGetParamInfo calls cuFuncGetParamInfo.
 // Since CUDA 12.4.
@@ -466,7 +466,7 @@ func FuncGetParamInfo(fn Function, paramIndex uint64) (paramOffset uint64, param
 		paramOffset uint64
 		paramSize   uint64
 	}
-	err = procFuncGetParamInfo.call(
+	err = procFuncGetParamInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(fn),
 		word(paramIndex),
@@ -476,7 +476,7 @@ func FuncGetParamInfo(fn Function, paramIndex uint64) (paramOffset uint64, param
 	return frame.paramOffset, frame.paramSize, err
 }
 
-var procFuncGetParamInfo = proc{symbol: "cuFuncGetParamInfo", since: 12040, refs: 0b1100}
+var procFuncGetParamInfo = proc{Library: &library, Symbol: "cuFuncGetParamInfo", Since: 12040, Refs: 0b1100}
 
 // FuncIsLoaded calls cuFuncIsLoaded.
 // Since CUDA 12.4.
@@ -490,7 +490,7 @@ func FuncIsLoaded(function Function) (state FunctionLoadingState, err error) {
 	var frame struct {
 		state FunctionLoadingState
 	}
-	err = procFuncIsLoaded.call(
+	err = procFuncIsLoaded.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.state)),
 		word(function),
@@ -498,7 +498,7 @@ func FuncIsLoaded(function Function) (state FunctionLoadingState, err error) {
 	return frame.state, err
 }
 
-var procFuncIsLoaded = proc{symbol: "cuFuncIsLoaded", since: 12040, refs: 0b1}
+var procFuncIsLoaded = proc{Library: &library, Symbol: "cuFuncIsLoaded", Since: 12040, Refs: 0b1}
 
 // FuncLoad calls cuFuncLoad.
 // Since CUDA 12.4.
@@ -509,10 +509,10 @@ var procFuncIsLoaded = proc{symbol: "cuFuncIsLoaded", since: 12040, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func FuncLoad(function Function) error {
-	return procFuncLoad.call(nil, 0, word(function))
+	return procFuncLoad.Call(nil, 0, word(function))
 }
 
-var procFuncLoad = proc{symbol: "cuFuncLoad", since: 12040}
+var procFuncLoad = proc{Library: &library, Symbol: "cuFuncLoad", Since: 12040}
 
 // FuncGetParamCount calls cuFuncGetParamCount.
 // Since CUDA 13.2.
@@ -526,7 +526,7 @@ func FuncGetParamCount(fn Function) (paramCount uint64, err error) {
 	var frame struct {
 		paramCount uint64
 	}
-	err = procFuncGetParamCount.call(
+	err = procFuncGetParamCount.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(fn),
 		at(unsafe.Offsetof(frame.paramCount)),
@@ -534,7 +534,7 @@ func FuncGetParamCount(fn Function) (paramCount uint64, err error) {
 	return frame.paramCount, err
 }
 
-var procFuncGetParamCount = proc{symbol: "cuFuncGetParamCount", since: 13020, refs: 0b10}
+var procFuncGetParamCount = proc{Library: &library, Symbol: "cuFuncGetParamCount", Since: 13020, Refs: 0b10}
 
 // LaunchHostFuncV2 calls cuLaunchHostFunc_v2.
 // Since CUDA 13.2.
@@ -550,20 +550,20 @@ var procFuncGetParamCount = proc{symbol: "cuFuncGetParamCount", since: 13020, re
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
 func LaunchHostFuncV2(stream Stream, fn HostFn, syncMode HostTaskSyncMode) (err error) {
 	if fn == nil {
-		return procLaunchHostFuncV2.invalid("fn is nil")
+		return procLaunchHostFuncV2.Invalid("fn is nil")
 	}
-	if err = procLaunchHostFuncV2.resolve(); err != nil {
+	if err = procLaunchHostFuncV2.Resolve(); err != nil {
 		return err
 	}
 	cFn := fn.Register()
 	if err = cFn.releaseAfterStream(word(stream)); err != nil {
 		return err
 	}
-	err = procLaunchHostFuncV2.call(nil, 0, word(stream), word(cFn.Func), word(cFn.Data), word(uint32(syncMode)))
+	err = procLaunchHostFuncV2.Call(nil, 0, word(stream), word(cFn.Func), word(cFn.Data), word(uint32(syncMode)))
 	if err != nil {
 		cFn.Release()
 	}
 	return err
 }
 
-var procLaunchHostFuncV2 = proc{symbol: "cuLaunchHostFunc_v2", since: 13020}
+var procLaunchHostFuncV2 = proc{Library: &library, Symbol: "cuLaunchHostFunc_v2", Since: 13020}

@@ -25,21 +25,21 @@ import (
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryLoadData(code unsafe.Pointer, jitOptions []JITOption, jitOptionsValues []uintptr, libraryOptions []LibraryOption, libraryOptionValues []uintptr) (library Library, err error) {
 	if len(jitOptions) > math.MaxInt32 {
-		return library, procLibraryLoadData.invalid("jitOptions is too long for its 32-bit count")
+		return library, procLibraryLoadData.Invalid("jitOptions is too long for its 32-bit count")
 	}
 	if len(jitOptionsValues) != len(jitOptions) {
-		return library, procLibraryLoadData.wrongLength("jitOptionsValues", len(jitOptionsValues), len(jitOptions))
+		return library, procLibraryLoadData.WrongLength("jitOptionsValues", len(jitOptionsValues), len(jitOptions))
 	}
 	if len(libraryOptions) > math.MaxInt32 {
-		return library, procLibraryLoadData.invalid("libraryOptions is too long for its 32-bit count")
+		return library, procLibraryLoadData.Invalid("libraryOptions is too long for its 32-bit count")
 	}
 	if len(libraryOptionValues) != len(libraryOptions) {
-		return library, procLibraryLoadData.wrongLength("libraryOptionValues", len(libraryOptionValues), len(libraryOptions))
+		return library, procLibraryLoadData.WrongLength("libraryOptionValues", len(libraryOptionValues), len(libraryOptions))
 	}
 	var frame struct {
 		library Library
 	}
-	err = procLibraryLoadData.call(
+	err = procLibraryLoadData.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.library)),
 		pointer(code),
@@ -58,7 +58,7 @@ func LibraryLoadData(code unsafe.Pointer, jitOptions []JITOption, jitOptionsValu
 	return frame.library, err
 }
 
-var procLibraryLoadData = proc{symbol: "cuLibraryLoadData", since: 12000, refs: 0b1}
+var procLibraryLoadData = proc{Library: &library, Symbol: "cuLibraryLoadData", Since: 12000, Refs: 0b1}
 
 // LibraryLoadFromFile calls cuLibraryLoadFromFile.
 // Since CUDA 12.0.
@@ -75,25 +75,25 @@ var procLibraryLoadData = proc{symbol: "cuLibraryLoadData", since: 12000, refs: 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryLoadFromFile(fileName string, jitOptions []JITOption, jitOptionsValues []uintptr, libraryOptions []LibraryOption, libraryOptionValues []uintptr) (library Library, err error) {
 	if hasNUL(fileName) {
-		return library, procLibraryLoadFromFile.invalid("fileName holds a NUL")
+		return library, procLibraryLoadFromFile.Invalid("fileName holds a NUL")
 	}
 	if len(jitOptions) > math.MaxInt32 {
-		return library, procLibraryLoadFromFile.invalid("jitOptions is too long for its 32-bit count")
+		return library, procLibraryLoadFromFile.Invalid("jitOptions is too long for its 32-bit count")
 	}
 	if len(jitOptionsValues) != len(jitOptions) {
-		return library, procLibraryLoadFromFile.wrongLength("jitOptionsValues", len(jitOptionsValues), len(jitOptions))
+		return library, procLibraryLoadFromFile.WrongLength("jitOptionsValues", len(jitOptionsValues), len(jitOptions))
 	}
 	if len(libraryOptions) > math.MaxInt32 {
-		return library, procLibraryLoadFromFile.invalid("libraryOptions is too long for its 32-bit count")
+		return library, procLibraryLoadFromFile.Invalid("libraryOptions is too long for its 32-bit count")
 	}
 	if len(libraryOptionValues) != len(libraryOptions) {
-		return library, procLibraryLoadFromFile.wrongLength("libraryOptionValues", len(libraryOptionValues), len(libraryOptions))
+		return library, procLibraryLoadFromFile.WrongLength("libraryOptionValues", len(libraryOptionValues), len(libraryOptions))
 	}
 	var frame struct {
 		library Library
 	}
 	cFileName := cString(fileName, false)
-	err = procLibraryLoadFromFile.call(
+	err = procLibraryLoadFromFile.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.library)),
 		first(cFileName),
@@ -112,7 +112,7 @@ func LibraryLoadFromFile(fileName string, jitOptions []JITOption, jitOptionsValu
 	return frame.library, err
 }
 
-var procLibraryLoadFromFile = proc{symbol: "cuLibraryLoadFromFile", since: 12000, refs: 0b1}
+var procLibraryLoadFromFile = proc{Library: &library, Symbol: "cuLibraryLoadFromFile", Since: 12000, Refs: 0b1}
 
 // LibraryUnload calls cuLibraryUnload.
 // Since CUDA 12.0.
@@ -123,10 +123,10 @@ var procLibraryLoadFromFile = proc{symbol: "cuLibraryLoadFromFile", since: 12000
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryUnload(library Library) error {
-	return procLibraryUnload.call(nil, 0, word(library))
+	return procLibraryUnload.Call(nil, 0, word(library))
 }
 
-var procLibraryUnload = proc{symbol: "cuLibraryUnload", since: 12000}
+var procLibraryUnload = proc{Library: &library, Symbol: "cuLibraryUnload", Since: 12000}
 
 // LibraryGetKernel calls cuLibraryGetKernel.
 // Since CUDA 12.0.
@@ -138,13 +138,13 @@ var procLibraryUnload = proc{symbol: "cuLibraryUnload", since: 12000}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryGetKernel(library Library, name string) (kernel Kernel, err error) {
 	if hasNUL(name) {
-		return kernel, procLibraryGetKernel.invalid("name holds a NUL")
+		return kernel, procLibraryGetKernel.Invalid("name holds a NUL")
 	}
 	var frame struct {
 		kernel Kernel
 	}
 	cName := cString(name, false)
-	err = procLibraryGetKernel.call(
+	err = procLibraryGetKernel.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.kernel)),
 		word(library),
@@ -154,7 +154,7 @@ func LibraryGetKernel(library Library, name string) (kernel Kernel, err error) {
 	return frame.kernel, err
 }
 
-var procLibraryGetKernel = proc{symbol: "cuLibraryGetKernel", since: 12000, refs: 0b1}
+var procLibraryGetKernel = proc{Library: &library, Symbol: "cuLibraryGetKernel", Since: 12000, Refs: 0b1}
 
 // LibraryGetModule calls cuLibraryGetModule.
 // Since CUDA 12.0.
@@ -169,7 +169,7 @@ func LibraryGetModule(library Library) (mod Module, err error) {
 	var frame struct {
 		mod Module
 	}
-	err = procLibraryGetModule.call(
+	err = procLibraryGetModule.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.mod)),
 		word(library),
@@ -177,7 +177,7 @@ func LibraryGetModule(library Library) (mod Module, err error) {
 	return frame.mod, err
 }
 
-var procLibraryGetModule = proc{symbol: "cuLibraryGetModule", since: 12000, refs: 0b1}
+var procLibraryGetModule = proc{Library: &library, Symbol: "cuLibraryGetModule", Since: 12000, Refs: 0b1}
 
 // KernelGetFunction calls cuKernelGetFunction.
 // Since CUDA 12.0.
@@ -192,7 +192,7 @@ func KernelGetFunction(kernel Kernel) (fn Function, err error) {
 	var frame struct {
 		fn Function
 	}
-	err = procKernelGetFunction.call(
+	err = procKernelGetFunction.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.fn)),
 		word(kernel),
@@ -200,7 +200,7 @@ func KernelGetFunction(kernel Kernel) (fn Function, err error) {
 	return frame.fn, err
 }
 
-var procKernelGetFunction = proc{symbol: "cuKernelGetFunction", since: 12000, refs: 0b1}
+var procKernelGetFunction = proc{Library: &library, Symbol: "cuKernelGetFunction", Since: 12000, Refs: 0b1}
 
 // LibraryGetGlobal calls cuLibraryGetGlobal.
 // Since CUDA 12.0.
@@ -213,14 +213,14 @@ var procKernelGetFunction = proc{symbol: "cuKernelGetFunction", since: 12000, re
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryGetGlobal(library Library, name string) (dptr DevicePtr, bytes uint64, err error) {
 	if hasNUL(name) {
-		return dptr, bytes, procLibraryGetGlobal.invalid("name holds a NUL")
+		return dptr, bytes, procLibraryGetGlobal.Invalid("name holds a NUL")
 	}
 	var frame struct {
 		dptr  DevicePtr
 		bytes uint64
 	}
 	cName := cString(name, false)
-	err = procLibraryGetGlobal.call(
+	err = procLibraryGetGlobal.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		at(unsafe.Offsetof(frame.bytes)),
@@ -231,7 +231,7 @@ func LibraryGetGlobal(library Library, name string) (dptr DevicePtr, bytes uint6
 	return frame.dptr, frame.bytes, err
 }
 
-var procLibraryGetGlobal = proc{symbol: "cuLibraryGetGlobal", since: 12000, refs: 0b11}
+var procLibraryGetGlobal = proc{Library: &library, Symbol: "cuLibraryGetGlobal", Since: 12000, Refs: 0b11}
 
 // LibraryGetManaged calls cuLibraryGetManaged.
 // Since CUDA 12.0.
@@ -243,14 +243,14 @@ var procLibraryGetGlobal = proc{symbol: "cuLibraryGetGlobal", since: 12000, refs
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryGetManaged(library Library, name string) (dptr DevicePtr, bytes uint64, err error) {
 	if hasNUL(name) {
-		return dptr, bytes, procLibraryGetManaged.invalid("name holds a NUL")
+		return dptr, bytes, procLibraryGetManaged.Invalid("name holds a NUL")
 	}
 	var frame struct {
 		dptr  DevicePtr
 		bytes uint64
 	}
 	cName := cString(name, false)
-	err = procLibraryGetManaged.call(
+	err = procLibraryGetManaged.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		at(unsafe.Offsetof(frame.bytes)),
@@ -261,7 +261,7 @@ func LibraryGetManaged(library Library, name string) (dptr DevicePtr, bytes uint
 	return frame.dptr, frame.bytes, err
 }
 
-var procLibraryGetManaged = proc{symbol: "cuLibraryGetManaged", since: 12000, refs: 0b11}
+var procLibraryGetManaged = proc{Library: &library, Symbol: "cuLibraryGetManaged", Since: 12000, Refs: 0b11}
 
 // LibraryGetUnifiedFunction calls cuLibraryGetUnifiedFunction.
 // Since CUDA 12.0.
@@ -273,13 +273,13 @@ var procLibraryGetManaged = proc{symbol: "cuLibraryGetManaged", since: 12000, re
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryGetUnifiedFunction(library Library, symbol string) (fptr uintptr, err error) {
 	if hasNUL(symbol) {
-		return fptr, procLibraryGetUnifiedFunction.invalid("symbol holds a NUL")
+		return fptr, procLibraryGetUnifiedFunction.Invalid("symbol holds a NUL")
 	}
 	var frame struct {
 		fptr uintptr
 	}
 	cSymbol := cString(symbol, false)
-	err = procLibraryGetUnifiedFunction.call(
+	err = procLibraryGetUnifiedFunction.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.fptr)),
 		word(library),
@@ -289,7 +289,7 @@ func LibraryGetUnifiedFunction(library Library, symbol string) (fptr uintptr, er
 	return frame.fptr, err
 }
 
-var procLibraryGetUnifiedFunction = proc{symbol: "cuLibraryGetUnifiedFunction", since: 12000, refs: 0b1}
+var procLibraryGetUnifiedFunction = proc{Library: &library, Symbol: "cuLibraryGetUnifiedFunction", Since: 12000, Refs: 0b1}
 
 // KernelGetAttribute calls cuKernelGetAttribute.
 // Since CUDA 12.0.
@@ -304,7 +304,7 @@ func KernelGetAttribute(attrib FunctionAttribute, kernel Kernel, dev Device) (pi
 	var frame struct {
 		pi int32
 	}
-	err = procKernelGetAttribute.call(
+	err = procKernelGetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pi)),
 		word(attrib),
@@ -314,7 +314,7 @@ func KernelGetAttribute(attrib FunctionAttribute, kernel Kernel, dev Device) (pi
 	return frame.pi, err
 }
 
-var procKernelGetAttribute = proc{symbol: "cuKernelGetAttribute", since: 12000, refs: 0b1}
+var procKernelGetAttribute = proc{Library: &library, Symbol: "cuKernelGetAttribute", Since: 12000, Refs: 0b1}
 
 // KernelSetAttribute calls cuKernelSetAttribute.
 // Since CUDA 12.0.
@@ -326,10 +326,10 @@ var procKernelGetAttribute = proc{symbol: "cuKernelGetAttribute", since: 12000, 
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func KernelSetAttribute(attrib FunctionAttribute, val int32, kernel Kernel, dev Device) error {
-	return procKernelSetAttribute.call(nil, 0, word(attrib), word(val), word(kernel), word(dev))
+	return procKernelSetAttribute.Call(nil, 0, word(attrib), word(val), word(kernel), word(dev))
 }
 
-var procKernelSetAttribute = proc{symbol: "cuKernelSetAttribute", since: 12000}
+var procKernelSetAttribute = proc{Library: &library, Symbol: "cuKernelSetAttribute", Since: 12000}
 
 // KernelSetCacheConfig calls cuKernelSetCacheConfig.
 // Since CUDA 12.0.
@@ -341,10 +341,10 @@ var procKernelSetAttribute = proc{symbol: "cuKernelSetAttribute", since: 12000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func KernelSetCacheConfig(kernel Kernel, config FuncCache, dev Device) error {
-	return procKernelSetCacheConfig.call(nil, 0, word(kernel), word(config), word(dev))
+	return procKernelSetCacheConfig.Call(nil, 0, word(kernel), word(config), word(dev))
 }
 
-var procKernelSetCacheConfig = proc{symbol: "cuKernelSetCacheConfig", since: 12000}
+var procKernelSetCacheConfig = proc{Library: &library, Symbol: "cuKernelSetCacheConfig", Since: 12000}
 
 // LibraryGetKernelCount calls cuLibraryGetKernelCount.
 // Since CUDA 12.4.
@@ -358,7 +358,7 @@ func LibraryGetKernelCount(lib Library) (count uint32, err error) {
 	var frame struct {
 		count uint32
 	}
-	err = procLibraryGetKernelCount.call(
+	err = procLibraryGetKernelCount.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.count)),
 		word(lib),
@@ -366,7 +366,7 @@ func LibraryGetKernelCount(lib Library) (count uint32, err error) {
 	return frame.count, err
 }
 
-var procLibraryGetKernelCount = proc{symbol: "cuLibraryGetKernelCount", since: 12040, refs: 0b1}
+var procLibraryGetKernelCount = proc{Library: &library, Symbol: "cuLibraryGetKernelCount", Since: 12040, Refs: 0b1}
 
 // LibraryEnumerateKernels calls cuLibraryEnumerateKernels.
 // Since CUDA 12.4.
@@ -377,7 +377,7 @@ var procLibraryGetKernelCount = proc{symbol: "cuLibraryGetKernelCount", since: 1
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LIBRARY.html
 func LibraryEnumerateKernels(lib Library) (kernels []Kernel, err error) {
-	if err = procLibraryEnumerateKernels.resolve(); err != nil {
+	if err = procLibraryEnumerateKernels.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := LibraryGetKernelCount(lib)
@@ -385,14 +385,14 @@ func LibraryEnumerateKernels(lib Library) (kernels []Kernel, err error) {
 		return nil, err
 	}
 	kernels = make([]Kernel, counted)
-	err = procLibraryEnumerateKernels.call(nil, 0, first(kernels), word(len(kernels)), word(lib))
+	err = procLibraryEnumerateKernels.Call(nil, 0, first(kernels), word(len(kernels)), word(lib))
 	if err != nil {
 		return nil, err
 	}
 	return kernels, nil
 }
 
-var procLibraryEnumerateKernels = proc{symbol: "cuLibraryEnumerateKernels", since: 12040}
+var procLibraryEnumerateKernels = proc{Library: &library, Symbol: "cuLibraryEnumerateKernels", Since: 12040}
 
 // KernelGetName calls cuKernelGetName.
 // Since CUDA 12.3.
@@ -406,7 +406,7 @@ func KernelGetName(hfunc Kernel) (name string, err error) {
 	var frame struct {
 		name *byte
 	}
-	err = procKernelGetName.call(
+	err = procKernelGetName.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.name)),
 		word(hfunc),
@@ -417,7 +417,7 @@ func KernelGetName(hfunc Kernel) (name string, err error) {
 	return goString(frame.name), nil
 }
 
-var procKernelGetName = proc{symbol: "cuKernelGetName", since: 12030, refs: 0b1}
+var procKernelGetName = proc{Library: &library, Symbol: "cuKernelGetName", Since: 12030, Refs: 0b1}
 
 // KernelGetParamInfo calls cuKernelGetParamInfo.
 // Since CUDA 12.4.
@@ -432,7 +432,7 @@ func KernelGetParamInfo(kernel Kernel, paramIndex uint64) (paramOffset uint64, p
 		paramOffset uint64
 		paramSize   uint64
 	}
-	err = procKernelGetParamInfo.call(
+	err = procKernelGetParamInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(kernel),
 		word(paramIndex),
@@ -442,7 +442,7 @@ func KernelGetParamInfo(kernel Kernel, paramIndex uint64) (paramOffset uint64, p
 	return frame.paramOffset, frame.paramSize, err
 }
 
-var procKernelGetParamInfo = proc{symbol: "cuKernelGetParamInfo", since: 12040, refs: 0b1100}
+var procKernelGetParamInfo = proc{Library: &library, Symbol: "cuKernelGetParamInfo", Since: 12040, Refs: 0b1100}
 
 // KernelGetLibrary calls cuKernelGetLibrary.
 // Since CUDA 12.5.
@@ -456,7 +456,7 @@ func KernelGetLibrary(kernel Kernel) (lib Library, err error) {
 	var frame struct {
 		lib Library
 	}
-	err = procKernelGetLibrary.call(
+	err = procKernelGetLibrary.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.lib)),
 		word(kernel),
@@ -464,7 +464,7 @@ func KernelGetLibrary(kernel Kernel) (lib Library, err error) {
 	return frame.lib, err
 }
 
-var procKernelGetLibrary = proc{symbol: "cuKernelGetLibrary", since: 12050, refs: 0b1}
+var procKernelGetLibrary = proc{Library: &library, Symbol: "cuKernelGetLibrary", Since: 12050, Refs: 0b1}
 
 // KernelGetParamCount calls cuKernelGetParamCount.
 // Since CUDA 13.2.
@@ -478,7 +478,7 @@ func KernelGetParamCount(kernel Kernel) (paramCount uint64, err error) {
 	var frame struct {
 		paramCount uint64
 	}
-	err = procKernelGetParamCount.call(
+	err = procKernelGetParamCount.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(kernel),
 		at(unsafe.Offsetof(frame.paramCount)),
@@ -486,4 +486,4 @@ func KernelGetParamCount(kernel Kernel) (paramCount uint64, err error) {
 	return frame.paramCount, err
 }
 
-var procKernelGetParamCount = proc{symbol: "cuKernelGetParamCount", since: 13020, refs: 0b10}
+var procKernelGetParamCount = proc{Library: &library, Symbol: "cuKernelGetParamCount", Since: 13020, Refs: 0b10}

@@ -19,16 +19,16 @@ import (
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LOGS.html
 func LogsRegisterCallback(callbackFunc LogsCallback) (callback LogsCallbackHandle, err error) {
 	if callbackFunc == nil {
-		return callback, procLogsRegisterCallback.invalid("callbackFunc is nil")
+		return callback, procLogsRegisterCallback.Invalid("callbackFunc is nil")
 	}
 	var frame struct {
 		callback LogsCallbackHandle
 	}
-	if err = procLogsRegisterCallback.resolve(); err != nil {
+	if err = procLogsRegisterCallback.Resolve(); err != nil {
 		return callback, err
 	}
 	cCallbackFunc := callbackFunc.Register()
-	err = procLogsRegisterCallback.call(
+	err = procLogsRegisterCallback.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(cCallbackFunc.Func),
 		word(cCallbackFunc.Data),
@@ -42,7 +42,7 @@ func LogsRegisterCallback(callbackFunc LogsCallback) (callback LogsCallbackHandl
 	return frame.callback, err
 }
 
-var procLogsRegisterCallback = proc{symbol: "cuLogsRegisterCallback", since: 12090, refs: 0b100}
+var procLogsRegisterCallback = proc{Library: &library, Symbol: "cuLogsRegisterCallback", Since: 12090, Refs: 0b100}
 
 // LogsUnregisterCallback calls cuLogsUnregisterCallback.
 // Since CUDA 12.9.
@@ -53,14 +53,14 @@ var procLogsRegisterCallback = proc{symbol: "cuLogsRegisterCallback", since: 120
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LOGS.html
 func LogsUnregisterCallback(callback LogsCallbackHandle) (err error) {
-	err = procLogsUnregisterCallback.call(nil, 0, word(callback))
+	err = procLogsUnregisterCallback.Call(nil, 0, word(callback))
 	if err == nil {
 		releaseHandle(word(callback))
 	}
 	return err
 }
 
-var procLogsUnregisterCallback = proc{symbol: "cuLogsUnregisterCallback", since: 12090}
+var procLogsUnregisterCallback = proc{Library: &library, Symbol: "cuLogsUnregisterCallback", Since: 12090}
 
 // LogsCurrent calls cuLogsCurrent.
 // Since CUDA 12.9.
@@ -74,7 +74,7 @@ func LogsCurrent(flags uint32) (iterator LogIterator, err error) {
 	var frame struct {
 		iterator LogIterator
 	}
-	err = procLogsCurrent.call(
+	err = procLogsCurrent.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.iterator)),
 		word(flags),
@@ -82,7 +82,7 @@ func LogsCurrent(flags uint32) (iterator LogIterator, err error) {
 	return frame.iterator, err
 }
 
-var procLogsCurrent = proc{symbol: "cuLogsCurrent", since: 12090, refs: 0b1}
+var procLogsCurrent = proc{Library: &library, Symbol: "cuLogsCurrent", Since: 12090, Refs: 0b1}
 
 // LogsDumpToFile calls cuLogsDumpToFile.
 // Since CUDA 12.9.
@@ -96,13 +96,13 @@ var procLogsCurrent = proc{symbol: "cuLogsCurrent", since: 12090, refs: 0b1}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__LOGS.html
 func LogsDumpToFile(iterator *LogIterator, pathToFile string, flags uint32) (err error) {
 	if hasNUL(pathToFile) {
-		return procLogsDumpToFile.invalid("pathToFile holds a NUL")
+		return procLogsDumpToFile.Invalid("pathToFile holds a NUL")
 	}
 	var frame struct {
 		iterator LogIterator
 	}
 	cPathToFile := cString(pathToFile, false)
-	err = procLogsDumpToFile.call(
+	err = procLogsDumpToFile.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.iterator, iterator, unsafe.Offsetof(frame.iterator)),
 		first(cPathToFile),
@@ -113,7 +113,7 @@ func LogsDumpToFile(iterator *LogIterator, pathToFile string, flags uint32) (err
 	return err
 }
 
-var procLogsDumpToFile = proc{symbol: "cuLogsDumpToFile", since: 12090, refs: 0b1}
+var procLogsDumpToFile = proc{Library: &library, Symbol: "cuLogsDumpToFile", Since: 12090, Refs: 0b1}
 
 // LogsDumpToMemory calls cuLogsDumpToMemory.
 // Since CUDA 12.9.
@@ -131,7 +131,7 @@ func LogsDumpToMemory(iterator *LogIterator, buffer []byte, flags uint32) (size 
 		iterator LogIterator
 	}
 	frame.size = uint64(len(buffer))
-	err = procLogsDumpToMemory.call(
+	err = procLogsDumpToMemory.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.iterator, iterator, unsafe.Offsetof(frame.iterator)),
 		first(buffer),
@@ -143,4 +143,4 @@ func LogsDumpToMemory(iterator *LogIterator, buffer []byte, flags uint32) (size 
 	return int(frame.size), err
 }
 
-var procLogsDumpToMemory = proc{symbol: "cuLogsDumpToMemory", since: 12090, refs: 0b101}
+var procLogsDumpToMemory = proc{Library: &library, Symbol: "cuLogsDumpToMemory", Since: 12090, Refs: 0b101}

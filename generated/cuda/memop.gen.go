@@ -16,10 +16,10 @@ import (
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEMOP.html
 func StreamWaitValue32(stream Stream, addr DevicePtr, value uint32, flags StreamWaitValueFlags) error {
-	return procStreamWaitValue32.call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
+	return procStreamWaitValue32.Call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
 }
 
-var procStreamWaitValue32 = proc{symbol: "cuStreamWaitValue32_v2", since: 11070}
+var procStreamWaitValue32 = proc{Library: &library, Symbol: "cuStreamWaitValue32_v2", Since: 11070}
 
 // StreamWaitValue64 calls cuStreamWaitValue64_v2.
 // Since CUDA 11.7.
@@ -30,10 +30,10 @@ var procStreamWaitValue32 = proc{symbol: "cuStreamWaitValue32_v2", since: 11070}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEMOP.html
 func StreamWaitValue64(stream Stream, addr DevicePtr, value uint64, flags StreamWaitValueFlags) error {
-	return procStreamWaitValue64.call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
+	return procStreamWaitValue64.Call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
 }
 
-var procStreamWaitValue64 = proc{symbol: "cuStreamWaitValue64_v2", since: 11070}
+var procStreamWaitValue64 = proc{Library: &library, Symbol: "cuStreamWaitValue64_v2", Since: 11070}
 
 // StreamWriteValue32 calls cuStreamWriteValue32_v2.
 // Since CUDA 11.7.
@@ -44,10 +44,10 @@ var procStreamWaitValue64 = proc{symbol: "cuStreamWaitValue64_v2", since: 11070}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEMOP.html
 func StreamWriteValue32(stream Stream, addr DevicePtr, value uint32, flags StreamWriteValueFlags) error {
-	return procStreamWriteValue32.call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
+	return procStreamWriteValue32.Call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
 }
 
-var procStreamWriteValue32 = proc{symbol: "cuStreamWriteValue32_v2", since: 11070}
+var procStreamWriteValue32 = proc{Library: &library, Symbol: "cuStreamWriteValue32_v2", Since: 11070}
 
 // StreamWriteValue64 calls cuStreamWriteValue64_v2.
 // Since CUDA 11.7.
@@ -58,10 +58,10 @@ var procStreamWriteValue32 = proc{symbol: "cuStreamWriteValue32_v2", since: 1107
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEMOP.html
 func StreamWriteValue64(stream Stream, addr DevicePtr, value uint64, flags StreamWriteValueFlags) error {
-	return procStreamWriteValue64.call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
+	return procStreamWriteValue64.Call(nil, 0, word(stream), word(addr), word(value), word(uint32(flags)))
 }
 
-var procStreamWriteValue64 = proc{symbol: "cuStreamWriteValue64_v2", since: 11070}
+var procStreamWriteValue64 = proc{Library: &library, Symbol: "cuStreamWriteValue64_v2", Since: 11070}
 
 // StreamBatchMemOp calls cuStreamBatchMemOp_v2.
 // Since CUDA 11.7.
@@ -73,11 +73,11 @@ var procStreamWriteValue64 = proc{symbol: "cuStreamWriteValue64_v2", since: 1107
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEMOP.html
 func StreamBatchMemOp(stream Stream, paramArray []StreamBatchMemOpParams, flags uint32) (err error) {
 	if len(paramArray) > math.MaxInt32 {
-		return procStreamBatchMemOp.invalid("paramArray is too long for its 32-bit count")
+		return procStreamBatchMemOp.Invalid("paramArray is too long for its 32-bit count")
 	}
-	err = procStreamBatchMemOp.call(nil, 0, word(stream), word(len(paramArray)), first(paramArray), word(flags))
+	err = procStreamBatchMemOp.Call(nil, 0, word(stream), word(len(paramArray)), first(paramArray), word(flags))
 	runtime.KeepAlive(paramArray)
 	return err
 }
 
-var procStreamBatchMemOp = proc{symbol: "cuStreamBatchMemOp_v2", since: 11070}
+var procStreamBatchMemOp = proc{Library: &library, Symbol: "cuStreamBatchMemOp_v2", Since: 11070}

@@ -20,7 +20,7 @@ func MemGetInfo() (free uint64, total uint64, err error) {
 		free  uint64
 		total uint64
 	}
-	err = procMemGetInfo.call(
+	err = procMemGetInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.free)),
 		at(unsafe.Offsetof(frame.total)),
@@ -28,7 +28,7 @@ func MemGetInfo() (free uint64, total uint64, err error) {
 	return frame.free, frame.total, err
 }
 
-var procMemGetInfo = proc{symbol: "cuMemGetInfo_v2", since: 3020, refs: 0b11}
+var procMemGetInfo = proc{Library: &library, Symbol: "cuMemGetInfo_v2", Since: 3020, Refs: 0b11}
 
 // MemAlloc calls cuMemAlloc_v2.
 // Since CUDA 3.2.
@@ -43,7 +43,7 @@ func MemAlloc(bytesize uint64) (dptr DevicePtr, err error) {
 	var frame struct {
 		dptr DevicePtr
 	}
-	err = procMemAlloc.call(
+	err = procMemAlloc.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		word(bytesize),
@@ -51,7 +51,7 @@ func MemAlloc(bytesize uint64) (dptr DevicePtr, err error) {
 	return frame.dptr, err
 }
 
-var procMemAlloc = proc{symbol: "cuMemAlloc_v2", since: 3020, refs: 0b1}
+var procMemAlloc = proc{Library: &library, Symbol: "cuMemAlloc_v2", Since: 3020, Refs: 0b1}
 
 // MemAllocPitch calls cuMemAllocPitch_v2.
 // Since CUDA 3.2.
@@ -67,7 +67,7 @@ func MemAllocPitch(widthInBytes uint64, height uint64, elementSizeBytes uint32) 
 		dptr  DevicePtr
 		pitch uint64
 	}
-	err = procMemAllocPitch.call(
+	err = procMemAllocPitch.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		at(unsafe.Offsetof(frame.pitch)),
@@ -78,7 +78,7 @@ func MemAllocPitch(widthInBytes uint64, height uint64, elementSizeBytes uint32) 
 	return frame.dptr, frame.pitch, err
 }
 
-var procMemAllocPitch = proc{symbol: "cuMemAllocPitch_v2", since: 3020, refs: 0b11}
+var procMemAllocPitch = proc{Library: &library, Symbol: "cuMemAllocPitch_v2", Since: 3020, Refs: 0b11}
 
 // MemFree calls cuMemFree_v2.
 // Since CUDA 3.2.
@@ -89,10 +89,10 @@ var procMemAllocPitch = proc{symbol: "cuMemAllocPitch_v2", since: 3020, refs: 0b
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemFree(dptr DevicePtr) error {
-	return procMemFree.call(nil, 0, word(dptr))
+	return procMemFree.Call(nil, 0, word(dptr))
 }
 
-var procMemFree = proc{symbol: "cuMemFree_v2", since: 3020}
+var procMemFree = proc{Library: &library, Symbol: "cuMemFree_v2", Since: 3020}
 
 // MemGetAddressRange calls cuMemGetAddressRange_v2.
 // Since CUDA 3.2.
@@ -107,7 +107,7 @@ func MemGetAddressRange(dptr DevicePtr) (pbase DevicePtr, psize uint64, err erro
 		pbase DevicePtr
 		psize uint64
 	}
-	err = procMemGetAddressRange.call(
+	err = procMemGetAddressRange.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pbase)),
 		at(unsafe.Offsetof(frame.psize)),
@@ -116,7 +116,7 @@ func MemGetAddressRange(dptr DevicePtr) (pbase DevicePtr, psize uint64, err erro
 	return frame.pbase, frame.psize, err
 }
 
-var procMemGetAddressRange = proc{symbol: "cuMemGetAddressRange_v2", since: 3020, refs: 0b11}
+var procMemGetAddressRange = proc{Library: &library, Symbol: "cuMemGetAddressRange_v2", Since: 3020, Refs: 0b11}
 
 // MemAllocHost calls cuMemAllocHost_v2.
 // Since CUDA 3.2.
@@ -131,7 +131,7 @@ func MemAllocHost(bytesize uint64) (pp unsafe.Pointer, err error) {
 	var frame struct {
 		pp unsafe.Pointer
 	}
-	err = procMemAllocHost.call(
+	err = procMemAllocHost.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pp)),
 		word(bytesize),
@@ -139,7 +139,7 @@ func MemAllocHost(bytesize uint64) (pp unsafe.Pointer, err error) {
 	return frame.pp, err
 }
 
-var procMemAllocHost = proc{symbol: "cuMemAllocHost_v2", since: 3020, refs: 0b1}
+var procMemAllocHost = proc{Library: &library, Symbol: "cuMemAllocHost_v2", Since: 3020, Refs: 0b1}
 
 // MemFreeHost calls cuMemFreeHost.
 // Since CUDA 2.0.
@@ -150,12 +150,12 @@ var procMemAllocHost = proc{symbol: "cuMemAllocHost_v2", since: 3020, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemFreeHost(p unsafe.Pointer) (err error) {
-	err = procMemFreeHost.call(nil, 0, pointer(p))
+	err = procMemFreeHost.Call(nil, 0, pointer(p))
 	runtime.KeepAlive(p)
 	return err
 }
 
-var procMemFreeHost = proc{symbol: "cuMemFreeHost", since: 2000}
+var procMemFreeHost = proc{Library: &library, Symbol: "cuMemFreeHost", Since: 2000}
 
 // MemHostAlloc calls cuMemHostAlloc.
 // Since CUDA 2.2.
@@ -170,7 +170,7 @@ func MemHostAlloc(bytesize uint64, flags MemHostAllocFlags) (pp unsafe.Pointer, 
 	var frame struct {
 		pp unsafe.Pointer
 	}
-	err = procMemHostAlloc.call(
+	err = procMemHostAlloc.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pp)),
 		word(bytesize),
@@ -179,7 +179,7 @@ func MemHostAlloc(bytesize uint64, flags MemHostAllocFlags) (pp unsafe.Pointer, 
 	return frame.pp, err
 }
 
-var procMemHostAlloc = proc{symbol: "cuMemHostAlloc", since: 2020, refs: 0b1}
+var procMemHostAlloc = proc{Library: &library, Symbol: "cuMemHostAlloc", Since: 2020, Refs: 0b1}
 
 // MemHostGetDevicePointer calls cuMemHostGetDevicePointer_v2.
 // Since CUDA 3.2.
@@ -193,7 +193,7 @@ func MemHostGetDevicePointer(p unsafe.Pointer, flags uint32) (pdptr DevicePtr, e
 	var frame struct {
 		pdptr DevicePtr
 	}
-	err = procMemHostGetDevicePointer.call(
+	err = procMemHostGetDevicePointer.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pdptr)),
 		pointer(p),
@@ -203,7 +203,7 @@ func MemHostGetDevicePointer(p unsafe.Pointer, flags uint32) (pdptr DevicePtr, e
 	return frame.pdptr, err
 }
 
-var procMemHostGetDevicePointer = proc{symbol: "cuMemHostGetDevicePointer_v2", since: 3020, refs: 0b1}
+var procMemHostGetDevicePointer = proc{Library: &library, Symbol: "cuMemHostGetDevicePointer_v2", Since: 3020, Refs: 0b1}
 
 // MemHostGetFlags calls cuMemHostGetFlags.
 // Since CUDA 2.3.
@@ -217,7 +217,7 @@ func MemHostGetFlags(p unsafe.Pointer) (flags MemHostAllocFlags, err error) {
 	var frame struct {
 		flags MemHostAllocFlags
 	}
-	err = procMemHostGetFlags.call(
+	err = procMemHostGetFlags.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.flags)),
 		pointer(p),
@@ -226,7 +226,7 @@ func MemHostGetFlags(p unsafe.Pointer) (flags MemHostAllocFlags, err error) {
 	return frame.flags, err
 }
 
-var procMemHostGetFlags = proc{symbol: "cuMemHostGetFlags", since: 2030, refs: 0b1}
+var procMemHostGetFlags = proc{Library: &library, Symbol: "cuMemHostGetFlags", Since: 2030, Refs: 0b1}
 
 // MemAllocManaged calls cuMemAllocManaged.
 // Since CUDA 6.0.
@@ -241,7 +241,7 @@ func MemAllocManaged(bytesize uint64, flags MemAttachFlags) (dptr DevicePtr, err
 	var frame struct {
 		dptr DevicePtr
 	}
-	err = procMemAllocManaged.call(
+	err = procMemAllocManaged.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		word(bytesize),
@@ -250,7 +250,7 @@ func MemAllocManaged(bytesize uint64, flags MemAttachFlags) (dptr DevicePtr, err
 	return frame.dptr, err
 }
 
-var procMemAllocManaged = proc{symbol: "cuMemAllocManaged", since: 6000, refs: 0b1}
+var procMemAllocManaged = proc{Library: &library, Symbol: "cuMemAllocManaged", Since: 6000, Refs: 0b1}
 
 // DeviceGetByPCIBusID calls cuDeviceGetByPCIBusId.
 // Since CUDA 4.1.
@@ -262,13 +262,13 @@ var procMemAllocManaged = proc{symbol: "cuMemAllocManaged", since: 6000, refs: 0
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func DeviceGetByPCIBusID(pciBusID string) (dev Device, err error) {
 	if hasNUL(pciBusID) {
-		return dev, procDeviceGetByPCIBusID.invalid("pciBusID holds a NUL")
+		return dev, procDeviceGetByPCIBusID.Invalid("pciBusID holds a NUL")
 	}
 	var frame struct {
 		dev Device
 	}
 	cPciBusID := cString(pciBusID, false)
-	err = procDeviceGetByPCIBusID.call(
+	err = procDeviceGetByPCIBusID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dev)),
 		first(cPciBusID),
@@ -277,7 +277,7 @@ func DeviceGetByPCIBusID(pciBusID string) (dev Device, err error) {
 	return frame.dev, err
 }
 
-var procDeviceGetByPCIBusID = proc{symbol: "cuDeviceGetByPCIBusId", since: 4010, refs: 0b1}
+var procDeviceGetByPCIBusID = proc{Library: &library, Symbol: "cuDeviceGetByPCIBusId", Since: 4010, Refs: 0b1}
 
 // DeviceGetPCIBusID calls cuDeviceGetPCIBusId.
 // Since CUDA 4.1.
@@ -289,14 +289,14 @@ var procDeviceGetByPCIBusID = proc{symbol: "cuDeviceGetByPCIBusId", since: 4010,
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func DeviceGetPCIBusID(dev Device) (pciBusID string, err error) {
 	cPciBusID := make([]byte, 64)
-	err = procDeviceGetPCIBusID.call(nil, 0, first(cPciBusID), word(len(cPciBusID)), word(dev))
+	err = procDeviceGetPCIBusID.Call(nil, 0, first(cPciBusID), word(len(cPciBusID)), word(dev))
 	if err != nil {
 		return pciBusID, err
 	}
 	return text(cPciBusID), nil
 }
 
-var procDeviceGetPCIBusID = proc{symbol: "cuDeviceGetPCIBusId", since: 4010}
+var procDeviceGetPCIBusID = proc{Library: &library, Symbol: "cuDeviceGetPCIBusId", Since: 4010}
 
 // IPCGetEventHandle calls cuIpcGetEventHandle.
 // Since CUDA 4.1.
@@ -311,7 +311,7 @@ func IPCGetEventHandle(event Event) (handle IPCEventHandle, err error) {
 		_      [0]uint32
 		handle IPCEventHandle
 	}
-	err = procIPCGetEventHandle.call(
+	err = procIPCGetEventHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		word(event),
@@ -319,7 +319,7 @@ func IPCGetEventHandle(event Event) (handle IPCEventHandle, err error) {
 	return frame.handle, err
 }
 
-var procIPCGetEventHandle = proc{symbol: "cuIpcGetEventHandle", since: 4010, refs: 0b1}
+var procIPCGetEventHandle = proc{Library: &library, Symbol: "cuIpcGetEventHandle", Since: 4010, Refs: 0b1}
 
 // IPCOpenEventHandle calls cuIpcOpenEventHandle.
 // Since CUDA 4.1.
@@ -335,7 +335,7 @@ func IPCOpenEventHandle(handle IPCEventHandle) (event Event, err error) {
 		handle IPCEventHandle
 		event  Event
 	}
-	err = procIPCOpenEventHandle.call(
+	err = procIPCOpenEventHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.event)),
 		in(&frame.handle, &handle, unsafe.Offsetof(frame.handle)),
@@ -343,7 +343,7 @@ func IPCOpenEventHandle(handle IPCEventHandle) (event Event, err error) {
 	return frame.event, err
 }
 
-var procIPCOpenEventHandle = proc{symbol: "cuIpcOpenEventHandle", since: 4010, refs: 0b11, signature: &signature{args: []argument{{}, {size: 64, memory: true}}}}
+var procIPCOpenEventHandle = proc{Library: &library, Symbol: "cuIpcOpenEventHandle", Since: 4010, Refs: 0b11, Signature: &signature{Args: []argument{{}, {Size: 64, Memory: true}}}}
 
 // IPCGetMemHandle calls cuIpcGetMemHandle.
 // Since CUDA 4.1.
@@ -358,7 +358,7 @@ func IPCGetMemHandle(dptr DevicePtr) (handle IPCMemHandle, err error) {
 		_      [0]uint32
 		handle IPCMemHandle
 	}
-	err = procIPCGetMemHandle.call(
+	err = procIPCGetMemHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		word(dptr),
@@ -366,7 +366,7 @@ func IPCGetMemHandle(dptr DevicePtr) (handle IPCMemHandle, err error) {
 	return frame.handle, err
 }
 
-var procIPCGetMemHandle = proc{symbol: "cuIpcGetMemHandle", since: 4010, refs: 0b1}
+var procIPCGetMemHandle = proc{Library: &library, Symbol: "cuIpcGetMemHandle", Since: 4010, Refs: 0b1}
 
 // IPCOpenMemHandle calls cuIpcOpenMemHandle_v2.
 // Since CUDA 11.0.
@@ -381,7 +381,7 @@ func IPCOpenMemHandle(handle IPCMemHandle, flags IPCMemFlags) (pdptr DevicePtr, 
 		handle IPCMemHandle
 		pdptr  DevicePtr
 	}
-	err = procIPCOpenMemHandle.call(
+	err = procIPCOpenMemHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pdptr)),
 		in(&frame.handle, &handle, unsafe.Offsetof(frame.handle)),
@@ -390,7 +390,7 @@ func IPCOpenMemHandle(handle IPCMemHandle, flags IPCMemFlags) (pdptr DevicePtr, 
 	return frame.pdptr, err
 }
 
-var procIPCOpenMemHandle = proc{symbol: "cuIpcOpenMemHandle_v2", since: 11000, refs: 0b11, signature: &signature{args: []argument{{}, {size: 64, memory: true}, {}}}}
+var procIPCOpenMemHandle = proc{Library: &library, Symbol: "cuIpcOpenMemHandle_v2", Since: 11000, Refs: 0b11, Signature: &signature{Args: []argument{{}, {Size: 64, Memory: true}, {}}}}
 
 // IPCCloseMemHandle calls cuIpcCloseMemHandle.
 // Since CUDA 4.1.
@@ -401,10 +401,10 @@ var procIPCOpenMemHandle = proc{symbol: "cuIpcOpenMemHandle_v2", since: 11000, r
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func IPCCloseMemHandle(dptr DevicePtr) error {
-	return procIPCCloseMemHandle.call(nil, 0, word(dptr))
+	return procIPCCloseMemHandle.Call(nil, 0, word(dptr))
 }
 
-var procIPCCloseMemHandle = proc{symbol: "cuIpcCloseMemHandle", since: 4010}
+var procIPCCloseMemHandle = proc{Library: &library, Symbol: "cuIpcCloseMemHandle", Since: 4010}
 
 // MemHostRegister calls cuMemHostRegister_v2.
 // Since CUDA 6.5.
@@ -419,12 +419,12 @@ var procIPCCloseMemHandle = proc{symbol: "cuIpcCloseMemHandle", since: 4010}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemHostRegister(p unsafe.Pointer, bytesize uint64, flags MemHostRegisterFlags) (err error) {
-	err = procMemHostRegister.call(nil, 0, pointer(p), word(bytesize), word(uint32(flags)))
+	err = procMemHostRegister.Call(nil, 0, pointer(p), word(bytesize), word(uint32(flags)))
 	runtime.KeepAlive(p)
 	return err
 }
 
-var procMemHostRegister = proc{symbol: "cuMemHostRegister_v2", since: 6050}
+var procMemHostRegister = proc{Library: &library, Symbol: "cuMemHostRegister_v2", Since: 6050}
 
 // MemHostUnregister calls cuMemHostUnregister.
 // Since CUDA 4.0.
@@ -436,12 +436,12 @@ var procMemHostRegister = proc{symbol: "cuMemHostRegister_v2", since: 6050}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemHostUnregister(p unsafe.Pointer) (err error) {
-	err = procMemHostUnregister.call(nil, 0, pointer(p))
+	err = procMemHostUnregister.Call(nil, 0, pointer(p))
 	runtime.KeepAlive(p)
 	return err
 }
 
-var procMemHostUnregister = proc{symbol: "cuMemHostUnregister", since: 4000}
+var procMemHostUnregister = proc{Library: &library, Symbol: "cuMemHostUnregister", Since: 4000}
 
 // Memcpy calls cuMemcpy.
 // Since CUDA 4.0.
@@ -454,10 +454,10 @@ var procMemHostUnregister = proc{symbol: "cuMemHostUnregister", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy(dst DevicePtr, src DevicePtr, byteCount uint64) error {
-	return procMemcpy.call(nil, 0, word(dst), word(src), word(byteCount))
+	return procMemcpy.Call(nil, 0, word(dst), word(src), word(byteCount))
 }
 
-var procMemcpy = proc{symbol: "cuMemcpy", since: 4000}
+var procMemcpy = proc{Library: &library, Symbol: "cuMemcpy", Since: 4000}
 
 // MemcpyPeer calls cuMemcpyPeer.
 // Since CUDA 4.0.
@@ -468,7 +468,7 @@ var procMemcpy = proc{symbol: "cuMemcpy", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyPeer(dstDevice DevicePtr, dstContext Context, srcDevice DevicePtr, srcContext Context, byteCount uint64) error {
-	return procMemcpyPeer.call(
+	return procMemcpyPeer.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstContext),
@@ -478,7 +478,7 @@ func MemcpyPeer(dstDevice DevicePtr, dstContext Context, srcDevice DevicePtr, sr
 	)
 }
 
-var procMemcpyPeer = proc{symbol: "cuMemcpyPeer", since: 4000}
+var procMemcpyPeer = proc{Library: &library, Symbol: "cuMemcpyPeer", Since: 4000}
 
 // MemcpyHtoD calls cuMemcpyHtoD_v2.
 // Since CUDA 3.2.
@@ -489,12 +489,12 @@ var procMemcpyPeer = proc{symbol: "cuMemcpyPeer", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyHtoD(dstDevice DevicePtr, srcHost []byte) (err error) {
-	err = procMemcpyHtoD.call(nil, 0, word(dstDevice), first(srcHost), word(len(srcHost)))
+	err = procMemcpyHtoD.Call(nil, 0, word(dstDevice), first(srcHost), word(len(srcHost)))
 	runtime.KeepAlive(srcHost)
 	return err
 }
 
-var procMemcpyHtoD = proc{symbol: "cuMemcpyHtoD_v2", since: 3020}
+var procMemcpyHtoD = proc{Library: &library, Symbol: "cuMemcpyHtoD_v2", Since: 3020}
 
 // MemcpyDtoH calls cuMemcpyDtoH_v2.
 // Since CUDA 3.2.
@@ -505,12 +505,12 @@ var procMemcpyHtoD = proc{symbol: "cuMemcpyHtoD_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyDtoH(dstHost []byte, srcDevice DevicePtr) (err error) {
-	err = procMemcpyDtoH.call(nil, 0, first(dstHost), word(srcDevice), word(len(dstHost)))
+	err = procMemcpyDtoH.Call(nil, 0, first(dstHost), word(srcDevice), word(len(dstHost)))
 	runtime.KeepAlive(dstHost)
 	return err
 }
 
-var procMemcpyDtoH = proc{symbol: "cuMemcpyDtoH_v2", since: 3020}
+var procMemcpyDtoH = proc{Library: &library, Symbol: "cuMemcpyDtoH_v2", Since: 3020}
 
 // MemcpyDtoD calls cuMemcpyDtoD_v2.
 // Since CUDA 3.2.
@@ -521,10 +521,10 @@ var procMemcpyDtoH = proc{symbol: "cuMemcpyDtoH_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyDtoD(dstDevice DevicePtr, srcDevice DevicePtr, byteCount uint64) error {
-	return procMemcpyDtoD.call(nil, 0, word(dstDevice), word(srcDevice), word(byteCount))
+	return procMemcpyDtoD.Call(nil, 0, word(dstDevice), word(srcDevice), word(byteCount))
 }
 
-var procMemcpyDtoD = proc{symbol: "cuMemcpyDtoD_v2", since: 3020}
+var procMemcpyDtoD = proc{Library: &library, Symbol: "cuMemcpyDtoD_v2", Since: 3020}
 
 // MemcpyDtoA calls cuMemcpyDtoA_v2.
 // Since CUDA 3.2.
@@ -535,10 +535,10 @@ var procMemcpyDtoD = proc{symbol: "cuMemcpyDtoD_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyDtoA(dstArray Array, dstOffset uint64, srcDevice DevicePtr, byteCount uint64) error {
-	return procMemcpyDtoA.call(nil, 0, word(dstArray), word(dstOffset), word(srcDevice), word(byteCount))
+	return procMemcpyDtoA.Call(nil, 0, word(dstArray), word(dstOffset), word(srcDevice), word(byteCount))
 }
 
-var procMemcpyDtoA = proc{symbol: "cuMemcpyDtoA_v2", since: 3020}
+var procMemcpyDtoA = proc{Library: &library, Symbol: "cuMemcpyDtoA_v2", Since: 3020}
 
 // MemcpyAtoD calls cuMemcpyAtoD_v2.
 // Since CUDA 3.2.
@@ -549,10 +549,10 @@ var procMemcpyDtoA = proc{symbol: "cuMemcpyDtoA_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyAtoD(dstDevice DevicePtr, srcArray Array, srcOffset uint64, byteCount uint64) error {
-	return procMemcpyAtoD.call(nil, 0, word(dstDevice), word(srcArray), word(srcOffset), word(byteCount))
+	return procMemcpyAtoD.Call(nil, 0, word(dstDevice), word(srcArray), word(srcOffset), word(byteCount))
 }
 
-var procMemcpyAtoD = proc{symbol: "cuMemcpyAtoD_v2", since: 3020}
+var procMemcpyAtoD = proc{Library: &library, Symbol: "cuMemcpyAtoD_v2", Since: 3020}
 
 // MemcpyHtoA calls cuMemcpyHtoA_v2.
 // Since CUDA 3.2.
@@ -563,12 +563,12 @@ var procMemcpyAtoD = proc{symbol: "cuMemcpyAtoD_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyHtoA(dstArray Array, dstOffset uint64, srcHost []byte) (err error) {
-	err = procMemcpyHtoA.call(nil, 0, word(dstArray), word(dstOffset), first(srcHost), word(len(srcHost)))
+	err = procMemcpyHtoA.Call(nil, 0, word(dstArray), word(dstOffset), first(srcHost), word(len(srcHost)))
 	runtime.KeepAlive(srcHost)
 	return err
 }
 
-var procMemcpyHtoA = proc{symbol: "cuMemcpyHtoA_v2", since: 3020}
+var procMemcpyHtoA = proc{Library: &library, Symbol: "cuMemcpyHtoA_v2", Since: 3020}
 
 // MemcpyAtoH calls cuMemcpyAtoH_v2.
 // Since CUDA 3.2.
@@ -579,12 +579,12 @@ var procMemcpyHtoA = proc{symbol: "cuMemcpyHtoA_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyAtoH(dstHost []byte, srcArray Array, srcOffset uint64) (err error) {
-	err = procMemcpyAtoH.call(nil, 0, first(dstHost), word(srcArray), word(srcOffset), word(len(dstHost)))
+	err = procMemcpyAtoH.Call(nil, 0, first(dstHost), word(srcArray), word(srcOffset), word(len(dstHost)))
 	runtime.KeepAlive(dstHost)
 	return err
 }
 
-var procMemcpyAtoH = proc{symbol: "cuMemcpyAtoH_v2", since: 3020}
+var procMemcpyAtoH = proc{Library: &library, Symbol: "cuMemcpyAtoH_v2", Since: 3020}
 
 // MemcpyAtoA calls cuMemcpyAtoA_v2.
 // Since CUDA 3.2.
@@ -595,7 +595,7 @@ var procMemcpyAtoH = proc{symbol: "cuMemcpyAtoH_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyAtoA(dstArray Array, dstOffset uint64, srcArray Array, srcOffset uint64, byteCount uint64) error {
-	return procMemcpyAtoA.call(
+	return procMemcpyAtoA.Call(
 		nil, 0,
 		word(dstArray),
 		word(dstOffset),
@@ -605,7 +605,7 @@ func MemcpyAtoA(dstArray Array, dstOffset uint64, srcArray Array, srcOffset uint
 	)
 }
 
-var procMemcpyAtoA = proc{symbol: "cuMemcpyAtoA_v2", since: 3020}
+var procMemcpyAtoA = proc{Library: &library, Symbol: "cuMemcpyAtoA_v2", Since: 3020}
 
 // Memcpy2D calls cuMemcpy2D_v2.
 // Since CUDA 3.2.
@@ -617,15 +617,15 @@ var procMemcpyAtoA = proc{symbol: "cuMemcpyAtoA_v2", since: 3020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy2D(copyArg *Memcpy2DParams) error {
 	if copyArg == nil {
-		return procMemcpy2D.invalid("copyArg is nil")
+		return procMemcpy2D.Invalid("copyArg is nil")
 	}
 	var frame struct {
 		copyArg Memcpy2DParams
 	}
-	return procMemcpy2D.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
+	return procMemcpy2D.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
 }
 
-var procMemcpy2D = proc{symbol: "cuMemcpy2D_v2", since: 3020, refs: 0b1}
+var procMemcpy2D = proc{Library: &library, Symbol: "cuMemcpy2D_v2", Since: 3020, Refs: 0b1}
 
 // Memcpy2DUnaligned calls cuMemcpy2DUnaligned_v2.
 // Since CUDA 3.2.
@@ -637,15 +637,15 @@ var procMemcpy2D = proc{symbol: "cuMemcpy2D_v2", since: 3020, refs: 0b1}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy2DUnaligned(copyArg *Memcpy2DParams) error {
 	if copyArg == nil {
-		return procMemcpy2DUnaligned.invalid("copyArg is nil")
+		return procMemcpy2DUnaligned.Invalid("copyArg is nil")
 	}
 	var frame struct {
 		copyArg Memcpy2DParams
 	}
-	return procMemcpy2DUnaligned.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
+	return procMemcpy2DUnaligned.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
 }
 
-var procMemcpy2DUnaligned = proc{symbol: "cuMemcpy2DUnaligned_v2", since: 3020, refs: 0b1}
+var procMemcpy2DUnaligned = proc{Library: &library, Symbol: "cuMemcpy2DUnaligned_v2", Since: 3020, Refs: 0b1}
 
 // Memcpy3D calls cuMemcpy3D_v2.
 // Since CUDA 3.2.
@@ -657,15 +657,15 @@ var procMemcpy2DUnaligned = proc{symbol: "cuMemcpy2DUnaligned_v2", since: 3020, 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy3D(copyArg *Memcpy3DParams) error {
 	if copyArg == nil {
-		return procMemcpy3D.invalid("copyArg is nil")
+		return procMemcpy3D.Invalid("copyArg is nil")
 	}
 	var frame struct {
 		copyArg Memcpy3DParams
 	}
-	return procMemcpy3D.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
+	return procMemcpy3D.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
 }
 
-var procMemcpy3D = proc{symbol: "cuMemcpy3D_v2", since: 3020, refs: 0b1}
+var procMemcpy3D = proc{Library: &library, Symbol: "cuMemcpy3D_v2", Since: 3020, Refs: 0b1}
 
 // Memcpy3DPeer calls cuMemcpy3DPeer.
 // Since CUDA 4.0.
@@ -677,15 +677,15 @@ var procMemcpy3D = proc{symbol: "cuMemcpy3D_v2", since: 3020, refs: 0b1}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy3DPeer(copyArg *Memcpy3DPeerParams) error {
 	if copyArg == nil {
-		return procMemcpy3DPeer.invalid("copyArg is nil")
+		return procMemcpy3DPeer.Invalid("copyArg is nil")
 	}
 	var frame struct {
 		copyArg Memcpy3DPeerParams
 	}
-	return procMemcpy3DPeer.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
+	return procMemcpy3DPeer.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)))
 }
 
-var procMemcpy3DPeer = proc{symbol: "cuMemcpy3DPeer", since: 4000, refs: 0b1}
+var procMemcpy3DPeer = proc{Library: &library, Symbol: "cuMemcpy3DPeer", Since: 4000, Refs: 0b1}
 
 // MemcpyAsync calls cuMemcpyAsync.
 // Since CUDA 4.0.
@@ -699,10 +699,10 @@ var procMemcpy3DPeer = proc{symbol: "cuMemcpy3DPeer", since: 4000, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyAsync(dst DevicePtr, src DevicePtr, byteCount uint64, stream Stream) error {
-	return procMemcpyAsync.call(nil, 0, word(dst), word(src), word(byteCount), word(stream))
+	return procMemcpyAsync.Call(nil, 0, word(dst), word(src), word(byteCount), word(stream))
 }
 
-var procMemcpyAsync = proc{symbol: "cuMemcpyAsync", since: 4000}
+var procMemcpyAsync = proc{Library: &library, Symbol: "cuMemcpyAsync", Since: 4000}
 
 // MemcpyPeerAsync calls cuMemcpyPeerAsync.
 // Since CUDA 4.0.
@@ -714,7 +714,7 @@ var procMemcpyAsync = proc{symbol: "cuMemcpyAsync", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyPeerAsync(dstDevice DevicePtr, dstContext Context, srcDevice DevicePtr, srcContext Context, byteCount uint64, stream Stream) error {
-	return procMemcpyPeerAsync.call(
+	return procMemcpyPeerAsync.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstContext),
@@ -725,7 +725,7 @@ func MemcpyPeerAsync(dstDevice DevicePtr, dstContext Context, srcDevice DevicePt
 	)
 }
 
-var procMemcpyPeerAsync = proc{symbol: "cuMemcpyPeerAsync", since: 4000}
+var procMemcpyPeerAsync = proc{Library: &library, Symbol: "cuMemcpyPeerAsync", Since: 4000}
 
 // MemcpyHtoDAsync calls cuMemcpyHtoDAsync_v2.
 // Since CUDA 3.2.
@@ -740,12 +740,12 @@ var procMemcpyPeerAsync = proc{symbol: "cuMemcpyPeerAsync", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyHtoDAsync(dstDevice DevicePtr, srcHost unsafe.Pointer, byteCount uint64, stream Stream) (err error) {
-	err = procMemcpyHtoDAsync.call(nil, 0, word(dstDevice), pointer(srcHost), word(byteCount), word(stream))
+	err = procMemcpyHtoDAsync.Call(nil, 0, word(dstDevice), pointer(srcHost), word(byteCount), word(stream))
 	runtime.KeepAlive(srcHost)
 	return err
 }
 
-var procMemcpyHtoDAsync = proc{symbol: "cuMemcpyHtoDAsync_v2", since: 3020}
+var procMemcpyHtoDAsync = proc{Library: &library, Symbol: "cuMemcpyHtoDAsync_v2", Since: 3020}
 
 // MemcpyDtoHAsync calls cuMemcpyDtoHAsync_v2.
 // Since CUDA 3.2.
@@ -760,12 +760,12 @@ var procMemcpyHtoDAsync = proc{symbol: "cuMemcpyHtoDAsync_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyDtoHAsync(dstHost unsafe.Pointer, srcDevice DevicePtr, byteCount uint64, stream Stream) (err error) {
-	err = procMemcpyDtoHAsync.call(nil, 0, pointer(dstHost), word(srcDevice), word(byteCount), word(stream))
+	err = procMemcpyDtoHAsync.Call(nil, 0, pointer(dstHost), word(srcDevice), word(byteCount), word(stream))
 	runtime.KeepAlive(dstHost)
 	return err
 }
 
-var procMemcpyDtoHAsync = proc{symbol: "cuMemcpyDtoHAsync_v2", since: 3020}
+var procMemcpyDtoHAsync = proc{Library: &library, Symbol: "cuMemcpyDtoHAsync_v2", Since: 3020}
 
 // MemcpyDtoDAsync calls cuMemcpyDtoDAsync_v2.
 // Since CUDA 3.2.
@@ -777,10 +777,10 @@ var procMemcpyDtoHAsync = proc{symbol: "cuMemcpyDtoHAsync_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyDtoDAsync(dstDevice DevicePtr, srcDevice DevicePtr, byteCount uint64, stream Stream) error {
-	return procMemcpyDtoDAsync.call(nil, 0, word(dstDevice), word(srcDevice), word(byteCount), word(stream))
+	return procMemcpyDtoDAsync.Call(nil, 0, word(dstDevice), word(srcDevice), word(byteCount), word(stream))
 }
 
-var procMemcpyDtoDAsync = proc{symbol: "cuMemcpyDtoDAsync_v2", since: 3020}
+var procMemcpyDtoDAsync = proc{Library: &library, Symbol: "cuMemcpyDtoDAsync_v2", Since: 3020}
 
 // MemcpyHtoAAsync calls cuMemcpyHtoAAsync_v2.
 // Since CUDA 3.2.
@@ -795,7 +795,7 @@ var procMemcpyDtoDAsync = proc{symbol: "cuMemcpyDtoDAsync_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyHtoAAsync(dstArray Array, dstOffset uint64, srcHost unsafe.Pointer, byteCount uint64, stream Stream) (err error) {
-	err = procMemcpyHtoAAsync.call(
+	err = procMemcpyHtoAAsync.Call(
 		nil, 0,
 		word(dstArray),
 		word(dstOffset),
@@ -807,7 +807,7 @@ func MemcpyHtoAAsync(dstArray Array, dstOffset uint64, srcHost unsafe.Pointer, b
 	return err
 }
 
-var procMemcpyHtoAAsync = proc{symbol: "cuMemcpyHtoAAsync_v2", since: 3020}
+var procMemcpyHtoAAsync = proc{Library: &library, Symbol: "cuMemcpyHtoAAsync_v2", Since: 3020}
 
 // MemcpyAtoHAsync calls cuMemcpyAtoHAsync_v2.
 // Since CUDA 3.2.
@@ -822,7 +822,7 @@ var procMemcpyHtoAAsync = proc{symbol: "cuMemcpyHtoAAsync_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyAtoHAsync(dstHost unsafe.Pointer, srcArray Array, srcOffset uint64, byteCount uint64, stream Stream) (err error) {
-	err = procMemcpyAtoHAsync.call(
+	err = procMemcpyAtoHAsync.Call(
 		nil, 0,
 		pointer(dstHost),
 		word(srcArray),
@@ -834,7 +834,7 @@ func MemcpyAtoHAsync(dstHost unsafe.Pointer, srcArray Array, srcOffset uint64, b
 	return err
 }
 
-var procMemcpyAtoHAsync = proc{symbol: "cuMemcpyAtoHAsync_v2", since: 3020}
+var procMemcpyAtoHAsync = proc{Library: &library, Symbol: "cuMemcpyAtoHAsync_v2", Since: 3020}
 
 // Memcpy2DAsync calls cuMemcpy2DAsync_v2.
 // Since CUDA 3.2.
@@ -850,19 +850,19 @@ var procMemcpyAtoHAsync = proc{symbol: "cuMemcpyAtoHAsync_v2", since: 3020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy2DAsync(copyArg *Memcpy2DParams, stream Stream) error {
 	if copyArg == nil {
-		return procMemcpy2DAsync.invalid("copyArg is nil")
+		return procMemcpy2DAsync.Invalid("copyArg is nil")
 	}
 	var frame struct {
 		copyArg Memcpy2DParams
 	}
-	return procMemcpy2DAsync.call(
+	return procMemcpy2DAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)),
 		word(stream),
 	)
 }
 
-var procMemcpy2DAsync = proc{symbol: "cuMemcpy2DAsync_v2", since: 3020, refs: 0b1}
+var procMemcpy2DAsync = proc{Library: &library, Symbol: "cuMemcpy2DAsync_v2", Since: 3020, Refs: 0b1}
 
 // Memcpy3DAsync calls cuMemcpy3DAsync_v2.
 // Since CUDA 3.2.
@@ -878,19 +878,19 @@ var procMemcpy2DAsync = proc{symbol: "cuMemcpy2DAsync_v2", since: 3020, refs: 0b
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy3DAsync(copyArg *Memcpy3DParams, stream Stream) error {
 	if copyArg == nil {
-		return procMemcpy3DAsync.invalid("copyArg is nil")
+		return procMemcpy3DAsync.Invalid("copyArg is nil")
 	}
 	var frame struct {
 		copyArg Memcpy3DParams
 	}
-	return procMemcpy3DAsync.call(
+	return procMemcpy3DAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)),
 		word(stream),
 	)
 }
 
-var procMemcpy3DAsync = proc{symbol: "cuMemcpy3DAsync_v2", since: 3020, refs: 0b1}
+var procMemcpy3DAsync = proc{Library: &library, Symbol: "cuMemcpy3DAsync_v2", Since: 3020, Refs: 0b1}
 
 // Memcpy3DPeerAsync calls cuMemcpy3DPeerAsync.
 // Since CUDA 4.0.
@@ -905,19 +905,19 @@ var procMemcpy3DAsync = proc{symbol: "cuMemcpy3DAsync_v2", since: 3020, refs: 0b
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy3DPeerAsync(copyArg *Memcpy3DPeerParams, stream Stream) error {
 	if copyArg == nil {
-		return procMemcpy3DPeerAsync.invalid("copyArg is nil")
+		return procMemcpy3DPeerAsync.Invalid("copyArg is nil")
 	}
 	var frame struct {
 		copyArg Memcpy3DPeerParams
 	}
-	return procMemcpy3DPeerAsync.call(
+	return procMemcpy3DPeerAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.copyArg, copyArg, unsafe.Offsetof(frame.copyArg)),
 		word(stream),
 	)
 }
 
-var procMemcpy3DPeerAsync = proc{symbol: "cuMemcpy3DPeerAsync", since: 4000, refs: 0b1}
+var procMemcpy3DPeerAsync = proc{Library: &library, Symbol: "cuMemcpy3DPeerAsync", Since: 4000, Refs: 0b1}
 
 // MemsetD8 calls cuMemsetD8_v2.
 // Since CUDA 3.2.
@@ -928,10 +928,10 @@ var procMemcpy3DPeerAsync = proc{symbol: "cuMemcpy3DPeerAsync", since: 4000, ref
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD8(dstDevice DevicePtr, uc uint8, n uint64) error {
-	return procMemsetD8.call(nil, 0, word(dstDevice), word(uc), word(n))
+	return procMemsetD8.Call(nil, 0, word(dstDevice), word(uc), word(n))
 }
 
-var procMemsetD8 = proc{symbol: "cuMemsetD8_v2", since: 3020}
+var procMemsetD8 = proc{Library: &library, Symbol: "cuMemsetD8_v2", Since: 3020}
 
 // MemsetD16 calls cuMemsetD16_v2.
 // Since CUDA 3.2.
@@ -942,10 +942,10 @@ var procMemsetD8 = proc{symbol: "cuMemsetD8_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD16(dstDevice DevicePtr, us uint16, n uint64) error {
-	return procMemsetD16.call(nil, 0, word(dstDevice), word(us), word(n))
+	return procMemsetD16.Call(nil, 0, word(dstDevice), word(us), word(n))
 }
 
-var procMemsetD16 = proc{symbol: "cuMemsetD16_v2", since: 3020}
+var procMemsetD16 = proc{Library: &library, Symbol: "cuMemsetD16_v2", Since: 3020}
 
 // MemsetD32 calls cuMemsetD32_v2.
 // Since CUDA 3.2.
@@ -956,10 +956,10 @@ var procMemsetD16 = proc{symbol: "cuMemsetD16_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD32(dstDevice DevicePtr, ui uint32, n uint64) error {
-	return procMemsetD32.call(nil, 0, word(dstDevice), word(ui), word(n))
+	return procMemsetD32.Call(nil, 0, word(dstDevice), word(ui), word(n))
 }
 
-var procMemsetD32 = proc{symbol: "cuMemsetD32_v2", since: 3020}
+var procMemsetD32 = proc{Library: &library, Symbol: "cuMemsetD32_v2", Since: 3020}
 
 // MemsetD2D8 calls cuMemsetD2D8_v2.
 // Since CUDA 3.2.
@@ -970,7 +970,7 @@ var procMemsetD32 = proc{symbol: "cuMemsetD32_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD2D8(dstDevice DevicePtr, dstPitch uint64, uc uint8, width uint64, height uint64) error {
-	return procMemsetD2D8.call(
+	return procMemsetD2D8.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstPitch),
@@ -980,7 +980,7 @@ func MemsetD2D8(dstDevice DevicePtr, dstPitch uint64, uc uint8, width uint64, he
 	)
 }
 
-var procMemsetD2D8 = proc{symbol: "cuMemsetD2D8_v2", since: 3020}
+var procMemsetD2D8 = proc{Library: &library, Symbol: "cuMemsetD2D8_v2", Since: 3020}
 
 // MemsetD2D16 calls cuMemsetD2D16_v2.
 // Since CUDA 3.2.
@@ -991,7 +991,7 @@ var procMemsetD2D8 = proc{symbol: "cuMemsetD2D8_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD2D16(dstDevice DevicePtr, dstPitch uint64, us uint16, width uint64, height uint64) error {
-	return procMemsetD2D16.call(
+	return procMemsetD2D16.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstPitch),
@@ -1001,7 +1001,7 @@ func MemsetD2D16(dstDevice DevicePtr, dstPitch uint64, us uint16, width uint64, 
 	)
 }
 
-var procMemsetD2D16 = proc{symbol: "cuMemsetD2D16_v2", since: 3020}
+var procMemsetD2D16 = proc{Library: &library, Symbol: "cuMemsetD2D16_v2", Since: 3020}
 
 // MemsetD2D32 calls cuMemsetD2D32_v2.
 // Since CUDA 3.2.
@@ -1012,7 +1012,7 @@ var procMemsetD2D16 = proc{symbol: "cuMemsetD2D16_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD2D32(dstDevice DevicePtr, dstPitch uint64, ui uint32, width uint64, height uint64) error {
-	return procMemsetD2D32.call(
+	return procMemsetD2D32.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstPitch),
@@ -1022,7 +1022,7 @@ func MemsetD2D32(dstDevice DevicePtr, dstPitch uint64, ui uint32, width uint64, 
 	)
 }
 
-var procMemsetD2D32 = proc{symbol: "cuMemsetD2D32_v2", since: 3020}
+var procMemsetD2D32 = proc{Library: &library, Symbol: "cuMemsetD2D32_v2", Since: 3020}
 
 // MemsetD8Async calls cuMemsetD8Async.
 // Since CUDA 3.2.
@@ -1033,10 +1033,10 @@ var procMemsetD2D32 = proc{symbol: "cuMemsetD2D32_v2", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD8Async(dstDevice DevicePtr, uc uint8, n uint64, stream Stream) error {
-	return procMemsetD8Async.call(nil, 0, word(dstDevice), word(uc), word(n), word(stream))
+	return procMemsetD8Async.Call(nil, 0, word(dstDevice), word(uc), word(n), word(stream))
 }
 
-var procMemsetD8Async = proc{symbol: "cuMemsetD8Async", since: 3020}
+var procMemsetD8Async = proc{Library: &library, Symbol: "cuMemsetD8Async", Since: 3020}
 
 // MemsetD16Async calls cuMemsetD16Async.
 // Since CUDA 3.2.
@@ -1047,10 +1047,10 @@ var procMemsetD8Async = proc{symbol: "cuMemsetD8Async", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD16Async(dstDevice DevicePtr, us uint16, n uint64, stream Stream) error {
-	return procMemsetD16Async.call(nil, 0, word(dstDevice), word(us), word(n), word(stream))
+	return procMemsetD16Async.Call(nil, 0, word(dstDevice), word(us), word(n), word(stream))
 }
 
-var procMemsetD16Async = proc{symbol: "cuMemsetD16Async", since: 3020}
+var procMemsetD16Async = proc{Library: &library, Symbol: "cuMemsetD16Async", Since: 3020}
 
 // MemsetD32Async calls cuMemsetD32Async.
 // Since CUDA 3.2.
@@ -1061,10 +1061,10 @@ var procMemsetD16Async = proc{symbol: "cuMemsetD16Async", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD32Async(dstDevice DevicePtr, ui uint32, n uint64, stream Stream) error {
-	return procMemsetD32Async.call(nil, 0, word(dstDevice), word(ui), word(n), word(stream))
+	return procMemsetD32Async.Call(nil, 0, word(dstDevice), word(ui), word(n), word(stream))
 }
 
-var procMemsetD32Async = proc{symbol: "cuMemsetD32Async", since: 3020}
+var procMemsetD32Async = proc{Library: &library, Symbol: "cuMemsetD32Async", Since: 3020}
 
 // MemsetD2D8Async calls cuMemsetD2D8Async.
 // Since CUDA 3.2.
@@ -1075,7 +1075,7 @@ var procMemsetD32Async = proc{symbol: "cuMemsetD32Async", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD2D8Async(dstDevice DevicePtr, dstPitch uint64, uc uint8, width uint64, height uint64, stream Stream) error {
-	return procMemsetD2D8Async.call(
+	return procMemsetD2D8Async.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstPitch),
@@ -1086,7 +1086,7 @@ func MemsetD2D8Async(dstDevice DevicePtr, dstPitch uint64, uc uint8, width uint6
 	)
 }
 
-var procMemsetD2D8Async = proc{symbol: "cuMemsetD2D8Async", since: 3020}
+var procMemsetD2D8Async = proc{Library: &library, Symbol: "cuMemsetD2D8Async", Since: 3020}
 
 // MemsetD2D16Async calls cuMemsetD2D16Async.
 // Since CUDA 3.2.
@@ -1097,7 +1097,7 @@ var procMemsetD2D8Async = proc{symbol: "cuMemsetD2D8Async", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD2D16Async(dstDevice DevicePtr, dstPitch uint64, us uint16, width uint64, height uint64, stream Stream) error {
-	return procMemsetD2D16Async.call(
+	return procMemsetD2D16Async.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstPitch),
@@ -1108,7 +1108,7 @@ func MemsetD2D16Async(dstDevice DevicePtr, dstPitch uint64, us uint16, width uin
 	)
 }
 
-var procMemsetD2D16Async = proc{symbol: "cuMemsetD2D16Async", since: 3020}
+var procMemsetD2D16Async = proc{Library: &library, Symbol: "cuMemsetD2D16Async", Since: 3020}
 
 // MemsetD2D32Async calls cuMemsetD2D32Async.
 // Since CUDA 3.2.
@@ -1119,7 +1119,7 @@ var procMemsetD2D16Async = proc{symbol: "cuMemsetD2D16Async", since: 3020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemsetD2D32Async(dstDevice DevicePtr, dstPitch uint64, ui uint32, width uint64, height uint64, stream Stream) error {
-	return procMemsetD2D32Async.call(
+	return procMemsetD2D32Async.Call(
 		nil, 0,
 		word(dstDevice),
 		word(dstPitch),
@@ -1130,7 +1130,7 @@ func MemsetD2D32Async(dstDevice DevicePtr, dstPitch uint64, ui uint32, width uin
 	)
 }
 
-var procMemsetD2D32Async = proc{symbol: "cuMemsetD2D32Async", since: 3020}
+var procMemsetD2D32Async = proc{Library: &library, Symbol: "cuMemsetD2D32Async", Since: 3020}
 
 // ArrayCreate calls cuArrayCreate_v2.
 // Since CUDA 3.2.
@@ -1143,13 +1143,13 @@ var procMemsetD2D32Async = proc{symbol: "cuMemsetD2D32Async", since: 3020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func ArrayCreate(allocateArray *ArrayDescriptor) (handle Array, err error) {
 	if allocateArray == nil {
-		return handle, procArrayCreate.invalid("allocateArray is nil")
+		return handle, procArrayCreate.Invalid("allocateArray is nil")
 	}
 	var frame struct {
 		handle        Array
 		allocateArray ArrayDescriptor
 	}
-	err = procArrayCreate.call(
+	err = procArrayCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		in(&frame.allocateArray, allocateArray, unsafe.Offsetof(frame.allocateArray)),
@@ -1157,7 +1157,7 @@ func ArrayCreate(allocateArray *ArrayDescriptor) (handle Array, err error) {
 	return frame.handle, err
 }
 
-var procArrayCreate = proc{symbol: "cuArrayCreate_v2", since: 3020, refs: 0b11}
+var procArrayCreate = proc{Library: &library, Symbol: "cuArrayCreate_v2", Since: 3020, Refs: 0b11}
 
 // ArrayGetDescriptor calls cuArrayGetDescriptor_v2.
 // Since CUDA 3.2.
@@ -1172,7 +1172,7 @@ func ArrayGetDescriptor(array Array) (arrayDescriptor ArrayDescriptor, err error
 	var frame struct {
 		arrayDescriptor ArrayDescriptor
 	}
-	err = procArrayGetDescriptor.call(
+	err = procArrayGetDescriptor.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.arrayDescriptor)),
 		word(array),
@@ -1180,7 +1180,7 @@ func ArrayGetDescriptor(array Array) (arrayDescriptor ArrayDescriptor, err error
 	return frame.arrayDescriptor, err
 }
 
-var procArrayGetDescriptor = proc{symbol: "cuArrayGetDescriptor_v2", since: 3020, refs: 0b1}
+var procArrayGetDescriptor = proc{Library: &library, Symbol: "cuArrayGetDescriptor_v2", Since: 3020, Refs: 0b1}
 
 // ArrayGetSparseProperties calls cuArrayGetSparseProperties.
 // Since CUDA 11.1.
@@ -1194,7 +1194,7 @@ func ArrayGetSparseProperties(array Array) (sparseProperties ArraySparseProperti
 	var frame struct {
 		sparseProperties ArraySparseProperties
 	}
-	err = procArrayGetSparseProperties.call(
+	err = procArrayGetSparseProperties.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.sparseProperties)),
 		word(array),
@@ -1202,7 +1202,7 @@ func ArrayGetSparseProperties(array Array) (sparseProperties ArraySparseProperti
 	return frame.sparseProperties, err
 }
 
-var procArrayGetSparseProperties = proc{symbol: "cuArrayGetSparseProperties", since: 11010, refs: 0b1}
+var procArrayGetSparseProperties = proc{Library: &library, Symbol: "cuArrayGetSparseProperties", Since: 11010, Refs: 0b1}
 
 // MipmappedArrayGetSparseProperties calls cuMipmappedArrayGetSparseProperties.
 // Since CUDA 11.1.
@@ -1216,7 +1216,7 @@ func MipmappedArrayGetSparseProperties(mipmap MipmappedArray) (sparseProperties 
 	var frame struct {
 		sparseProperties ArraySparseProperties
 	}
-	err = procMipmappedArrayGetSparseProperties.call(
+	err = procMipmappedArrayGetSparseProperties.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.sparseProperties)),
 		word(mipmap),
@@ -1224,7 +1224,7 @@ func MipmappedArrayGetSparseProperties(mipmap MipmappedArray) (sparseProperties 
 	return frame.sparseProperties, err
 }
 
-var procMipmappedArrayGetSparseProperties = proc{symbol: "cuMipmappedArrayGetSparseProperties", since: 11010, refs: 0b1}
+var procMipmappedArrayGetSparseProperties = proc{Library: &library, Symbol: "cuMipmappedArrayGetSparseProperties", Since: 11010, Refs: 0b1}
 
 // ArrayGetMemoryRequirements calls cuArrayGetMemoryRequirements.
 // Since CUDA 11.6.
@@ -1238,7 +1238,7 @@ func ArrayGetMemoryRequirements(array Array, device Device) (memoryRequirements 
 	var frame struct {
 		memoryRequirements ArrayMemoryRequirements
 	}
-	err = procArrayGetMemoryRequirements.call(
+	err = procArrayGetMemoryRequirements.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.memoryRequirements)),
 		word(array),
@@ -1247,7 +1247,7 @@ func ArrayGetMemoryRequirements(array Array, device Device) (memoryRequirements 
 	return frame.memoryRequirements, err
 }
 
-var procArrayGetMemoryRequirements = proc{symbol: "cuArrayGetMemoryRequirements", since: 11060, refs: 0b1}
+var procArrayGetMemoryRequirements = proc{Library: &library, Symbol: "cuArrayGetMemoryRequirements", Since: 11060, Refs: 0b1}
 
 // MipmappedArrayGetMemoryRequirements calls cuMipmappedArrayGetMemoryRequirements.
 // Since CUDA 11.6.
@@ -1261,7 +1261,7 @@ func MipmappedArrayGetMemoryRequirements(mipmap MipmappedArray, device Device) (
 	var frame struct {
 		memoryRequirements ArrayMemoryRequirements
 	}
-	err = procMipmappedArrayGetMemoryRequirements.call(
+	err = procMipmappedArrayGetMemoryRequirements.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.memoryRequirements)),
 		word(mipmap),
@@ -1270,7 +1270,7 @@ func MipmappedArrayGetMemoryRequirements(mipmap MipmappedArray, device Device) (
 	return frame.memoryRequirements, err
 }
 
-var procMipmappedArrayGetMemoryRequirements = proc{symbol: "cuMipmappedArrayGetMemoryRequirements", since: 11060, refs: 0b1}
+var procMipmappedArrayGetMemoryRequirements = proc{Library: &library, Symbol: "cuMipmappedArrayGetMemoryRequirements", Since: 11060, Refs: 0b1}
 
 // ArrayGetPlane calls cuArrayGetPlane.
 // Since CUDA 11.2.
@@ -1285,7 +1285,7 @@ func ArrayGetPlane(array Array, planeIdx uint32) (planeArray Array, err error) {
 	var frame struct {
 		planeArray Array
 	}
-	err = procArrayGetPlane.call(
+	err = procArrayGetPlane.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.planeArray)),
 		word(array),
@@ -1294,7 +1294,7 @@ func ArrayGetPlane(array Array, planeIdx uint32) (planeArray Array, err error) {
 	return frame.planeArray, err
 }
 
-var procArrayGetPlane = proc{symbol: "cuArrayGetPlane", since: 11020, refs: 0b1}
+var procArrayGetPlane = proc{Library: &library, Symbol: "cuArrayGetPlane", Since: 11020, Refs: 0b1}
 
 // ArrayDestroy calls cuArrayDestroy.
 // Since CUDA 2.0.
@@ -1306,10 +1306,10 @@ var procArrayGetPlane = proc{symbol: "cuArrayGetPlane", since: 11020, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func ArrayDestroy(array Array) error {
-	return procArrayDestroy.call(nil, 0, word(array))
+	return procArrayDestroy.Call(nil, 0, word(array))
 }
 
-var procArrayDestroy = proc{symbol: "cuArrayDestroy", since: 2000}
+var procArrayDestroy = proc{Library: &library, Symbol: "cuArrayDestroy", Since: 2000}
 
 // Array3DCreate calls cuArray3DCreate_v2.
 // Since CUDA 3.2.
@@ -1322,13 +1322,13 @@ var procArrayDestroy = proc{symbol: "cuArrayDestroy", since: 2000}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Array3DCreate(allocateArray *Array3DDescriptor) (handle Array, err error) {
 	if allocateArray == nil {
-		return handle, procArray3DCreate.invalid("allocateArray is nil")
+		return handle, procArray3DCreate.Invalid("allocateArray is nil")
 	}
 	var frame struct {
 		handle        Array
 		allocateArray Array3DDescriptor
 	}
-	err = procArray3DCreate.call(
+	err = procArray3DCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		in(&frame.allocateArray, allocateArray, unsafe.Offsetof(frame.allocateArray)),
@@ -1336,7 +1336,7 @@ func Array3DCreate(allocateArray *Array3DDescriptor) (handle Array, err error) {
 	return frame.handle, err
 }
 
-var procArray3DCreate = proc{symbol: "cuArray3DCreate_v2", since: 3020, refs: 0b11}
+var procArray3DCreate = proc{Library: &library, Symbol: "cuArray3DCreate_v2", Since: 3020, Refs: 0b11}
 
 // Array3DGetDescriptor calls cuArray3DGetDescriptor_v2.
 // Since CUDA 3.2.
@@ -1351,7 +1351,7 @@ func Array3DGetDescriptor(array Array) (arrayDescriptor Array3DDescriptor, err e
 	var frame struct {
 		arrayDescriptor Array3DDescriptor
 	}
-	err = procArray3DGetDescriptor.call(
+	err = procArray3DGetDescriptor.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.arrayDescriptor)),
 		word(array),
@@ -1359,7 +1359,7 @@ func Array3DGetDescriptor(array Array) (arrayDescriptor Array3DDescriptor, err e
 	return frame.arrayDescriptor, err
 }
 
-var procArray3DGetDescriptor = proc{symbol: "cuArray3DGetDescriptor_v2", since: 3020, refs: 0b1}
+var procArray3DGetDescriptor = proc{Library: &library, Symbol: "cuArray3DGetDescriptor_v2", Since: 3020, Refs: 0b1}
 
 // MipmappedArrayCreate calls cuMipmappedArrayCreate.
 // Since CUDA 5.0.
@@ -1372,13 +1372,13 @@ var procArray3DGetDescriptor = proc{symbol: "cuArray3DGetDescriptor_v2", since: 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MipmappedArrayCreate(mipmappedArrayDesc *Array3DDescriptor, numMipmapLevels uint32) (handle MipmappedArray, err error) {
 	if mipmappedArrayDesc == nil {
-		return handle, procMipmappedArrayCreate.invalid("mipmappedArrayDesc is nil")
+		return handle, procMipmappedArrayCreate.Invalid("mipmappedArrayDesc is nil")
 	}
 	var frame struct {
 		handle             MipmappedArray
 		mipmappedArrayDesc Array3DDescriptor
 	}
-	err = procMipmappedArrayCreate.call(
+	err = procMipmappedArrayCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		in(&frame.mipmappedArrayDesc, mipmappedArrayDesc, unsafe.Offsetof(frame.mipmappedArrayDesc)),
@@ -1387,7 +1387,7 @@ func MipmappedArrayCreate(mipmappedArrayDesc *Array3DDescriptor, numMipmapLevels
 	return frame.handle, err
 }
 
-var procMipmappedArrayCreate = proc{symbol: "cuMipmappedArrayCreate", since: 5000, refs: 0b11}
+var procMipmappedArrayCreate = proc{Library: &library, Symbol: "cuMipmappedArrayCreate", Since: 5000, Refs: 0b11}
 
 // MipmappedArrayGetLevel calls cuMipmappedArrayGetLevel.
 // Since CUDA 5.0.
@@ -1402,7 +1402,7 @@ func MipmappedArrayGetLevel(mipmappedArray MipmappedArray, level uint32) (levelA
 	var frame struct {
 		levelArray Array
 	}
-	err = procMipmappedArrayGetLevel.call(
+	err = procMipmappedArrayGetLevel.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.levelArray)),
 		word(mipmappedArray),
@@ -1411,7 +1411,7 @@ func MipmappedArrayGetLevel(mipmappedArray MipmappedArray, level uint32) (levelA
 	return frame.levelArray, err
 }
 
-var procMipmappedArrayGetLevel = proc{symbol: "cuMipmappedArrayGetLevel", since: 5000, refs: 0b1}
+var procMipmappedArrayGetLevel = proc{Library: &library, Symbol: "cuMipmappedArrayGetLevel", Since: 5000, Refs: 0b1}
 
 // MipmappedArrayDestroy calls cuMipmappedArrayDestroy.
 // Since CUDA 5.0.
@@ -1423,10 +1423,10 @@ var procMipmappedArrayGetLevel = proc{symbol: "cuMipmappedArrayGetLevel", since:
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MipmappedArrayDestroy(mipmappedArray MipmappedArray) error {
-	return procMipmappedArrayDestroy.call(nil, 0, word(mipmappedArray))
+	return procMipmappedArrayDestroy.Call(nil, 0, word(mipmappedArray))
 }
 
-var procMipmappedArrayDestroy = proc{symbol: "cuMipmappedArrayDestroy", since: 5000}
+var procMipmappedArrayDestroy = proc{Library: &library, Symbol: "cuMipmappedArrayDestroy", Since: 5000}
 
 // MemGetHandleForAddressRange calls cuMemGetHandleForAddressRange.
 // Since CUDA 11.7.
@@ -1439,7 +1439,7 @@ var procMipmappedArrayDestroy = proc{symbol: "cuMipmappedArrayDestroy", since: 5
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemGetHandleForAddressRange(handle unsafe.Pointer, dptr DevicePtr, size uint64, handleType MemRangeHandleType, flags MemRangeFlags) (err error) {
-	err = procMemGetHandleForAddressRange.call(
+	err = procMemGetHandleForAddressRange.Call(
 		nil, 0,
 		pointer(handle),
 		word(dptr),
@@ -1451,7 +1451,7 @@ func MemGetHandleForAddressRange(handle unsafe.Pointer, dptr DevicePtr, size uin
 	return err
 }
 
-var procMemGetHandleForAddressRange = proc{symbol: "cuMemGetHandleForAddressRange", since: 11070}
+var procMemGetHandleForAddressRange = proc{Library: &library, Symbol: "cuMemGetHandleForAddressRange", Since: 11070}
 
 // DeviceRegisterAsyncNotification calls cuDeviceRegisterAsyncNotification.
 // Since CUDA 12.4.
@@ -1465,16 +1465,16 @@ var procMemGetHandleForAddressRange = proc{symbol: "cuMemGetHandleForAddressRang
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func DeviceRegisterAsyncNotification(device Device, callbackFunc AsyncCallback) (callback AsyncCallbackHandle, err error) {
 	if callbackFunc == nil {
-		return callback, procDeviceRegisterAsyncNotification.invalid("callbackFunc is nil")
+		return callback, procDeviceRegisterAsyncNotification.Invalid("callbackFunc is nil")
 	}
 	var frame struct {
 		callback AsyncCallbackHandle
 	}
-	if err = procDeviceRegisterAsyncNotification.resolve(); err != nil {
+	if err = procDeviceRegisterAsyncNotification.Resolve(); err != nil {
 		return callback, err
 	}
 	cCallbackFunc := callbackFunc.Register()
-	err = procDeviceRegisterAsyncNotification.call(
+	err = procDeviceRegisterAsyncNotification.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		word(cCallbackFunc.Func),
@@ -1489,7 +1489,7 @@ func DeviceRegisterAsyncNotification(device Device, callbackFunc AsyncCallback) 
 	return frame.callback, err
 }
 
-var procDeviceRegisterAsyncNotification = proc{symbol: "cuDeviceRegisterAsyncNotification", since: 12040, refs: 0b1000}
+var procDeviceRegisterAsyncNotification = proc{Library: &library, Symbol: "cuDeviceRegisterAsyncNotification", Since: 12040, Refs: 0b1000}
 
 // DeviceUnregisterAsyncNotification calls cuDeviceUnregisterAsyncNotification.
 // Since CUDA 12.4.
@@ -1500,14 +1500,14 @@ var procDeviceRegisterAsyncNotification = proc{symbol: "cuDeviceRegisterAsyncNot
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func DeviceUnregisterAsyncNotification(device Device, callback AsyncCallbackHandle) (err error) {
-	err = procDeviceUnregisterAsyncNotification.call(nil, 0, word(device), word(callback))
+	err = procDeviceUnregisterAsyncNotification.Call(nil, 0, word(device), word(callback))
 	if err == nil {
 		releaseHandle(word(callback))
 	}
 	return err
 }
 
-var procDeviceUnregisterAsyncNotification = proc{symbol: "cuDeviceUnregisterAsyncNotification", since: 12040}
+var procDeviceUnregisterAsyncNotification = proc{Library: &library, Symbol: "cuDeviceUnregisterAsyncNotification", Since: 12040}
 
 // MemcpyBatchAsync calls cuMemcpyBatchAsync.
 // Since CUDA 12.8.
@@ -1525,18 +1525,18 @@ var procDeviceUnregisterAsyncNotification = proc{symbol: "cuDeviceUnregisterAsyn
 // Deprecated: it left cuda.h in 13.0. Use [MemcpyBatchAsyncV2] where CUDA 13.0 can be relied on.
 func MemcpyBatchAsync(dsts []DevicePtr, srcs []DevicePtr, sizes []uint64, attrs []MemcpyAttributes, attrsIdxs []uint64, stream Stream) (failIdx uint64, err error) {
 	if len(srcs) != len(dsts) {
-		return failIdx, procMemcpyBatchAsync.wrongLength("srcs", len(srcs), len(dsts))
+		return failIdx, procMemcpyBatchAsync.WrongLength("srcs", len(srcs), len(dsts))
 	}
 	if len(sizes) != len(dsts) {
-		return failIdx, procMemcpyBatchAsync.wrongLength("sizes", len(sizes), len(dsts))
+		return failIdx, procMemcpyBatchAsync.WrongLength("sizes", len(sizes), len(dsts))
 	}
 	if len(attrsIdxs) != len(attrs) {
-		return failIdx, procMemcpyBatchAsync.wrongLength("attrsIdxs", len(attrsIdxs), len(attrs))
+		return failIdx, procMemcpyBatchAsync.WrongLength("attrsIdxs", len(attrsIdxs), len(attrs))
 	}
 	var frame struct {
 		failIdx uint64
 	}
-	err = procMemcpyBatchAsync.call(
+	err = procMemcpyBatchAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		first(dsts),
 		first(srcs),
@@ -1556,7 +1556,7 @@ func MemcpyBatchAsync(dsts []DevicePtr, srcs []DevicePtr, sizes []uint64, attrs 
 	return frame.failIdx, err
 }
 
-var procMemcpyBatchAsync = proc{symbol: "cuMemcpyBatchAsync", since: 12080, refs: 0b10000000}
+var procMemcpyBatchAsync = proc{Library: &library, Symbol: "cuMemcpyBatchAsync", Since: 12080, Refs: 0b10000000}
 
 // Memcpy3DBatchAsync calls cuMemcpy3DBatchAsync.
 // Since CUDA 12.8.
@@ -1575,7 +1575,7 @@ func Memcpy3DBatchAsync(opList []Memcpy3DBatchOp, flags uint64, stream Stream) (
 	var frame struct {
 		failIdx uint64
 	}
-	err = procMemcpy3DBatchAsync.call(
+	err = procMemcpy3DBatchAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(len(opList)),
 		first(opList),
@@ -1587,7 +1587,7 @@ func Memcpy3DBatchAsync(opList []Memcpy3DBatchOp, flags uint64, stream Stream) (
 	return frame.failIdx, err
 }
 
-var procMemcpy3DBatchAsync = proc{symbol: "cuMemcpy3DBatchAsync", since: 12080, refs: 0b100}
+var procMemcpy3DBatchAsync = proc{Library: &library, Symbol: "cuMemcpy3DBatchAsync", Since: 12080, Refs: 0b100}
 
 // MemBatchDecompressAsync calls cuMemBatchDecompressAsync.
 // Since CUDA 12.8.
@@ -1602,7 +1602,7 @@ func MemBatchDecompressAsync(paramsArray []MemDecompressParams, flags uint32, st
 	var frame struct {
 		errorIndex uint64
 	}
-	err = procMemBatchDecompressAsync.call(
+	err = procMemBatchDecompressAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		first(paramsArray),
 		word(len(paramsArray)),
@@ -1614,7 +1614,7 @@ func MemBatchDecompressAsync(paramsArray []MemDecompressParams, flags uint32, st
 	return frame.errorIndex, err
 }
 
-var procMemBatchDecompressAsync = proc{symbol: "cuMemBatchDecompressAsync", since: 12080, refs: 0b1000}
+var procMemBatchDecompressAsync = proc{Library: &library, Symbol: "cuMemBatchDecompressAsync", Since: 12080, Refs: 0b1000}
 
 // MemcpyBatchAsyncV2 calls cuMemcpyBatchAsync_v2.
 // Since CUDA 13.0.
@@ -1630,15 +1630,15 @@ var procMemBatchDecompressAsync = proc{symbol: "cuMemBatchDecompressAsync", sinc
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyBatchAsyncV2(dsts []DevicePtr, srcs []DevicePtr, sizes []uint64, attrs []MemcpyAttributes, attrsIdxs []uint64, stream Stream) (err error) {
 	if len(srcs) != len(dsts) {
-		return procMemcpyBatchAsyncV2.wrongLength("srcs", len(srcs), len(dsts))
+		return procMemcpyBatchAsyncV2.WrongLength("srcs", len(srcs), len(dsts))
 	}
 	if len(sizes) != len(dsts) {
-		return procMemcpyBatchAsyncV2.wrongLength("sizes", len(sizes), len(dsts))
+		return procMemcpyBatchAsyncV2.WrongLength("sizes", len(sizes), len(dsts))
 	}
 	if len(attrsIdxs) != len(attrs) {
-		return procMemcpyBatchAsyncV2.wrongLength("attrsIdxs", len(attrsIdxs), len(attrs))
+		return procMemcpyBatchAsyncV2.WrongLength("attrsIdxs", len(attrsIdxs), len(attrs))
 	}
-	err = procMemcpyBatchAsyncV2.call(
+	err = procMemcpyBatchAsyncV2.Call(
 		nil, 0,
 		first(dsts),
 		first(srcs),
@@ -1657,7 +1657,7 @@ func MemcpyBatchAsyncV2(dsts []DevicePtr, srcs []DevicePtr, sizes []uint64, attr
 	return err
 }
 
-var procMemcpyBatchAsyncV2 = proc{symbol: "cuMemcpyBatchAsync_v2", since: 13000}
+var procMemcpyBatchAsyncV2 = proc{Library: &library, Symbol: "cuMemcpyBatchAsync_v2", Since: 13000}
 
 // Memcpy3DBatchAsyncV2 calls cuMemcpy3DBatchAsync_v2.
 // Since CUDA 13.0.
@@ -1671,12 +1671,12 @@ var procMemcpyBatchAsyncV2 = proc{symbol: "cuMemcpyBatchAsync_v2", since: 13000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy3DBatchAsyncV2(opList []Memcpy3DBatchOp, flags uint64, stream Stream) (err error) {
-	err = procMemcpy3DBatchAsyncV2.call(nil, 0, word(len(opList)), first(opList), word(flags), word(stream))
+	err = procMemcpy3DBatchAsyncV2.Call(nil, 0, word(len(opList)), first(opList), word(flags), word(stream))
 	runtime.KeepAlive(opList)
 	return err
 }
 
-var procMemcpy3DBatchAsyncV2 = proc{symbol: "cuMemcpy3DBatchAsync_v2", since: 13000}
+var procMemcpy3DBatchAsyncV2 = proc{Library: &library, Symbol: "cuMemcpy3DBatchAsync_v2", Since: 13000}
 
 // MemcpyWithAttributesAsync calls cuMemcpyWithAttributesAsync.
 // Since CUDA 13.2.
@@ -1690,12 +1690,12 @@ var procMemcpy3DBatchAsyncV2 = proc{symbol: "cuMemcpy3DBatchAsync_v2", since: 13
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func MemcpyWithAttributesAsync(dst DevicePtr, src DevicePtr, size uint64, attr *MemcpyAttributes, stream Stream) error {
 	if attr == nil {
-		return procMemcpyWithAttributesAsync.invalid("attr is nil")
+		return procMemcpyWithAttributesAsync.Invalid("attr is nil")
 	}
 	var frame struct {
 		attr MemcpyAttributes
 	}
-	return procMemcpyWithAttributesAsync.call(
+	return procMemcpyWithAttributesAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(dst),
 		word(src),
@@ -1705,7 +1705,7 @@ func MemcpyWithAttributesAsync(dst DevicePtr, src DevicePtr, size uint64, attr *
 	)
 }
 
-var procMemcpyWithAttributesAsync = proc{symbol: "cuMemcpyWithAttributesAsync", since: 13020, refs: 0b1000}
+var procMemcpyWithAttributesAsync = proc{Library: &library, Symbol: "cuMemcpyWithAttributesAsync", Since: 13020, Refs: 0b1000}
 
 // Memcpy3DWithAttributesAsync calls cuMemcpy3DWithAttributesAsync.
 // Since CUDA 13.2.
@@ -1719,12 +1719,12 @@ var procMemcpyWithAttributesAsync = proc{symbol: "cuMemcpyWithAttributesAsync", 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MEM.html
 func Memcpy3DWithAttributesAsync(op *Memcpy3DBatchOp, flags uint64, stream Stream) error {
 	if op == nil {
-		return procMemcpy3DWithAttributesAsync.invalid("op is nil")
+		return procMemcpy3DWithAttributesAsync.Invalid("op is nil")
 	}
 	var frame struct {
 		op Memcpy3DBatchOp
 	}
-	return procMemcpy3DWithAttributesAsync.call(
+	return procMemcpy3DWithAttributesAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.op, op, unsafe.Offsetof(frame.op)),
 		word(flags),
@@ -1732,4 +1732,4 @@ func Memcpy3DWithAttributesAsync(op *Memcpy3DBatchOp, flags uint64, stream Strea
 	)
 }
 
-var procMemcpy3DWithAttributesAsync = proc{symbol: "cuMemcpy3DWithAttributesAsync", since: 13020, refs: 0b1}
+var procMemcpy3DWithAttributesAsync = proc{Library: &library, Symbol: "cuMemcpy3DWithAttributesAsync", Since: 13020, Refs: 0b1}

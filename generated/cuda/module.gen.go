@@ -20,13 +20,13 @@ import (
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleLoad(fname string) (module Module, err error) {
 	if hasNUL(fname) {
-		return module, procModuleLoad.invalid("fname holds a NUL")
+		return module, procModuleLoad.Invalid("fname holds a NUL")
 	}
 	var frame struct {
 		module Module
 	}
 	cFname := cString(fname, false)
-	err = procModuleLoad.call(
+	err = procModuleLoad.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.module)),
 		first(cFname),
@@ -35,7 +35,7 @@ func ModuleLoad(fname string) (module Module, err error) {
 	return frame.module, err
 }
 
-var procModuleLoad = proc{symbol: "cuModuleLoad", since: 2000, refs: 0b1}
+var procModuleLoad = proc{Library: &library, Symbol: "cuModuleLoad", Since: 2000, Refs: 0b1}
 
 // ModuleLoadData calls cuModuleLoadData.
 // Since CUDA 2.0.
@@ -51,13 +51,13 @@ var procModuleLoad = proc{symbol: "cuModuleLoad", since: 2000, refs: 0b1}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleLoadData(image []byte) (module Module, err error) {
 	if len(image) == 0 {
-		return module, procModuleLoadData.invalid("image is empty")
+		return module, procModuleLoadData.Invalid("image is empty")
 	}
 	var frame struct {
 		module Module
 	}
 	cImage := terminated(image)
-	err = procModuleLoadData.call(
+	err = procModuleLoadData.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.module)),
 		first(cImage),
@@ -66,7 +66,7 @@ func ModuleLoadData(image []byte) (module Module, err error) {
 	return frame.module, err
 }
 
-var procModuleLoadData = proc{symbol: "cuModuleLoadData", since: 2000, refs: 0b1}
+var procModuleLoadData = proc{Library: &library, Symbol: "cuModuleLoadData", Since: 2000, Refs: 0b1}
 
 // ModuleLoadDataEx calls cuModuleLoadDataEx.
 // Since CUDA 2.1.
@@ -83,19 +83,19 @@ var procModuleLoadData = proc{symbol: "cuModuleLoadData", since: 2000, refs: 0b1
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleLoadDataEx(image []byte, options []JITOption, optionValues []uintptr) (module Module, err error) {
 	if len(image) == 0 {
-		return module, procModuleLoadDataEx.invalid("image is empty")
+		return module, procModuleLoadDataEx.Invalid("image is empty")
 	}
 	if len(options) > math.MaxInt32 {
-		return module, procModuleLoadDataEx.invalid("options is too long for its 32-bit count")
+		return module, procModuleLoadDataEx.Invalid("options is too long for its 32-bit count")
 	}
 	if len(optionValues) != len(options) {
-		return module, procModuleLoadDataEx.wrongLength("optionValues", len(optionValues), len(options))
+		return module, procModuleLoadDataEx.WrongLength("optionValues", len(optionValues), len(options))
 	}
 	var frame struct {
 		module Module
 	}
 	cImage := terminated(image)
-	err = procModuleLoadDataEx.call(
+	err = procModuleLoadDataEx.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.module)),
 		first(cImage),
@@ -109,7 +109,7 @@ func ModuleLoadDataEx(image []byte, options []JITOption, optionValues []uintptr)
 	return frame.module, err
 }
 
-var procModuleLoadDataEx = proc{symbol: "cuModuleLoadDataEx", since: 2010, refs: 0b1}
+var procModuleLoadDataEx = proc{Library: &library, Symbol: "cuModuleLoadDataEx", Since: 2010, Refs: 0b1}
 
 // ModuleLoadFatBinary calls cuModuleLoadFatBinary.
 // Since CUDA 2.0.
@@ -125,13 +125,13 @@ var procModuleLoadDataEx = proc{symbol: "cuModuleLoadDataEx", since: 2010, refs:
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleLoadFatBinary(fatCubin []byte) (module Module, err error) {
 	if len(fatCubin) == 0 {
-		return module, procModuleLoadFatBinary.invalid("fatCubin is empty")
+		return module, procModuleLoadFatBinary.Invalid("fatCubin is empty")
 	}
 	var frame struct {
 		module Module
 	}
 	cFatCubin := terminated(fatCubin)
-	err = procModuleLoadFatBinary.call(
+	err = procModuleLoadFatBinary.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.module)),
 		first(cFatCubin),
@@ -140,7 +140,7 @@ func ModuleLoadFatBinary(fatCubin []byte) (module Module, err error) {
 	return frame.module, err
 }
 
-var procModuleLoadFatBinary = proc{symbol: "cuModuleLoadFatBinary", since: 2000, refs: 0b1}
+var procModuleLoadFatBinary = proc{Library: &library, Symbol: "cuModuleLoadFatBinary", Since: 2000, Refs: 0b1}
 
 // ModuleUnload calls cuModuleUnload.
 // Since CUDA 2.0.
@@ -152,10 +152,10 @@ var procModuleLoadFatBinary = proc{symbol: "cuModuleLoadFatBinary", since: 2000,
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleUnload(hmod Module) error {
-	return procModuleUnload.call(nil, 0, word(hmod))
+	return procModuleUnload.Call(nil, 0, word(hmod))
 }
 
-var procModuleUnload = proc{symbol: "cuModuleUnload", since: 2000}
+var procModuleUnload = proc{Library: &library, Symbol: "cuModuleUnload", Since: 2000}
 
 // ModuleGetLoadingMode calls cuModuleGetLoadingMode.
 // Since CUDA 11.7.
@@ -169,11 +169,11 @@ func ModuleGetLoadingMode() (mode ModuleLoadingMode, err error) {
 	var frame struct {
 		mode ModuleLoadingMode
 	}
-	err = procModuleGetLoadingMode.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.mode)))
+	err = procModuleGetLoadingMode.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.mode)))
 	return frame.mode, err
 }
 
-var procModuleGetLoadingMode = proc{symbol: "cuModuleGetLoadingMode", since: 11070, refs: 0b1}
+var procModuleGetLoadingMode = proc{Library: &library, Symbol: "cuModuleGetLoadingMode", Since: 11070, Refs: 0b1}
 
 // ModuleGetFunction calls cuModuleGetFunction.
 // Since CUDA 2.0.
@@ -185,13 +185,13 @@ var procModuleGetLoadingMode = proc{symbol: "cuModuleGetLoadingMode", since: 110
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleGetFunction(hmod Module, name string) (hfunc Function, err error) {
 	if hasNUL(name) {
-		return hfunc, procModuleGetFunction.invalid("name holds a NUL")
+		return hfunc, procModuleGetFunction.Invalid("name holds a NUL")
 	}
 	var frame struct {
 		hfunc Function
 	}
 	cName := cString(name, false)
-	err = procModuleGetFunction.call(
+	err = procModuleGetFunction.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.hfunc)),
 		word(hmod),
@@ -201,7 +201,7 @@ func ModuleGetFunction(hmod Module, name string) (hfunc Function, err error) {
 	return frame.hfunc, err
 }
 
-var procModuleGetFunction = proc{symbol: "cuModuleGetFunction", since: 2000, refs: 0b1}
+var procModuleGetFunction = proc{Library: &library, Symbol: "cuModuleGetFunction", Since: 2000, Refs: 0b1}
 
 // ModuleGetGlobal calls cuModuleGetGlobal_v2.
 // Since CUDA 3.2.
@@ -213,14 +213,14 @@ var procModuleGetFunction = proc{symbol: "cuModuleGetFunction", since: 2000, ref
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleGetGlobal(hmod Module, name string) (dptr DevicePtr, bytes uint64, err error) {
 	if hasNUL(name) {
-		return dptr, bytes, procModuleGetGlobal.invalid("name holds a NUL")
+		return dptr, bytes, procModuleGetGlobal.Invalid("name holds a NUL")
 	}
 	var frame struct {
 		dptr  DevicePtr
 		bytes uint64
 	}
 	cName := cString(name, false)
-	err = procModuleGetGlobal.call(
+	err = procModuleGetGlobal.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		at(unsafe.Offsetof(frame.bytes)),
@@ -231,7 +231,7 @@ func ModuleGetGlobal(hmod Module, name string) (dptr DevicePtr, bytes uint64, er
 	return frame.dptr, frame.bytes, err
 }
 
-var procModuleGetGlobal = proc{symbol: "cuModuleGetGlobal_v2", since: 3020, refs: 0b11}
+var procModuleGetGlobal = proc{Library: &library, Symbol: "cuModuleGetGlobal_v2", Since: 3020, Refs: 0b11}
 
 // LinkCreate calls cuLinkCreate_v2.
 // Since CUDA 6.5.
@@ -251,7 +251,7 @@ func LinkCreate(numOptions uint32, options *JITOption, optionValues *uintptr) (s
 	var frame struct {
 		stateOut LinkState
 	}
-	err = procLinkCreate.call(
+	err = procLinkCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(numOptions),
 		pointer(unsafe.Pointer(options)),
@@ -263,7 +263,7 @@ func LinkCreate(numOptions uint32, options *JITOption, optionValues *uintptr) (s
 	return frame.stateOut, err
 }
 
-var procLinkCreate = proc{symbol: "cuLinkCreate_v2", since: 6050, refs: 0b1000}
+var procLinkCreate = proc{Library: &library, Symbol: "cuLinkCreate_v2", Since: 6050, Refs: 0b1000}
 
 // LinkAddData calls cuLinkAddData_v2.
 // Since CUDA 6.5.
@@ -279,16 +279,16 @@ var procLinkCreate = proc{symbol: "cuLinkCreate_v2", since: 6050, refs: 0b1000}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func LinkAddData(state LinkState, typ JITInputType, data []byte, name string, options []JITOption, optionValues []uintptr) (err error) {
 	if hasNUL(name) {
-		return procLinkAddData.invalid("name holds a NUL")
+		return procLinkAddData.Invalid("name holds a NUL")
 	}
 	if len(options) > math.MaxInt32 {
-		return procLinkAddData.invalid("options is too long for its 32-bit count")
+		return procLinkAddData.Invalid("options is too long for its 32-bit count")
 	}
 	if len(optionValues) != len(options) {
-		return procLinkAddData.wrongLength("optionValues", len(optionValues), len(options))
+		return procLinkAddData.WrongLength("optionValues", len(optionValues), len(options))
 	}
 	cName := cString(name, true)
-	err = procLinkAddData.call(
+	err = procLinkAddData.Call(
 		nil, 0,
 		word(state),
 		word(typ),
@@ -306,7 +306,7 @@ func LinkAddData(state LinkState, typ JITInputType, data []byte, name string, op
 	return err
 }
 
-var procLinkAddData = proc{symbol: "cuLinkAddData_v2", since: 6050}
+var procLinkAddData = proc{Library: &library, Symbol: "cuLinkAddData_v2", Since: 6050}
 
 // LinkAddFile calls cuLinkAddFile_v2.
 // Since CUDA 6.5.
@@ -322,16 +322,16 @@ var procLinkAddData = proc{symbol: "cuLinkAddData_v2", since: 6050}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func LinkAddFile(state LinkState, typ JITInputType, path string, options []JITOption, optionValues []uintptr) (err error) {
 	if hasNUL(path) {
-		return procLinkAddFile.invalid("path holds a NUL")
+		return procLinkAddFile.Invalid("path holds a NUL")
 	}
 	if len(options) > math.MaxInt32 {
-		return procLinkAddFile.invalid("options is too long for its 32-bit count")
+		return procLinkAddFile.Invalid("options is too long for its 32-bit count")
 	}
 	if len(optionValues) != len(options) {
-		return procLinkAddFile.wrongLength("optionValues", len(optionValues), len(options))
+		return procLinkAddFile.WrongLength("optionValues", len(optionValues), len(options))
 	}
 	cPath := cString(path, false)
-	err = procLinkAddFile.call(
+	err = procLinkAddFile.Call(
 		nil, 0,
 		word(state),
 		word(typ),
@@ -346,7 +346,7 @@ func LinkAddFile(state LinkState, typ JITInputType, path string, options []JITOp
 	return err
 }
 
-var procLinkAddFile = proc{symbol: "cuLinkAddFile_v2", since: 6050}
+var procLinkAddFile = proc{Library: &library, Symbol: "cuLinkAddFile_v2", Since: 6050}
 
 // LinkComplete calls cuLinkComplete.
 // Since CUDA 5.5.
@@ -361,7 +361,7 @@ func LinkComplete(state LinkState) (cubinOut []byte, err error) {
 		cubinOut *byte
 		sizeOut  uint64
 	}
-	err = procLinkComplete.call(
+	err = procLinkComplete.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(state),
 		at(unsafe.Offsetof(frame.cubinOut)),
@@ -373,7 +373,7 @@ func LinkComplete(state LinkState) (cubinOut []byte, err error) {
 	return borrowed(frame.cubinOut, int(frame.sizeOut)), nil
 }
 
-var procLinkComplete = proc{symbol: "cuLinkComplete", since: 5050, refs: 0b110}
+var procLinkComplete = proc{Library: &library, Symbol: "cuLinkComplete", Since: 5050, Refs: 0b110}
 
 // LinkDestroy calls cuLinkDestroy.
 // Since CUDA 5.5.
@@ -384,10 +384,10 @@ var procLinkComplete = proc{symbol: "cuLinkComplete", since: 5050, refs: 0b110}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func LinkDestroy(state LinkState) error {
-	return procLinkDestroy.call(nil, 0, word(state))
+	return procLinkDestroy.Call(nil, 0, word(state))
 }
 
-var procLinkDestroy = proc{symbol: "cuLinkDestroy", since: 5050}
+var procLinkDestroy = proc{Library: &library, Symbol: "cuLinkDestroy", Since: 5050}
 
 // ModuleGetTexRef calls cuModuleGetTexRef.
 // Since CUDA 2.0.
@@ -401,13 +401,13 @@ var procLinkDestroy = proc{symbol: "cuLinkDestroy", since: 5050}
 // Deprecated: cuda.h marks it so.
 func ModuleGetTexRef(hmod Module, name string) (texRef TexRef, err error) {
 	if hasNUL(name) {
-		return texRef, procModuleGetTexRef.invalid("name holds a NUL")
+		return texRef, procModuleGetTexRef.Invalid("name holds a NUL")
 	}
 	var frame struct {
 		texRef TexRef
 	}
 	cName := cString(name, false)
-	err = procModuleGetTexRef.call(
+	err = procModuleGetTexRef.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.texRef)),
 		word(hmod),
@@ -417,7 +417,7 @@ func ModuleGetTexRef(hmod Module, name string) (texRef TexRef, err error) {
 	return frame.texRef, err
 }
 
-var procModuleGetTexRef = proc{symbol: "cuModuleGetTexRef", since: 2000, refs: 0b1}
+var procModuleGetTexRef = proc{Library: &library, Symbol: "cuModuleGetTexRef", Since: 2000, Refs: 0b1}
 
 // ModuleGetSurfRef calls cuModuleGetSurfRef.
 // Since CUDA 3.0.
@@ -431,13 +431,13 @@ var procModuleGetTexRef = proc{symbol: "cuModuleGetTexRef", since: 2000, refs: 0
 // Deprecated: cuda.h marks it so.
 func ModuleGetSurfRef(hmod Module, name string) (surfRef SurfRef, err error) {
 	if hasNUL(name) {
-		return surfRef, procModuleGetSurfRef.invalid("name holds a NUL")
+		return surfRef, procModuleGetSurfRef.Invalid("name holds a NUL")
 	}
 	var frame struct {
 		surfRef SurfRef
 	}
 	cName := cString(name, false)
-	err = procModuleGetSurfRef.call(
+	err = procModuleGetSurfRef.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.surfRef)),
 		word(hmod),
@@ -447,7 +447,7 @@ func ModuleGetSurfRef(hmod Module, name string) (surfRef SurfRef, err error) {
 	return frame.surfRef, err
 }
 
-var procModuleGetSurfRef = proc{symbol: "cuModuleGetSurfRef", since: 3000, refs: 0b1}
+var procModuleGetSurfRef = proc{Library: &library, Symbol: "cuModuleGetSurfRef", Since: 3000, Refs: 0b1}
 
 // ModuleGetFunctionCount calls cuModuleGetFunctionCount.
 // Since CUDA 12.4.
@@ -461,7 +461,7 @@ func ModuleGetFunctionCount(mod Module) (count uint32, err error) {
 	var frame struct {
 		count uint32
 	}
-	err = procModuleGetFunctionCount.call(
+	err = procModuleGetFunctionCount.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.count)),
 		word(mod),
@@ -469,7 +469,7 @@ func ModuleGetFunctionCount(mod Module) (count uint32, err error) {
 	return frame.count, err
 }
 
-var procModuleGetFunctionCount = proc{symbol: "cuModuleGetFunctionCount", since: 12040, refs: 0b1}
+var procModuleGetFunctionCount = proc{Library: &library, Symbol: "cuModuleGetFunctionCount", Since: 12040, Refs: 0b1}
 
 // ModuleEnumerateFunctions calls cuModuleEnumerateFunctions.
 // Since CUDA 12.4.
@@ -480,7 +480,7 @@ var procModuleGetFunctionCount = proc{symbol: "cuModuleGetFunctionCount", since:
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MODULE.html
 func ModuleEnumerateFunctions(mod Module) (functions []Function, err error) {
-	if err = procModuleEnumerateFunctions.resolve(); err != nil {
+	if err = procModuleEnumerateFunctions.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := ModuleGetFunctionCount(mod)
@@ -488,11 +488,11 @@ func ModuleEnumerateFunctions(mod Module) (functions []Function, err error) {
 		return nil, err
 	}
 	functions = make([]Function, counted)
-	err = procModuleEnumerateFunctions.call(nil, 0, first(functions), word(len(functions)), word(mod))
+	err = procModuleEnumerateFunctions.Call(nil, 0, first(functions), word(len(functions)), word(mod))
 	if err != nil {
 		return nil, err
 	}
 	return functions, nil
 }
 
-var procModuleEnumerateFunctions = proc{symbol: "cuModuleEnumerateFunctions", since: 12040}
+var procModuleEnumerateFunctions = proc{Library: &library, Symbol: "cuModuleEnumerateFunctions", Since: 12040}

@@ -15,13 +15,13 @@ import "unsafe"
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastCreate(prop *MulticastObjectProp) (mcHandle MemGenericAllocationHandle, err error) {
 	if prop == nil {
-		return mcHandle, procMulticastCreate.invalid("prop is nil")
+		return mcHandle, procMulticastCreate.Invalid("prop is nil")
 	}
 	var frame struct {
 		mcHandle MemGenericAllocationHandle
 		prop     MulticastObjectProp
 	}
-	err = procMulticastCreate.call(
+	err = procMulticastCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.mcHandle)),
 		in(&frame.prop, prop, unsafe.Offsetof(frame.prop)),
@@ -29,7 +29,7 @@ func MulticastCreate(prop *MulticastObjectProp) (mcHandle MemGenericAllocationHa
 	return frame.mcHandle, err
 }
 
-var procMulticastCreate = proc{symbol: "cuMulticastCreate", since: 12010, refs: 0b11}
+var procMulticastCreate = proc{Library: &library, Symbol: "cuMulticastCreate", Since: 12010, Refs: 0b11}
 
 // MulticastAddDevice calls cuMulticastAddDevice.
 // Since CUDA 12.1.
@@ -41,10 +41,10 @@ var procMulticastCreate = proc{symbol: "cuMulticastCreate", since: 12010, refs: 
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastAddDevice(mcHandle MemGenericAllocationHandle, dev Device) error {
-	return procMulticastAddDevice.call(nil, 0, word(mcHandle), word(dev))
+	return procMulticastAddDevice.Call(nil, 0, word(mcHandle), word(dev))
 }
 
-var procMulticastAddDevice = proc{symbol: "cuMulticastAddDevice", since: 12010}
+var procMulticastAddDevice = proc{Library: &library, Symbol: "cuMulticastAddDevice", Since: 12010}
 
 // MulticastBindMem calls cuMulticastBindMem.
 // Since CUDA 12.1.
@@ -57,7 +57,7 @@ var procMulticastAddDevice = proc{symbol: "cuMulticastAddDevice", since: 12010}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastBindMem(mcHandle MemGenericAllocationHandle, mcOffset uint64, memHandle MemGenericAllocationHandle, memOffset uint64, size uint64, flags uint64) error {
-	return procMulticastBindMem.call(
+	return procMulticastBindMem.Call(
 		nil, 0,
 		word(mcHandle),
 		word(mcOffset),
@@ -68,7 +68,7 @@ func MulticastBindMem(mcHandle MemGenericAllocationHandle, mcOffset uint64, memH
 	)
 }
 
-var procMulticastBindMem = proc{symbol: "cuMulticastBindMem", since: 12010}
+var procMulticastBindMem = proc{Library: &library, Symbol: "cuMulticastBindMem", Since: 12010}
 
 // MulticastBindAddr calls cuMulticastBindAddr.
 // Since CUDA 12.1.
@@ -81,7 +81,7 @@ var procMulticastBindMem = proc{symbol: "cuMulticastBindMem", since: 12010}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastBindAddr(mcHandle MemGenericAllocationHandle, mcOffset uint64, memptr DevicePtr, size uint64, flags uint64) error {
-	return procMulticastBindAddr.call(
+	return procMulticastBindAddr.Call(
 		nil, 0,
 		word(mcHandle),
 		word(mcOffset),
@@ -91,7 +91,7 @@ func MulticastBindAddr(mcHandle MemGenericAllocationHandle, mcOffset uint64, mem
 	)
 }
 
-var procMulticastBindAddr = proc{symbol: "cuMulticastBindAddr", since: 12010}
+var procMulticastBindAddr = proc{Library: &library, Symbol: "cuMulticastBindAddr", Since: 12010}
 
 // MulticastUnbind calls cuMulticastUnbind.
 // Since CUDA 12.1.
@@ -103,10 +103,10 @@ var procMulticastBindAddr = proc{symbol: "cuMulticastBindAddr", since: 12010}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastUnbind(mcHandle MemGenericAllocationHandle, dev Device, mcOffset uint64, size uint64) error {
-	return procMulticastUnbind.call(nil, 0, word(mcHandle), word(dev), word(mcOffset), word(size))
+	return procMulticastUnbind.Call(nil, 0, word(mcHandle), word(dev), word(mcOffset), word(size))
 }
 
-var procMulticastUnbind = proc{symbol: "cuMulticastUnbind", since: 12010}
+var procMulticastUnbind = proc{Library: &library, Symbol: "cuMulticastUnbind", Since: 12010}
 
 // MulticastGetGranularity calls cuMulticastGetGranularity.
 // Since CUDA 12.1.
@@ -119,13 +119,13 @@ var procMulticastUnbind = proc{symbol: "cuMulticastUnbind", since: 12010}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastGetGranularity(prop *MulticastObjectProp, option MulticastGranularityFlags) (granularity uint64, err error) {
 	if prop == nil {
-		return granularity, procMulticastGetGranularity.invalid("prop is nil")
+		return granularity, procMulticastGetGranularity.Invalid("prop is nil")
 	}
 	var frame struct {
 		granularity uint64
 		prop        MulticastObjectProp
 	}
-	err = procMulticastGetGranularity.call(
+	err = procMulticastGetGranularity.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.granularity)),
 		in(&frame.prop, prop, unsafe.Offsetof(frame.prop)),
@@ -134,7 +134,7 @@ func MulticastGetGranularity(prop *MulticastObjectProp, option MulticastGranular
 	return frame.granularity, err
 }
 
-var procMulticastGetGranularity = proc{symbol: "cuMulticastGetGranularity", since: 12010, refs: 0b11}
+var procMulticastGetGranularity = proc{Library: &library, Symbol: "cuMulticastGetGranularity", Since: 12010, Refs: 0b11}
 
 // MulticastBindMemV2 calls cuMulticastBindMem_v2.
 // Since CUDA 13.1.
@@ -147,7 +147,7 @@ var procMulticastGetGranularity = proc{symbol: "cuMulticastGetGranularity", sinc
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastBindMemV2(mcHandle MemGenericAllocationHandle, dev Device, mcOffset uint64, memHandle MemGenericAllocationHandle, memOffset uint64, size uint64, flags uint64) error {
-	return procMulticastBindMemV2.call(
+	return procMulticastBindMemV2.Call(
 		nil, 0,
 		word(mcHandle),
 		word(dev),
@@ -159,7 +159,7 @@ func MulticastBindMemV2(mcHandle MemGenericAllocationHandle, dev Device, mcOffse
 	)
 }
 
-var procMulticastBindMemV2 = proc{symbol: "cuMulticastBindMem_v2", since: 13010}
+var procMulticastBindMemV2 = proc{Library: &library, Symbol: "cuMulticastBindMem_v2", Since: 13010}
 
 // MulticastBindAddrV2 calls cuMulticastBindAddr_v2.
 // Since CUDA 13.1.
@@ -172,7 +172,7 @@ var procMulticastBindMemV2 = proc{symbol: "cuMulticastBindMem_v2", since: 13010}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MULTICAST.html
 func MulticastBindAddrV2(mcHandle MemGenericAllocationHandle, dev Device, mcOffset uint64, memptr DevicePtr, size uint64, flags uint64) error {
-	return procMulticastBindAddrV2.call(
+	return procMulticastBindAddrV2.Call(
 		nil, 0,
 		word(mcHandle),
 		word(dev),
@@ -183,4 +183,4 @@ func MulticastBindAddrV2(mcHandle MemGenericAllocationHandle, dev Device, mcOffs
 	)
 }
 
-var procMulticastBindAddrV2 = proc{symbol: "cuMulticastBindAddr_v2", since: 13010}
+var procMulticastBindAddrV2 = proc{Library: &library, Symbol: "cuMulticastBindAddr_v2", Since: 13010}

@@ -16,7 +16,7 @@ func OccupancyMaxActiveBlocksPerMultiprocessor(fn Function, blockSize int32, dyn
 	var frame struct {
 		numBlocks int32
 	}
-	err = procOccupancyMaxActiveBlocksPerMultiprocessor.call(
+	err = procOccupancyMaxActiveBlocksPerMultiprocessor.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.numBlocks)),
 		word(fn),
@@ -26,7 +26,7 @@ func OccupancyMaxActiveBlocksPerMultiprocessor(fn Function, blockSize int32, dyn
 	return frame.numBlocks, err
 }
 
-var procOccupancyMaxActiveBlocksPerMultiprocessor = proc{symbol: "cuOccupancyMaxActiveBlocksPerMultiprocessor", since: 6050, refs: 0b1}
+var procOccupancyMaxActiveBlocksPerMultiprocessor = proc{Library: &library, Symbol: "cuOccupancyMaxActiveBlocksPerMultiprocessor", Since: 6050, Refs: 0b1}
 
 // OccupancyMaxActiveBlocksPerMultiprocessorWithFlags calls cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.
 // Since CUDA 7.0.
@@ -40,7 +40,7 @@ func OccupancyMaxActiveBlocksPerMultiprocessorWithFlags(fn Function, blockSize i
 	var frame struct {
 		numBlocks int32
 	}
-	err = procOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.call(
+	err = procOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.numBlocks)),
 		word(fn),
@@ -51,7 +51,7 @@ func OccupancyMaxActiveBlocksPerMultiprocessorWithFlags(fn Function, blockSize i
 	return frame.numBlocks, err
 }
 
-var procOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = proc{symbol: "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", since: 7000, refs: 0b1}
+var procOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = proc{Library: &library, Symbol: "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", Since: 7000, Refs: 0b1}
 
 // OccupancyMaxPotentialBlockSize calls cuOccupancyMaxPotentialBlockSize.
 // Since CUDA 6.5.
@@ -68,7 +68,7 @@ func OccupancyMaxPotentialBlockSize(fn Function, blockSizeToDynamicSMemSize Occu
 		minGridSize int32
 		blockSize   int32
 	}
-	if err = procOccupancyMaxPotentialBlockSize.resolve(); err != nil {
+	if err = procOccupancyMaxPotentialBlockSize.Resolve(); err != nil {
 		return minGridSize, blockSize, err
 	}
 	var cBlockSizeToDynamicSMemSize Callback
@@ -77,7 +77,7 @@ func OccupancyMaxPotentialBlockSize(fn Function, blockSizeToDynamicSMemSize Occu
 		entryOccupancyB2DSize.enter(blockSizeToDynamicSMemSize)
 		defer entryOccupancyB2DSize.leave()
 	}
-	err = procOccupancyMaxPotentialBlockSize.call(
+	err = procOccupancyMaxPotentialBlockSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.minGridSize)),
 		at(unsafe.Offsetof(frame.blockSize)),
@@ -89,7 +89,7 @@ func OccupancyMaxPotentialBlockSize(fn Function, blockSizeToDynamicSMemSize Occu
 	return frame.minGridSize, frame.blockSize, err
 }
 
-var procOccupancyMaxPotentialBlockSize = proc{symbol: "cuOccupancyMaxPotentialBlockSize", since: 6050, refs: 0b11}
+var procOccupancyMaxPotentialBlockSize = proc{Library: &library, Symbol: "cuOccupancyMaxPotentialBlockSize", Since: 6050, Refs: 0b11}
 
 // OccupancyMaxPotentialBlockSizeWithFlags calls cuOccupancyMaxPotentialBlockSizeWithFlags.
 // Since CUDA 7.0.
@@ -106,7 +106,7 @@ func OccupancyMaxPotentialBlockSizeWithFlags(fn Function, blockSizeToDynamicSMem
 		minGridSize int32
 		blockSize   int32
 	}
-	if err = procOccupancyMaxPotentialBlockSizeWithFlags.resolve(); err != nil {
+	if err = procOccupancyMaxPotentialBlockSizeWithFlags.Resolve(); err != nil {
 		return minGridSize, blockSize, err
 	}
 	var cBlockSizeToDynamicSMemSize Callback
@@ -115,7 +115,7 @@ func OccupancyMaxPotentialBlockSizeWithFlags(fn Function, blockSizeToDynamicSMem
 		entryOccupancyB2DSize.enter(blockSizeToDynamicSMemSize)
 		defer entryOccupancyB2DSize.leave()
 	}
-	err = procOccupancyMaxPotentialBlockSizeWithFlags.call(
+	err = procOccupancyMaxPotentialBlockSizeWithFlags.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.minGridSize)),
 		at(unsafe.Offsetof(frame.blockSize)),
@@ -128,7 +128,7 @@ func OccupancyMaxPotentialBlockSizeWithFlags(fn Function, blockSizeToDynamicSMem
 	return frame.minGridSize, frame.blockSize, err
 }
 
-var procOccupancyMaxPotentialBlockSizeWithFlags = proc{symbol: "cuOccupancyMaxPotentialBlockSizeWithFlags", since: 7000, refs: 0b11}
+var procOccupancyMaxPotentialBlockSizeWithFlags = proc{Library: &library, Symbol: "cuOccupancyMaxPotentialBlockSizeWithFlags", Since: 7000, Refs: 0b11}
 
 // OccupancyAvailableDynamicSMemPerBlock calls cuOccupancyAvailableDynamicSMemPerBlock.
 // Since CUDA 10.2.
@@ -142,7 +142,7 @@ func OccupancyAvailableDynamicSMemPerBlock(fn Function, numBlocks int32, blockSi
 	var frame struct {
 		dynamicSmemSize uint64
 	}
-	err = procOccupancyAvailableDynamicSMemPerBlock.call(
+	err = procOccupancyAvailableDynamicSMemPerBlock.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dynamicSmemSize)),
 		word(fn),
@@ -152,7 +152,7 @@ func OccupancyAvailableDynamicSMemPerBlock(fn Function, numBlocks int32, blockSi
 	return frame.dynamicSmemSize, err
 }
 
-var procOccupancyAvailableDynamicSMemPerBlock = proc{symbol: "cuOccupancyAvailableDynamicSMemPerBlock", since: 10020, refs: 0b1}
+var procOccupancyAvailableDynamicSMemPerBlock = proc{Library: &library, Symbol: "cuOccupancyAvailableDynamicSMemPerBlock", Since: 10020, Refs: 0b1}
 
 // OccupancyMaxPotentialClusterSize calls cuOccupancyMaxPotentialClusterSize.
 // Since CUDA 11.7.
@@ -164,13 +164,13 @@ var procOccupancyAvailableDynamicSMemPerBlock = proc{symbol: "cuOccupancyAvailab
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__OCCUPANCY.html
 func OccupancyMaxPotentialClusterSize(fn Function, config *LaunchConfig) (clusterSize int32, err error) {
 	if config == nil {
-		return clusterSize, procOccupancyMaxPotentialClusterSize.invalid("config is nil")
+		return clusterSize, procOccupancyMaxPotentialClusterSize.Invalid("config is nil")
 	}
 	var frame struct {
 		config      LaunchConfig
 		clusterSize int32
 	}
-	err = procOccupancyMaxPotentialClusterSize.call(
+	err = procOccupancyMaxPotentialClusterSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.clusterSize)),
 		word(fn),
@@ -179,7 +179,7 @@ func OccupancyMaxPotentialClusterSize(fn Function, config *LaunchConfig) (cluste
 	return frame.clusterSize, err
 }
 
-var procOccupancyMaxPotentialClusterSize = proc{symbol: "cuOccupancyMaxPotentialClusterSize", since: 11070, refs: 0b101}
+var procOccupancyMaxPotentialClusterSize = proc{Library: &library, Symbol: "cuOccupancyMaxPotentialClusterSize", Since: 11070, Refs: 0b101}
 
 // OccupancyMaxActiveClusters calls cuOccupancyMaxActiveClusters.
 // Since CUDA 11.7.
@@ -192,13 +192,13 @@ var procOccupancyMaxPotentialClusterSize = proc{symbol: "cuOccupancyMaxPotential
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__OCCUPANCY.html
 func OccupancyMaxActiveClusters(fn Function, config *LaunchConfig) (numClusters int32, err error) {
 	if config == nil {
-		return numClusters, procOccupancyMaxActiveClusters.invalid("config is nil")
+		return numClusters, procOccupancyMaxActiveClusters.Invalid("config is nil")
 	}
 	var frame struct {
 		config      LaunchConfig
 		numClusters int32
 	}
-	err = procOccupancyMaxActiveClusters.call(
+	err = procOccupancyMaxActiveClusters.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.numClusters)),
 		word(fn),
@@ -207,4 +207,4 @@ func OccupancyMaxActiveClusters(fn Function, config *LaunchConfig) (numClusters 
 	return frame.numClusters, err
 }
 
-var procOccupancyMaxActiveClusters = proc{symbol: "cuOccupancyMaxActiveClusters", since: 11070, refs: 0b101}
+var procOccupancyMaxActiveClusters = proc{Library: &library, Symbol: "cuOccupancyMaxActiveClusters", Since: 11070, Refs: 0b101}

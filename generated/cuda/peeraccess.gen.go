@@ -20,7 +20,7 @@ func DeviceCanAccessPeer(dev Device, peerDev Device) (canAccessPeer int32, err e
 	var frame struct {
 		canAccessPeer int32
 	}
-	err = procDeviceCanAccessPeer.call(
+	err = procDeviceCanAccessPeer.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.canAccessPeer)),
 		word(dev),
@@ -29,7 +29,7 @@ func DeviceCanAccessPeer(dev Device, peerDev Device) (canAccessPeer int32, err e
 	return frame.canAccessPeer, err
 }
 
-var procDeviceCanAccessPeer = proc{symbol: "cuDeviceCanAccessPeer", since: 4000, refs: 0b1}
+var procDeviceCanAccessPeer = proc{Library: &library, Symbol: "cuDeviceCanAccessPeer", Since: 4000, Refs: 0b1}
 
 // CtxEnablePeerAccess calls cuCtxEnablePeerAccess.
 // Since CUDA 4.0.
@@ -41,10 +41,10 @@ var procDeviceCanAccessPeer = proc{symbol: "cuDeviceCanAccessPeer", since: 4000,
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__PEER__ACCESS.html
 func CtxEnablePeerAccess(peerContext Context, flags uint32) error {
-	return procCtxEnablePeerAccess.call(nil, 0, word(peerContext), word(flags))
+	return procCtxEnablePeerAccess.Call(nil, 0, word(peerContext), word(flags))
 }
 
-var procCtxEnablePeerAccess = proc{symbol: "cuCtxEnablePeerAccess", since: 4000}
+var procCtxEnablePeerAccess = proc{Library: &library, Symbol: "cuCtxEnablePeerAccess", Since: 4000}
 
 // CtxDisablePeerAccess calls cuCtxDisablePeerAccess.
 // Since CUDA 4.0.
@@ -55,10 +55,10 @@ var procCtxEnablePeerAccess = proc{symbol: "cuCtxEnablePeerAccess", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__PEER__ACCESS.html
 func CtxDisablePeerAccess(peerContext Context) error {
-	return procCtxDisablePeerAccess.call(nil, 0, word(peerContext))
+	return procCtxDisablePeerAccess.Call(nil, 0, word(peerContext))
 }
 
-var procCtxDisablePeerAccess = proc{symbol: "cuCtxDisablePeerAccess", since: 4000}
+var procCtxDisablePeerAccess = proc{Library: &library, Symbol: "cuCtxDisablePeerAccess", Since: 4000}
 
 // DeviceGetP2PAttribute calls cuDeviceGetP2PAttribute.
 // Since CUDA 8.0.
@@ -72,7 +72,7 @@ func DeviceGetP2PAttribute(attrib DeviceP2PAttribute, srcDevice Device, dstDevic
 	var frame struct {
 		value int32
 	}
-	err = procDeviceGetP2PAttribute.call(
+	err = procDeviceGetP2PAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.value)),
 		word(attrib),
@@ -82,7 +82,7 @@ func DeviceGetP2PAttribute(attrib DeviceP2PAttribute, srcDevice Device, dstDevic
 	return frame.value, err
 }
 
-var procDeviceGetP2PAttribute = proc{symbol: "cuDeviceGetP2PAttribute", since: 8000, refs: 0b1}
+var procDeviceGetP2PAttribute = proc{Library: &library, Symbol: "cuDeviceGetP2PAttribute", Since: 8000, Refs: 0b1}
 
 // DeviceGetP2PAtomicCapabilities calls cuDeviceGetP2PAtomicCapabilities.
 // Since CUDA 13.0.
@@ -94,10 +94,10 @@ var procDeviceGetP2PAttribute = proc{symbol: "cuDeviceGetP2PAttribute", since: 8
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__PEER__ACCESS.html
 func DeviceGetP2PAtomicCapabilities(operations []AtomicOperation, srcDevice Device, dstDevice Device) (capabilities []AtomicOperationCapability, err error) {
 	if len(operations) > math.MaxInt32 {
-		return nil, procDeviceGetP2PAtomicCapabilities.invalid("operations is too long for its 32-bit count")
+		return nil, procDeviceGetP2PAtomicCapabilities.Invalid("operations is too long for its 32-bit count")
 	}
 	capabilities = make([]AtomicOperationCapability, len(operations))
-	err = procDeviceGetP2PAtomicCapabilities.call(
+	err = procDeviceGetP2PAtomicCapabilities.Call(
 		nil, 0,
 		first(capabilities),
 		first(operations),
@@ -112,4 +112,4 @@ func DeviceGetP2PAtomicCapabilities(operations []AtomicOperation, srcDevice Devi
 	return capabilities, nil
 }
 
-var procDeviceGetP2PAtomicCapabilities = proc{symbol: "cuDeviceGetP2PAtomicCapabilities", since: 13000}
+var procDeviceGetP2PAtomicCapabilities = proc{Library: &library, Symbol: "cuDeviceGetP2PAtomicCapabilities", Since: 13000}

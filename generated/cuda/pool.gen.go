@@ -16,10 +16,10 @@ import (
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemFreeAsync(dptr DevicePtr, stream Stream) error {
-	return procMemFreeAsync.call(nil, 0, word(dptr), word(stream))
+	return procMemFreeAsync.Call(nil, 0, word(dptr), word(stream))
 }
 
-var procMemFreeAsync = proc{symbol: "cuMemFreeAsync", since: 11020}
+var procMemFreeAsync = proc{Library: &library, Symbol: "cuMemFreeAsync", Since: 11020}
 
 // MemAllocAsync calls cuMemAllocAsync.
 // Since CUDA 11.2.
@@ -34,7 +34,7 @@ func MemAllocAsync(bytesize uint64, stream Stream) (dptr DevicePtr, err error) {
 	var frame struct {
 		dptr DevicePtr
 	}
-	err = procMemAllocAsync.call(
+	err = procMemAllocAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		word(bytesize),
@@ -43,7 +43,7 @@ func MemAllocAsync(bytesize uint64, stream Stream) (dptr DevicePtr, err error) {
 	return frame.dptr, err
 }
 
-var procMemAllocAsync = proc{symbol: "cuMemAllocAsync", since: 11020, refs: 0b1}
+var procMemAllocAsync = proc{Library: &library, Symbol: "cuMemAllocAsync", Since: 11020, Refs: 0b1}
 
 // MemPoolTrimTo calls cuMemPoolTrimTo.
 // Since CUDA 11.2.
@@ -54,10 +54,10 @@ var procMemAllocAsync = proc{symbol: "cuMemAllocAsync", since: 11020, refs: 0b1}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemPoolTrimTo(pool MemoryPool, minBytesToKeep uint64) error {
-	return procMemPoolTrimTo.call(nil, 0, word(pool), word(minBytesToKeep))
+	return procMemPoolTrimTo.Call(nil, 0, word(pool), word(minBytesToKeep))
 }
 
-var procMemPoolTrimTo = proc{symbol: "cuMemPoolTrimTo", since: 11020}
+var procMemPoolTrimTo = proc{Library: &library, Symbol: "cuMemPoolTrimTo", Since: 11020}
 
 // MemPoolSetAttribute calls cuMemPoolSetAttribute.
 // Since CUDA 11.2.
@@ -71,7 +71,7 @@ func MemPoolSetAttribute(pool MemoryPool, attr MemPoolAttribute, value uint64) e
 	var frame struct {
 		value uint64
 	}
-	return procMemPoolSetAttribute.call(
+	return procMemPoolSetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pool),
 		word(attr),
@@ -79,7 +79,7 @@ func MemPoolSetAttribute(pool MemoryPool, attr MemPoolAttribute, value uint64) e
 	)
 }
 
-var procMemPoolSetAttribute = proc{symbol: "cuMemPoolSetAttribute", since: 11020, refs: 0b100}
+var procMemPoolSetAttribute = proc{Library: &library, Symbol: "cuMemPoolSetAttribute", Since: 11020, Refs: 0b100}
 
 // MemPoolGetAttribute calls cuMemPoolGetAttribute.
 // Since CUDA 11.2.
@@ -95,7 +95,7 @@ func MemPoolGetAttribute(pool MemoryPool, attr MemPoolAttribute) (value uint64, 
 	var frame struct {
 		value uint64
 	}
-	err = procMemPoolGetAttribute.call(
+	err = procMemPoolGetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(pool),
 		word(attr),
@@ -104,7 +104,7 @@ func MemPoolGetAttribute(pool MemoryPool, attr MemPoolAttribute) (value uint64, 
 	return frame.value, err
 }
 
-var procMemPoolGetAttribute = proc{symbol: "cuMemPoolGetAttribute", since: 11020, refs: 0b100}
+var procMemPoolGetAttribute = proc{Library: &library, Symbol: "cuMemPoolGetAttribute", Since: 11020, Refs: 0b100}
 
 // MemPoolSetAccess calls cuMemPoolSetAccess.
 // Since CUDA 11.2.
@@ -115,12 +115,12 @@ var procMemPoolGetAttribute = proc{symbol: "cuMemPoolGetAttribute", since: 11020
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemPoolSetAccess(pool MemoryPool, descs []MemAccessDesc) (err error) {
-	err = procMemPoolSetAccess.call(nil, 0, word(pool), first(descs), word(len(descs)))
+	err = procMemPoolSetAccess.Call(nil, 0, word(pool), first(descs), word(len(descs)))
 	runtime.KeepAlive(descs)
 	return err
 }
 
-var procMemPoolSetAccess = proc{symbol: "cuMemPoolSetAccess", since: 11020}
+var procMemPoolSetAccess = proc{Library: &library, Symbol: "cuMemPoolSetAccess", Since: 11020}
 
 // MemPoolGetAccess calls cuMemPoolGetAccess.
 // Since CUDA 11.2.
@@ -130,13 +130,13 @@ var procMemPoolSetAccess = proc{symbol: "cuMemPoolSetAccess", since: 11020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemPoolGetAccess(memPool MemoryPool, location *MemLocation) (flags MemAccessFlags, err error) {
 	if location == nil {
-		return flags, procMemPoolGetAccess.invalid("location is nil")
+		return flags, procMemPoolGetAccess.Invalid("location is nil")
 	}
 	var frame struct {
 		flags    MemAccessFlags
 		location MemLocation
 	}
-	err = procMemPoolGetAccess.call(
+	err = procMemPoolGetAccess.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.flags)),
 		word(memPool),
@@ -145,7 +145,7 @@ func MemPoolGetAccess(memPool MemoryPool, location *MemLocation) (flags MemAcces
 	return frame.flags, err
 }
 
-var procMemPoolGetAccess = proc{symbol: "cuMemPoolGetAccess", since: 11020, refs: 0b101}
+var procMemPoolGetAccess = proc{Library: &library, Symbol: "cuMemPoolGetAccess", Since: 11020, Refs: 0b101}
 
 // MemPoolCreate calls cuMemPoolCreate.
 // Since CUDA 11.2.
@@ -157,13 +157,13 @@ var procMemPoolGetAccess = proc{symbol: "cuMemPoolGetAccess", since: 11020, refs
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemPoolCreate(poolProps *MemPoolProps) (pool MemoryPool, err error) {
 	if poolProps == nil {
-		return pool, procMemPoolCreate.invalid("poolProps is nil")
+		return pool, procMemPoolCreate.Invalid("poolProps is nil")
 	}
 	var frame struct {
 		pool      MemoryPool
 		poolProps MemPoolProps
 	}
-	err = procMemPoolCreate.call(
+	err = procMemPoolCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pool)),
 		in(&frame.poolProps, poolProps, unsafe.Offsetof(frame.poolProps)),
@@ -171,7 +171,7 @@ func MemPoolCreate(poolProps *MemPoolProps) (pool MemoryPool, err error) {
 	return frame.pool, err
 }
 
-var procMemPoolCreate = proc{symbol: "cuMemPoolCreate", since: 11020, refs: 0b11}
+var procMemPoolCreate = proc{Library: &library, Symbol: "cuMemPoolCreate", Since: 11020, Refs: 0b11}
 
 // MemPoolDestroy calls cuMemPoolDestroy.
 // Since CUDA 11.2.
@@ -182,10 +182,10 @@ var procMemPoolCreate = proc{symbol: "cuMemPoolCreate", since: 11020, refs: 0b11
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemPoolDestroy(pool MemoryPool) error {
-	return procMemPoolDestroy.call(nil, 0, word(pool))
+	return procMemPoolDestroy.Call(nil, 0, word(pool))
 }
 
-var procMemPoolDestroy = proc{symbol: "cuMemPoolDestroy", since: 11020}
+var procMemPoolDestroy = proc{Library: &library, Symbol: "cuMemPoolDestroy", Since: 11020}
 
 // MemAllocFromPoolAsync calls cuMemAllocFromPoolAsync.
 // Since CUDA 11.2.
@@ -200,7 +200,7 @@ func MemAllocFromPoolAsync(bytesize uint64, pool MemoryPool, stream Stream) (dpt
 	var frame struct {
 		dptr DevicePtr
 	}
-	err = procMemAllocFromPoolAsync.call(
+	err = procMemAllocFromPoolAsync.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.dptr)),
 		word(bytesize),
@@ -210,7 +210,7 @@ func MemAllocFromPoolAsync(bytesize uint64, pool MemoryPool, stream Stream) (dpt
 	return frame.dptr, err
 }
 
-var procMemAllocFromPoolAsync = proc{symbol: "cuMemAllocFromPoolAsync", since: 11020, refs: 0b1}
+var procMemAllocFromPoolAsync = proc{Library: &library, Symbol: "cuMemAllocFromPoolAsync", Since: 11020, Refs: 0b1}
 
 // MemPoolExportToShareableHandle calls cuMemPoolExportToShareableHandle.
 // Since CUDA 11.2.
@@ -224,12 +224,12 @@ var procMemAllocFromPoolAsync = proc{symbol: "cuMemAllocFromPoolAsync", since: 1
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemPoolExportToShareableHandle(handle unsafe.Pointer, pool MemoryPool, handleType MemAllocationHandleType, flags uint64) (err error) {
-	err = procMemPoolExportToShareableHandle.call(nil, 0, pointer(handle), word(pool), word(handleType), word(flags))
+	err = procMemPoolExportToShareableHandle.Call(nil, 0, pointer(handle), word(pool), word(handleType), word(flags))
 	runtime.KeepAlive(handle)
 	return err
 }
 
-var procMemPoolExportToShareableHandle = proc{symbol: "cuMemPoolExportToShareableHandle", since: 11020}
+var procMemPoolExportToShareableHandle = proc{Library: &library, Symbol: "cuMemPoolExportToShareableHandle", Since: 11020}
 
 // MemPoolImportFromShareableHandle calls cuMemPoolImportFromShareableHandle.
 // Since CUDA 11.2.
@@ -246,7 +246,7 @@ func MemPoolImportFromShareableHandle(handle uintptr, handleType MemAllocationHa
 	var frame struct {
 		pool MemoryPool
 	}
-	err = procMemPoolImportFromShareableHandle.call(
+	err = procMemPoolImportFromShareableHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pool)),
 		word(handle),
@@ -256,7 +256,7 @@ func MemPoolImportFromShareableHandle(handle uintptr, handleType MemAllocationHa
 	return frame.pool, err
 }
 
-var procMemPoolImportFromShareableHandle = proc{symbol: "cuMemPoolImportFromShareableHandle", since: 11020, refs: 0b1}
+var procMemPoolImportFromShareableHandle = proc{Library: &library, Symbol: "cuMemPoolImportFromShareableHandle", Since: 11020, Refs: 0b1}
 
 // MemPoolExportPointer calls cuMemPoolExportPointer.
 // Since CUDA 11.2.
@@ -271,7 +271,7 @@ func MemPoolExportPointer(ptr DevicePtr) (shareData MemPoolPtrExportData, err er
 		_         [0]uint32
 		shareData MemPoolPtrExportData
 	}
-	err = procMemPoolExportPointer.call(
+	err = procMemPoolExportPointer.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.shareData)),
 		word(ptr),
@@ -279,7 +279,7 @@ func MemPoolExportPointer(ptr DevicePtr) (shareData MemPoolPtrExportData, err er
 	return frame.shareData, err
 }
 
-var procMemPoolExportPointer = proc{symbol: "cuMemPoolExportPointer", since: 11020, refs: 0b1}
+var procMemPoolExportPointer = proc{Library: &library, Symbol: "cuMemPoolExportPointer", Since: 11020, Refs: 0b1}
 
 // MemPoolImportPointer calls cuMemPoolImportPointer.
 // Since CUDA 11.2.
@@ -291,13 +291,13 @@ var procMemPoolExportPointer = proc{symbol: "cuMemPoolExportPointer", since: 110
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemPoolImportPointer(pool MemoryPool, shareData *MemPoolPtrExportData) (ptr DevicePtr, err error) {
 	if shareData == nil {
-		return ptr, procMemPoolImportPointer.invalid("shareData is nil")
+		return ptr, procMemPoolImportPointer.Invalid("shareData is nil")
 	}
 	var frame struct {
 		ptr       DevicePtr
 		shareData MemPoolPtrExportData
 	}
-	err = procMemPoolImportPointer.call(
+	err = procMemPoolImportPointer.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.ptr)),
 		word(pool),
@@ -306,7 +306,7 @@ func MemPoolImportPointer(pool MemoryPool, shareData *MemPoolPtrExportData) (ptr
 	return frame.ptr, err
 }
 
-var procMemPoolImportPointer = proc{symbol: "cuMemPoolImportPointer", since: 11020, refs: 0b101}
+var procMemPoolImportPointer = proc{Library: &library, Symbol: "cuMemPoolImportPointer", Since: 11020, Refs: 0b101}
 
 // MemGetDefaultMemPool calls cuMemGetDefaultMemPool.
 // Since CUDA 13.0.
@@ -319,13 +319,13 @@ var procMemPoolImportPointer = proc{symbol: "cuMemPoolImportPointer", since: 110
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemGetDefaultMemPool(location *MemLocation, typ MemAllocationType) (pool MemoryPool, err error) {
 	if location == nil {
-		return pool, procMemGetDefaultMemPool.invalid("location is nil")
+		return pool, procMemGetDefaultMemPool.Invalid("location is nil")
 	}
 	var frame struct {
 		pool     MemoryPool
 		location MemLocation
 	}
-	err = procMemGetDefaultMemPool.call(
+	err = procMemGetDefaultMemPool.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pool)),
 		in(&frame.location, location, unsafe.Offsetof(frame.location)),
@@ -334,7 +334,7 @@ func MemGetDefaultMemPool(location *MemLocation, typ MemAllocationType) (pool Me
 	return frame.pool, err
 }
 
-var procMemGetDefaultMemPool = proc{symbol: "cuMemGetDefaultMemPool", since: 13000, refs: 0b11}
+var procMemGetDefaultMemPool = proc{Library: &library, Symbol: "cuMemGetDefaultMemPool", Since: 13000, Refs: 0b11}
 
 // MemGetMemPool calls cuMemGetMemPool.
 // Since CUDA 13.0.
@@ -346,13 +346,13 @@ var procMemGetDefaultMemPool = proc{symbol: "cuMemGetDefaultMemPool", since: 130
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemGetMemPool(location *MemLocation, typ MemAllocationType) (pool MemoryPool, err error) {
 	if location == nil {
-		return pool, procMemGetMemPool.invalid("location is nil")
+		return pool, procMemGetMemPool.Invalid("location is nil")
 	}
 	var frame struct {
 		pool     MemoryPool
 		location MemLocation
 	}
-	err = procMemGetMemPool.call(
+	err = procMemGetMemPool.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pool)),
 		in(&frame.location, location, unsafe.Offsetof(frame.location)),
@@ -361,7 +361,7 @@ func MemGetMemPool(location *MemLocation, typ MemAllocationType) (pool MemoryPoo
 	return frame.pool, err
 }
 
-var procMemGetMemPool = proc{symbol: "cuMemGetMemPool", since: 13000, refs: 0b11}
+var procMemGetMemPool = proc{Library: &library, Symbol: "cuMemGetMemPool", Since: 13000, Refs: 0b11}
 
 // MemSetMemPool calls cuMemSetMemPool.
 // Since CUDA 13.0.
@@ -373,12 +373,12 @@ var procMemGetMemPool = proc{symbol: "cuMemGetMemPool", since: 13000, refs: 0b11
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__MALLOC__ASYNC.html
 func MemSetMemPool(location *MemLocation, typ MemAllocationType, pool MemoryPool) error {
 	if location == nil {
-		return procMemSetMemPool.invalid("location is nil")
+		return procMemSetMemPool.Invalid("location is nil")
 	}
 	var frame struct {
 		location MemLocation
 	}
-	return procMemSetMemPool.call(
+	return procMemSetMemPool.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.location, location, unsafe.Offsetof(frame.location)),
 		word(typ),
@@ -386,4 +386,4 @@ func MemSetMemPool(location *MemLocation, typ MemAllocationType, pool MemoryPool
 	)
 }
 
-var procMemSetMemPool = proc{symbol: "cuMemSetMemPool", since: 13000, refs: 0b1}
+var procMemSetMemPool = proc{Library: &library, Symbol: "cuMemSetMemPool", Since: 13000, Refs: 0b1}

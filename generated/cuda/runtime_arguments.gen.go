@@ -7,7 +7,16 @@ import (
 	"slices"
 	"strings"
 	"unsafe"
+
+	"github.com/cudagen/cudagen/generated/internal/ffi"
 )
+
+// FuncPtr is the address of a C function.
+type FuncPtr uintptr
+
+type word = ffi.Word
+
+func at(offset uintptr) word { return ffi.At(offset) }
 
 var escape struct {
 	never bool
@@ -88,17 +97,7 @@ func terminated(image []byte) []byte {
 	return append(slices.Clip(image), 0)
 }
 
-// goString copies a string that the library owns.
-func goString(p *byte) string {
-	if p == nil {
-		return ""
-	}
-	n := 0
-	for *(*byte)(unsafe.Add(unsafe.Pointer(p), n)) != 0 {
-		n++
-	}
-	return string(unsafe.Slice(p, n))
-}
+func goString(p *byte) string { return ffi.GoString(p) }
 
 // text returns the string in a buffer that the library has filled.
 func text(buffer []byte) string {

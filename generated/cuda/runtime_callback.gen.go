@@ -2,7 +2,11 @@
 
 package cuda
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/cudagen/cudagen/generated/internal/ffi"
+)
 
 // Callback is a Go function that C can call, for a struct that holds a function pointer and its user data.
 // The Register method of each callback type returns one.
@@ -38,7 +42,7 @@ type entry struct {
 }
 
 func entryOf[F any](e *entry, run F) FuncPtr {
-	e.once.Do(func() { e.ptr = newEntry(run) })
+	e.once.Do(func() { e.ptr = FuncPtr(ffi.NewEntry(run)) })
 	return e.ptr
 }
 

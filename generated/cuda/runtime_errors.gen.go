@@ -5,10 +5,26 @@ package cuda
 import (
 	"errors"
 	"fmt"
+
+	"github.com/cudagen/cudagen/generated/internal/ffi"
 )
 
 // Error implements error, so that a result code can be the target of [errors.Is].
 func (r Result) Error() string { return r.String() }
+
+// StatusCode returns the name of the C type that r is a value of, and its number.
+func (r Result) StatusCode() (cType string, code int64) { return statusType, int64(r) }
+
+// Is reports whether target is the same code in any package that cudagen has generated, so that [errors.Is] matches the
+// errors of one with the constants of another.
+func (r Result) Is(target error) bool {
+	other, ok := target.(interface{ StatusCode() (string, int64) })
+	if !ok {
+		return false
+	}
+	cType, code := other.StatusCode()
+	return cType == statusType && code == int64(r)
+}
 
 // Error is a call that reached the library and failed. One value may be returned many times, so do not change it.
 type Error struct {
@@ -16,12 +32,12 @@ type Error struct {
 	Result Result
 }
 
-func (e *Error) Error() string { return library.pkg + ": " + e.Func + ": " + e.Result.String() }
+func (e *Error) Error() string { return library.Package + ": " + e.Func + ": " + e.Result.String() }
 
 // Unwrap returns the result code.
 func (e *Error) Unwrap() error { return e.Result }
 
-// Version is a release, encoded as the driver reports it: 13020 for 13.2.
+// Version is a release of the library, encoded as the driver reports its own: 13020 for 13.2.
 type Version int32
 
 func (v Version) String() string { return fmt.Sprintf("%d.%d", v/1000, v%1000/10) }
@@ -40,41 +56,18 @@ func (e *VersionError) Error() string {
 	l := &library
 	switch {
 	case e.Need > e.Have:
-		return fmt.Sprintf("%s: %s needs %s %v, the %s provides %v", l.pkg, e.Func, l.product, e.Need, l.noun, e.Have)
+		return fmt.Sprintf("%s: %s needs %s %v, the %s provides %v", l.Package, e.Func, l.Product, e.Need, l.Noun, e.Have)
 	case e.changed:
-		return fmt.Sprintf("%s: %s may have another signature in %s %v; this function's documentation names the one to call", l.pkg, e.Func, l.product, e.Have)
+		return fmt.Sprintf("%s: %s may have another signature in %s %v; this function's documentation names the one to call", l.Package, e.Func, l.Product, e.Have)
 	}
-	return fmt.Sprintf("%s: the %s of %s %v does not export %s", l.pkg, l.noun, l.product, e.Have, e.Func)
+	return fmt.Sprintf("%s: the %s of %s %v does not export %s", l.Package, l.Noun, l.Product, e.Have, e.Func)
 }
 
 // Unwrap returns [errors.ErrUnsupported].
 func (e *VersionError) Unwrap() error { return errors.ErrUnsupported }
 
-// missingLibrary is the type of the error that no library could be loaded.
-type missingLibrary struct{}
+func newError(symbol string, status int32) error { return &Error{Func: symbol, Result: Result(status)} }
 
-func (missingLibrary) Error() string {
-	return library.pkg + ": no usable " + library.product + " " + library.noun
-}
-
-// fail returns the error of a result code. It keeps the last one, so that polling does not allocate.
-func (p *proc) fail(r Result) error {
-	e := p.lastError.Load()
-	if e == nil || e.Result != r {
-		e = &Error{Func: p.symbol, Result: r}
-		p.lastError.Store(e)
-	}
-	return e
-}
-
-// invalid returns the error of arguments that cannot be passed to C, unless the function is not available at all.
-func (p *proc) invalid(reason string) error {
-	if err := p.resolve(); err != nil {
-		return err
-	}
-	return fmt.Errorf("%s: %s: %s: %w", library.pkg, p.symbol, reason, library.invalid)
-}
-
-func (p *proc) wrongLength(name string, have, want int) error {
-	return p.invalid(fmt.Sprintf("%s has length %d, and the other arguments call for %d", name, have, want))
+func newVersionError(symbol string, need, have ffi.Release, changed bool) error {
+	return &VersionError{Func: symbol, Need: Version(need), Have: Version(have), changed: changed}
 }

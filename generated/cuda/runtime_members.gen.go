@@ -16,8 +16,14 @@ func (f bitField) bytes(record unsafe.Pointer) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(record, f.offset)), f.size)
 }
 
+// unit returns the bytes that hold the field, padded with zeros.
+func (f bitField) unit(record unsafe.Pointer) (w word) {
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&w)), 8), f.bytes(record))
+	return w
+}
+
 func (f bitField) unsigned(record unsafe.Pointer) uint64 {
-	return uint64(piece(f.bytes(record), 0, 8)) << (64 - f.shift - f.width) >> (64 - f.width)
+	return uint64(f.unit(record)) << (64 - f.shift - f.width) >> (64 - f.width)
 }
 
 func (f bitField) signed(record unsafe.Pointer) int64 {
@@ -26,7 +32,7 @@ func (f bitField) signed(record unsafe.Pointer) int64 {
 
 func (f bitField) set(record unsafe.Pointer, value word) {
 	mask := ^word(0) >> (64 - f.width) << f.shift
-	unit := piece(f.bytes(record), 0, 8)&^mask | value<<f.shift&mask
+	unit := f.unit(record)&^mask | value<<f.shift&mask
 	copy(f.bytes(record), unsafe.Slice((*byte)(unsafe.Pointer(&unit)), 8))
 }
 

@@ -20,7 +20,7 @@ func StreamCreate(flags StreamFlags) (stream Stream, err error) {
 	var frame struct {
 		stream Stream
 	}
-	err = procStreamCreate.call(
+	err = procStreamCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.stream)),
 		word(uint32(flags)),
@@ -28,7 +28,7 @@ func StreamCreate(flags StreamFlags) (stream Stream, err error) {
 	return frame.stream, err
 }
 
-var procStreamCreate = proc{symbol: "cuStreamCreate", since: 2000, refs: 0b1}
+var procStreamCreate = proc{Library: &library, Symbol: "cuStreamCreate", Since: 2000, Refs: 0b1}
 
 // StreamCreateWithPriority calls cuStreamCreateWithPriority.
 // Since CUDA 5.5.
@@ -43,7 +43,7 @@ func StreamCreateWithPriority(flags StreamFlags, priority int32) (stream Stream,
 	var frame struct {
 		stream Stream
 	}
-	err = procStreamCreateWithPriority.call(
+	err = procStreamCreateWithPriority.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.stream)),
 		word(uint32(flags)),
@@ -52,7 +52,7 @@ func StreamCreateWithPriority(flags StreamFlags, priority int32) (stream Stream,
 	return frame.stream, err
 }
 
-var procStreamCreateWithPriority = proc{symbol: "cuStreamCreateWithPriority", since: 5050, refs: 0b1}
+var procStreamCreateWithPriority = proc{Library: &library, Symbol: "cuStreamCreateWithPriority", Since: 5050, Refs: 0b1}
 
 // StreamGetPriority calls cuStreamGetPriority.
 // Since CUDA 5.5.
@@ -67,7 +67,7 @@ func StreamGetPriority(stream Stream) (priority int32, err error) {
 	var frame struct {
 		priority int32
 	}
-	err = procStreamGetPriority.call(
+	err = procStreamGetPriority.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.priority)),
@@ -75,7 +75,7 @@ func StreamGetPriority(stream Stream) (priority int32, err error) {
 	return frame.priority, err
 }
 
-var procStreamGetPriority = proc{symbol: "cuStreamGetPriority", since: 5050, refs: 0b10}
+var procStreamGetPriority = proc{Library: &library, Symbol: "cuStreamGetPriority", Since: 5050, Refs: 0b10}
 
 // StreamGetFlags calls cuStreamGetFlags.
 // Since CUDA 5.5.
@@ -90,7 +90,7 @@ func StreamGetFlags(stream Stream) (flags StreamFlags, err error) {
 	var frame struct {
 		flags StreamFlags
 	}
-	err = procStreamGetFlags.call(
+	err = procStreamGetFlags.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.flags)),
@@ -98,7 +98,7 @@ func StreamGetFlags(stream Stream) (flags StreamFlags, err error) {
 	return frame.flags, err
 }
 
-var procStreamGetFlags = proc{symbol: "cuStreamGetFlags", since: 5050, refs: 0b10}
+var procStreamGetFlags = proc{Library: &library, Symbol: "cuStreamGetFlags", Since: 5050, Refs: 0b10}
 
 // StreamGetID calls cuStreamGetId.
 // Since CUDA 12.0.
@@ -112,7 +112,7 @@ func StreamGetID(stream Stream) (streamID uint64, err error) {
 	var frame struct {
 		streamID uint64
 	}
-	err = procStreamGetID.call(
+	err = procStreamGetID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.streamID)),
@@ -120,7 +120,7 @@ func StreamGetID(stream Stream) (streamID uint64, err error) {
 	return frame.streamID, err
 }
 
-var procStreamGetID = proc{symbol: "cuStreamGetId", since: 12000, refs: 0b10}
+var procStreamGetID = proc{Library: &library, Symbol: "cuStreamGetId", Since: 12000, Refs: 0b10}
 
 // StreamGetCtx calls cuStreamGetCtx.
 // Since CUDA 9.2.
@@ -135,7 +135,7 @@ func StreamGetCtx(stream Stream) (pctx Context, err error) {
 	var frame struct {
 		pctx Context
 	}
-	err = procStreamGetCtx.call(
+	err = procStreamGetCtx.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.pctx)),
@@ -143,7 +143,7 @@ func StreamGetCtx(stream Stream) (pctx Context, err error) {
 	return frame.pctx, err
 }
 
-var procStreamGetCtx = proc{symbol: "cuStreamGetCtx", since: 9020, refs: 0b10}
+var procStreamGetCtx = proc{Library: &library, Symbol: "cuStreamGetCtx", Since: 9020, Refs: 0b10}
 
 // StreamWaitEvent calls cuStreamWaitEvent.
 // Since CUDA 3.2.
@@ -154,10 +154,10 @@ var procStreamGetCtx = proc{symbol: "cuStreamGetCtx", since: 9020, refs: 0b10}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamWaitEvent(stream Stream, event Event, flags EventWaitFlags) error {
-	return procStreamWaitEvent.call(nil, 0, word(stream), word(event), word(uint32(flags)))
+	return procStreamWaitEvent.Call(nil, 0, word(stream), word(event), word(uint32(flags)))
 }
 
-var procStreamWaitEvent = proc{symbol: "cuStreamWaitEvent", since: 3020}
+var procStreamWaitEvent = proc{Library: &library, Symbol: "cuStreamWaitEvent", Since: 3020}
 
 // StreamAddCallback calls cuStreamAddCallback.
 // Since CUDA 5.0.
@@ -172,21 +172,21 @@ var procStreamWaitEvent = proc{symbol: "cuStreamWaitEvent", since: 3020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamAddCallback(stream Stream, callback StreamCallback, flags uint32) (err error) {
 	if callback == nil {
-		return procStreamAddCallback.invalid("callback is nil")
+		return procStreamAddCallback.Invalid("callback is nil")
 	}
-	if err = procStreamAddCallback.resolve(); err != nil {
+	if err = procStreamAddCallback.Resolve(); err != nil {
 		return err
 	}
 	cCallback := callback.Register()
 	cCallback.releaseOnRun()
-	err = procStreamAddCallback.call(nil, 0, word(stream), word(cCallback.Func), word(cCallback.Data), word(flags))
+	err = procStreamAddCallback.Call(nil, 0, word(stream), word(cCallback.Func), word(cCallback.Data), word(flags))
 	if err != nil {
 		cCallback.Release()
 	}
 	return err
 }
 
-var procStreamAddCallback = proc{symbol: "cuStreamAddCallback", since: 5000}
+var procStreamAddCallback = proc{Library: &library, Symbol: "cuStreamAddCallback", Since: 5000}
 
 // StreamBeginCapture calls cuStreamBeginCapture_v2.
 // Since CUDA 10.1.
@@ -197,10 +197,10 @@ var procStreamAddCallback = proc{symbol: "cuStreamAddCallback", since: 5000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamBeginCapture(stream Stream, mode StreamCaptureMode) error {
-	return procStreamBeginCapture.call(nil, 0, word(stream), word(mode))
+	return procStreamBeginCapture.Call(nil, 0, word(stream), word(mode))
 }
 
-var procStreamBeginCapture = proc{symbol: "cuStreamBeginCapture_v2", since: 10010}
+var procStreamBeginCapture = proc{Library: &library, Symbol: "cuStreamBeginCapture_v2", Since: 10010}
 
 // ThreadExchangeStreamCaptureMode calls cuThreadExchangeStreamCaptureMode.
 // Since CUDA 10.1.
@@ -212,17 +212,17 @@ var procStreamBeginCapture = proc{symbol: "cuStreamBeginCapture_v2", since: 1001
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func ThreadExchangeStreamCaptureMode(mode *StreamCaptureMode) (err error) {
 	if mode == nil {
-		return procThreadExchangeStreamCaptureMode.invalid("mode is nil")
+		return procThreadExchangeStreamCaptureMode.Invalid("mode is nil")
 	}
 	var frame struct {
 		mode StreamCaptureMode
 	}
-	err = procThreadExchangeStreamCaptureMode.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.mode, mode, unsafe.Offsetof(frame.mode)))
+	err = procThreadExchangeStreamCaptureMode.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.mode, mode, unsafe.Offsetof(frame.mode)))
 	back(mode, &frame.mode)
 	return err
 }
 
-var procThreadExchangeStreamCaptureMode = proc{symbol: "cuThreadExchangeStreamCaptureMode", since: 10010, refs: 0b1}
+var procThreadExchangeStreamCaptureMode = proc{Library: &library, Symbol: "cuThreadExchangeStreamCaptureMode", Since: 10010, Refs: 0b1}
 
 // StreamEndCapture calls cuStreamEndCapture.
 // Since CUDA 10.0.
@@ -236,7 +236,7 @@ func StreamEndCapture(stream Stream) (graph Graph, err error) {
 	var frame struct {
 		graph Graph
 	}
-	err = procStreamEndCapture.call(
+	err = procStreamEndCapture.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.graph)),
@@ -244,7 +244,7 @@ func StreamEndCapture(stream Stream) (graph Graph, err error) {
 	return frame.graph, err
 }
 
-var procStreamEndCapture = proc{symbol: "cuStreamEndCapture", since: 10000, refs: 0b10}
+var procStreamEndCapture = proc{Library: &library, Symbol: "cuStreamEndCapture", Since: 10000, Refs: 0b10}
 
 // StreamIsCapturing calls cuStreamIsCapturing.
 // Since CUDA 10.0.
@@ -258,7 +258,7 @@ func StreamIsCapturing(stream Stream) (captureStatus StreamCaptureStatus, err er
 	var frame struct {
 		captureStatus StreamCaptureStatus
 	}
-	err = procStreamIsCapturing.call(
+	err = procStreamIsCapturing.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.captureStatus)),
@@ -266,7 +266,7 @@ func StreamIsCapturing(stream Stream) (captureStatus StreamCaptureStatus, err er
 	return frame.captureStatus, err
 }
 
-var procStreamIsCapturing = proc{symbol: "cuStreamIsCapturing", since: 10000, refs: 0b10}
+var procStreamIsCapturing = proc{Library: &library, Symbol: "cuStreamIsCapturing", Since: 10000, Refs: 0b10}
 
 // StreamGetCaptureInfo calls cuStreamGetCaptureInfo_v2.
 // Since CUDA 11.3.
@@ -288,7 +288,7 @@ func StreamGetCaptureInfo(stream Stream) (captureStatus StreamCaptureStatus, id 
 		numDependencies uint64
 		captureStatus   StreamCaptureStatus
 	}
-	err = procStreamGetCaptureInfo.call(
+	err = procStreamGetCaptureInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.captureStatus)),
@@ -303,7 +303,7 @@ func StreamGetCaptureInfo(stream Stream) (captureStatus StreamCaptureStatus, id 
 	return frame.captureStatus, frame.id, frame.graph, borrowed(frame.dependencies, int(frame.numDependencies)), nil
 }
 
-var procStreamGetCaptureInfo = proc{symbol: "cuStreamGetCaptureInfo_v2", since: 11030, refs: 0b111110}
+var procStreamGetCaptureInfo = proc{Library: &library, Symbol: "cuStreamGetCaptureInfo_v2", Since: 11030, Refs: 0b111110}
 
 // StreamUpdateCaptureDependencies calls cuStreamUpdateCaptureDependencies.
 // Since CUDA 11.3.
@@ -316,12 +316,12 @@ var procStreamGetCaptureInfo = proc{symbol: "cuStreamGetCaptureInfo_v2", since: 
 //
 // Deprecated: it left cuda.h in 13.0. Use [StreamUpdateCaptureDependenciesV2] where CUDA 12.3 can be relied on.
 func StreamUpdateCaptureDependencies(stream Stream, dependencies []GraphNode, flags StreamUpdateCaptureDependenciesFlags) (err error) {
-	err = procStreamUpdateCaptureDependencies.call(nil, 0, word(stream), first(dependencies), word(len(dependencies)), word(uint32(flags)))
+	err = procStreamUpdateCaptureDependencies.Call(nil, 0, word(stream), first(dependencies), word(len(dependencies)), word(uint32(flags)))
 	runtime.KeepAlive(dependencies)
 	return err
 }
 
-var procStreamUpdateCaptureDependencies = proc{symbol: "cuStreamUpdateCaptureDependencies", since: 11030}
+var procStreamUpdateCaptureDependencies = proc{Library: &library, Symbol: "cuStreamUpdateCaptureDependencies", Since: 11030}
 
 // StreamAttachMemAsync calls cuStreamAttachMemAsync.
 // Since CUDA 6.0.
@@ -333,10 +333,10 @@ var procStreamUpdateCaptureDependencies = proc{symbol: "cuStreamUpdateCaptureDep
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamAttachMemAsync(stream Stream, dptr DevicePtr, length uint64, flags MemAttachFlags) error {
-	return procStreamAttachMemAsync.call(nil, 0, word(stream), word(dptr), word(length), word(uint32(flags)))
+	return procStreamAttachMemAsync.Call(nil, 0, word(stream), word(dptr), word(length), word(uint32(flags)))
 }
 
-var procStreamAttachMemAsync = proc{symbol: "cuStreamAttachMemAsync", since: 6000}
+var procStreamAttachMemAsync = proc{Library: &library, Symbol: "cuStreamAttachMemAsync", Since: 6000}
 
 // StreamQuery calls cuStreamQuery.
 // Since CUDA 2.0.
@@ -348,10 +348,10 @@ var procStreamAttachMemAsync = proc{symbol: "cuStreamAttachMemAsync", since: 600
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamQuery(stream Stream) error {
-	return procStreamQuery.call(nil, 0, word(stream))
+	return procStreamQuery.Call(nil, 0, word(stream))
 }
 
-var procStreamQuery = proc{symbol: "cuStreamQuery", since: 2000}
+var procStreamQuery = proc{Library: &library, Symbol: "cuStreamQuery", Since: 2000}
 
 // StreamSynchronize calls cuStreamSynchronize.
 // Since CUDA 2.0.
@@ -362,10 +362,10 @@ var procStreamQuery = proc{symbol: "cuStreamQuery", since: 2000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamSynchronize(stream Stream) error {
-	return procStreamSynchronize.call(nil, 0, word(stream))
+	return procStreamSynchronize.Call(nil, 0, word(stream))
 }
 
-var procStreamSynchronize = proc{symbol: "cuStreamSynchronize", since: 2000}
+var procStreamSynchronize = proc{Library: &library, Symbol: "cuStreamSynchronize", Since: 2000}
 
 // StreamDestroy calls cuStreamDestroy_v2.
 // Since CUDA 4.0.
@@ -377,10 +377,10 @@ var procStreamSynchronize = proc{symbol: "cuStreamSynchronize", since: 2000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamDestroy(stream Stream) error {
-	return procStreamDestroy.call(nil, 0, word(stream))
+	return procStreamDestroy.Call(nil, 0, word(stream))
 }
 
-var procStreamDestroy = proc{symbol: "cuStreamDestroy_v2", since: 4000}
+var procStreamDestroy = proc{Library: &library, Symbol: "cuStreamDestroy_v2", Since: 4000}
 
 // StreamCopyAttributes calls cuStreamCopyAttributes.
 // Since CUDA 11.0.
@@ -391,10 +391,10 @@ var procStreamDestroy = proc{symbol: "cuStreamDestroy_v2", since: 4000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamCopyAttributes(dst Stream, src Stream) error {
-	return procStreamCopyAttributes.call(nil, 0, word(dst), word(src))
+	return procStreamCopyAttributes.Call(nil, 0, word(dst), word(src))
 }
 
-var procStreamCopyAttributes = proc{symbol: "cuStreamCopyAttributes", since: 11000}
+var procStreamCopyAttributes = proc{Library: &library, Symbol: "cuStreamCopyAttributes", Since: 11000}
 
 // StreamGetAttribute calls cuStreamGetAttribute.
 // Since CUDA 11.0.
@@ -408,7 +408,7 @@ func StreamGetAttribute(stream Stream, attr LaunchAttributeID) (value LaunchAttr
 	var frame struct {
 		value LaunchAttributeValue
 	}
-	err = procStreamGetAttribute.call(
+	err = procStreamGetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		word(attr),
@@ -417,7 +417,7 @@ func StreamGetAttribute(stream Stream, attr LaunchAttributeID) (value LaunchAttr
 	return frame.value, err
 }
 
-var procStreamGetAttribute = proc{symbol: "cuStreamGetAttribute", since: 11000, refs: 0b100}
+var procStreamGetAttribute = proc{Library: &library, Symbol: "cuStreamGetAttribute", Since: 11000, Refs: 0b100}
 
 // StreamSetAttribute calls cuStreamSetAttribute.
 // Since CUDA 11.0.
@@ -429,12 +429,12 @@ var procStreamGetAttribute = proc{symbol: "cuStreamGetAttribute", since: 11000, 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamSetAttribute(stream Stream, attr LaunchAttributeID, value *LaunchAttributeValue) error {
 	if value == nil {
-		return procStreamSetAttribute.invalid("value is nil")
+		return procStreamSetAttribute.Invalid("value is nil")
 	}
 	var frame struct {
 		value LaunchAttributeValue
 	}
-	return procStreamSetAttribute.call(
+	return procStreamSetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		word(attr),
@@ -442,7 +442,7 @@ func StreamSetAttribute(stream Stream, attr LaunchAttributeID, value *LaunchAttr
 	)
 }
 
-var procStreamSetAttribute = proc{symbol: "cuStreamSetAttribute", since: 11000, refs: 0b100}
+var procStreamSetAttribute = proc{Library: &library, Symbol: "cuStreamSetAttribute", Since: 11000, Refs: 0b100}
 
 // StreamBeginCaptureToGraph calls cuStreamBeginCaptureToGraph.
 // Since CUDA 12.3.
@@ -456,9 +456,9 @@ var procStreamSetAttribute = proc{symbol: "cuStreamSetAttribute", since: 11000, 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamBeginCaptureToGraph(stream Stream, graph Graph, dependencies []GraphNode, dependencyData []GraphEdgeData, mode StreamCaptureMode) (err error) {
 	if len(dependencyData) != len(dependencies) && len(dependencyData) != 0 {
-		return procStreamBeginCaptureToGraph.wrongLength("dependencyData", len(dependencyData), len(dependencies))
+		return procStreamBeginCaptureToGraph.WrongLength("dependencyData", len(dependencyData), len(dependencies))
 	}
-	err = procStreamBeginCaptureToGraph.call(
+	err = procStreamBeginCaptureToGraph.Call(
 		nil, 0,
 		word(stream),
 		word(graph),
@@ -472,7 +472,7 @@ func StreamBeginCaptureToGraph(stream Stream, graph Graph, dependencies []GraphN
 	return err
 }
 
-var procStreamBeginCaptureToGraph = proc{symbol: "cuStreamBeginCaptureToGraph", since: 12030}
+var procStreamBeginCaptureToGraph = proc{Library: &library, Symbol: "cuStreamBeginCaptureToGraph", Since: 12030}
 
 // StreamGetCaptureInfoV3 calls cuStreamGetCaptureInfo_v3.
 // Since CUDA 12.3.
@@ -494,7 +494,7 @@ func StreamGetCaptureInfoV3(stream Stream) (captureStatus StreamCaptureStatus, i
 		numDependencies uint64
 		captureStatus   StreamCaptureStatus
 	}
-	err = procStreamGetCaptureInfoV3.call(
+	err = procStreamGetCaptureInfoV3.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.captureStatus)),
@@ -510,7 +510,7 @@ func StreamGetCaptureInfoV3(stream Stream) (captureStatus StreamCaptureStatus, i
 	return frame.captureStatus, frame.id, frame.graph, borrowed(frame.dependencies, int(frame.numDependencies)), borrowed(frame.edgeData, int(frame.numDependencies)), nil
 }
 
-var procStreamGetCaptureInfoV3 = proc{symbol: "cuStreamGetCaptureInfo_v3", since: 12030, refs: 0b1111110}
+var procStreamGetCaptureInfoV3 = proc{Library: &library, Symbol: "cuStreamGetCaptureInfo_v3", Since: 12030, Refs: 0b1111110}
 
 // StreamUpdateCaptureDependenciesV2 calls cuStreamUpdateCaptureDependencies_v2.
 // Since CUDA 12.3.
@@ -524,9 +524,9 @@ var procStreamGetCaptureInfoV3 = proc{symbol: "cuStreamGetCaptureInfo_v3", since
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamUpdateCaptureDependenciesV2(stream Stream, dependencies []GraphNode, dependencyData []GraphEdgeData, flags StreamUpdateCaptureDependenciesFlags) (err error) {
 	if len(dependencyData) != len(dependencies) && len(dependencyData) != 0 {
-		return procStreamUpdateCaptureDependenciesV2.wrongLength("dependencyData", len(dependencyData), len(dependencies))
+		return procStreamUpdateCaptureDependenciesV2.WrongLength("dependencyData", len(dependencyData), len(dependencies))
 	}
-	err = procStreamUpdateCaptureDependenciesV2.call(
+	err = procStreamUpdateCaptureDependenciesV2.Call(
 		nil, 0,
 		word(stream),
 		first(dependencies),
@@ -539,7 +539,7 @@ func StreamUpdateCaptureDependenciesV2(stream Stream, dependencies []GraphNode, 
 	return err
 }
 
-var procStreamUpdateCaptureDependenciesV2 = proc{symbol: "cuStreamUpdateCaptureDependencies_v2", since: 12030}
+var procStreamUpdateCaptureDependenciesV2 = proc{Library: &library, Symbol: "cuStreamUpdateCaptureDependencies_v2", Since: 12030}
 
 // StreamGetCtxV2 calls cuStreamGetCtx_v2.
 // Since CUDA 12.5.
@@ -555,7 +555,7 @@ func StreamGetCtxV2(stream Stream) (ctx Context, greenCtx GreenCtx, err error) {
 		ctx      Context
 		greenCtx GreenCtx
 	}
-	err = procStreamGetCtxV2.call(
+	err = procStreamGetCtxV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.ctx)),
@@ -564,7 +564,7 @@ func StreamGetCtxV2(stream Stream) (ctx Context, greenCtx GreenCtx, err error) {
 	return frame.ctx, frame.greenCtx, err
 }
 
-var procStreamGetCtxV2 = proc{symbol: "cuStreamGetCtx_v2", since: 12050, refs: 0b110}
+var procStreamGetCtxV2 = proc{Library: &library, Symbol: "cuStreamGetCtx_v2", Since: 12050, Refs: 0b110}
 
 // StreamGetDevice calls cuStreamGetDevice.
 // Since CUDA 12.8.
@@ -579,7 +579,7 @@ func StreamGetDevice(stream Stream) (device Device, err error) {
 	var frame struct {
 		device Device
 	}
-	err = procStreamGetDevice.call(
+	err = procStreamGetDevice.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		at(unsafe.Offsetof(frame.device)),
@@ -587,7 +587,7 @@ func StreamGetDevice(stream Stream) (device Device, err error) {
 	return frame.device, err
 }
 
-var procStreamGetDevice = proc{symbol: "cuStreamGetDevice", since: 12080, refs: 0b10}
+var procStreamGetDevice = proc{Library: &library, Symbol: "cuStreamGetDevice", Since: 12080, Refs: 0b10}
 
 // StreamBeginCaptureToCIG calls cuStreamBeginCaptureToCig.
 // Since CUDA 13.2.
@@ -600,19 +600,19 @@ var procStreamGetDevice = proc{symbol: "cuStreamGetDevice", since: 12080, refs: 
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamBeginCaptureToCIG(stream Stream, streamCIGCaptureParams *StreamCIGCaptureParams) error {
 	if streamCIGCaptureParams == nil {
-		return procStreamBeginCaptureToCIG.invalid("streamCIGCaptureParams is nil")
+		return procStreamBeginCaptureToCIG.Invalid("streamCIGCaptureParams is nil")
 	}
 	var frame struct {
 		streamCIGCaptureParams StreamCIGCaptureParams
 	}
-	return procStreamBeginCaptureToCIG.call(
+	return procStreamBeginCaptureToCIG.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(stream),
 		in(&frame.streamCIGCaptureParams, streamCIGCaptureParams, unsafe.Offsetof(frame.streamCIGCaptureParams)),
 	)
 }
 
-var procStreamBeginCaptureToCIG = proc{symbol: "cuStreamBeginCaptureToCig", since: 13020, refs: 0b10}
+var procStreamBeginCaptureToCIG = proc{Library: &library, Symbol: "cuStreamBeginCaptureToCig", Since: 13020, Refs: 0b10}
 
 // StreamEndCaptureToCIG calls cuStreamEndCaptureToCig.
 // Since CUDA 13.2.
@@ -623,7 +623,7 @@ var procStreamBeginCaptureToCIG = proc{symbol: "cuStreamBeginCaptureToCig", sinc
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
 func StreamEndCaptureToCIG(stream Stream) error {
-	return procStreamEndCaptureToCIG.call(nil, 0, word(stream))
+	return procStreamEndCaptureToCIG.Call(nil, 0, word(stream))
 }
 
-var procStreamEndCaptureToCIG = proc{symbol: "cuStreamEndCaptureToCig", since: 13020}
+var procStreamEndCaptureToCIG = proc{Library: &library, Symbol: "cuStreamEndCaptureToCig", Since: 13020}

@@ -15,10 +15,10 @@ import "unsafe"
 //
 // Deprecated: cuda.h marks it so.
 func SurfRefSetArray(surfRef SurfRef, array Array, flags uint32) error {
-	return procSurfRefSetArray.call(nil, 0, word(surfRef), word(array), word(flags))
+	return procSurfRefSetArray.Call(nil, 0, word(surfRef), word(array), word(flags))
 }
 
-var procSurfRefSetArray = proc{symbol: "cuSurfRefSetArray", since: 3000}
+var procSurfRefSetArray = proc{Library: &library, Symbol: "cuSurfRefSetArray", Since: 3000}
 
 // SurfRefGetArray calls cuSurfRefGetArray.
 // Since CUDA 3.0.
@@ -34,7 +34,7 @@ func SurfRefGetArray(surfRef SurfRef) (array Array, err error) {
 	var frame struct {
 		array Array
 	}
-	err = procSurfRefGetArray.call(
+	err = procSurfRefGetArray.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.array)),
 		word(surfRef),
@@ -42,7 +42,7 @@ func SurfRefGetArray(surfRef SurfRef) (array Array, err error) {
 	return frame.array, err
 }
 
-var procSurfRefGetArray = proc{symbol: "cuSurfRefGetArray", since: 3000, refs: 0b1}
+var procSurfRefGetArray = proc{Library: &library, Symbol: "cuSurfRefGetArray", Since: 3000, Refs: 0b1}
 
 // SurfObjectCreate calls cuSurfObjectCreate.
 // Since CUDA 5.0.
@@ -54,13 +54,13 @@ var procSurfRefGetArray = proc{symbol: "cuSurfRefGetArray", since: 3000, refs: 0
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__SURFOBJECT.html
 func SurfObjectCreate(resDesc *ResourceDesc) (surfObject SurfObject, err error) {
 	if resDesc == nil {
-		return surfObject, procSurfObjectCreate.invalid("resDesc is nil")
+		return surfObject, procSurfObjectCreate.Invalid("resDesc is nil")
 	}
 	var frame struct {
 		surfObject SurfObject
 		resDesc    ResourceDesc
 	}
-	err = procSurfObjectCreate.call(
+	err = procSurfObjectCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.surfObject)),
 		in(&frame.resDesc, resDesc, unsafe.Offsetof(frame.resDesc)),
@@ -68,7 +68,7 @@ func SurfObjectCreate(resDesc *ResourceDesc) (surfObject SurfObject, err error) 
 	return frame.surfObject, err
 }
 
-var procSurfObjectCreate = proc{symbol: "cuSurfObjectCreate", since: 5000, refs: 0b11}
+var procSurfObjectCreate = proc{Library: &library, Symbol: "cuSurfObjectCreate", Since: 5000, Refs: 0b11}
 
 // SurfObjectDestroy calls cuSurfObjectDestroy.
 // Since CUDA 5.0.
@@ -79,10 +79,10 @@ var procSurfObjectCreate = proc{symbol: "cuSurfObjectCreate", since: 5000, refs:
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__SURFOBJECT.html
 func SurfObjectDestroy(surfObject SurfObject) error {
-	return procSurfObjectDestroy.call(nil, 0, word(surfObject))
+	return procSurfObjectDestroy.Call(nil, 0, word(surfObject))
 }
 
-var procSurfObjectDestroy = proc{symbol: "cuSurfObjectDestroy", since: 5000}
+var procSurfObjectDestroy = proc{Library: &library, Symbol: "cuSurfObjectDestroy", Since: 5000}
 
 // SurfObjectGetResourceDesc calls cuSurfObjectGetResourceDesc.
 // Since CUDA 5.0.
@@ -96,7 +96,7 @@ func SurfObjectGetResourceDesc(surfObject SurfObject) (resDesc ResourceDesc, err
 	var frame struct {
 		resDesc ResourceDesc
 	}
-	err = procSurfObjectGetResourceDesc.call(
+	err = procSurfObjectGetResourceDesc.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.resDesc)),
 		word(surfObject),
@@ -104,4 +104,4 @@ func SurfObjectGetResourceDesc(surfObject SurfObject) (resDesc ResourceDesc, err
 	return frame.resDesc, err
 }
 
-var procSurfObjectGetResourceDesc = proc{symbol: "cuSurfObjectGetResourceDesc", since: 5000, refs: 0b1}
+var procSurfObjectGetResourceDesc = proc{Library: &library, Symbol: "cuSurfObjectGetResourceDesc", Since: 5000, Refs: 0b1}

@@ -3,23 +3,24 @@
 package cuda
 
 // ErrNoDriver matches the error of every call when no driver can be loaded. That error says what was tried.
-var ErrNoDriver error = missingLibrary{}
+var ErrNoDriver error = missing{Of: &library}
+
+const statusType = "CUresult"
 
 var library = description{
-	advice:  "install NVIDIA's driver, start a container with its GPU (docker run --gpus all), or give the library's path to Load",
-	invalid: ErrInvalidValue,
-	linux: []string{
-		"libcuda.so.1",
-		"/usr/lib/wsl/lib/libcuda.so.1",
-	},
-	noun:           "driver",
-	pkg:            "cuda",
-	product:        "CUDA",
-	version:        "cuDriverGetVersion",
-	versionInParts: false,
-	windows: []string{
-		"nvcuda.dll",
-	},
+	Package:    "cuda",
+	Product:    "CUDA",
+	Noun:       "driver",
+	Header:     "cuda.h",
+	Advice:     "install NVIDIA's driver, start a container with its GPU (docker run --gpus all), or give the library's path to Load",
+	Linux:      []string{"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"},
+	Windows:    []string{"nvcuda.dll"},
+	WithDriver: true,
+	Oldest:     12000,
+	Version:    versionCall{Symbol: "cuDriverGetVersion", Form: "number", Major: 1000, Minor: 10},
+	Failure:    newError,
+	Refusal:    newVersionError,
+	Invalid:    ErrInvalidValue,
 }
 
 func procsOf(name string) []*proc {

@@ -21,19 +21,19 @@ import (
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TENSOR__MEMORY.html
 func TensorMapEncodeTiled(tensorMap *TensorMap, tensorDataType TensorMapDataType, globalAddress DevicePtr, globalDim []uint64, globalStrides []uint64, boxDim []uint32, elementStrides []uint32, interleave TensorMapInterleave, swizzle TensorMapSwizzle, l2Promotion TensorMapL2Promotion, oobFill TensorMapFloatOOBFill) (err error) {
 	if tensorMap == nil {
-		return procTensorMapEncodeTiled.invalid("tensorMap is nil")
+		return procTensorMapEncodeTiled.Invalid("tensorMap is nil")
 	}
 	if len(globalDim) > math.MaxInt32 {
-		return procTensorMapEncodeTiled.invalid("globalDim is too long for its 32-bit count")
+		return procTensorMapEncodeTiled.Invalid("globalDim is too long for its 32-bit count")
 	}
 	if len(globalStrides) != max(len(globalDim)-1, 0) {
-		return procTensorMapEncodeTiled.wrongLength("globalStrides", len(globalStrides), max(len(globalDim)-1, 0))
+		return procTensorMapEncodeTiled.WrongLength("globalStrides", len(globalStrides), max(len(globalDim)-1, 0))
 	}
 	if len(boxDim) != len(globalDim) {
-		return procTensorMapEncodeTiled.wrongLength("boxDim", len(boxDim), len(globalDim))
+		return procTensorMapEncodeTiled.WrongLength("boxDim", len(boxDim), len(globalDim))
 	}
 	if len(elementStrides) != len(globalDim) {
-		return procTensorMapEncodeTiled.wrongLength("elementStrides", len(elementStrides), len(globalDim))
+		return procTensorMapEncodeTiled.WrongLength("elementStrides", len(elementStrides), len(globalDim))
 	}
 	var frame struct {
 		tensorMap TensorMap
@@ -41,7 +41,7 @@ func TensorMapEncodeTiled(tensorMap *TensorMap, tensorDataType TensorMapDataType
 	if len(globalStrides) == 0 {
 		globalStrides = make([]uint64, 1)
 	}
-	err = procTensorMapEncodeTiled.call(
+	err = procTensorMapEncodeTiled.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.tensorMap, tensorMap, unsafe.Offsetof(frame.tensorMap)),
 		word(tensorDataType),
@@ -64,7 +64,7 @@ func TensorMapEncodeTiled(tensorMap *TensorMap, tensorDataType TensorMapDataType
 	return err
 }
 
-var procTensorMapEncodeTiled = proc{symbol: "cuTensorMapEncodeTiled", since: 12000, refs: 0b1}
+var procTensorMapEncodeTiled = proc{Library: &library, Symbol: "cuTensorMapEncodeTiled", Since: 12000, Refs: 0b1}
 
 // TensorMapEncodeIm2Col calls cuTensorMapEncodeIm2col.
 // Since CUDA 12.0.
@@ -79,22 +79,22 @@ var procTensorMapEncodeTiled = proc{symbol: "cuTensorMapEncodeTiled", since: 120
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TENSOR__MEMORY.html
 func TensorMapEncodeIm2Col(tensorMap *TensorMap, tensorDataType TensorMapDataType, globalAddress DevicePtr, globalDim []uint64, globalStrides []uint64, pixelBoxLowerCorner []int32, pixelBoxUpperCorner []int32, channelsPerPixel uint32, pixelsPerColumn uint32, elementStrides []uint32, interleave TensorMapInterleave, swizzle TensorMapSwizzle, l2Promotion TensorMapL2Promotion, oobFill TensorMapFloatOOBFill) (err error) {
 	if tensorMap == nil {
-		return procTensorMapEncodeIm2Col.invalid("tensorMap is nil")
+		return procTensorMapEncodeIm2Col.Invalid("tensorMap is nil")
 	}
 	if len(globalDim) > math.MaxInt32 {
-		return procTensorMapEncodeIm2Col.invalid("globalDim is too long for its 32-bit count")
+		return procTensorMapEncodeIm2Col.Invalid("globalDim is too long for its 32-bit count")
 	}
 	if len(globalStrides) != max(len(globalDim)-1, 0) {
-		return procTensorMapEncodeIm2Col.wrongLength("globalStrides", len(globalStrides), max(len(globalDim)-1, 0))
+		return procTensorMapEncodeIm2Col.WrongLength("globalStrides", len(globalStrides), max(len(globalDim)-1, 0))
 	}
 	if len(pixelBoxLowerCorner) != max(len(globalDim)-2, 0) {
-		return procTensorMapEncodeIm2Col.wrongLength("pixelBoxLowerCorner", len(pixelBoxLowerCorner), max(len(globalDim)-2, 0))
+		return procTensorMapEncodeIm2Col.WrongLength("pixelBoxLowerCorner", len(pixelBoxLowerCorner), max(len(globalDim)-2, 0))
 	}
 	if len(pixelBoxUpperCorner) != max(len(globalDim)-2, 0) {
-		return procTensorMapEncodeIm2Col.wrongLength("pixelBoxUpperCorner", len(pixelBoxUpperCorner), max(len(globalDim)-2, 0))
+		return procTensorMapEncodeIm2Col.WrongLength("pixelBoxUpperCorner", len(pixelBoxUpperCorner), max(len(globalDim)-2, 0))
 	}
 	if len(elementStrides) != len(globalDim) {
-		return procTensorMapEncodeIm2Col.wrongLength("elementStrides", len(elementStrides), len(globalDim))
+		return procTensorMapEncodeIm2Col.WrongLength("elementStrides", len(elementStrides), len(globalDim))
 	}
 	var frame struct {
 		tensorMap TensorMap
@@ -108,7 +108,7 @@ func TensorMapEncodeIm2Col(tensorMap *TensorMap, tensorDataType TensorMapDataTyp
 	if len(pixelBoxUpperCorner) == 0 {
 		pixelBoxUpperCorner = make([]int32, 1)
 	}
-	err = procTensorMapEncodeIm2Col.call(
+	err = procTensorMapEncodeIm2Col.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.tensorMap, tensorMap, unsafe.Offsetof(frame.tensorMap)),
 		word(tensorDataType),
@@ -135,7 +135,7 @@ func TensorMapEncodeIm2Col(tensorMap *TensorMap, tensorDataType TensorMapDataTyp
 	return err
 }
 
-var procTensorMapEncodeIm2Col = proc{symbol: "cuTensorMapEncodeIm2col", since: 12000, refs: 0b1}
+var procTensorMapEncodeIm2Col = proc{Library: &library, Symbol: "cuTensorMapEncodeIm2col", Since: 12000, Refs: 0b1}
 
 // TensorMapReplaceAddress calls cuTensorMapReplaceAddress.
 // Since CUDA 12.0.
@@ -147,12 +147,12 @@ var procTensorMapEncodeIm2Col = proc{symbol: "cuTensorMapEncodeIm2col", since: 1
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TENSOR__MEMORY.html
 func TensorMapReplaceAddress(tensorMap *TensorMap, globalAddress DevicePtr) (err error) {
 	if tensorMap == nil {
-		return procTensorMapReplaceAddress.invalid("tensorMap is nil")
+		return procTensorMapReplaceAddress.Invalid("tensorMap is nil")
 	}
 	var frame struct {
 		tensorMap TensorMap
 	}
-	err = procTensorMapReplaceAddress.call(
+	err = procTensorMapReplaceAddress.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.tensorMap, tensorMap, unsafe.Offsetof(frame.tensorMap)),
 		word(globalAddress),
@@ -161,7 +161,7 @@ func TensorMapReplaceAddress(tensorMap *TensorMap, globalAddress DevicePtr) (err
 	return err
 }
 
-var procTensorMapReplaceAddress = proc{symbol: "cuTensorMapReplaceAddress", since: 12000, refs: 0b1}
+var procTensorMapReplaceAddress = proc{Library: &library, Symbol: "cuTensorMapReplaceAddress", Since: 12000, Refs: 0b1}
 
 // TensorMapEncodeIm2ColWide calls cuTensorMapEncodeIm2colWide.
 // Since CUDA 12.8.
@@ -175,16 +175,16 @@ var procTensorMapReplaceAddress = proc{symbol: "cuTensorMapReplaceAddress", sinc
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TENSOR__MEMORY.html
 func TensorMapEncodeIm2ColWide(tensorMap *TensorMap, tensorDataType TensorMapDataType, globalAddress DevicePtr, globalDim []uint64, globalStrides []uint64, pixelBoxLowerCornerWidth int32, pixelBoxUpperCornerWidth int32, channelsPerPixel uint32, pixelsPerColumn uint32, elementStrides []uint32, interleave TensorMapInterleave, mode TensorMapIm2ColWideMode, swizzle TensorMapSwizzle, l2Promotion TensorMapL2Promotion, oobFill TensorMapFloatOOBFill) (err error) {
 	if tensorMap == nil {
-		return procTensorMapEncodeIm2ColWide.invalid("tensorMap is nil")
+		return procTensorMapEncodeIm2ColWide.Invalid("tensorMap is nil")
 	}
 	if len(globalDim) > math.MaxInt32 {
-		return procTensorMapEncodeIm2ColWide.invalid("globalDim is too long for its 32-bit count")
+		return procTensorMapEncodeIm2ColWide.Invalid("globalDim is too long for its 32-bit count")
 	}
 	if len(globalStrides) != max(len(globalDim)-1, 0) {
-		return procTensorMapEncodeIm2ColWide.wrongLength("globalStrides", len(globalStrides), max(len(globalDim)-1, 0))
+		return procTensorMapEncodeIm2ColWide.WrongLength("globalStrides", len(globalStrides), max(len(globalDim)-1, 0))
 	}
 	if len(elementStrides) != len(globalDim) {
-		return procTensorMapEncodeIm2ColWide.wrongLength("elementStrides", len(elementStrides), len(globalDim))
+		return procTensorMapEncodeIm2ColWide.WrongLength("elementStrides", len(elementStrides), len(globalDim))
 	}
 	var frame struct {
 		tensorMap TensorMap
@@ -192,7 +192,7 @@ func TensorMapEncodeIm2ColWide(tensorMap *TensorMap, tensorDataType TensorMapDat
 	if len(globalStrides) == 0 {
 		globalStrides = make([]uint64, 1)
 	}
-	err = procTensorMapEncodeIm2ColWide.call(
+	err = procTensorMapEncodeIm2ColWide.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.tensorMap, tensorMap, unsafe.Offsetof(frame.tensorMap)),
 		word(tensorDataType),
@@ -218,4 +218,4 @@ func TensorMapEncodeIm2ColWide(tensorMap *TensorMap, tensorDataType TensorMapDat
 	return err
 }
 
-var procTensorMapEncodeIm2ColWide = proc{symbol: "cuTensorMapEncodeIm2colWide", since: 12080, refs: 0b1}
+var procTensorMapEncodeIm2ColWide = proc{Library: &library, Symbol: "cuTensorMapEncodeIm2colWide", Since: 12080, Refs: 0b1}

@@ -18,10 +18,10 @@ import (
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetArray(texRef TexRef, array Array, flags uint32) error {
-	return procTexRefSetArray.call(nil, 0, word(texRef), word(array), word(flags))
+	return procTexRefSetArray.Call(nil, 0, word(texRef), word(array), word(flags))
 }
 
-var procTexRefSetArray = proc{symbol: "cuTexRefSetArray", since: 2000}
+var procTexRefSetArray = proc{Library: &library, Symbol: "cuTexRefSetArray", Since: 2000}
 
 // TexRefSetMipmappedArray calls cuTexRefSetMipmappedArray.
 // Since CUDA 5.0.
@@ -34,10 +34,10 @@ var procTexRefSetArray = proc{symbol: "cuTexRefSetArray", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetMipmappedArray(texRef TexRef, mipmappedArray MipmappedArray, flags uint32) error {
-	return procTexRefSetMipmappedArray.call(nil, 0, word(texRef), word(mipmappedArray), word(flags))
+	return procTexRefSetMipmappedArray.Call(nil, 0, word(texRef), word(mipmappedArray), word(flags))
 }
 
-var procTexRefSetMipmappedArray = proc{symbol: "cuTexRefSetMipmappedArray", since: 5000}
+var procTexRefSetMipmappedArray = proc{Library: &library, Symbol: "cuTexRefSetMipmappedArray", Since: 5000}
 
 // TexRefSetAddress calls cuTexRefSetAddress_v2.
 // Since CUDA 3.2.
@@ -53,7 +53,7 @@ func TexRefSetAddress(texRef TexRef, dptr DevicePtr, bytes uint64) (byteOffset u
 	var frame struct {
 		byteOffset uint64
 	}
-	err = procTexRefSetAddress.call(
+	err = procTexRefSetAddress.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.byteOffset)),
 		word(texRef),
@@ -63,7 +63,7 @@ func TexRefSetAddress(texRef TexRef, dptr DevicePtr, bytes uint64) (byteOffset u
 	return frame.byteOffset, err
 }
 
-var procTexRefSetAddress = proc{symbol: "cuTexRefSetAddress_v2", since: 3020, refs: 0b1}
+var procTexRefSetAddress = proc{Library: &library, Symbol: "cuTexRefSetAddress_v2", Since: 3020, Refs: 0b1}
 
 // TexRefSetAddress2D calls cuTexRefSetAddress2D_v3.
 // Since CUDA 4.1.
@@ -77,12 +77,12 @@ var procTexRefSetAddress = proc{symbol: "cuTexRefSetAddress_v2", since: 3020, re
 // Deprecated: cuda.h marks it so.
 func TexRefSetAddress2D(texRef TexRef, desc *ArrayDescriptor, dptr DevicePtr, pitch uint64) error {
 	if desc == nil {
-		return procTexRefSetAddress2D.invalid("desc is nil")
+		return procTexRefSetAddress2D.Invalid("desc is nil")
 	}
 	var frame struct {
 		desc ArrayDescriptor
 	}
-	return procTexRefSetAddress2D.call(
+	return procTexRefSetAddress2D.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(texRef),
 		in(&frame.desc, desc, unsafe.Offsetof(frame.desc)),
@@ -91,7 +91,7 @@ func TexRefSetAddress2D(texRef TexRef, desc *ArrayDescriptor, dptr DevicePtr, pi
 	)
 }
 
-var procTexRefSetAddress2D = proc{symbol: "cuTexRefSetAddress2D_v3", since: 4010, refs: 0b10}
+var procTexRefSetAddress2D = proc{Library: &library, Symbol: "cuTexRefSetAddress2D_v3", Since: 4010, Refs: 0b10}
 
 // TexRefSetFormat calls cuTexRefSetFormat.
 // Since CUDA 2.0.
@@ -104,10 +104,10 @@ var procTexRefSetAddress2D = proc{symbol: "cuTexRefSetAddress2D_v3", since: 4010
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetFormat(texRef TexRef, fmt ArrayFormat, numPackedComponents int32) error {
-	return procTexRefSetFormat.call(nil, 0, word(texRef), word(fmt), word(numPackedComponents))
+	return procTexRefSetFormat.Call(nil, 0, word(texRef), word(fmt), word(numPackedComponents))
 }
 
-var procTexRefSetFormat = proc{symbol: "cuTexRefSetFormat", since: 2000}
+var procTexRefSetFormat = proc{Library: &library, Symbol: "cuTexRefSetFormat", Since: 2000}
 
 // TexRefSetAddressMode calls cuTexRefSetAddressMode.
 // Since CUDA 2.0.
@@ -120,10 +120,10 @@ var procTexRefSetFormat = proc{symbol: "cuTexRefSetFormat", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetAddressMode(texRef TexRef, dim int32, am AddressMode) error {
-	return procTexRefSetAddressMode.call(nil, 0, word(texRef), word(dim), word(am))
+	return procTexRefSetAddressMode.Call(nil, 0, word(texRef), word(dim), word(am))
 }
 
-var procTexRefSetAddressMode = proc{symbol: "cuTexRefSetAddressMode", since: 2000}
+var procTexRefSetAddressMode = proc{Library: &library, Symbol: "cuTexRefSetAddressMode", Since: 2000}
 
 // TexRefSetFilterMode calls cuTexRefSetFilterMode.
 // Since CUDA 2.0.
@@ -136,10 +136,10 @@ var procTexRefSetAddressMode = proc{symbol: "cuTexRefSetAddressMode", since: 200
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetFilterMode(texRef TexRef, fm FilterMode) error {
-	return procTexRefSetFilterMode.call(nil, 0, word(texRef), word(fm))
+	return procTexRefSetFilterMode.Call(nil, 0, word(texRef), word(fm))
 }
 
-var procTexRefSetFilterMode = proc{symbol: "cuTexRefSetFilterMode", since: 2000}
+var procTexRefSetFilterMode = proc{Library: &library, Symbol: "cuTexRefSetFilterMode", Since: 2000}
 
 // TexRefSetMipmapFilterMode calls cuTexRefSetMipmapFilterMode.
 // Since CUDA 5.0.
@@ -152,10 +152,10 @@ var procTexRefSetFilterMode = proc{symbol: "cuTexRefSetFilterMode", since: 2000}
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetMipmapFilterMode(texRef TexRef, fm FilterMode) error {
-	return procTexRefSetMipmapFilterMode.call(nil, 0, word(texRef), word(fm))
+	return procTexRefSetMipmapFilterMode.Call(nil, 0, word(texRef), word(fm))
 }
 
-var procTexRefSetMipmapFilterMode = proc{symbol: "cuTexRefSetMipmapFilterMode", since: 5000}
+var procTexRefSetMipmapFilterMode = proc{Library: &library, Symbol: "cuTexRefSetMipmapFilterMode", Since: 5000}
 
 // TexRefSetMipmapLevelBias calls cuTexRefSetMipmapLevelBias.
 // Since CUDA 5.0.
@@ -168,10 +168,10 @@ var procTexRefSetMipmapFilterMode = proc{symbol: "cuTexRefSetMipmapFilterMode", 
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetMipmapLevelBias(texRef TexRef, bias float32) error {
-	return procTexRefSetMipmapLevelBias.call(nil, 0, word(texRef), word(math.Float32bits(bias)))
+	return procTexRefSetMipmapLevelBias.Call(nil, 0, word(texRef), word(math.Float32bits(bias)))
 }
 
-var procTexRefSetMipmapLevelBias = proc{symbol: "cuTexRefSetMipmapLevelBias", since: 5000, signature: &signature{args: []argument{{}, {float: true}}}}
+var procTexRefSetMipmapLevelBias = proc{Library: &library, Symbol: "cuTexRefSetMipmapLevelBias", Since: 5000, Signature: &signature{Args: []argument{{}, {Float: true}}}}
 
 // TexRefSetMipmapLevelClamp calls cuTexRefSetMipmapLevelClamp.
 // Since CUDA 5.0.
@@ -184,10 +184,10 @@ var procTexRefSetMipmapLevelBias = proc{symbol: "cuTexRefSetMipmapLevelBias", si
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetMipmapLevelClamp(texRef TexRef, minMipmapLevelClamp float32, maxMipmapLevelClamp float32) error {
-	return procTexRefSetMipmapLevelClamp.call(nil, 0, word(texRef), word(math.Float32bits(minMipmapLevelClamp)), word(math.Float32bits(maxMipmapLevelClamp)))
+	return procTexRefSetMipmapLevelClamp.Call(nil, 0, word(texRef), word(math.Float32bits(minMipmapLevelClamp)), word(math.Float32bits(maxMipmapLevelClamp)))
 }
 
-var procTexRefSetMipmapLevelClamp = proc{symbol: "cuTexRefSetMipmapLevelClamp", since: 5000, signature: &signature{args: []argument{{}, {float: true}, {float: true}}}}
+var procTexRefSetMipmapLevelClamp = proc{Library: &library, Symbol: "cuTexRefSetMipmapLevelClamp", Since: 5000, Signature: &signature{Args: []argument{{}, {Float: true}, {Float: true}}}}
 
 // TexRefSetMaxAnisotropy calls cuTexRefSetMaxAnisotropy.
 // Since CUDA 5.0.
@@ -200,10 +200,10 @@ var procTexRefSetMipmapLevelClamp = proc{symbol: "cuTexRefSetMipmapLevelClamp", 
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetMaxAnisotropy(texRef TexRef, maxAniso uint32) error {
-	return procTexRefSetMaxAnisotropy.call(nil, 0, word(texRef), word(maxAniso))
+	return procTexRefSetMaxAnisotropy.Call(nil, 0, word(texRef), word(maxAniso))
 }
 
-var procTexRefSetMaxAnisotropy = proc{symbol: "cuTexRefSetMaxAnisotropy", since: 5000}
+var procTexRefSetMaxAnisotropy = proc{Library: &library, Symbol: "cuTexRefSetMaxAnisotropy", Since: 5000}
 
 // TexRefSetBorderColor calls cuTexRefSetBorderColor.
 // Since CUDA 8.0.
@@ -219,14 +219,14 @@ func TexRefSetBorderColor(texRef TexRef, borderColor [4]float32) error {
 	var frame struct {
 		borderColor [4]float32
 	}
-	return procTexRefSetBorderColor.call(
+	return procTexRefSetBorderColor.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(texRef),
 		in(&frame.borderColor, &borderColor, unsafe.Offsetof(frame.borderColor)),
 	)
 }
 
-var procTexRefSetBorderColor = proc{symbol: "cuTexRefSetBorderColor", since: 8000, refs: 0b10}
+var procTexRefSetBorderColor = proc{Library: &library, Symbol: "cuTexRefSetBorderColor", Since: 8000, Refs: 0b10}
 
 // TexRefSetFlags calls cuTexRefSetFlags.
 // Since CUDA 2.0.
@@ -239,10 +239,10 @@ var procTexRefSetBorderColor = proc{symbol: "cuTexRefSetBorderColor", since: 800
 //
 // Deprecated: cuda.h marks it so.
 func TexRefSetFlags(texRef TexRef, flags TextureFlags) error {
-	return procTexRefSetFlags.call(nil, 0, word(texRef), word(uint32(flags)))
+	return procTexRefSetFlags.Call(nil, 0, word(texRef), word(uint32(flags)))
 }
 
-var procTexRefSetFlags = proc{symbol: "cuTexRefSetFlags", since: 2000}
+var procTexRefSetFlags = proc{Library: &library, Symbol: "cuTexRefSetFlags", Since: 2000}
 
 // TexRefGetAddress calls cuTexRefGetAddress_v2.
 // Since CUDA 3.2.
@@ -258,7 +258,7 @@ func TexRefGetAddress(texRef TexRef) (pdptr DevicePtr, err error) {
 	var frame struct {
 		pdptr DevicePtr
 	}
-	err = procTexRefGetAddress.call(
+	err = procTexRefGetAddress.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pdptr)),
 		word(texRef),
@@ -266,7 +266,7 @@ func TexRefGetAddress(texRef TexRef) (pdptr DevicePtr, err error) {
 	return frame.pdptr, err
 }
 
-var procTexRefGetAddress = proc{symbol: "cuTexRefGetAddress_v2", since: 3020, refs: 0b1}
+var procTexRefGetAddress = proc{Library: &library, Symbol: "cuTexRefGetAddress_v2", Since: 3020, Refs: 0b1}
 
 // TexRefGetArray calls cuTexRefGetArray.
 // Since CUDA 2.0.
@@ -282,7 +282,7 @@ func TexRefGetArray(texRef TexRef) (array Array, err error) {
 	var frame struct {
 		array Array
 	}
-	err = procTexRefGetArray.call(
+	err = procTexRefGetArray.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.array)),
 		word(texRef),
@@ -290,7 +290,7 @@ func TexRefGetArray(texRef TexRef) (array Array, err error) {
 	return frame.array, err
 }
 
-var procTexRefGetArray = proc{symbol: "cuTexRefGetArray", since: 2000, refs: 0b1}
+var procTexRefGetArray = proc{Library: &library, Symbol: "cuTexRefGetArray", Since: 2000, Refs: 0b1}
 
 // TexRefGetMipmappedArray calls cuTexRefGetMipmappedArray.
 // Since CUDA 5.0.
@@ -306,7 +306,7 @@ func TexRefGetMipmappedArray(texRef TexRef) (mipmappedArray MipmappedArray, err 
 	var frame struct {
 		mipmappedArray MipmappedArray
 	}
-	err = procTexRefGetMipmappedArray.call(
+	err = procTexRefGetMipmappedArray.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.mipmappedArray)),
 		word(texRef),
@@ -314,7 +314,7 @@ func TexRefGetMipmappedArray(texRef TexRef) (mipmappedArray MipmappedArray, err 
 	return frame.mipmappedArray, err
 }
 
-var procTexRefGetMipmappedArray = proc{symbol: "cuTexRefGetMipmappedArray", since: 5000, refs: 0b1}
+var procTexRefGetMipmappedArray = proc{Library: &library, Symbol: "cuTexRefGetMipmappedArray", Since: 5000, Refs: 0b1}
 
 // TexRefGetAddressMode calls cuTexRefGetAddressMode.
 // Since CUDA 2.0.
@@ -330,7 +330,7 @@ func TexRefGetAddressMode(texRef TexRef, dim int32) (pam AddressMode, err error)
 	var frame struct {
 		pam AddressMode
 	}
-	err = procTexRefGetAddressMode.call(
+	err = procTexRefGetAddressMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pam)),
 		word(texRef),
@@ -339,7 +339,7 @@ func TexRefGetAddressMode(texRef TexRef, dim int32) (pam AddressMode, err error)
 	return frame.pam, err
 }
 
-var procTexRefGetAddressMode = proc{symbol: "cuTexRefGetAddressMode", since: 2000, refs: 0b1}
+var procTexRefGetAddressMode = proc{Library: &library, Symbol: "cuTexRefGetAddressMode", Since: 2000, Refs: 0b1}
 
 // TexRefGetFilterMode calls cuTexRefGetFilterMode.
 // Since CUDA 2.0.
@@ -355,7 +355,7 @@ func TexRefGetFilterMode(texRef TexRef) (pfm FilterMode, err error) {
 	var frame struct {
 		pfm FilterMode
 	}
-	err = procTexRefGetFilterMode.call(
+	err = procTexRefGetFilterMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pfm)),
 		word(texRef),
@@ -363,7 +363,7 @@ func TexRefGetFilterMode(texRef TexRef) (pfm FilterMode, err error) {
 	return frame.pfm, err
 }
 
-var procTexRefGetFilterMode = proc{symbol: "cuTexRefGetFilterMode", since: 2000, refs: 0b1}
+var procTexRefGetFilterMode = proc{Library: &library, Symbol: "cuTexRefGetFilterMode", Since: 2000, Refs: 0b1}
 
 // TexRefGetFormat calls cuTexRefGetFormat.
 // Since CUDA 2.0.
@@ -380,7 +380,7 @@ func TexRefGetFormat(texRef TexRef) (format ArrayFormat, numChannels int32, err 
 		format      ArrayFormat
 		numChannels int32
 	}
-	err = procTexRefGetFormat.call(
+	err = procTexRefGetFormat.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.format)),
 		at(unsafe.Offsetof(frame.numChannels)),
@@ -389,7 +389,7 @@ func TexRefGetFormat(texRef TexRef) (format ArrayFormat, numChannels int32, err 
 	return frame.format, frame.numChannels, err
 }
 
-var procTexRefGetFormat = proc{symbol: "cuTexRefGetFormat", since: 2000, refs: 0b11}
+var procTexRefGetFormat = proc{Library: &library, Symbol: "cuTexRefGetFormat", Since: 2000, Refs: 0b11}
 
 // TexRefGetMipmapFilterMode calls cuTexRefGetMipmapFilterMode.
 // Since CUDA 5.0.
@@ -405,7 +405,7 @@ func TexRefGetMipmapFilterMode(texRef TexRef) (pfm FilterMode, err error) {
 	var frame struct {
 		pfm FilterMode
 	}
-	err = procTexRefGetMipmapFilterMode.call(
+	err = procTexRefGetMipmapFilterMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pfm)),
 		word(texRef),
@@ -413,7 +413,7 @@ func TexRefGetMipmapFilterMode(texRef TexRef) (pfm FilterMode, err error) {
 	return frame.pfm, err
 }
 
-var procTexRefGetMipmapFilterMode = proc{symbol: "cuTexRefGetMipmapFilterMode", since: 5000, refs: 0b1}
+var procTexRefGetMipmapFilterMode = proc{Library: &library, Symbol: "cuTexRefGetMipmapFilterMode", Since: 5000, Refs: 0b1}
 
 // TexRefGetMipmapLevelBias calls cuTexRefGetMipmapLevelBias.
 // Since CUDA 5.0.
@@ -429,7 +429,7 @@ func TexRefGetMipmapLevelBias(texRef TexRef) (pbias float32, err error) {
 	var frame struct {
 		pbias float32
 	}
-	err = procTexRefGetMipmapLevelBias.call(
+	err = procTexRefGetMipmapLevelBias.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pbias)),
 		word(texRef),
@@ -437,7 +437,7 @@ func TexRefGetMipmapLevelBias(texRef TexRef) (pbias float32, err error) {
 	return frame.pbias, err
 }
 
-var procTexRefGetMipmapLevelBias = proc{symbol: "cuTexRefGetMipmapLevelBias", since: 5000, refs: 0b1}
+var procTexRefGetMipmapLevelBias = proc{Library: &library, Symbol: "cuTexRefGetMipmapLevelBias", Since: 5000, Refs: 0b1}
 
 // TexRefGetMipmapLevelClamp calls cuTexRefGetMipmapLevelClamp.
 // Since CUDA 5.0.
@@ -454,7 +454,7 @@ func TexRefGetMipmapLevelClamp(texRef TexRef) (pminMipmapLevelClamp float32, pma
 		pminMipmapLevelClamp float32
 		pmaxMipmapLevelClamp float32
 	}
-	err = procTexRefGetMipmapLevelClamp.call(
+	err = procTexRefGetMipmapLevelClamp.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pminMipmapLevelClamp)),
 		at(unsafe.Offsetof(frame.pmaxMipmapLevelClamp)),
@@ -463,7 +463,7 @@ func TexRefGetMipmapLevelClamp(texRef TexRef) (pminMipmapLevelClamp float32, pma
 	return frame.pminMipmapLevelClamp, frame.pmaxMipmapLevelClamp, err
 }
 
-var procTexRefGetMipmapLevelClamp = proc{symbol: "cuTexRefGetMipmapLevelClamp", since: 5000, refs: 0b11}
+var procTexRefGetMipmapLevelClamp = proc{Library: &library, Symbol: "cuTexRefGetMipmapLevelClamp", Since: 5000, Refs: 0b11}
 
 // TexRefGetMaxAnisotropy calls cuTexRefGetMaxAnisotropy.
 // Since CUDA 5.0.
@@ -479,7 +479,7 @@ func TexRefGetMaxAnisotropy(texRef TexRef) (pmaxAniso int32, err error) {
 	var frame struct {
 		pmaxAniso int32
 	}
-	err = procTexRefGetMaxAnisotropy.call(
+	err = procTexRefGetMaxAnisotropy.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.pmaxAniso)),
 		word(texRef),
@@ -487,7 +487,7 @@ func TexRefGetMaxAnisotropy(texRef TexRef) (pmaxAniso int32, err error) {
 	return frame.pmaxAniso, err
 }
 
-var procTexRefGetMaxAnisotropy = proc{symbol: "cuTexRefGetMaxAnisotropy", since: 5000, refs: 0b1}
+var procTexRefGetMaxAnisotropy = proc{Library: &library, Symbol: "cuTexRefGetMaxAnisotropy", Since: 5000, Refs: 0b1}
 
 // TexRefGetBorderColor calls cuTexRefGetBorderColor.
 // Since CUDA 8.0.
@@ -503,7 +503,7 @@ func TexRefGetBorderColor(texRef TexRef) (borderColor [4]float32, err error) {
 	var frame struct {
 		borderColor [4]float32
 	}
-	err = procTexRefGetBorderColor.call(
+	err = procTexRefGetBorderColor.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.borderColor)),
 		word(texRef),
@@ -511,7 +511,7 @@ func TexRefGetBorderColor(texRef TexRef) (borderColor [4]float32, err error) {
 	return frame.borderColor, err
 }
 
-var procTexRefGetBorderColor = proc{symbol: "cuTexRefGetBorderColor", since: 8000, refs: 0b1}
+var procTexRefGetBorderColor = proc{Library: &library, Symbol: "cuTexRefGetBorderColor", Since: 8000, Refs: 0b1}
 
 // TexRefGetFlags calls cuTexRefGetFlags.
 // Since CUDA 2.0.
@@ -527,7 +527,7 @@ func TexRefGetFlags(texRef TexRef) (flags TextureFlags, err error) {
 	var frame struct {
 		flags TextureFlags
 	}
-	err = procTexRefGetFlags.call(
+	err = procTexRefGetFlags.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.flags)),
 		word(texRef),
@@ -535,7 +535,7 @@ func TexRefGetFlags(texRef TexRef) (flags TextureFlags, err error) {
 	return frame.flags, err
 }
 
-var procTexRefGetFlags = proc{symbol: "cuTexRefGetFlags", since: 2000, refs: 0b1}
+var procTexRefGetFlags = proc{Library: &library, Symbol: "cuTexRefGetFlags", Since: 2000, Refs: 0b1}
 
 // TexRefCreate calls cuTexRefCreate.
 // Since CUDA 2.0.
@@ -551,11 +551,11 @@ func TexRefCreate() (texRef TexRef, err error) {
 	var frame struct {
 		texRef TexRef
 	}
-	err = procTexRefCreate.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.texRef)))
+	err = procTexRefCreate.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.texRef)))
 	return frame.texRef, err
 }
 
-var procTexRefCreate = proc{symbol: "cuTexRefCreate", since: 2000, refs: 0b1}
+var procTexRefCreate = proc{Library: &library, Symbol: "cuTexRefCreate", Since: 2000, Refs: 0b1}
 
 // TexRefDestroy calls cuTexRefDestroy.
 // Since CUDA 2.0.
@@ -568,10 +568,10 @@ var procTexRefCreate = proc{symbol: "cuTexRefCreate", since: 2000, refs: 0b1}
 //
 // Deprecated: cuda.h marks it so.
 func TexRefDestroy(texRef TexRef) error {
-	return procTexRefDestroy.call(nil, 0, word(texRef))
+	return procTexRefDestroy.Call(nil, 0, word(texRef))
 }
 
-var procTexRefDestroy = proc{symbol: "cuTexRefDestroy", since: 2000}
+var procTexRefDestroy = proc{Library: &library, Symbol: "cuTexRefDestroy", Since: 2000}
 
 // TexObjectCreate calls cuTexObjectCreate.
 // Since CUDA 5.0.
@@ -585,10 +585,10 @@ var procTexRefDestroy = proc{symbol: "cuTexRefDestroy", since: 2000}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TEXOBJECT.html
 func TexObjectCreate(resDesc *ResourceDesc, texDesc *TextureDesc, resViewDesc *ResourceViewDesc) (texObject TexObject, err error) {
 	if resDesc == nil {
-		return texObject, procTexObjectCreate.invalid("resDesc is nil")
+		return texObject, procTexObjectCreate.Invalid("resDesc is nil")
 	}
 	if texDesc == nil {
-		return texObject, procTexObjectCreate.invalid("texDesc is nil")
+		return texObject, procTexObjectCreate.Invalid("texDesc is nil")
 	}
 	var frame struct {
 		texObject   TexObject
@@ -596,7 +596,7 @@ func TexObjectCreate(resDesc *ResourceDesc, texDesc *TextureDesc, resViewDesc *R
 		resViewDesc ResourceViewDesc
 		texDesc     TextureDesc
 	}
-	err = procTexObjectCreate.call(
+	err = procTexObjectCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.texObject)),
 		in(&frame.resDesc, resDesc, unsafe.Offsetof(frame.resDesc)),
@@ -606,7 +606,7 @@ func TexObjectCreate(resDesc *ResourceDesc, texDesc *TextureDesc, resViewDesc *R
 	return frame.texObject, err
 }
 
-var procTexObjectCreate = proc{symbol: "cuTexObjectCreate", since: 5000, refs: 0b1111}
+var procTexObjectCreate = proc{Library: &library, Symbol: "cuTexObjectCreate", Since: 5000, Refs: 0b1111}
 
 // TexObjectDestroy calls cuTexObjectDestroy.
 // Since CUDA 5.0.
@@ -617,10 +617,10 @@ var procTexObjectCreate = proc{symbol: "cuTexObjectCreate", since: 5000, refs: 0
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TEXOBJECT.html
 func TexObjectDestroy(texObject TexObject) error {
-	return procTexObjectDestroy.call(nil, 0, word(texObject))
+	return procTexObjectDestroy.Call(nil, 0, word(texObject))
 }
 
-var procTexObjectDestroy = proc{symbol: "cuTexObjectDestroy", since: 5000}
+var procTexObjectDestroy = proc{Library: &library, Symbol: "cuTexObjectDestroy", Since: 5000}
 
 // TexObjectGetResourceDesc calls cuTexObjectGetResourceDesc.
 // Since CUDA 5.0.
@@ -634,7 +634,7 @@ func TexObjectGetResourceDesc(texObject TexObject) (resDesc ResourceDesc, err er
 	var frame struct {
 		resDesc ResourceDesc
 	}
-	err = procTexObjectGetResourceDesc.call(
+	err = procTexObjectGetResourceDesc.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.resDesc)),
 		word(texObject),
@@ -642,7 +642,7 @@ func TexObjectGetResourceDesc(texObject TexObject) (resDesc ResourceDesc, err er
 	return frame.resDesc, err
 }
 
-var procTexObjectGetResourceDesc = proc{symbol: "cuTexObjectGetResourceDesc", since: 5000, refs: 0b1}
+var procTexObjectGetResourceDesc = proc{Library: &library, Symbol: "cuTexObjectGetResourceDesc", Since: 5000, Refs: 0b1}
 
 // TexObjectGetTextureDesc calls cuTexObjectGetTextureDesc.
 // Since CUDA 5.0.
@@ -656,7 +656,7 @@ func TexObjectGetTextureDesc(texObject TexObject) (texDesc TextureDesc, err erro
 	var frame struct {
 		texDesc TextureDesc
 	}
-	err = procTexObjectGetTextureDesc.call(
+	err = procTexObjectGetTextureDesc.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.texDesc)),
 		word(texObject),
@@ -664,7 +664,7 @@ func TexObjectGetTextureDesc(texObject TexObject) (texDesc TextureDesc, err erro
 	return frame.texDesc, err
 }
 
-var procTexObjectGetTextureDesc = proc{symbol: "cuTexObjectGetTextureDesc", since: 5000, refs: 0b1}
+var procTexObjectGetTextureDesc = proc{Library: &library, Symbol: "cuTexObjectGetTextureDesc", Since: 5000, Refs: 0b1}
 
 // TexObjectGetResourceViewDesc calls cuTexObjectGetResourceViewDesc.
 // Since CUDA 5.0.
@@ -678,7 +678,7 @@ func TexObjectGetResourceViewDesc(texObject TexObject) (resViewDesc ResourceView
 	var frame struct {
 		resViewDesc ResourceViewDesc
 	}
-	err = procTexObjectGetResourceViewDesc.call(
+	err = procTexObjectGetResourceViewDesc.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.resViewDesc)),
 		word(texObject),
@@ -686,4 +686,4 @@ func TexObjectGetResourceViewDesc(texObject TexObject) (resViewDesc ResourceView
 	return frame.resViewDesc, err
 }
 
-var procTexObjectGetResourceViewDesc = proc{symbol: "cuTexObjectGetResourceViewDesc", since: 5000, refs: 0b1}
+var procTexObjectGetResourceViewDesc = proc{Library: &library, Symbol: "cuTexObjectGetResourceViewDesc", Since: 5000, Refs: 0b1}

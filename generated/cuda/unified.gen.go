@@ -20,12 +20,12 @@ import (
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__UNIFIED.html
 func PointerGetAttribute(data unsafe.Pointer, attribute PointerAttribute, ptr DevicePtr) (err error) {
-	err = procPointerGetAttribute.call(nil, 0, pointer(data), word(attribute), word(ptr))
+	err = procPointerGetAttribute.Call(nil, 0, pointer(data), word(attribute), word(ptr))
 	runtime.KeepAlive(data)
 	return err
 }
 
-var procPointerGetAttribute = proc{symbol: "cuPointerGetAttribute", since: 4000}
+var procPointerGetAttribute = proc{Library: &library, Symbol: "cuPointerGetAttribute", Since: 4000}
 
 // MemPrefetchAsync calls cuMemPrefetchAsync.
 // Since CUDA 8.0.
@@ -38,10 +38,10 @@ var procPointerGetAttribute = proc{symbol: "cuPointerGetAttribute", since: 4000}
 //
 // Deprecated: it left cuda.h in 13.0. Use [MemPrefetchAsyncV2] where CUDA 12.2 can be relied on.
 func MemPrefetchAsync(devPtr DevicePtr, count uint64, dstDevice Device, stream Stream) error {
-	return procMemPrefetchAsync.call(nil, 0, word(devPtr), word(count), word(dstDevice), word(stream))
+	return procMemPrefetchAsync.Call(nil, 0, word(devPtr), word(count), word(dstDevice), word(stream))
 }
 
-var procMemPrefetchAsync = proc{symbol: "cuMemPrefetchAsync", since: 8000}
+var procMemPrefetchAsync = proc{Library: &library, Symbol: "cuMemPrefetchAsync", Since: 8000}
 
 // MemAdvise calls cuMemAdvise.
 // Since CUDA 8.0.
@@ -54,10 +54,10 @@ var procMemPrefetchAsync = proc{symbol: "cuMemPrefetchAsync", since: 8000}
 //
 // Deprecated: it left cuda.h in 13.0. Use [MemAdviseV2] where CUDA 12.2 can be relied on.
 func MemAdvise(devPtr DevicePtr, count uint64, advice MemAdvice, device Device) error {
-	return procMemAdvise.call(nil, 0, word(devPtr), word(count), word(advice), word(device))
+	return procMemAdvise.Call(nil, 0, word(devPtr), word(count), word(advice), word(device))
 }
 
-var procMemAdvise = proc{symbol: "cuMemAdvise", since: 8000}
+var procMemAdvise = proc{Library: &library, Symbol: "cuMemAdvise", Since: 8000}
 
 // MemRangeGetAttribute calls cuMemRangeGetAttribute.
 // Since CUDA 8.0.
@@ -70,7 +70,7 @@ var procMemAdvise = proc{symbol: "cuMemAdvise", since: 8000}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__UNIFIED.html
 func MemRangeGetAttribute(data []byte, attribute MemRangeAttribute, devPtr DevicePtr, count uint64) (err error) {
-	err = procMemRangeGetAttribute.call(
+	err = procMemRangeGetAttribute.Call(
 		nil, 0,
 		first(data),
 		word(len(data)),
@@ -82,7 +82,7 @@ func MemRangeGetAttribute(data []byte, attribute MemRangeAttribute, devPtr Devic
 	return err
 }
 
-var procMemRangeGetAttribute = proc{symbol: "cuMemRangeGetAttribute", since: 8000}
+var procMemRangeGetAttribute = proc{Library: &library, Symbol: "cuMemRangeGetAttribute", Since: 8000}
 
 // MemRangeGetAttributes calls cuMemRangeGetAttributes.
 // Since CUDA 8.0.
@@ -97,12 +97,12 @@ var procMemRangeGetAttribute = proc{symbol: "cuMemRangeGetAttribute", since: 800
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__UNIFIED.html
 func MemRangeGetAttributes(data []unsafe.Pointer, dataSizes []uint64, attributes []MemRangeAttribute, devPtr DevicePtr, count uint64) (err error) {
 	if len(dataSizes) != len(data) {
-		return procMemRangeGetAttributes.wrongLength("dataSizes", len(dataSizes), len(data))
+		return procMemRangeGetAttributes.WrongLength("dataSizes", len(dataSizes), len(data))
 	}
 	if len(attributes) != len(data) {
-		return procMemRangeGetAttributes.wrongLength("attributes", len(attributes), len(data))
+		return procMemRangeGetAttributes.WrongLength("attributes", len(attributes), len(data))
 	}
-	err = procMemRangeGetAttributes.call(
+	err = procMemRangeGetAttributes.Call(
 		nil, 0,
 		first(data),
 		first(dataSizes),
@@ -117,7 +117,7 @@ func MemRangeGetAttributes(data []unsafe.Pointer, dataSizes []uint64, attributes
 	return err
 }
 
-var procMemRangeGetAttributes = proc{symbol: "cuMemRangeGetAttributes", since: 8000}
+var procMemRangeGetAttributes = proc{Library: &library, Symbol: "cuMemRangeGetAttributes", Since: 8000}
 
 // PointerSetAttribute calls cuPointerSetAttribute.
 // Since CUDA 6.0.
@@ -132,7 +132,7 @@ func PointerSetAttribute(value uint64, attribute PointerAttribute, ptr DevicePtr
 	var frame struct {
 		value uint64
 	}
-	return procPointerSetAttribute.call(
+	return procPointerSetAttribute.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		in(&frame.value, &value, unsafe.Offsetof(frame.value)),
 		word(attribute),
@@ -140,7 +140,7 @@ func PointerSetAttribute(value uint64, attribute PointerAttribute, ptr DevicePtr
 	)
 }
 
-var procPointerSetAttribute = proc{symbol: "cuPointerSetAttribute", since: 6000, refs: 0b1}
+var procPointerSetAttribute = proc{Library: &library, Symbol: "cuPointerSetAttribute", Since: 6000, Refs: 0b1}
 
 // PointerGetAttributes calls cuPointerGetAttributes.
 // Since CUDA 7.0.
@@ -154,18 +154,18 @@ var procPointerSetAttribute = proc{symbol: "cuPointerSetAttribute", since: 6000,
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__UNIFIED.html
 func PointerGetAttributes(attributes []PointerAttribute, data []unsafe.Pointer, ptr DevicePtr) (err error) {
 	if len(attributes) > math.MaxInt32 {
-		return procPointerGetAttributes.invalid("attributes is too long for its 32-bit count")
+		return procPointerGetAttributes.Invalid("attributes is too long for its 32-bit count")
 	}
 	if len(data) != len(attributes) {
-		return procPointerGetAttributes.wrongLength("data", len(data), len(attributes))
+		return procPointerGetAttributes.WrongLength("data", len(data), len(attributes))
 	}
-	err = procPointerGetAttributes.call(nil, 0, word(len(attributes)), first(attributes), first(data), word(ptr))
+	err = procPointerGetAttributes.Call(nil, 0, word(len(attributes)), first(attributes), first(data), word(ptr))
 	runtime.KeepAlive(attributes)
 	runtime.KeepAlive(data)
 	return err
 }
 
-var procPointerGetAttributes = proc{symbol: "cuPointerGetAttributes", since: 7000}
+var procPointerGetAttributes = proc{Library: &library, Symbol: "cuPointerGetAttributes", Since: 7000}
 
 // MemPrefetchAsyncV2 calls cuMemPrefetchAsync_v2.
 // Since CUDA 12.2.
@@ -179,7 +179,7 @@ func MemPrefetchAsyncV2(devPtr DevicePtr, count uint64, location MemLocation, fl
 	var frame struct {
 		location MemLocation
 	}
-	return procMemPrefetchAsyncV2.call(
+	return procMemPrefetchAsyncV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(devPtr),
 		word(count),
@@ -189,7 +189,7 @@ func MemPrefetchAsyncV2(devPtr DevicePtr, count uint64, location MemLocation, fl
 	)
 }
 
-var procMemPrefetchAsyncV2 = proc{symbol: "cuMemPrefetchAsync_v2", since: 12020, refs: 0b100, signature: &signature{args: []argument{{}, {}, {size: 8}, {}, {}}}}
+var procMemPrefetchAsyncV2 = proc{Library: &library, Symbol: "cuMemPrefetchAsync_v2", Since: 12020, Refs: 0b100, Signature: &signature{Args: []argument{{}, {}, {Size: 8}, {}, {}}}}
 
 // MemAdviseV2 calls cuMemAdvise_v2.
 // Since CUDA 12.2.
@@ -203,7 +203,7 @@ func MemAdviseV2(devPtr DevicePtr, count uint64, advice MemAdvice, location MemL
 	var frame struct {
 		location MemLocation
 	}
-	return procMemAdviseV2.call(
+	return procMemAdviseV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(devPtr),
 		word(count),
@@ -212,7 +212,7 @@ func MemAdviseV2(devPtr DevicePtr, count uint64, advice MemAdvice, location MemL
 	)
 }
 
-var procMemAdviseV2 = proc{symbol: "cuMemAdvise_v2", since: 12020, refs: 0b1000, signature: &signature{args: []argument{{}, {}, {}, {size: 8}}}}
+var procMemAdviseV2 = proc{Library: &library, Symbol: "cuMemAdvise_v2", Since: 12020, Refs: 0b1000, Signature: &signature{Args: []argument{{}, {}, {}, {Size: 8}}}}
 
 // MemPrefetchBatchAsync calls cuMemPrefetchBatchAsync.
 // Since CUDA 13.0.
@@ -224,12 +224,12 @@ var procMemAdviseV2 = proc{symbol: "cuMemAdvise_v2", since: 12020, refs: 0b1000,
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__UNIFIED.html
 func MemPrefetchBatchAsync(dptrs []DevicePtr, sizes []uint64, prefetchLocs []MemLocation, prefetchLocIdxs []uint64, flags uint64, stream Stream) (err error) {
 	if len(sizes) != len(dptrs) {
-		return procMemPrefetchBatchAsync.wrongLength("sizes", len(sizes), len(dptrs))
+		return procMemPrefetchBatchAsync.WrongLength("sizes", len(sizes), len(dptrs))
 	}
 	if len(prefetchLocIdxs) != len(prefetchLocs) {
-		return procMemPrefetchBatchAsync.wrongLength("prefetchLocIdxs", len(prefetchLocIdxs), len(prefetchLocs))
+		return procMemPrefetchBatchAsync.WrongLength("prefetchLocIdxs", len(prefetchLocIdxs), len(prefetchLocs))
 	}
-	err = procMemPrefetchBatchAsync.call(
+	err = procMemPrefetchBatchAsync.Call(
 		nil, 0,
 		first(dptrs),
 		first(sizes),
@@ -247,7 +247,7 @@ func MemPrefetchBatchAsync(dptrs []DevicePtr, sizes []uint64, prefetchLocs []Mem
 	return err
 }
 
-var procMemPrefetchBatchAsync = proc{symbol: "cuMemPrefetchBatchAsync", since: 13000}
+var procMemPrefetchBatchAsync = proc{Library: &library, Symbol: "cuMemPrefetchBatchAsync", Since: 13000}
 
 // MemDiscardBatchAsync calls cuMemDiscardBatchAsync.
 // Since CUDA 13.0.
@@ -259,9 +259,9 @@ var procMemPrefetchBatchAsync = proc{symbol: "cuMemPrefetchBatchAsync", since: 1
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__UNIFIED.html
 func MemDiscardBatchAsync(dptrs []DevicePtr, sizes []uint64, flags uint64, stream Stream) (err error) {
 	if len(sizes) != len(dptrs) {
-		return procMemDiscardBatchAsync.wrongLength("sizes", len(sizes), len(dptrs))
+		return procMemDiscardBatchAsync.WrongLength("sizes", len(sizes), len(dptrs))
 	}
-	err = procMemDiscardBatchAsync.call(
+	err = procMemDiscardBatchAsync.Call(
 		nil, 0,
 		first(dptrs),
 		first(sizes),
@@ -274,7 +274,7 @@ func MemDiscardBatchAsync(dptrs []DevicePtr, sizes []uint64, flags uint64, strea
 	return err
 }
 
-var procMemDiscardBatchAsync = proc{symbol: "cuMemDiscardBatchAsync", since: 13000}
+var procMemDiscardBatchAsync = proc{Library: &library, Symbol: "cuMemDiscardBatchAsync", Since: 13000}
 
 // MemDiscardAndPrefetchBatchAsync calls cuMemDiscardAndPrefetchBatchAsync.
 // Since CUDA 13.0.
@@ -286,12 +286,12 @@ var procMemDiscardBatchAsync = proc{symbol: "cuMemDiscardBatchAsync", since: 130
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__UNIFIED.html
 func MemDiscardAndPrefetchBatchAsync(dptrs []DevicePtr, sizes []uint64, prefetchLocs []MemLocation, prefetchLocIdxs []uint64, flags uint64, stream Stream) (err error) {
 	if len(sizes) != len(dptrs) {
-		return procMemDiscardAndPrefetchBatchAsync.wrongLength("sizes", len(sizes), len(dptrs))
+		return procMemDiscardAndPrefetchBatchAsync.WrongLength("sizes", len(sizes), len(dptrs))
 	}
 	if len(prefetchLocIdxs) != len(prefetchLocs) {
-		return procMemDiscardAndPrefetchBatchAsync.wrongLength("prefetchLocIdxs", len(prefetchLocIdxs), len(prefetchLocs))
+		return procMemDiscardAndPrefetchBatchAsync.WrongLength("prefetchLocIdxs", len(prefetchLocIdxs), len(prefetchLocs))
 	}
-	err = procMemDiscardAndPrefetchBatchAsync.call(
+	err = procMemDiscardAndPrefetchBatchAsync.Call(
 		nil, 0,
 		first(dptrs),
 		first(sizes),
@@ -309,4 +309,4 @@ func MemDiscardAndPrefetchBatchAsync(dptrs []DevicePtr, sizes []uint64, prefetch
 	return err
 }
 
-var procMemDiscardAndPrefetchBatchAsync = proc{symbol: "cuMemDiscardAndPrefetchBatchAsync", since: 13000}
+var procMemDiscardAndPrefetchBatchAsync = proc{Library: &library, Symbol: "cuMemDiscardAndPrefetchBatchAsync", Since: 13000}

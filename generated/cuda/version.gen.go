@@ -16,8 +16,8 @@ func DriverGetVersion() (driverVersion int32, err error) {
 	var frame struct {
 		driverVersion int32
 	}
-	err = procDriverGetVersion.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.driverVersion)))
+	err = procDriverGetVersion.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.driverVersion)))
 	return frame.driverVersion, err
 }
 
-var procDriverGetVersion = proc{symbol: "cuDriverGetVersion", since: 2020, refs: 0b1}
+var procDriverGetVersion = proc{Library: &library, Symbol: "cuDriverGetVersion", Since: 2020, Refs: 0b1}

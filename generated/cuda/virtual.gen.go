@@ -21,7 +21,7 @@ func MemAddressReserve(size uint64, alignment uint64, addr DevicePtr, flags uint
 	var frame struct {
 		ptr DevicePtr
 	}
-	err = procMemAddressReserve.call(
+	err = procMemAddressReserve.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.ptr)),
 		word(size),
@@ -32,7 +32,7 @@ func MemAddressReserve(size uint64, alignment uint64, addr DevicePtr, flags uint
 	return frame.ptr, err
 }
 
-var procMemAddressReserve = proc{symbol: "cuMemAddressReserve", since: 10020, refs: 0b1}
+var procMemAddressReserve = proc{Library: &library, Symbol: "cuMemAddressReserve", Since: 10020, Refs: 0b1}
 
 // MemAddressFree calls cuMemAddressFree.
 // Since CUDA 10.2.
@@ -44,10 +44,10 @@ var procMemAddressReserve = proc{symbol: "cuMemAddressReserve", since: 10020, re
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemAddressFree(ptr DevicePtr, size uint64) error {
-	return procMemAddressFree.call(nil, 0, word(ptr), word(size))
+	return procMemAddressFree.Call(nil, 0, word(ptr), word(size))
 }
 
-var procMemAddressFree = proc{symbol: "cuMemAddressFree", since: 10020}
+var procMemAddressFree = proc{Library: &library, Symbol: "cuMemAddressFree", Since: 10020}
 
 // MemCreate calls cuMemCreate.
 // Since CUDA 10.2.
@@ -60,13 +60,13 @@ var procMemAddressFree = proc{symbol: "cuMemAddressFree", since: 10020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemCreate(size uint64, prop *MemAllocationProp, flags uint64) (handle MemGenericAllocationHandle, err error) {
 	if prop == nil {
-		return handle, procMemCreate.invalid("prop is nil")
+		return handle, procMemCreate.Invalid("prop is nil")
 	}
 	var frame struct {
 		handle MemGenericAllocationHandle
 		prop   MemAllocationProp
 	}
-	err = procMemCreate.call(
+	err = procMemCreate.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		word(size),
@@ -76,7 +76,7 @@ func MemCreate(size uint64, prop *MemAllocationProp, flags uint64) (handle MemGe
 	return frame.handle, err
 }
 
-var procMemCreate = proc{symbol: "cuMemCreate", since: 10020, refs: 0b101}
+var procMemCreate = proc{Library: &library, Symbol: "cuMemCreate", Since: 10020, Refs: 0b101}
 
 // MemRelease calls cuMemRelease.
 // Since CUDA 10.2.
@@ -88,10 +88,10 @@ var procMemCreate = proc{symbol: "cuMemCreate", since: 10020, refs: 0b101}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemRelease(handle MemGenericAllocationHandle) error {
-	return procMemRelease.call(nil, 0, word(handle))
+	return procMemRelease.Call(nil, 0, word(handle))
 }
 
-var procMemRelease = proc{symbol: "cuMemRelease", since: 10020}
+var procMemRelease = proc{Library: &library, Symbol: "cuMemRelease", Since: 10020}
 
 // MemMap calls cuMemMap.
 // Since CUDA 10.2.
@@ -103,7 +103,7 @@ var procMemRelease = proc{symbol: "cuMemRelease", since: 10020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemMap(ptr DevicePtr, size uint64, offset uint64, handle MemGenericAllocationHandle, flags uint64) error {
-	return procMemMap.call(
+	return procMemMap.Call(
 		nil, 0,
 		word(ptr),
 		word(size),
@@ -113,7 +113,7 @@ func MemMap(ptr DevicePtr, size uint64, offset uint64, handle MemGenericAllocati
 	)
 }
 
-var procMemMap = proc{symbol: "cuMemMap", since: 10020}
+var procMemMap = proc{Library: &library, Symbol: "cuMemMap", Since: 10020}
 
 // MemMapArrayAsync calls cuMemMapArrayAsync.
 // Since CUDA 11.1.
@@ -125,14 +125,14 @@ var procMemMap = proc{symbol: "cuMemMap", since: 10020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemMapArrayAsync(mapInfoList []ArrayMapInfo, stream Stream) (err error) {
 	if len(mapInfoList) > math.MaxInt32 {
-		return procMemMapArrayAsync.invalid("mapInfoList is too long for its 32-bit count")
+		return procMemMapArrayAsync.Invalid("mapInfoList is too long for its 32-bit count")
 	}
-	err = procMemMapArrayAsync.call(nil, 0, first(mapInfoList), word(len(mapInfoList)), word(stream))
+	err = procMemMapArrayAsync.Call(nil, 0, first(mapInfoList), word(len(mapInfoList)), word(stream))
 	runtime.KeepAlive(mapInfoList)
 	return err
 }
 
-var procMemMapArrayAsync = proc{symbol: "cuMemMapArrayAsync", since: 11010}
+var procMemMapArrayAsync = proc{Library: &library, Symbol: "cuMemMapArrayAsync", Since: 11010}
 
 // MemUnmap calls cuMemUnmap.
 // Since CUDA 10.2.
@@ -144,10 +144,10 @@ var procMemMapArrayAsync = proc{symbol: "cuMemMapArrayAsync", since: 11010}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemUnmap(ptr DevicePtr, size uint64) error {
-	return procMemUnmap.call(nil, 0, word(ptr), word(size))
+	return procMemUnmap.Call(nil, 0, word(ptr), word(size))
 }
 
-var procMemUnmap = proc{symbol: "cuMemUnmap", since: 10020}
+var procMemUnmap = proc{Library: &library, Symbol: "cuMemUnmap", Since: 10020}
 
 // MemSetAccess calls cuMemSetAccess.
 // Since CUDA 10.2.
@@ -158,12 +158,12 @@ var procMemUnmap = proc{symbol: "cuMemUnmap", since: 10020}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemSetAccess(ptr DevicePtr, size uint64, desc []MemAccessDesc) (err error) {
-	err = procMemSetAccess.call(nil, 0, word(ptr), word(size), first(desc), word(len(desc)))
+	err = procMemSetAccess.Call(nil, 0, word(ptr), word(size), first(desc), word(len(desc)))
 	runtime.KeepAlive(desc)
 	return err
 }
 
-var procMemSetAccess = proc{symbol: "cuMemSetAccess", since: 10020}
+var procMemSetAccess = proc{Library: &library, Symbol: "cuMemSetAccess", Since: 10020}
 
 // MemGetAccess calls cuMemGetAccess.
 // Since CUDA 10.2.
@@ -176,13 +176,13 @@ var procMemSetAccess = proc{symbol: "cuMemSetAccess", since: 10020}
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemGetAccess(location *MemLocation, ptr DevicePtr) (flags MemAccessFlags, err error) {
 	if location == nil {
-		return flags, procMemGetAccess.invalid("location is nil")
+		return flags, procMemGetAccess.Invalid("location is nil")
 	}
 	var frame struct {
 		flags    uint64
 		location MemLocation
 	}
-	err = procMemGetAccess.call(
+	err = procMemGetAccess.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.flags)),
 		in(&frame.location, location, unsafe.Offsetof(frame.location)),
@@ -191,7 +191,7 @@ func MemGetAccess(location *MemLocation, ptr DevicePtr) (flags MemAccessFlags, e
 	return MemAccessFlags(frame.flags), err
 }
 
-var procMemGetAccess = proc{symbol: "cuMemGetAccess", since: 10020, refs: 0b11}
+var procMemGetAccess = proc{Library: &library, Symbol: "cuMemGetAccess", Since: 10020, Refs: 0b11}
 
 // MemExportToShareableHandle calls cuMemExportToShareableHandle.
 // Since CUDA 10.2.
@@ -206,12 +206,12 @@ var procMemGetAccess = proc{symbol: "cuMemGetAccess", since: 10020, refs: 0b11}
 //
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemExportToShareableHandle(shareableHandle unsafe.Pointer, handle MemGenericAllocationHandle, handleType MemAllocationHandleType, flags uint64) (err error) {
-	err = procMemExportToShareableHandle.call(nil, 0, pointer(shareableHandle), word(handle), word(handleType), word(flags))
+	err = procMemExportToShareableHandle.Call(nil, 0, pointer(shareableHandle), word(handle), word(handleType), word(flags))
 	runtime.KeepAlive(shareableHandle)
 	return err
 }
 
-var procMemExportToShareableHandle = proc{symbol: "cuMemExportToShareableHandle", since: 10020}
+var procMemExportToShareableHandle = proc{Library: &library, Symbol: "cuMemExportToShareableHandle", Since: 10020}
 
 // MemImportFromShareableHandle calls cuMemImportFromShareableHandle.
 // Since CUDA 10.2.
@@ -229,7 +229,7 @@ func MemImportFromShareableHandle(osHandle uintptr, shHandleType MemAllocationHa
 	var frame struct {
 		handle MemGenericAllocationHandle
 	}
-	err = procMemImportFromShareableHandle.call(
+	err = procMemImportFromShareableHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		word(osHandle),
@@ -238,7 +238,7 @@ func MemImportFromShareableHandle(osHandle uintptr, shHandleType MemAllocationHa
 	return frame.handle, err
 }
 
-var procMemImportFromShareableHandle = proc{symbol: "cuMemImportFromShareableHandle", since: 10020, refs: 0b1}
+var procMemImportFromShareableHandle = proc{Library: &library, Symbol: "cuMemImportFromShareableHandle", Since: 10020, Refs: 0b1}
 
 // MemGetAllocationGranularity calls cuMemGetAllocationGranularity.
 // Since CUDA 10.2.
@@ -251,13 +251,13 @@ var procMemImportFromShareableHandle = proc{symbol: "cuMemImportFromShareableHan
 // See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__VA.html
 func MemGetAllocationGranularity(prop *MemAllocationProp, option MemAllocationGranularityFlags) (granularity uint64, err error) {
 	if prop == nil {
-		return granularity, procMemGetAllocationGranularity.invalid("prop is nil")
+		return granularity, procMemGetAllocationGranularity.Invalid("prop is nil")
 	}
 	var frame struct {
 		granularity uint64
 		prop        MemAllocationProp
 	}
-	err = procMemGetAllocationGranularity.call(
+	err = procMemGetAllocationGranularity.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.granularity)),
 		in(&frame.prop, prop, unsafe.Offsetof(frame.prop)),
@@ -266,7 +266,7 @@ func MemGetAllocationGranularity(prop *MemAllocationProp, option MemAllocationGr
 	return frame.granularity, err
 }
 
-var procMemGetAllocationGranularity = proc{symbol: "cuMemGetAllocationGranularity", since: 10020, refs: 0b11}
+var procMemGetAllocationGranularity = proc{Library: &library, Symbol: "cuMemGetAllocationGranularity", Since: 10020, Refs: 0b11}
 
 // MemGetAllocationPropertiesFromHandle calls cuMemGetAllocationPropertiesFromHandle.
 // Since CUDA 10.2.
@@ -281,7 +281,7 @@ func MemGetAllocationPropertiesFromHandle(handle MemGenericAllocationHandle) (pr
 	var frame struct {
 		prop MemAllocationProp
 	}
-	err = procMemGetAllocationPropertiesFromHandle.call(
+	err = procMemGetAllocationPropertiesFromHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.prop)),
 		word(handle),
@@ -289,7 +289,7 @@ func MemGetAllocationPropertiesFromHandle(handle MemGenericAllocationHandle) (pr
 	return frame.prop, err
 }
 
-var procMemGetAllocationPropertiesFromHandle = proc{symbol: "cuMemGetAllocationPropertiesFromHandle", since: 10020, refs: 0b1}
+var procMemGetAllocationPropertiesFromHandle = proc{Library: &library, Symbol: "cuMemGetAllocationPropertiesFromHandle", Since: 10020, Refs: 0b1}
 
 // MemRetainAllocationHandle calls cuMemRetainAllocationHandle.
 // Since CUDA 11.0.
@@ -304,7 +304,7 @@ func MemRetainAllocationHandle(addr DevicePtr) (handle MemGenericAllocationHandl
 	var frame struct {
 		handle MemGenericAllocationHandle
 	}
-	err = procMemRetainAllocationHandle.call(
+	err = procMemRetainAllocationHandle.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.handle)),
 		word(addr),
@@ -312,4 +312,4 @@ func MemRetainAllocationHandle(addr DevicePtr) (handle MemGenericAllocationHandl
 	return frame.handle, err
 }
 
-var procMemRetainAllocationHandle = proc{symbol: "cuMemRetainAllocationHandle", since: 11000, refs: 0b1}
+var procMemRetainAllocationHandle = proc{Library: &library, Symbol: "cuMemRetainAllocationHandle", Since: 11000, Refs: 0b1}

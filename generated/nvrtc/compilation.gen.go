@@ -20,22 +20,22 @@ import (
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func CreateProgram(src string, name string, headers []string, includeNames []string) (prog Program, err error) {
 	if hasNUL(src) {
-		return prog, procCreateProgram.invalid("src holds a NUL")
+		return prog, procCreateProgram.Invalid("src holds a NUL")
 	}
 	if hasNUL(name) {
-		return prog, procCreateProgram.invalid("name holds a NUL")
+		return prog, procCreateProgram.Invalid("name holds a NUL")
 	}
 	if hasNUL(headers...) {
-		return prog, procCreateProgram.invalid("headers holds a NUL")
+		return prog, procCreateProgram.Invalid("headers holds a NUL")
 	}
 	if len(headers) > math.MaxInt32 {
-		return prog, procCreateProgram.invalid("headers is too long for its 32-bit count")
+		return prog, procCreateProgram.Invalid("headers is too long for its 32-bit count")
 	}
 	if hasNUL(includeNames...) {
-		return prog, procCreateProgram.invalid("includeNames holds a NUL")
+		return prog, procCreateProgram.Invalid("includeNames holds a NUL")
 	}
 	if len(includeNames) != len(headers) {
-		return prog, procCreateProgram.wrongLength("includeNames", len(includeNames), len(headers))
+		return prog, procCreateProgram.WrongLength("includeNames", len(includeNames), len(headers))
 	}
 	var frame struct {
 		prog Program
@@ -44,7 +44,7 @@ func CreateProgram(src string, name string, headers []string, includeNames []str
 	cName := cString(name, true)
 	cHeaders := cStrings(headers)
 	cIncludeNames := cStrings(includeNames)
-	err = procCreateProgram.call(
+	err = procCreateProgram.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.prog)),
 		first(cSrc),
@@ -60,7 +60,7 @@ func CreateProgram(src string, name string, headers []string, includeNames []str
 	return frame.prog, err
 }
 
-var procCreateProgram = proc{symbol: "nvrtcCreateProgram", since: 12000, refs: 0b1}
+var procCreateProgram = proc{Library: &library, Symbol: "nvrtcCreateProgram", Since: 12000, Refs: 0b1}
 
 // DestroyProgram calls nvrtcDestroyProgram.
 // Since NVRTC 12.0.
@@ -72,17 +72,17 @@ var procCreateProgram = proc{symbol: "nvrtcCreateProgram", since: 12000, refs: 0
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func DestroyProgram(prog *Program) (err error) {
 	if prog == nil {
-		return procDestroyProgram.invalid("prog is nil")
+		return procDestroyProgram.Invalid("prog is nil")
 	}
 	var frame struct {
 		prog Program
 	}
-	err = procDestroyProgram.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.prog, prog, unsafe.Offsetof(frame.prog)))
+	err = procDestroyProgram.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.prog, prog, unsafe.Offsetof(frame.prog)))
 	back(prog, &frame.prog)
 	return err
 }
 
-var procDestroyProgram = proc{symbol: "nvrtcDestroyProgram", since: 12000, refs: 0b1}
+var procDestroyProgram = proc{Library: &library, Symbol: "nvrtcDestroyProgram", Since: 12000, Refs: 0b1}
 
 // CompileProgram calls nvrtcCompileProgram.
 // Since NVRTC 12.0.
@@ -95,18 +95,18 @@ var procDestroyProgram = proc{symbol: "nvrtcDestroyProgram", since: 12000, refs:
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func CompileProgram(prog Program, options []string) (err error) {
 	if hasNUL(options...) {
-		return procCompileProgram.invalid("options holds a NUL")
+		return procCompileProgram.Invalid("options holds a NUL")
 	}
 	if len(options) > math.MaxInt32 {
-		return procCompileProgram.invalid("options is too long for its 32-bit count")
+		return procCompileProgram.Invalid("options is too long for its 32-bit count")
 	}
 	cOptions := cStrings(options)
-	err = procCompileProgram.call(nil, 0, word(prog), word(len(options)), first(cOptions))
+	err = procCompileProgram.Call(nil, 0, word(prog), word(len(options)), first(cOptions))
 	runtime.KeepAlive(cOptions)
 	return err
 }
 
-var procCompileProgram = proc{symbol: "nvrtcCompileProgram", since: 12000}
+var procCompileProgram = proc{Library: &library, Symbol: "nvrtcCompileProgram", Since: 12000}
 
 // GetPTXSize calls nvrtcGetPTXSize.
 // Since NVRTC 12.0.
@@ -120,7 +120,7 @@ func GetPTXSize(prog Program) (ptxSizeRet uint64, err error) {
 	var frame struct {
 		ptxSizeRet uint64
 	}
-	err = procGetPTXSize.call(
+	err = procGetPTXSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.ptxSizeRet)),
@@ -128,7 +128,7 @@ func GetPTXSize(prog Program) (ptxSizeRet uint64, err error) {
 	return frame.ptxSizeRet, err
 }
 
-var procGetPTXSize = proc{symbol: "nvrtcGetPTXSize", since: 12000, refs: 0b10}
+var procGetPTXSize = proc{Library: &library, Symbol: "nvrtcGetPTXSize", Since: 12000, Refs: 0b10}
 
 // GetPTX calls nvrtcGetPTX.
 // Since NVRTC 12.0.
@@ -139,7 +139,7 @@ var procGetPTXSize = proc{symbol: "nvrtcGetPTXSize", since: 12000, refs: 0b10}
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetPTX(prog Program) (ptx string, err error) {
-	if err = procGetPTX.resolve(); err != nil {
+	if err = procGetPTX.Resolve(); err != nil {
 		return ptx, err
 	}
 	counted, err := GetPTXSize(prog)
@@ -147,14 +147,14 @@ func GetPTX(prog Program) (ptx string, err error) {
 		return ptx, err
 	}
 	cPtx := make([]byte, counted)
-	err = procGetPTX.call(nil, 0, word(prog), first(cPtx))
+	err = procGetPTX.Call(nil, 0, word(prog), first(cPtx))
 	if err != nil {
 		return ptx, err
 	}
 	return text(cPtx), nil
 }
 
-var procGetPTX = proc{symbol: "nvrtcGetPTX", since: 12000}
+var procGetPTX = proc{Library: &library, Symbol: "nvrtcGetPTX", Since: 12000}
 
 // GetCUBINSize calls nvrtcGetCUBINSize.
 // Since NVRTC 12.0.
@@ -168,7 +168,7 @@ func GetCUBINSize(prog Program) (cubinSizeRet uint64, err error) {
 	var frame struct {
 		cubinSizeRet uint64
 	}
-	err = procGetCUBINSize.call(
+	err = procGetCUBINSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.cubinSizeRet)),
@@ -176,7 +176,7 @@ func GetCUBINSize(prog Program) (cubinSizeRet uint64, err error) {
 	return frame.cubinSizeRet, err
 }
 
-var procGetCUBINSize = proc{symbol: "nvrtcGetCUBINSize", since: 12000, refs: 0b10}
+var procGetCUBINSize = proc{Library: &library, Symbol: "nvrtcGetCUBINSize", Since: 12000, Refs: 0b10}
 
 // GetCUBIN calls nvrtcGetCUBIN.
 // Since NVRTC 12.0.
@@ -187,7 +187,7 @@ var procGetCUBINSize = proc{symbol: "nvrtcGetCUBINSize", since: 12000, refs: 0b1
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetCUBIN(prog Program) (cubin []byte, err error) {
-	if err = procGetCUBIN.resolve(); err != nil {
+	if err = procGetCUBIN.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := GetCUBINSize(prog)
@@ -195,14 +195,14 @@ func GetCUBIN(prog Program) (cubin []byte, err error) {
 		return nil, err
 	}
 	cubin = make([]byte, counted)
-	err = procGetCUBIN.call(nil, 0, word(prog), first(cubin))
+	err = procGetCUBIN.Call(nil, 0, word(prog), first(cubin))
 	if err != nil {
 		return nil, err
 	}
 	return cubin, nil
 }
 
-var procGetCUBIN = proc{symbol: "nvrtcGetCUBIN", since: 12000}
+var procGetCUBIN = proc{Library: &library, Symbol: "nvrtcGetCUBIN", Since: 12000}
 
 // GetNVVMSize calls nvrtcGetNVVMSize.
 // Since NVRTC 12.0.
@@ -216,7 +216,7 @@ func GetNVVMSize(prog Program) (nvvmSizeRet uint64, err error) {
 	var frame struct {
 		nvvmSizeRet uint64
 	}
-	err = procGetNVVMSize.call(
+	err = procGetNVVMSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.nvvmSizeRet)),
@@ -224,7 +224,7 @@ func GetNVVMSize(prog Program) (nvvmSizeRet uint64, err error) {
 	return frame.nvvmSizeRet, err
 }
 
-var procGetNVVMSize = proc{symbol: "nvrtcGetNVVMSize", since: 12000, refs: 0b10}
+var procGetNVVMSize = proc{Library: &library, Symbol: "nvrtcGetNVVMSize", Since: 12000, Refs: 0b10}
 
 // GetNVVM calls nvrtcGetNVVM.
 // Since NVRTC 12.0.
@@ -235,7 +235,7 @@ var procGetNVVMSize = proc{symbol: "nvrtcGetNVVMSize", since: 12000, refs: 0b10}
 //
 // Deprecated: it left nvrtc.h in 13.0.
 func GetNVVM(prog Program) (nvvm []byte, err error) {
-	if err = procGetNVVM.resolve(); err != nil {
+	if err = procGetNVVM.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := GetNVVMSize(prog)
@@ -243,14 +243,14 @@ func GetNVVM(prog Program) (nvvm []byte, err error) {
 		return nil, err
 	}
 	nvvm = make([]byte, counted)
-	err = procGetNVVM.call(nil, 0, word(prog), first(nvvm))
+	err = procGetNVVM.Call(nil, 0, word(prog), first(nvvm))
 	if err != nil {
 		return nil, err
 	}
 	return nvvm, nil
 }
 
-var procGetNVVM = proc{symbol: "nvrtcGetNVVM", since: 12000}
+var procGetNVVM = proc{Library: &library, Symbol: "nvrtcGetNVVM", Since: 12000}
 
 // GetLTOIRSize calls nvrtcGetLTOIRSize.
 // Since NVRTC 12.0.
@@ -264,7 +264,7 @@ func GetLTOIRSize(prog Program) (ltoirSizeRet uint64, err error) {
 	var frame struct {
 		ltoirSizeRet uint64
 	}
-	err = procGetLTOIRSize.call(
+	err = procGetLTOIRSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.ltoirSizeRet)),
@@ -272,7 +272,7 @@ func GetLTOIRSize(prog Program) (ltoirSizeRet uint64, err error) {
 	return frame.ltoirSizeRet, err
 }
 
-var procGetLTOIRSize = proc{symbol: "nvrtcGetLTOIRSize", since: 12000, refs: 0b10}
+var procGetLTOIRSize = proc{Library: &library, Symbol: "nvrtcGetLTOIRSize", Since: 12000, Refs: 0b10}
 
 // GetLTOIR calls nvrtcGetLTOIR.
 // Since NVRTC 12.0.
@@ -283,7 +283,7 @@ var procGetLTOIRSize = proc{symbol: "nvrtcGetLTOIRSize", since: 12000, refs: 0b1
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetLTOIR(prog Program) (ltoir []byte, err error) {
-	if err = procGetLTOIR.resolve(); err != nil {
+	if err = procGetLTOIR.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := GetLTOIRSize(prog)
@@ -291,14 +291,14 @@ func GetLTOIR(prog Program) (ltoir []byte, err error) {
 		return nil, err
 	}
 	ltoir = make([]byte, counted)
-	err = procGetLTOIR.call(nil, 0, word(prog), first(ltoir))
+	err = procGetLTOIR.Call(nil, 0, word(prog), first(ltoir))
 	if err != nil {
 		return nil, err
 	}
 	return ltoir, nil
 }
 
-var procGetLTOIR = proc{symbol: "nvrtcGetLTOIR", since: 12000}
+var procGetLTOIR = proc{Library: &library, Symbol: "nvrtcGetLTOIR", Since: 12000}
 
 // GetOptiXIRSize calls nvrtcGetOptiXIRSize.
 // Since NVRTC 12.0.
@@ -312,7 +312,7 @@ func GetOptiXIRSize(prog Program) (optixirSizeRet uint64, err error) {
 	var frame struct {
 		optixirSizeRet uint64
 	}
-	err = procGetOptiXIRSize.call(
+	err = procGetOptiXIRSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.optixirSizeRet)),
@@ -320,7 +320,7 @@ func GetOptiXIRSize(prog Program) (optixirSizeRet uint64, err error) {
 	return frame.optixirSizeRet, err
 }
 
-var procGetOptiXIRSize = proc{symbol: "nvrtcGetOptiXIRSize", since: 12000, refs: 0b10}
+var procGetOptiXIRSize = proc{Library: &library, Symbol: "nvrtcGetOptiXIRSize", Since: 12000, Refs: 0b10}
 
 // GetOptiXIR calls nvrtcGetOptiXIR.
 // Since NVRTC 12.0.
@@ -331,7 +331,7 @@ var procGetOptiXIRSize = proc{symbol: "nvrtcGetOptiXIRSize", since: 12000, refs:
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetOptiXIR(prog Program) (optixir []byte, err error) {
-	if err = procGetOptiXIR.resolve(); err != nil {
+	if err = procGetOptiXIR.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := GetOptiXIRSize(prog)
@@ -339,14 +339,14 @@ func GetOptiXIR(prog Program) (optixir []byte, err error) {
 		return nil, err
 	}
 	optixir = make([]byte, counted)
-	err = procGetOptiXIR.call(nil, 0, word(prog), first(optixir))
+	err = procGetOptiXIR.Call(nil, 0, word(prog), first(optixir))
 	if err != nil {
 		return nil, err
 	}
 	return optixir, nil
 }
 
-var procGetOptiXIR = proc{symbol: "nvrtcGetOptiXIR", since: 12000}
+var procGetOptiXIR = proc{Library: &library, Symbol: "nvrtcGetOptiXIR", Since: 12000}
 
 // GetProgramLogSize calls nvrtcGetProgramLogSize.
 // Since NVRTC 12.0.
@@ -360,7 +360,7 @@ func GetProgramLogSize(prog Program) (logSizeRet uint64, err error) {
 	var frame struct {
 		logSizeRet uint64
 	}
-	err = procGetProgramLogSize.call(
+	err = procGetProgramLogSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.logSizeRet)),
@@ -368,7 +368,7 @@ func GetProgramLogSize(prog Program) (logSizeRet uint64, err error) {
 	return frame.logSizeRet, err
 }
 
-var procGetProgramLogSize = proc{symbol: "nvrtcGetProgramLogSize", since: 12000, refs: 0b10}
+var procGetProgramLogSize = proc{Library: &library, Symbol: "nvrtcGetProgramLogSize", Since: 12000, Refs: 0b10}
 
 // GetProgramLog calls nvrtcGetProgramLog.
 // Since NVRTC 12.0.
@@ -379,7 +379,7 @@ var procGetProgramLogSize = proc{symbol: "nvrtcGetProgramLogSize", since: 12000,
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetProgramLog(prog Program) (log string, err error) {
-	if err = procGetProgramLog.resolve(); err != nil {
+	if err = procGetProgramLog.Resolve(); err != nil {
 		return log, err
 	}
 	counted, err := GetProgramLogSize(prog)
@@ -387,14 +387,14 @@ func GetProgramLog(prog Program) (log string, err error) {
 		return log, err
 	}
 	cLog := make([]byte, counted)
-	err = procGetProgramLog.call(nil, 0, word(prog), first(cLog))
+	err = procGetProgramLog.Call(nil, 0, word(prog), first(cLog))
 	if err != nil {
 		return log, err
 	}
 	return text(cLog), nil
 }
 
-var procGetProgramLog = proc{symbol: "nvrtcGetProgramLog", since: 12000}
+var procGetProgramLog = proc{Library: &library, Symbol: "nvrtcGetProgramLog", Since: 12000}
 
 // AddNameExpression calls nvrtcAddNameExpression.
 // Since NVRTC 12.0.
@@ -406,15 +406,15 @@ var procGetProgramLog = proc{symbol: "nvrtcGetProgramLog", since: 12000}
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func AddNameExpression(prog Program, nameExpression string) (err error) {
 	if hasNUL(nameExpression) {
-		return procAddNameExpression.invalid("nameExpression holds a NUL")
+		return procAddNameExpression.Invalid("nameExpression holds a NUL")
 	}
 	cNameExpression := cString(nameExpression, false)
-	err = procAddNameExpression.call(nil, 0, word(prog), first(cNameExpression))
+	err = procAddNameExpression.Call(nil, 0, word(prog), first(cNameExpression))
 	runtime.KeepAlive(cNameExpression)
 	return err
 }
 
-var procAddNameExpression = proc{symbol: "nvrtcAddNameExpression", since: 12000}
+var procAddNameExpression = proc{Library: &library, Symbol: "nvrtcAddNameExpression", Since: 12000}
 
 // GetLoweredName calls nvrtcGetLoweredName.
 // Since NVRTC 12.0.
@@ -427,13 +427,13 @@ var procAddNameExpression = proc{symbol: "nvrtcAddNameExpression", since: 12000}
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetLoweredName(prog Program, nameExpression string) (loweredName string, err error) {
 	if hasNUL(nameExpression) {
-		return loweredName, procGetLoweredName.invalid("nameExpression holds a NUL")
+		return loweredName, procGetLoweredName.Invalid("nameExpression holds a NUL")
 	}
 	var frame struct {
 		loweredName *byte
 	}
 	cNameExpression := cString(nameExpression, false)
-	err = procGetLoweredName.call(
+	err = procGetLoweredName.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		first(cNameExpression),
@@ -446,7 +446,7 @@ func GetLoweredName(prog Program, nameExpression string) (loweredName string, er
 	return goString(frame.loweredName), nil
 }
 
-var procGetLoweredName = proc{symbol: "nvrtcGetLoweredName", since: 12000, refs: 0b100}
+var procGetLoweredName = proc{Library: &library, Symbol: "nvrtcGetLoweredName", Since: 12000, Refs: 0b100}
 
 // SetFlowCallback calls nvrtcSetFlowCallback.
 // Since NVRTC 12.8.
@@ -459,10 +459,10 @@ var procGetLoweredName = proc{symbol: "nvrtcGetLoweredName", since: 12000, refs:
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func SetFlowCallback(prog Program, callback FuncPtr, payload uintptr) error {
-	return procSetFlowCallback.call(nil, 0, word(prog), word(callback), word(payload))
+	return procSetFlowCallback.Call(nil, 0, word(prog), word(callback), word(payload))
 }
 
-var procSetFlowCallback = proc{symbol: "nvrtcSetFlowCallback", since: 12080}
+var procSetFlowCallback = proc{Library: &library, Symbol: "nvrtcSetFlowCallback", Since: 12080}
 
 // GetTileIRSize calls nvrtcGetTileIRSize.
 // Since NVRTC 13.2.
@@ -474,7 +474,7 @@ func GetTileIRSize(prog Program) (tileIRSizeRet uint64, err error) {
 	var frame struct {
 		tileIRSizeRet uint64
 	}
-	err = procGetTileIRSize.call(
+	err = procGetTileIRSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.tileIRSizeRet)),
@@ -482,7 +482,7 @@ func GetTileIRSize(prog Program) (tileIRSizeRet uint64, err error) {
 	return frame.tileIRSizeRet, err
 }
 
-var procGetTileIRSize = proc{symbol: "nvrtcGetTileIRSize", since: 13020, refs: 0b10}
+var procGetTileIRSize = proc{Library: &library, Symbol: "nvrtcGetTileIRSize", Since: 13020, Refs: 0b10}
 
 // GetTileIR calls nvrtcGetTileIR.
 // Since NVRTC 13.2.
@@ -491,7 +491,7 @@ var procGetTileIRSize = proc{symbol: "nvrtcGetTileIRSize", since: 13020, refs: 0
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetTileIR(prog Program) (tileIR []byte, err error) {
-	if err = procGetTileIR.resolve(); err != nil {
+	if err = procGetTileIR.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := GetTileIRSize(prog)
@@ -499,11 +499,11 @@ func GetTileIR(prog Program) (tileIR []byte, err error) {
 		return nil, err
 	}
 	tileIR = make([]byte, counted)
-	err = procGetTileIR.call(nil, 0, word(prog), first(tileIR))
+	err = procGetTileIR.Call(nil, 0, word(prog), first(tileIR))
 	if err != nil {
 		return nil, err
 	}
 	return tileIR, nil
 }
 
-var procGetTileIR = proc{symbol: "nvrtcGetTileIR", since: 13020}
+var procGetTileIR = proc{Library: &library, Symbol: "nvrtcGetTileIR", Since: 13020}

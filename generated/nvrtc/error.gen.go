@@ -9,8 +9,8 @@ package nvrtc
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetErrorString(result Result) (resultArg string, err error) {
-	raw, err := procGetErrorString.invoke(nil, 0, word(result))
+	raw, err := procGetErrorString.Invoke(nil, 0, word(result))
 	return goString((*byte)(address(raw))), err
 }
 
-var procGetErrorString = proc{symbol: "nvrtcGetErrorString", since: 12000, plain: true}
+var procGetErrorString = proc{Library: &library, Symbol: "nvrtcGetErrorString", Since: 12000, Plain: true}

@@ -16,11 +16,11 @@ func GetPCHHeapSize() (ret uint64, err error) {
 	var frame struct {
 		ret uint64
 	}
-	err = procGetPCHHeapSize.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.ret)))
+	err = procGetPCHHeapSize.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.ret)))
 	return frame.ret, err
 }
 
-var procGetPCHHeapSize = proc{symbol: "nvrtcGetPCHHeapSize", since: 12080, refs: 0b1}
+var procGetPCHHeapSize = proc{Library: &library, Symbol: "nvrtcGetPCHHeapSize", Since: 12080, Refs: 0b1}
 
 // SetPCHHeapSize calls nvrtcSetPCHHeapSize.
 // Since NVRTC 12.8.
@@ -29,10 +29,10 @@ var procGetPCHHeapSize = proc{symbol: "nvrtcGetPCHHeapSize", since: 12080, refs:
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func SetPCHHeapSize(size uint64) error {
-	return procSetPCHHeapSize.call(nil, 0, word(size))
+	return procSetPCHHeapSize.Call(nil, 0, word(size))
 }
 
-var procSetPCHHeapSize = proc{symbol: "nvrtcSetPCHHeapSize", since: 12080}
+var procSetPCHHeapSize = proc{Library: &library, Symbol: "nvrtcSetPCHHeapSize", Since: 12080}
 
 // GetPCHCreateStatus calls nvrtcGetPCHCreateStatus.
 // Since NVRTC 12.8.
@@ -43,10 +43,10 @@ var procSetPCHHeapSize = proc{symbol: "nvrtcSetPCHHeapSize", since: 12080}
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetPCHCreateStatus(prog Program) error {
-	return procGetPCHCreateStatus.call(nil, 0, word(prog))
+	return procGetPCHCreateStatus.Call(nil, 0, word(prog))
 }
 
-var procGetPCHCreateStatus = proc{symbol: "nvrtcGetPCHCreateStatus", since: 12080}
+var procGetPCHCreateStatus = proc{Library: &library, Symbol: "nvrtcGetPCHCreateStatus", Since: 12080}
 
 // GetPCHHeapSizeRequired calls nvrtcGetPCHHeapSizeRequired.
 // Since NVRTC 12.8.
@@ -60,7 +60,7 @@ func GetPCHHeapSizeRequired(prog Program) (size uint64, err error) {
 	var frame struct {
 		size uint64
 	}
-	err = procGetPCHHeapSizeRequired.call(
+	err = procGetPCHHeapSizeRequired.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(prog),
 		at(unsafe.Offsetof(frame.size)),
@@ -68,4 +68,4 @@ func GetPCHHeapSizeRequired(prog Program) (size uint64, err error) {
 	return frame.size, err
 }
 
-var procGetPCHHeapSizeRequired = proc{symbol: "nvrtcGetPCHHeapSizeRequired", since: 12080, refs: 0b10}
+var procGetPCHHeapSizeRequired = proc{Library: &library, Symbol: "nvrtcGetPCHHeapSizeRequired", Since: 12080, Refs: 0b10}

@@ -17,7 +17,7 @@ func GetVersion() (major int32, minor int32, err error) {
 		major int32
 		minor int32
 	}
-	err = procGetVersion.call(
+	err = procGetVersion.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.major)),
 		at(unsafe.Offsetof(frame.minor)),
@@ -25,7 +25,7 @@ func GetVersion() (major int32, minor int32, err error) {
 	return frame.major, frame.minor, err
 }
 
-var procGetVersion = proc{symbol: "nvrtcVersion", since: 12000, refs: 0b11}
+var procGetVersion = proc{Library: &library, Symbol: "nvrtcVersion", Since: 12000, Refs: 0b11}
 
 // GetNumSupportedArchs calls nvrtcGetNumSupportedArchs.
 // Since NVRTC 12.0.
@@ -39,11 +39,11 @@ func GetNumSupportedArchs() (numArchs int32, err error) {
 	var frame struct {
 		numArchs int32
 	}
-	err = procGetNumSupportedArchs.call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.numArchs)))
+	err = procGetNumSupportedArchs.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.numArchs)))
 	return frame.numArchs, err
 }
 
-var procGetNumSupportedArchs = proc{symbol: "nvrtcGetNumSupportedArchs", since: 12000, refs: 0b1}
+var procGetNumSupportedArchs = proc{Library: &library, Symbol: "nvrtcGetNumSupportedArchs", Since: 12000, Refs: 0b1}
 
 // GetSupportedArchs calls nvrtcGetSupportedArchs.
 // Since NVRTC 12.0.
@@ -54,7 +54,7 @@ var procGetNumSupportedArchs = proc{symbol: "nvrtcGetNumSupportedArchs", since: 
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetSupportedArchs() (supportedArchs []int32, err error) {
-	if err = procGetSupportedArchs.resolve(); err != nil {
+	if err = procGetSupportedArchs.Resolve(); err != nil {
 		return nil, err
 	}
 	counted, err := GetNumSupportedArchs()
@@ -62,11 +62,11 @@ func GetSupportedArchs() (supportedArchs []int32, err error) {
 		return nil, err
 	}
 	supportedArchs = make([]int32, counted)
-	err = procGetSupportedArchs.call(nil, 0, first(supportedArchs))
+	err = procGetSupportedArchs.Call(nil, 0, first(supportedArchs))
 	if err != nil {
 		return nil, err
 	}
 	return supportedArchs, nil
 }
 
-var procGetSupportedArchs = proc{symbol: "nvrtcGetSupportedArchs", since: 12000}
+var procGetSupportedArchs = proc{Library: &library, Symbol: "nvrtcGetSupportedArchs", Since: 12000}

@@ -3,32 +3,30 @@
 package nvrtc
 
 // ErrNoLibrary matches the error of every call when no library can be loaded. That error says what was tried.
-var ErrNoLibrary error = missingLibrary{}
+var ErrNoLibrary error = missing{Of: &library}
+
+const statusType = "nvrtcResult"
 
 var library = description{
-	advice:  "install the CUDA toolkit or just NVRTC (conda install -c conda-forge cuda-nvrtc), and put its folder on the library path or give the library's path to Load",
-	invalid: ErrInvalidInput,
-	linux: []string{
-		"libnvrtc.so.13",
-		"libnvrtc.so.12",
-		"${CUDA_HOME}/lib64/libnvrtc.so",
-		"${CUDA_PATH}/lib64/libnvrtc.so",
-		"${CONDA_PREFIX}/lib/libnvrtc.so.13",
-		"${CONDA_PREFIX}/lib/libnvrtc.so.12",
-		"/usr/local/cuda/lib64/libnvrtc.so",
+	Package: "nvrtc",
+	Product: "NVRTC",
+	Noun:    "library",
+	Header:  "nvrtc.h",
+	Advice:  "install the CUDA toolkit, or just NVRTC of the release that nvidia-smi shows (conda install -c conda-forge cuda-nvrtc=X.Y), or give the library's path to Load",
+	Linux:   []string{"libnvrtc.so.13", "libnvrtc.so.12", "${CUDA_HOME}/lib64/libnvrtc.so", "${CUDA_PATH}/lib64/libnvrtc.so", "/usr/local/cuda/lib64/libnvrtc.so"},
+	Windows: []string{"nvrtc64_130_0.dll", "nvrtc64_120_0.dll"},
+	Neighbours: []neighbourhood{
+		{File: "libnvrtc.so.12", Needs: []string{"libnvrtc-builtins.so.12.*"}},
+		{File: "libnvrtc.so.13", Needs: []string{"libnvrtc-builtins.so.13.*"}},
+		{File: "nvrtc64_120_0.dll", Needs: []string{"nvrtc-builtins64_12*.dll"}},
+		{File: "nvrtc64_130_0.dll", Needs: []string{"nvrtc-builtins64_13*.dll"}},
 	},
-	noun:           "library",
-	pkg:            "nvrtc",
-	product:        "NVRTC",
-	version:        "nvrtcVersion",
-	versionInParts: true,
-	windows: []string{
-		"${CUDA_PATH}/bin/x64/nvrtc64_130_0.dll",
-		"${CUDA_PATH}/bin/nvrtc64_120_0.dll",
-		"${CONDA_PREFIX}/Library/bin/nvrtc64_130_0.dll",
-		"${CONDA_PREFIX}/Library/bin/nvrtc64_120_0.dll",
-		"nvrtc64_130_0.dll",
-	},
+	Oldest:         12010,
+	ToolkitVersion: true,
+	Version:        versionCall{Symbol: "nvrtcVersion", Form: "parts"},
+	Failure:        newError,
+	Refusal:        newVersionError,
+	Invalid:        ErrInvalidInput,
 }
 
 func procsOf(name string) []*proc {

@@ -22,7 +22,7 @@ type Package struct {
 	Types          []*Type
 	Consts         []*Const
 	Invalid        *Const // the result for arguments that cannot be passed to C
-	VersionInParts bool   // the library reports its release as major and minor
+	VersionCall    VersionCall
 
 	LeftOut    []error  // the functions that cannot be bound, each with its reason
 	Unreviewed []string // for each function that is bound only as Raw, the override that would improve it
@@ -150,7 +150,7 @@ func (b *binder) checkLibrary() {
 	} else if b.Invalid.Type != "Result" || result.C.Kind != model.Enum {
 		b.fault("library", "", "invalid must name a value of the enum %s", b.Library.Result)
 	}
-	b.VersionInParts = len(version[0].Params) == 2
+	b.bindVersionCall()
 }
 
 func (b *binder) checkMatched() {

@@ -15,7 +15,7 @@ import (
 )
 
 // runtimeNames are exported by the hand-written part of every package. A callback type Of would declare its entryOf.
-var runtimeNames = strings.Fields("Callback Error FuncPtr Load Of Require Version VersionError")
+var runtimeNames = strings.Fields("Callback Error FuncPtr Load Loaded Of Require Version VersionError")
 
 // reservedLocals are the names that a wrapper's body uses.
 var reservedLocals = strings.Fields(`frame err word at in back first pointer truth address hasNUL cString cStrings terminated goString

@@ -55,6 +55,14 @@ type Library struct {
 	Link                  string        // NVIDIA's page for a {group}
 	Reviewed              model.Version // every pointer up to this release is described
 	KeepRawAfter          model.Version `toml:"keep_raw_after"` // newer functions keep their Raw form once reviewed
+
+	WithDriver     bool                            `toml:"with_driver"` // it is installed with the driver, and looked for nowhere else
+	Neighbours     map[string][]string             // by file name, the files of its installation to load before it
+	NeedsDriver    map[model.Version]model.Version `toml:"needs_driver"`    // from a release on, the oldest driver that suits
+	ToolkitVersion bool                            `toml:"toolkit_version"` // its releases are the toolkit's
+	VersionUnits   []int                           `toml:"version_units"`   // what a major and a minor count in a single number
+	VersionMarker  string                          `toml:"version_marker"`  // a symbol with {major} and {minor}, for releases without the function
+	VersionInit    []string                        `toml:"version_init"`    // the functions to call before and after it, if it fails without
 }
 
 type typeOverride struct {

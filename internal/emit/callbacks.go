@@ -88,7 +88,7 @@ func (w *wrapper) registerCallback(p *bind.Param) {
 			w.after = append(w.after, onFailure)
 		}
 	}
-	w.Add(w.failIf(jen.Err().Op("=").Add(w.proc("resolve"))))
+	w.Add(w.failIf(jen.Err().Op("=").Add(w.proc("Resolve"))))
 	if p.Optional || use.Type.Callback.Data == nil {
 		w.Var().Id(p.Temp).Id("Callback")
 	}

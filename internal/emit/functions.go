@@ -135,7 +135,7 @@ func slot(p *bind.Param) *jen.Statement { return jen.Id("frame").Dot(p.Name) }
 // check refuses an argument that C would crash on or misread.
 func (w *wrapper) check(p *bind.Param) {
 	refuse := func(condition jen.Code, reason string) {
-		w.If(condition).Block(w.fail(w.proc("invalid", jen.Lit(p.Name+reason))))
+		w.If(condition).Block(w.fail(w.proc("Invalid", jen.Lit(p.Name+reason))))
 	}
 	switch p.Role {
 	case bind.In, bind.InOut, bind.Function:
@@ -168,7 +168,7 @@ func (w *wrapper) check(p *bind.Param) {
 	if p.Optional {
 		condition.Op("&&").Add(length(p)).Op("!=").Lit(0)
 	}
-	w.If(condition).Block(w.fail(w.proc("wrongLength", jen.Lit(p.Name), length(p), want())))
+	w.If(condition).Block(w.fail(w.proc("WrongLength", jen.Lit(p.Name), length(p), want())))
 }
 
 func (w *wrapper) declareFrame() {
@@ -219,7 +219,7 @@ func (w *wrapper) prepare(p *bind.Param) {
 // makeArrays allocates what the library fills, asking for the length first where that is how it is found.
 func (w *wrapper) makeArrays() {
 	if w.f.CountFrom != nil {
-		w.Add(w.failIf(jen.Err().Op("=").Add(w.proc("resolve")))) // so that a refusal names this function, and not its counter
+		w.Add(w.failIf(jen.Err().Op("=").Add(w.proc("Resolve")))) // so that a refusal names this function, and not its counter
 		w.Id("counted, err").Op(":=").Add(call(w.f.CountFrom.Name, w.inputNames()...))
 		if len(w.results) == 1 {
 			w.If(jen.Id("err != nil || counted <= 0")).Block(w.fail(jen.Err()))
@@ -289,9 +289,9 @@ func (w *wrapper) call() *jen.Statement {
 	for _, p := range w.f.Params {
 		args = append(args, argument(p))
 	}
-	method := jen.Id(procName(w.f)).Dot("call")
+	method := jen.Id(procName(w.f)).Dot("Call")
 	if w.f.Result != nil {
-		method = jen.Id(procName(w.f)).Dot("invoke")
+		method = jen.Id(procName(w.f)).Dot("Invoke")
 	}
 	if len(w.f.Params) > 4 || len(w.f.Frame) > 0 && len(w.f.Params) > 1 {
 		return method.Custom(lines("(", ")"), append([]jen.Code{jen.List(args[:2]...)}, args[2:]...)...)

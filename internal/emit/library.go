@@ -27,19 +27,9 @@ func (e *emitter) library() {
 
 	file = e.file("symbols")
 	summary := fmt.Sprintf("%s matches the error of every call when no %s can be loaded. That error says what was tried.", l.Missing, l.Noun)
-	file.Add(e.describe(summary, "", 0, 0).code()).Var().Id(l.Missing).Error().Op("=").Id("missingLibrary").Values()
-	paths := func(list []string) jen.Code {
-		return jen.Index().String().CustomFunc(lines("{", "}"), func(g *jen.Group) {
-			for _, path := range list {
-				g.Lit(path)
-			}
-		})
-	}
-	file.Line().Var().Id("library").Op("=").Id("description").Values(jen.Dict{
-		jen.Id("pkg"): jen.Lit(e.options.Package), jen.Id("product"): jen.Lit(l.Product), jen.Id("noun"): jen.Lit(l.Noun),
-		jen.Id("linux"): paths(l.Linux), jen.Id("windows"): paths(l.Windows), jen.Id("advice"): jen.Lit(l.Advice),
-		jen.Id("version"): jen.Lit(l.Version), jen.Id("versionInParts"): jen.Lit(e.VersionInParts), jen.Id("invalid"): jen.Id(e.Invalid.Name),
-	})
+	file.Add(e.describe(summary, "", 0, 0).code()).Var().Id(l.Missing).Error().Op("=").Id("missing").Values(field("Of", true, jen.Id("&library")))
+	file.Line().Const().Id("statusType").Op("=").Lit(l.Result)
+	file.Line().Var().Id("library").Op("=").Add(e.description())
 
 	procs := map[string][]jen.Code{}
 	for _, f := range e.Funcs {
@@ -57,6 +47,39 @@ func (e *emitter) library() {
 	)
 }
 
+// description returns what the loader is told about the library.
+func (e *emitter) description() jen.Code {
+	l := e.Library
+	text := func(name, value string) jen.Code { return field(name, value != "", jen.Lit(value)) }
+	texts := func(name string, list []string) jen.Code {
+		return field(name, len(list) > 0, jen.Index().String().ValuesFunc(func(g *jen.Group) {
+			for _, item := range list {
+				g.Lit(item)
+			}
+		}))
+	}
+	var neighbours, needs []jen.Code
+	for _, name := range slices.Sorted(maps.Keys(l.Neighbours)) {
+		neighbours = append(neighbours, jen.Values(text("File", name), texts("Needs", l.Neighbours[name])))
+	}
+	for _, from := range slices.Sorted(maps.Keys(l.NeedsDriver)) {
+		needs = append(needs, jen.Values(field("From", true, number(from)), field("Driver", true, number(l.NeedsDriver[from]))))
+	}
+	v := e.VersionCall
+	return jen.Id("description").Custom(lines("{", "}"),
+		text("Package", e.options.Package), text("Product", l.Product), text("Noun", l.Noun), text("Header", l.Header), text("Advice", l.Advice),
+		texts("Linux", l.Linux), texts("Windows", l.Windows), field("WithDriver", l.WithDriver, jen.True()),
+		field("Neighbours", len(neighbours) > 0, jen.Id("[]neighbourhood").Custom(lines("{", "}"), neighbours...)),
+		field("Oldest", true, number(e.Oldest)), field("NeedsDriver", len(needs) > 0, jen.Id("[]driverNeed").Values(needs...)),
+		field("ToolkitVersion", l.ToolkitVersion, jen.True()),
+		field("Version", true, jen.Id("versionCall").Values(
+			text("Symbol", l.Version), text("Form", v.Form), field("Major", v.Major != 0, number(v.Major)), field("Minor", v.Minor != 0, number(v.Minor)),
+			text("Marker", l.VersionMarker), text("Start", v.Start), text("Stop", v.Stop),
+		)),
+		field("Failure", true, jen.Id("newError")), field("Refusal", true, jen.Id("newVersionError")), field("Invalid", true, jen.Id(e.Invalid.Name)),
+	)
+}
+
 func procName(f *bind.Func) string { return "proc" + f.Name }
 
 // proc returns the declaration of the runtime's record of a function.
@@ -71,22 +94,23 @@ func proc(f *bind.Func) *jen.Statement {
 		}
 		special = special || p.Passing != bind.Passing{}
 		args = append(args, jen.Values(
-			field("float", p.Float, jen.True()), field("size", p.Size != 0, number(p.Size)), field("memory", p.Memory, jen.True()),
-			field("sse", p.SSE != 0, number(p.SSE)), field("lane", p.Lane != 0, number(p.Lane)),
+			field("Float", p.Float, jen.True()), field("Size", p.Size != 0, number(p.Size)), field("Memory", p.Memory, jen.True()),
+			field("SSE", p.SSE != 0, number(p.SSE)), field("Lane", p.Lane != 0, number(p.Lane)),
 		))
 	}
 	var refused []jen.Code
 	for _, s := range f.C.Refused {
-		refused = append(refused, jen.Values(number(s.From), number(s.To)))
+		refused = append(refused, jen.Values(field("From", true, number(s.From)), field("To", s.To != 0, number(s.To))))
 	}
 	return jen.Var().Id(procName(f)).Op("=").Id("proc").Values(
-		field("symbol", true, jen.Lit(f.C.Symbol)),
-		field("since", true, number(f.C.Since)),
-		field("refused", len(refused) > 0, jen.Id("[]span").Values(refused...)),
-		field("refs", refs != 0, jen.Id(fmt.Sprintf("%#b", refs))),
-		field("plain", f.Plain, jen.True()),
-		field("signature", special, jen.Id("&signature").Values(
-			field("args", true, jen.Id("[]argument").Values(args...)), field("floatResult", floatResult, jen.True()), field("long", f.Long, jen.True()),
+		field("Library", true, jen.Id("&library")),
+		field("Symbol", true, jen.Lit(f.C.Symbol)),
+		field("Since", true, number(f.C.Since)),
+		field("Refused", len(refused) > 0, jen.Id("[]span").Values(refused...)),
+		field("Refs", refs != 0, jen.Id(fmt.Sprintf("%#b", refs))),
+		field("Plain", f.Plain, jen.True()),
+		field("Signature", special, jen.Id("&signature").Values(
+			field("Args", true, jen.Id("[]argument").Values(args...)), field("FloatResult", floatResult, jen.True()), field("Long", f.Long, jen.True()),
 		)),
 	)
 }

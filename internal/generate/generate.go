@@ -29,6 +29,7 @@ type Options struct {
 	Overrides  string
 	Ledger     string // a ledger to hold the output to and extend; it makes the run strict
 	Docs       bool
+	Shared     bool // for the packages of this module: see emit.Options
 	Notes      io.Writer
 }
 
@@ -76,11 +77,11 @@ func Plan(o Options) (*Output, error) {
 	if err := checkFolder(o.Dir, name, bindings.Library.Header); err != nil {
 		return nil, err
 	}
-	files, err := emit.Files(bindings, emit.Options{Package: name, Docs: o.Docs})
+	files, err := emit.Files(bindings, emit.Options{Package: name, Docs: o.Docs, Shared: o.Shared})
 	if err != nil {
 		return nil, err
 	}
-	output := &Output{dir: o.Dir, files: files}
+	output := NewOutput(o.Dir, files)
 	if o.Ledger != "" {
 		exported, err := emit.Exported(bindings, files)
 		if err != nil {

@@ -14,12 +14,17 @@ import (
 
 func TestCommittedPackagesAndLedgersAreReproduced(t *testing.T) {
 	for api, ledger := range map[string]string{"cuda": "../../spec/api.txt", "nvrtc": "../../spec/nvrtc/api.txt"} {
-		output, err := Plan(Options{API: api, Dir: "../../generated/" + api, Ledger: ledger, Notes: io.Discard})
+		output, err := Plan(Options{API: api, Dir: "../../generated/" + api, Ledger: ledger, Shared: true, Notes: io.Discard})
 		require.NoError(t, err)
 		stale, err := output.Stale()
 		require.NoError(t, err)
 		assert.Empty(t, stale, "run go generate ./generated")
 	}
+	shared, err := emit.SharedFiles()
+	require.NoError(t, err)
+	stale, err := NewOutput("../../generated/internal/ffi", shared).Stale()
+	require.NoError(t, err)
+	assert.Empty(t, stale, "run go generate ./generated")
 }
 
 func TestOnlyOwnFilesAreReplacedOrRemoved(t *testing.T) {

@@ -22,6 +22,9 @@ type Output struct {
 	ledger     []byte
 }
 
+// NewOutput returns the output that puts files, by name, in a folder. Each must start with [emit.Marker].
+func NewOutput(dir string, files map[string][]byte) *Output { return &Output{dir: dir, files: files} }
+
 // changes returns the new content of each path that is out of date, or nil for a generated file that has to go.
 func (o *Output) changes() (map[string][]byte, error) {
 	changes := map[string][]byte{}

@@ -4,10 +4,10 @@ import "unsafe"
 
 // These are declared apart from the wrappers so that they do not depend on names or overrides. All are older than 12.0.
 var (
-	captureInfo       = proc{symbol: "cuStreamGetCaptureInfo_v2", refs: 0b1010}
-	userObjectCreate  = proc{symbol: "cuUserObjectCreate", refs: 0b1}
-	userObjectRelease = proc{symbol: "cuUserObjectRelease"}
-	graphRetain       = proc{symbol: "cuGraphRetainUserObject"}
+	captureInfo       = proc{Library: &library, Symbol: "cuStreamGetCaptureInfo_v2", Refs: 0b1010}
+	userObjectCreate  = proc{Library: &library, Symbol: "cuUserObjectCreate", Refs: 0b1}
+	userObjectRelease = proc{Library: &library, Symbol: "cuUserObjectRelease"}
+	graphRetain       = proc{Library: &library, Symbol: "cuGraphRetainUserObject"}
 	releaseEntry      entry
 )
 
@@ -19,7 +19,7 @@ func (c Callback) releaseAfterStream(stream word) error {
 	p, size := unsafe.Pointer(&frame), unsafe.Sizeof(frame)
 
 	// Without an answer there is no launch: a captured function that was released on its first run would miss the others.
-	err := captureInfo.call(p, size, stream, at(unsafe.Offsetof(frame.status)), 0, at(unsafe.Offsetof(frame.graph)), 0, 0)
+	err := captureInfo.Call(p, size, stream, at(unsafe.Offsetof(frame.status)), 0, at(unsafe.Offsetof(frame.graph)), 0, 0)
 	if err != nil {
 		c.Release()
 		return err
@@ -32,9 +32,9 @@ func (c Callback) releaseAfterStream(stream word) error {
 		Callback{Data: data}.Release()
 		return 0
 	})
-	if err = userObjectCreate.call(p, size, at(unsafe.Offsetof(frame.object)), word(c.Data), word(destroy), 1, noDestructorSync); err == nil {
-		if err = graphRetain.call(nil, 0, frame.graph, frame.object, 1, move); err != nil {
-			_ = userObjectRelease.call(nil, 0, frame.object, 1)
+	if err = userObjectCreate.Call(p, size, at(unsafe.Offsetof(frame.object)), word(c.Data), word(destroy), 1, noDestructorSync); err == nil {
+		if err = graphRetain.Call(nil, 0, frame.graph, frame.object, 1, move); err != nil {
+			_ = userObjectRelease.Call(nil, 0, frame.object, 1)
 		}
 	}
 	if err != nil {

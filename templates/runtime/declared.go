@@ -1,4 +1,5 @@
-// Package bindings is the source of the files that cudagen copies into every package that it generates.
+// Package bindings is the source of the files that cudagen copies into every package that it generates: its own
+// errors and callbacks, and the conversions of its values.
 // This file is not copied: it stands in for what the generator declares from the header and the overrides.
 package bindings
 
@@ -9,13 +10,15 @@ type Result int32
 
 func (r Result) String() string { return strconv.Itoa(int(r)) }
 
-var library description
+const statusType = "result"
+
+var library = description{Failure: newError, Refusal: newVersionError}
 
 func procsOf(string) []*proc { return nil }
 
 // What generated code uses. Anything that cannot be reached from here or from an exported name is dead.
 var _ = []any{
-	(*proc).call, (*proc).invoke, (*proc).wrongLength, library.windows,
+	neighbourhood{}, driverNeed{}, versionCall{}, missing{}, span{}, signature{}, argument{},
 	first[byte], in[byte], back[byte], truth, address, cStrings, terminated, goString, text, borrowed[byte],
 	register[func()], lookup[func()], Callback.releaseWith, Callback.releaseAfterStream, releaseHandle,
 	(*slot[func()]).enter, (*slot[func()]).catch, (*slot[func()]).leave, &new(slot[func()]).entry,

@@ -57,7 +57,7 @@ func New(tb testing.TB, dir string, p Platform) *Mirror {
 	}
 
 	// The go command repeats a cached result unless the test has read something that has changed.
-	for _, folder := range []string{"tests/bindings/testdata/probe", "generated/cuda", "generated/nvrtc"} {
+	for _, folder := range []string{"tests/bindings/testdata/probe", "generated/cuda", "generated/nvrtc", "generated/internal/ffi"} {
 		_, err := os.ReadDir(filepath.Join(root, folder))
 		require.NoError(tb, err)
 	}

@@ -1,0 +1,77 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cudagen/cudagen/internal/model"
+)
+
+// VersionCall is how the loader asks a library for its version.
+type VersionCall struct {
+	Form         string // the shape of the function, by the loader's name for it
+	Major, Minor int    // what each counts in a single number
+	Start, Stop  string // the functions to call around it, if it fails without
+}
+
+// versionForms has a letter for the result and for each parameter: see shape.
+var versionForms = map[string]string{"sp": "number", "spp": "parts", "sip": "property", "shp": "handle", "sti": "text", "i": "result"}
+
+// bindVersionCall works the call out from the header, since the loader makes it before any guard can.
+func (b *binder) bindVersionCall() {
+	l, v := b.Library, &b.VersionCall
+	if v.Form = versionForms[b.shape(l.Version)]; v.Form == "" {
+		b.fault("library", "", "version: %s must have one signature in every release, and take (int *), (int *, int *), (enum, int *), "+
+			"(handle, int *) or (char *, length) and return a status, or take nothing and return an integer", l.Version)
+	}
+	switch units := l.VersionUnits; {
+	case !slices.Contains([]string{"number", "handle", "result"}, v.Form):
+	case units == nil:
+		v.Major, v.Minor = 1000, 10
+	case len(units) == 2 && units[1] > 0 && units[0] > units[1] && units[0] <= 1e9:
+		v.Major, v.Minor = units[0], units[1]
+	default:
+		b.fault("library", "", "version_units must be what one major and one minor count, such as [10000, 100]")
+	}
+	switch pair := l.VersionInit; {
+	case pair == nil:
+	case len(pair) == 2 && b.shape(pair[0]) == "s" && b.shape(pair[1]) == "s":
+		v.Start, v.Stop = pair[0], pair[1]
+	default:
+		b.fault("library", "", "version_init must name two functions that take nothing and return a status")
+	}
+}
+
+// shape spells a function's result and parameters, or returns "" if they differ between releases.
+func (b *binder) shape(symbol string) (shape string) {
+	for i, f := range b.history.Symbol(symbol) {
+		letters := b.letter(f.Result)
+		for _, p := range f.Params {
+			letters += b.letter(p.Type)
+		}
+		if i > 0 && letters != shape {
+			return ""
+		}
+		shape = letters
+	}
+	return shape
+}
+
+// letter is s for the status, i for another integer, p for a pointer to an int, t for one to text, and h for a handle.
+func (b *binder) letter(t model.Type) string {
+	name := strings.TrimPrefix(string(t), "const ")
+	switch declared := b.types[name]; {
+	case name == b.Library.Result:
+		return "s"
+	case slices.Contains([]model.Type{"int *", "unsigned int *", "int32_t *", "uint32_t *"}, t):
+		return "p"
+	case t == "char *":
+		return "t"
+	case declared != nil && declared.C.Kind == model.Handle:
+		return "h"
+	case declared != nil && declared.C.Kind == model.Enum,
+		slices.Contains([]string{"int", "unsigned int", "size_t", "int32_t", "uint32_t", "int64_t", "uint64_t", "long long", "unsigned long long"}, name):
+		return "i"
+	}
+	return "?"
+}

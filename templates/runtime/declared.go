@@ -19,7 +19,7 @@ func procsOf(string) []*proc { return nil }
 // What generated code uses. Anything that cannot be reached from here or from an exported name is dead.
 var _ = []any{
 	neighbourhood{}, driverNeed{}, versionCall{}, missing{}, span{}, signature{}, argument{},
-	first[byte], in[byte], back[byte], truth, address, cStrings, terminated, goString, text, borrowed[byte],
+	first[byte], in[byte], back[byte], truth, address, hasNUL, cStrings, terminated, goString, text, borrowed[byte],
 	register[func()], lookup[func()], Callback.releaseWith, Callback.releaseAfterStream, releaseHandle,
 	(*slot[func()]).enter, (*slot[func()]).catch, (*slot[func()]).leave, &new(slot[func()]).entry,
 	member[byte, byte], aligned[byte], bitField.signed, bitField.set,

@@ -2,6 +2,7 @@ package ffi
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 )
@@ -53,7 +54,12 @@ func At(offset uintptr) Word { return Word(offset) + 1 }
 
 // Invoke makes any call. Wrappers that want no more than the error use Call, which a platform may make faster.
 func (p *Proc) Invoke(frame unsafe.Pointer, size uintptr, args ...Word) (Word, error) {
-	r := request{fn: p.address.Load(), args: args, refs: p.Refs, frame: frame, size: size}
+	return p.InvokeRefs(0, frame, size, args...)
+}
+
+// InvokeRefs is Invoke with more arguments that point into the frame than Refs has: those that may also be device pointers.
+func (p *Proc) InvokeRefs(refs uint64, frame unsafe.Pointer, size uintptr, args ...Word) (Word, error) {
+	r := request{fn: p.address.Load(), args: args, refs: p.Refs | refs, frame: frame, size: size}
 	if r.fn == 0 {
 		if err := p.Resolve(); err != nil {
 			return 0, err
@@ -85,7 +91,11 @@ func (p *Proc) Resolve() error {
 		changed = changed || file.version >= s.From && (s.To == 0 || file.version < s.To)
 	}
 	if file.version >= p.Since && !changed {
-		if address := findSymbol(file.handle, p.Symbol); address != 0 {
+		address := findSymbol(file.handle, p.Symbol)
+		if pattern := p.Library.VersionedSymbols; address == 0 && pattern != "" {
+			address = findSymbol(file.handle, file.version.fill(strings.ReplaceAll(pattern, "{name}", p.Symbol)))
+		}
+		if address != 0 {
 			p.address.Store(address)
 			return nil
 		}

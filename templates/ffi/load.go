@@ -20,6 +20,8 @@ type Library struct {
 	NeedsDriver    []DriverNeed // by ascending From
 	ToolkitVersion bool         // its releases are CUDA's, and a driver that is older may refuse what it makes
 	Version        VersionCall
+	// VersionedSymbols has {name}, {major} and {minor}, for releases that export their functions only under such names.
+	VersionedSymbols string
 
 	// The package's own errors.
 	Failure func(symbol string, status int32) error

@@ -15,6 +15,12 @@ func releaseOf(major, minor int32) Release { return Release(major*1000 + min(min
 
 func (r Release) major() Release { return r / 1000 }
 
+// fill puts r's numbers in place of {major} and {minor}.
+func (r Release) fill(pattern string) string {
+	pattern = strings.ReplaceAll(pattern, "{major}", strconv.Itoa(int(r.major())))
+	return strings.ReplaceAll(pattern, "{minor}", strconv.Itoa(int(r%1000/10)))
+}
+
 // VersionCall is how a library tells its version. The generator has checked each signature against the header.
 type VersionCall struct {
 	Symbol       string
@@ -80,9 +86,8 @@ func (v *VersionCall) ask(fn uintptr) (_ Release, status int32) {
 func (v *VersionCall) marked(handle uintptr) Release {
 	const limit = 20 // only releases from before the function was added are found in this way
 	for i := limit*limit - 1; i > 0 && v.Marker != ""; i-- {
-		symbol := strings.ReplaceAll(strings.ReplaceAll(v.Marker, "{major}", strconv.Itoa(i/limit)), "{minor}", strconv.Itoa(i%limit))
-		if findSymbol(handle, symbol) != 0 {
-			return releaseOf(int32(i/limit), int32(i%limit))
+		if release := releaseOf(int32(i/limit), int32(i%limit)); findSymbol(handle, release.fill(v.Marker)) != 0 {
+			return release
 		}
 	}
 	return 0

@@ -1,4 +1,4 @@
-// Package generated holds the bindings that cudagen writes from spec/: cuda for the driver, and nvrtc for the run-time compiler.
+// Package generated holds the bindings that cudagen writes from spec/: a package for the driver, and one for each library.
 package generated
 
 //go:generate go run ../internal/generate/shipped

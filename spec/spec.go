@@ -1,4 +1,5 @@
-// Package spec embeds the files that cudagen generates from: each release's facts, the overrides and the ledger of names.
+// Package spec embeds the files that cudagen generates from: a folder for each library, with its description, overrides,
+// ledger of names and the facts of each release; the defaults of a description; and stand-ins for the toolkit's headers.
 // It exists for the cudagen command; programs that use a GPU do not import it.
 package spec
 
@@ -6,5 +7,5 @@ import "embed"
 
 // Files holds this folder's data files.
 //
-//go:embed cuda nvrtc overrides.toml api.txt
+//go:embed defaults.toml include/*.h */*.toml */*.json */api.txt
 var Files embed.FS

@@ -31,7 +31,7 @@ Each SOURCE is shown beside the built-in releases, in place of any of its own ve
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var library *coverage.Library
 		if cmd.Flags().Changed("driver") {
-			if library, err = coverage.ReadLibrary(reader.API, *driver); err != nil {
+			if library, err = coverage.ReadLibrary(reader.Library.Name, *driver); err != nil {
 				return err
 			}
 		}
@@ -43,7 +43,7 @@ Each SOURCE is shown beside the built-in releases, in place of any of its own ve
 			}
 			sources = append(sources, coverage.Source{Name: arg, Release: release})
 		}
-		measured, err := coverage.Measure(reader.API, sources, library)
+		measured, err := coverage.Measure(reader.Library, sources, library)
 		if err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ OLD and NEW are each a SOURCE.
 			return err
 		}
 		changes := diff.Compare(before, after)
-		if err := changes.ExplainForGo(before, after); err != nil { // the C side of the report holds all the same
+		if err := changes.ExplainForGo(reader.Library, before, after); err != nil { // the C side of the report holds all the same
 			fmt.Fprintln(cmd.ErrOrStderr(), "note: these releases cannot be bound, so the report says nothing of Go callers:", err)
 		}
 		if err := report.Write(cmd.OutOrStdout(), "diff", *format, changes); err != nil {

@@ -49,10 +49,10 @@ func TestGenerateExitsWithTwoAndKeepsItsOutputOnBadInput(t *testing.T) {
 		"spec.json":                                "spec.json:3: the spec is truncated",
 		"nvrtc.h --release 13.3":                   "nvrtc.h: the header is empty",
 		"--max-version 11.0":                       "11.0 is older than 12.1",
-		"--max-version 12":                         `"12" is not a CUDA release`,
+		"--max-version 12":                         `"12" is not a release`,
 		"--docs":                                   "--docs takes its text from your own nvrtc.h",
 		"--package a-b":                            `--package "a-b" is not the name of a Go package`,
-		"--api cublas":                             `unknown API "cublas"`,
+		"--api gl":                                 `unknown API "gl"`,
 		"--output=":                                "name the folder to write to",
 		"-o api.txt":                               "api.txt",
 	} {

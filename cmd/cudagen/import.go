@@ -3,13 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cudagen/cudagen/internal/bind"
-	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/internal/source"
 )
@@ -17,11 +18,13 @@ import (
 func importCommand() *cobra.Command {
 	var dir, version string
 	var options source.Options
+	var api *string
 	command := &cobra.Command{
 		Use:   "import SOURCE",
 		Short: "Parse one release into a spec file",
 		Long: `Import parses one release into DIR/API/X.Y.json, and prints that path. A spec holds the header's facts and none
 of its prose. If any function cannot be bound, import names it and writes nothing.
+For a library that you describe, the spec goes where the other commands find it, unless --spec is given.
 
 ` + sourceHelp,
 		Example: `  cudagen import /usr/local/cuda
@@ -35,15 +38,22 @@ of its prose. If any function cannot be bound, import names it and writes nothin
 					return fmt.Errorf("--release: %w", err)
 				}
 			}
+			if options.Library, err = library.Open(*api); err != nil {
+				return err
+			}
 			options.Notes = cmd.ErrOrStderr()
 			release, err := source.Load(args[0], options)
 			if err != nil {
 				return err
 			}
 			if errs := bind.Unbindable(model.Merge([]*model.Release{release})); len(errs) > 0 {
-				return fmt.Errorf("nothing was written, because of functions that cannot be bound:\n%w", errors.Join(errs...))
+				return fmt.Errorf("nothing was written, because of functions that cannot be bound:\n%w", options.Library.Blame(errors.Join(errs...), "left_out"))
 			}
-			name, err := source.Store(dir, release)
+			folder := options.Library.Folder()
+			if folder == "" || cmd.Flags().Changed("spec") {
+				folder = filepath.Join(dir, release.API)
+			}
+			name, err := source.Store(folder, release)
 			if err != nil {
 				return err
 			}
@@ -52,10 +62,9 @@ of its prose. If any function cannot be bound, import names it and writes nothin
 		},
 	}
 	command.Flags().StringVar(&dir, "spec", "spec", "write the spec under `DIR`")
-	command.Flags().StringVar(&options.API, "api", "cuda", "the `API` to read: cuda or nvrtc")
-	command.Flags().StringVar(&version, "release", "", "the release `X.Y` of an nvrtc.h with no cuda.h beside it")
+	api = apiFlag(command)
+	command.Flags().StringVar(&version, "release", "", releaseUsage)
 	cobra.CheckErr(command.MarkFlagDirname("spec"))
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("api", cobra.FixedCompletions([]string{"cuda", "nvrtc"}, cobra.ShellCompDirectiveNoFileComp)))
 	return command
 }
 
@@ -70,14 +79,12 @@ func oneArgument(what string) cobra.PositionalArgs {
 
 // completeSource completes a SOURCE: the built-in releases of the command's --api, "installed", or else a path.
 func completeSource(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	api, err := cmd.Flags().GetString("api")
-	if err != nil {
-		api = "cuda"
-	}
-	versions, _ := builtin.Versions(api) // an unknown API has none
+	api, _ := cmd.Flags().GetString("api") // every command that takes a SOURCE has it
 	var words []cobra.Completion
-	for _, version := range versions {
-		words = append(words, version.String())
+	if l, err := library.Open(api); err == nil {
+		for _, version := range l.Versions() {
+			words = append(words, version.String())
+		}
 	}
 	words = append(words, source.Installed)
 	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) }), cobra.ShellCompDirectiveDefault

@@ -86,6 +86,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		generateCommand(),
 		importCommand(),
+		rolesCommand(),
 		diffCommand(),
 		coverageCommand(),
 		requiresCommand(),

@@ -25,13 +25,13 @@ func TestHelpVersionAndCompletionGoToStdout(t *testing.T) {
 
 func TestMisuseExitsWithTwoAndSaysWhy(t *testing.T) {
 	for want, args := range map[string][]string{
-		`unknown command "imprt"`:        {"imprt"},
-		`unknown command "bogus"`:        {"help", "bogus"},
-		`unknown command "tcsh"`:         {"completion", "tcsh"},
-		"see `cudagen import --help`":    {"import", "--sepc", "x"},
-		"import takes one SOURCE":        {"import"},
-		`--release: "13" is not a CUDA`:  {"import", "x.h", "--release", "13"},
-		`"mirror" is not an http or htt`: {"fetch", "13.2.0", "--mirror", "mirror"},
+		`unknown command "imprt"`:          {"imprt"},
+		`unknown command "bogus"`:          {"help", "bogus"},
+		`unknown command "tcsh"`:           {"completion", "tcsh"},
+		"see `cudagen import --help`":      {"import", "--sepc", "x"},
+		"import takes one SOURCE":          {"import"},
+		`--release: "13" is not a release`: {"import", "x.h", "--release", "13"},
+		`"mirror" is not an http or htt`:   {"fetch", "13.2.0", "--mirror", "mirror"},
 	} {
 		got := invoke(args...)
 		assert.Equal(t, 2, got.code, args)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/internal/source"
 	"github.com/cudagen/cudagen/templates/report"
@@ -50,6 +51,15 @@ func versionFlag(cmd *cobra.Command, value *model.Version, name, usage string) {
 	cmd.Flags().Func(name, usage, func(text string) error { return value.UnmarshalText([]byte(text)) })
 }
 
+// apiFlag adds the flag that chooses the library.
+func apiFlag(cmd *cobra.Command) *string {
+	api := cmd.Flags().String("api", library.Default().Name, "the `API`: "+strings.Join(library.Shipped(), ", ")+", or a description FILE.toml")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("api", cobra.FixedCompletions(library.Shipped(), cobra.ShellCompDirectiveDefault)))
+	return api
+}
+
+const releaseUsage = "the release `X.Y` of a header that does not state it"
+
 // sourceReader loads the sources of a report as its flags say.
 type sourceReader struct {
 	cmd *cobra.Command
@@ -58,9 +68,12 @@ type sourceReader struct {
 
 func newSourceReader(cmd *cobra.Command) *sourceReader {
 	r := &sourceReader{cmd: cmd}
-	cmd.Flags().StringVar(&r.API, "api", "cuda", "the `API` to read: cuda or nvrtc")
-	versionFlag(cmd, &r.Release, "release", "the release `X.Y` of an nvrtc.h with no cuda.h beside it")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("api", cobra.FixedCompletions([]string{"cuda", "nvrtc"}, cobra.ShellCompDirectiveNoFileComp)))
+	api := apiFlag(cmd)
+	versionFlag(cmd, &r.Release, "release", releaseUsage)
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		r.Library, err = library.Open(*api)
+		return err
+	}
 	return r
 }
 

@@ -57,7 +57,7 @@ func TestReportsExitByOutcome(t *testing.T) {
 		{"requires ./... --max-version 12.6", 1, "CUDA 12.8\n", "main.go:5: gpu.New needs CUDA 12.8, and --max-version is 12.6"},
 		{"requires ./gpu --max-version 11.8", 1, "CUDA 12.0\n", "the bindings need CUDA 12.0"},
 		{"requires ./bare", 0, "CUDA 12.0\n", "import no package that cudagen generated"},
-		{"requires --max-version new", 2, "", `"new" is not a CUDA release`},
+		{"requires --max-version new", 2, "", `"new" is not a release`},
 		{"requires ./absent", 2, "", "absent"},
 	} {
 		t.Run(test.args, func(t *testing.T) {

@@ -46,7 +46,7 @@ func (h classifier) bindable(f *model.FunctionHistory) error {
 	if err == nil {
 		return nil
 	}
-	if err = fmt.Errorf("%s cannot be bound: %w", f.Symbol, err); f.Position != "" {
+	if err = fmt.Errorf("%s cannot be bound: %s", f.Symbol, err.Error()); f.Position != "" {
 		err = fmt.Errorf("%s: %w", f.Position, err)
 	}
 	return err

@@ -30,7 +30,7 @@ func (b paramBinder) arrays() {
 	}
 	sized := o.CountFrom != "" || o.Capacity > 0
 	for _, p := range b.f.Params {
-		switch {
+		switch b.f.inHand = p.C.Name; {
 		case (p.Role == Count || p.Role == Written) && (p.Source.Less != 0 || p.Source.Optional && b.arraysOf(p) > 1):
 			b.wrong("count %q needs an array of that full length which is not optional", p.C.Name)
 		case p.Role == Fill && (p.Count == nil || p.Count.Role == Count && p.Count.Source.Role == Fill) != sized:
@@ -92,7 +92,7 @@ func (b paramBinder) count(array *Param, spec string) {
 		return
 	}
 	count := b.param(name)
-	if count == nil {
+	if b.f.inHand = array.C.Name; count == nil {
 		return
 	}
 	integer, role := count.cType, Count

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -23,6 +22,9 @@ type Package struct {
 	Consts         []*Const
 	Invalid        *Const // the result for arguments that cannot be passed to C
 	VersionCall    VersionCall
+	Foreign        []*Type // the types of other packages that it uses
+	DevicePointer  GoType  // the address in a Scalar; empty if no function takes one
+	Pointers       []PointerRole
 
 	LeftOut    []error  // the functions that cannot be bound, each with its reason
 	Unreviewed []string // for each function that is bound only as Raw, the override that would improve it
@@ -45,37 +47,22 @@ type binder struct {
 	overrides *Overrides
 	ledger    Ledger
 	errs      []error
-	matched   map[string]bool // the overrides that were applied, as "func.cuInit"
+	matched   map[string]bool // the overrides that were applied, as "func.foo"
+	usedRules map[*rule]bool
+	aliases   map[string]bool // the typedefs that have a Go name
 	types     map[string]*Type
 	pending   []*Type // to be emitted, and not yet laid out
 
 	linuxOnly map[string]bool // see otherOnWindows
 }
 
-// Defaults returns the built-in overrides and ledger of an API.
-func Defaults(api string) (*Overrides, Ledger, error) {
-	name, text, err := builtin.File(api, "overrides.toml")
-	if err != nil {
-		return nil, nil, err
-	}
-	overrides, err := ParseOverrides(name, text)
-	if err != nil {
-		return nil, nil, err
-	}
-	if name, text, err = builtin.File(api, "api.txt"); err != nil {
-		return nil, nil, err
-	}
-	ledger, err := ParseLedger(name, text)
-	return overrides, ledger, err
-}
-
-// Builtin binds the built-in releases of an API, and any others, with the built-in overrides.
-func Builtin(api string, extra ...*model.Release) (*Package, error) {
-	releases, err := builtin.Releases(api)
+// Builtin binds the releases in a library's folder, and any others, with the library's own overrides.
+func Builtin(l *Library, extra ...*model.Release) (*Package, error) {
+	releases, err := l.Releases()
 	if err != nil {
 		return nil, err
 	}
-	overrides, ledger, err := Defaults(api)
+	overrides, ledger, err := Defaults(l)
 	if err != nil {
 		return nil, err
 	}
@@ -84,14 +71,21 @@ func Builtin(api string, extra ...*model.Release) (*Package, error) {
 
 // Bind settles the bindings of a history. It reports every fault of the overrides in one error.
 func Bind(history *model.History, overrides *Overrides, ledger Ledger, options Options) (*Package, error) {
-	if l := overrides.file.Library; l == nil || !oneWord.MatchString(l.Product) || !goName.MatchString(l.Missing) || slices.Contains(runtimeNames, l.Missing) {
-		return nil, fmt.Errorf("%s: [library] needs a product that is one word, and a free Go name as missing", overrides.where("library", ""))
+	switch l := overrides.library; {
+	case l == nil:
+		return nil, fmt.Errorf("%s: a description needs a [library] table", overrides.name)
+	case slices.Contains(runtimeNames, l.Missing):
+		return nil, l.Fault("missing", "every package has a %s; choose another name", l.Missing)
+	case len(history.Releases) == 0:
+		return nil, fmt.Errorf("no release of %s is known; give its %s as a SOURCE, or write its spec with `cudagen import`", l.Name, l.Header)
+	case len(overrides.file.Rule) > 0 && l.Reviewed == 0:
+		return nil, l.Fault("reviewed", `rules hold only up to the release that they were read against; add it, as in reviewed = "%v"`, history.Newest())
 	}
 	b := &binder{
 		Options: options, history: history, overrides: overrides, ledger: ledger,
-		matched: map[string]bool{"library.": true}, types: map[string]*Type{}, abi: newClassifier(history),
+		matched: map[string]bool{}, usedRules: map[*rule]bool{}, aliases: map[string]bool{}, types: map[string]*Type{}, abi: newClassifier(history),
 	}
-	b.Library, b.Oldest = *overrides.file.Library, history.Releases[0].Version
+	b.Library, b.Oldest = *overrides.library, history.Releases[0].Version
 	b.MaxVersion = cmp.Or(b.MaxVersion, history.Newest())
 	for _, r := range history.Releases {
 		if r.Version <= b.MaxVersion {
@@ -112,6 +106,7 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 
 	b.checkLibrary()
 	b.checkMatched()
+	b.checkRules()
 	if b.Strict {
 		b.errs = append(b.errs, b.LeftOut...)
 	}
@@ -123,11 +118,14 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 
 // fault records a mistake in an override.
 func (b *binder) fault(table, key, format string, args ...any) {
-	subject := cmp.Or(key, table)
+	b.faultAt(b.overrides.where(table, key), cmp.Or(key, table), format, args...)
+}
+
+func (b *binder) faultAt(where, subject, format string, args ...any) {
 	if !plainKey.MatchString(subject) {
 		subject = strconv.Quote(subject)
 	}
-	err := fmt.Errorf("%s: %s: %s", b.overrides.where(table, key), subject, fmt.Sprintf(format, args...))
+	err := fmt.Errorf("%s: %s: %s", where, subject, fmt.Sprintf(format, args...))
 	if last := len(b.errs) - 1; last < 0 || b.errs[last].Error() != err.Error() {
 		b.errs = append(b.errs, err)
 	}
@@ -140,15 +138,18 @@ func override[T any](b *binder, table string, entries map[string]T, key string) 
 }
 
 func (b *binder) checkLibrary() {
-	version := b.history.Symbol(b.Library.Version)
-	if b.Invalid == nil || b.types[b.Library.Result] == nil || len(version) == 0 {
-		b.fault("library", "", "result, invalid and version must name an enum, one of its values and a function")
-		return
+	l := &b.Library
+	switch result := b.types[l.Result]; {
+	case result == nil || result.C.Kind != model.Enum || result.Foreign != "":
+		b.errs = append(b.errs, l.Fault("result", "the header has no enum %s; name the one that its functions return", l.Result))
+	case result.Name != "Result":
+		b.fault("type", l.Result, "its Go name has to be Result")
+	case b.Invalid == nil || b.Invalid.Type != "Result" || b.Invalid.Value == "0":
+		b.errs = append(b.errs, l.Fault("invalid", "%s is no failure of %s; name the value for a bad argument", l.Invalid, l.Result))
 	}
-	if result := b.types[b.Library.Result]; result.Name != "Result" || result.Inline {
-		b.fault("type", b.Library.Result, "its Go name has to be Result")
-	} else if b.Invalid.Type != "Result" || result.C.Kind != model.Enum {
-		b.fault("library", "", "invalid must name a value of the enum %s", b.Library.Result)
+	if len(b.history.Symbol(l.Version)) == 0 {
+		b.errs = append(b.errs, l.Fault("version", "the header declares no function %s; name the one that reports the release", l.Version))
+		return
 	}
 	b.bindVersionCall()
 }

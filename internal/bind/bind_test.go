@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/header"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -25,7 +25,7 @@ invalid = "CUDA_ERROR_INVALID_VALUE"
 version = "cuDriverGetVersion"
 missing = "ErrNoDriver"
 reviewed = "12.0"
-keep_raw_after = "12.0"
+linux = ["libcuda.so.1"]
 [func.cuDriverGetVersion]
 out = ["version"]
 `
@@ -44,18 +44,14 @@ func (in input) bind(t *testing.T) (*Package, error) {
 	for i, text := range in.headers {
 		text = fmt.Sprintf("#include <stddef.h>\n#define CUDA_VERSION %d\n"+
 			"typedef enum { CUDA_SUCCESS, CUDA_ERROR_INVALID_VALUE } CUresult; CUresult cuDriverGetVersion(int *version);\n%s\n", 12000+10*i, text)
-		release, err := header.Parse(header.Input{API: "cuda", FS: fstest.MapFS{"cuda.h": {Data: []byte(text)}}, File: "cuda.h"})
+		release, err := header.Parse(header.Input{FS: fstest.MapFS{"cuda.h": {Data: []byte(text)}}, File: "cuda.h"})
 		require.NoError(t, err)
 		releases = append(releases, release)
 	}
 	overrides, err := ParseOverrides("builtin.toml", []byte(baseOverrides+in.builtin))
 	require.NoError(t, err)
 	if in.user != "" {
-		user, err := ParseOverrides("user.toml", []byte("format = 1\n"+in.user))
-		if err == nil {
-			err = overrides.Add(user)
-		}
-		if err != nil {
+		if err := overrides.Add("user.toml", []byte("format = 1\n"+in.user)); err != nil {
 			return nil, err
 		}
 	}
@@ -195,10 +191,12 @@ func TestWhatWindowsLaysOutOtherwiseIsMarked(t *testing.T) {
 
 func TestEveryMaxVersionOfTheBuiltInReleasesBinds(t *testing.T) {
 	for _, api := range []string{"cuda", "nvrtc"} {
-		releases, err := builtin.Releases(api)
+		l, err := library.Open(api)
+		require.NoError(t, err)
+		releases, err := l.Releases()
 		require.NoError(t, err)
 		history := model.Merge(releases)
-		overrides, ledger, err := Defaults(api)
+		overrides, ledger, err := Defaults(l)
 		require.NoError(t, err)
 		for _, r := range releases {
 			p, err := Bind(history, overrides, ledger, Options{MaxVersion: r.Version, Strict: true})

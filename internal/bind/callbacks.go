@@ -52,7 +52,7 @@ func (b *binder) callback(t *Type) *Callback {
 		}
 		return Value{Name: name, Type: b.goType(c), Kind: b.valueKind(c)}
 	}
-	names, byName := newScope(), map[string]*CallbackParam{}
+	names, byName := b.newScope(), map[string]*CallbackParam{}
 	names["fn"], names["ok"] = true, true
 	for _, c := range t.C.Params {
 		byName[c.Name] = &CallbackParam{Value: value(names.take(b.local(c.Name)), c.Type)}

@@ -31,9 +31,10 @@ type Func struct {
 	CountFrom *Func    // gives the length of what it fills
 	Capacity  int      // or this does
 
-	key   string // in the overrides
-	given *funcOverride
-	names scope
+	key    string // in the overrides
+	given  *funcOverride
+	names  scope
+	inHand string // the parameter that is being bound
 }
 
 // Value is an integer, a float or a pointer.
@@ -59,6 +60,10 @@ const (
 
 func (b *binder) declareFuncs() (declared []*Func) {
 	for _, c := range b.history.Functions {
+		if b.Library.Omits(c.Symbol) {
+			continue
+		}
+		c.Since = max(c.Since, b.Library.Oldest)
 		if err := b.abi.bindable(c); err != nil {
 			if b.matched["func."+overrideKey(c)] = true; c.Since <= b.MaxVersion {
 				b.LeftOut = append(b.LeftOut, err)
@@ -84,10 +89,11 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 	if c.Variant != 0 {
 		f.Name += b.variantSuffix(c.Variant.String())
 	}
-	f.given = cmp.Or(override(b, "func", b.overrides.file.Func, f.key), &funcOverride{})
+	entry := cmp.Or(override(b, "func", b.overrides.file.Func, f.key), &funcOverride{})
+	f.given, c.Since = b.withRules(c, entry), max(c.Since, entry.Since)
 	f.Name, f.Note = b.named("func", f.key, f.given.Name, f.Name), f.given.Note
 
-	for _, name := range f.given.mentioned() {
+	for _, name := range entry.mentioned() {
 		if name != resultKey && !slices.ContainsFunc(c.Params, func(p model.Param) bool { return p.Name == name }) {
 			b.fault("func", f.key, "it has no parameter %q; it is %s", name, c.Prototype(c.Symbol))
 			return nil
@@ -96,22 +102,27 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 
 	open := b.undescribed(c, f.given)
 	pointers := b.undescribed(c, &funcOverride{})
+	if c.Since <= b.MaxVersion {
+		b.noteRoles(&f)
+	}
+	onlyRaw := len(open) > 0 || len(f.given.Raw) > 0
 	switch {
-	case len(open) == 0:
+	case !onlyRaw:
 		declared = append(declared, &f)
-	case len(f.given.mentioned()) > 0 || f.given.CountFrom != "" || f.given.Capacity != 0:
+	case len(f.given.Raw) > 0:
+	case len(entry.mentioned()) > 0 || entry.CountFrom != "" || entry.Capacity != 0:
 		b.fault("func", f.key, "%s", b.advise(f.key, open))
 		return nil
 	case b.Strict && c.In.First() <= b.Library.Reviewed:
-		b.errs = append(b.errs, fmt.Errorf("%s: %s: %s", b.overrides.origins["library."].name, c.Symbol, b.advise(f.key, open)))
+		b.errs = append(b.errs, fmt.Errorf("%s: %s: %s", b.overrides.name, c.Symbol, b.advise(f.key, open)))
 		return nil
 	case c.Since <= b.MaxVersion:
 		b.Unreviewed = append(b.Unreviewed, strings.TrimPrefix(fmt.Sprintf("%s: %s: %s", c.Position, c.Symbol, b.advise(f.key, open)), ": "))
 	}
-	if len(open) > 0 || len(pointers) > 0 && b.keepsRaw(c.In, f.given.fromUser) {
+	if onlyRaw || len(pointers) > 0 && (f.given.KeepRaw || b.keepsRaw(c.In, f.given.fromUser)) {
 		raw := f
 		raw.Name, raw.Raw, raw.given, raw.CNames = f.Name+"Raw", true, &funcOverride{}, slices.Clone(f.CNames)
-		if len(open) == 0 {
+		if !onlyRaw {
 			raw.Note = "" // it is about the reviewed form
 		}
 		declared = append(declared, &raw)

@@ -81,7 +81,7 @@ func (b *binder) layOut(t *Type) {
 func (b *binder) member(t *Type, f model.Field, names taken) (Member, bool) {
 	key := t.C.Name + "." + f.Name
 	given, in := b.overrides.file.Field[key], t.C.FieldIn[f.Name]
-	if f.Reserved() && given.Name == "" || b.isVoid(f.Type) || in.First() > max(b.MaxVersion, t.C.In.First()) {
+	if f.Reserved() && given.Name == "" || b.isVoid(f.Type) || in.First() > max(b.MaxVersion, t.C.In.First()) && t.C.Init == nil {
 		return Member{}, false
 	}
 	if f.Bits != 0 && !b.isInteger(f.Type) && b.valueKind(f.Type) != Bool {
@@ -168,3 +168,19 @@ func (b *binder) cAlign(c model.Type) int64 {
 
 // align returns the alignment of c's Go type.
 func (b *binder) align(c model.Type) int64 { return min(b.cAlign(c), 8) }
+
+// stamp works out what a struct's constructor sets. Such a struct keeps the members that are newer than MaxVersion,
+// since its stamp covers them.
+func (b *binder) stamp(t *Type) {
+	if t.C.Init == nil {
+		return
+	}
+	for _, value := range t.C.Init.Values {
+		i := slices.IndexFunc(t.Slots, func(s Slot) bool { return s.C.Name == value.Name })
+		if i < 0 || t.Slots[i].Kind == Pointer || t.Slots[i].C.Type.IsArray() || b.isRecord(t.Slots[i].C.Type) {
+			b.errs = append(b.errs, b.Library.Fault("initializers", "%s sets %s.%s, which is no plain number in Go; leave this macro out", t.C.Init.Macro, t.C.Name, value.Name))
+			continue
+		}
+		t.Stamps = append(t.Stamps, Stamp{t.Slots[i].Name, string(value.Value)})
+	}
+}

@@ -19,7 +19,7 @@ var runtimeNames = strings.Fields("Callback Error FuncPtr Load Loaded Of Require
 
 // reservedLocals are the names that a wrapper's body uses.
 var reservedLocals = strings.Fields(`frame err word at in back first pointer truth address hasNUL cString cStrings terminated goString
-	text borrowed register lookup entryOf releaseHandle unsafe runtime math raw counted`)
+	text borrowed slotBytes register lookup entryOf releaseHandle unsafe runtime math raw counted`)
 
 var (
 	camelWords  = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+|[0-9]+`)
@@ -34,10 +34,10 @@ func splitKey(key string) (table, name string) {
 	return table, name
 }
 
-// exported turns a C name into a Go one: CU_MEMPOOL_ATTR_USED_MEM_HIGH gives MemPoolAttrUsedMemHigh.
+// exported turns a C name into a Go one: WIDGET_ATTR_USED_MEM gives AttrUsedMem.
 func (b *binder) exported(name string) string {
 	name, variant, _ := strings.Cut(name, "@")
-	if rest, ok := strings.CutPrefix(name, b.Library.ErrorPrefix); ok {
+	if rest, ok := strings.CutPrefix(name, b.Library.ErrorPrefix); ok && rest != name {
 		return "Err" + b.camel(rest)
 	}
 	for _, prefix := range b.Library.Prefixes {
@@ -46,7 +46,25 @@ func (b *binder) exported(name string) string {
 			break
 		}
 	}
-	return b.identifier(strings.TrimSuffix(name, "_st")) + b.variantSuffix(variant)
+	if i := slices.IndexFunc(b.Library.Suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }); i >= 0 {
+		name = strings.TrimSuffix(name, b.Library.Suffixes[i])
+	}
+	return b.identifier(name) + b.variantSuffix(variant)
+}
+
+// constantName is exported, but for results: every one that is a failure starts with Err, and success does not.
+func (b *binder) constantName(c *model.ConstantHistory) string {
+	name := b.exported(c.Name)
+	if !c.Enumerator || string(c.Type) != b.Library.Result {
+		return name
+	}
+	switch hasPrefix := b.Library.ErrorPrefix != "" && strings.HasPrefix(c.Name, b.Library.ErrorPrefix); {
+	case c.Value == "0" && hasPrefix:
+		return b.identifier(strings.TrimPrefix(name, "Err"))
+	case c.Value != "0" && !hasPrefix:
+		return "Err" + name
+	}
+	return name
 }
 
 // identifier is camel, made to start with a letter.
@@ -114,8 +132,13 @@ func (b *binder) named(table, key, given, otherwise string) string {
 // scope hands out the local names of one function.
 type scope map[string]bool
 
-func newScope() scope {
+func (b *binder) newScope() scope {
 	s := scope{}
+	for _, foreign := range b.Library.Types {
+		if path, _, ok := GoType(foreign).Qualified(); ok {
+			s[path[strings.LastIndex(path, "/")+1:]] = true
+		}
+	}
 	for _, name := range reservedLocals {
 		s[name] = true
 	}
@@ -191,7 +214,7 @@ func (b *binder) claimNames(funcs []*Func, types []*Type, consts []*Const) {
 		claims = append(claims, claim{&f.Name, "func", overrideKey(f.C), f.C.In.First()})
 	}
 	for _, t := range types {
-		if t.Inline {
+		if t.Inline || t.Foreign != "" {
 			continue
 		}
 		claims = append(claims, claim{&t.Name, "type", t.C.Name, t.C.In.First()})
@@ -217,7 +240,11 @@ func (b *binder) claimNames(funcs []*Func, types []*Type, consts []*Const) {
 	slices.SortStableFunc(claims, func(x, y claim) int { return cmp.Compare(rank(x), rank(y)) })
 
 	names, owners := taken{}, map[string]string{}
-	for _, name := range append([]string{b.Library.Missing}, runtimeNames...) {
+	reserved := append([]string{b.Library.Missing}, runtimeNames...)
+	if slices.ContainsFunc(funcs, func(f *Func) bool { return f.given != nil && len(f.given.Scalar) > 0 }) {
+		reserved = append(reserved, scalarNames...)
+	}
+	for _, name := range reserved {
 		names[name], owners[name] = 1, "the loader"
 	}
 	for _, c := range claims {
@@ -225,7 +252,7 @@ func (b *binder) claimNames(funcs []*Func, types []*Type, consts []*Const) {
 		if *c.name = names.take(wish, strings.ToUpper(c.table[:1])+c.table[1:]); *c.name != wish {
 			fix := fmt.Sprintf("%s and %s are both %s in Go; choose a name with name = \"...\" under [%s.%s]", owners[wish], c.cName, wish, c.table, quoteKey(c.cName))
 			if b.Strict {
-				b.errs = append(b.errs, fmt.Errorf("%s: %s", b.overrides.origins["library."].name, fix))
+				b.errs = append(b.errs, fmt.Errorf("%s: %s", b.overrides.name, fix))
 			} else {
 				b.Warnings = append(b.Warnings, fix+" (it is "+*c.name+" for now)")
 			}

@@ -20,7 +20,7 @@ func TestEachBadOverrideGivesFileLineAndCause(t *testing.T) {
 		{"[func.cuOne]\nout = \"p\"", `user.toml:3: expected a list such as ["name"] here, and found a TOML string`},
 		{"[func.cuOne]\nslice = [\"p\"]", "user.toml:3: expected a table such as"},
 		{"[func.cuOne]\nout = []\nout = []", "user.toml:4: "},
-		{"[library]\nheader = \"x\"", "user.toml:2: [library] belongs to the built-in overrides"},
+		{"[library]\nheader = \"x\"", "user.toml:2: [library] belongs to a description"},
 		{"[func.cuOn]", "user.toml:2: cuOn: this entry of [func] matches nothing"},
 		{"[type]\nCUs.name = \"S\"\n[const]\n'CUs'.name = \"S\"", "user.toml:5: CUs: this entry of [const] matches nothing"},
 		{"[func]\n\"\\u001b[1m\".name = \"X\"", `user.toml:3: "\x1b[1m": this entry`},
@@ -77,6 +77,7 @@ func TestAFileSavedOnWindowsReadsTheSame(t *testing.T) {
 	require.NoError(t, err)
 	saved, err := ParseOverrides("x.toml", []byte("\ufeff"+strings.ReplaceAll(baseOverrides, "\n", "\r\n")))
 	require.NoError(t, err)
+	saved.library.Source.Text = plain.library.Source.Text
 	assert.Equal(t, plain, saved)
 }
 

@@ -24,6 +24,7 @@ const (
 	Strings              // an array of such strings
 	Image                // bytes whose length the library works out, passed with a NUL
 	Slice                // an array that the caller owns
+	Scalar               // one value on the host, or an address on the device
 	Function             // a Go func
 
 	Out      // one value, which is written
@@ -52,6 +53,7 @@ type Param struct {
 	Keep     bool   // the library uses the memory after the call
 	Text     bool   // a filled buffer is a string
 	Releases bool   // the call unregisters the callback with this handle
+	Written  bool   // the library may change a Scalar
 
 	Converted bool // an output whose Type is not that of its Slot
 
@@ -76,7 +78,7 @@ type paramBinder struct {
 }
 
 func (b *binder) bindParams(f *Func) {
-	f.names, f.Capacity = newScope(), f.given.Capacity
+	f.names, f.Capacity = b.newScope(), f.given.Capacity
 	f.Long = slices.ContainsFunc(typesOf(f.C.Signature), func(c model.Type) bool { return b.linuxOnly[c.Base()] })
 	pb := paramBinder{b, f, map[string]*Param{}}
 	for _, c := range f.C.Params {
@@ -86,6 +88,7 @@ func (b *binder) bindParams(f *Func) {
 		f.Params, pb.byName[c.Name] = append(f.Params, p), p
 	}
 	pb.retype()
+	pb.devices()
 	pb.singles()
 	pb.arrays()
 	pb.callbacks()
@@ -105,11 +108,18 @@ func (b *binder) bindParams(f *Func) {
 	f.PadFrame = len(f.Frame) > 0 && !slices.ContainsFunc(f.Frame, func(p *Param) bool { return b.align(p.held) >= 4 })
 }
 
-func (b paramBinder) wrong(format string, args ...any) { b.fault("func", b.f.key, format, args...) }
+// wrong records a fault at the rule that gave the parameter in hand its role, or else at the function's entry.
+func (b paramBinder) wrong(format string, args ...any) {
+	if r := b.f.given.ruled[b.f.inHand]; r != nil {
+		b.faultAt(r.where, b.f.key, format+"; narrow this rule, or describe the function under [func.%s]", append(args, quoteKey(b.f.key))...)
+	} else {
+		b.fault("func", b.f.key, format, args...)
+	}
+}
 
 func (b paramBinder) param(name string) *Param {
 	p := b.byName[name]
-	if p == nil {
+	if b.f.inHand = name; p == nil {
 		b.wrong("it has no parameter %q; it is %s", name, b.f.C.Prototype(b.f.C.Symbol))
 	}
 	return p
@@ -154,6 +164,7 @@ func (b paramBinder) retype() {
 // widths makes sure that C finds as many bytes behind a pointer as it expects, whatever type an override gave that.
 func (b paramBinder) widths() {
 	for _, p := range b.f.Params {
+		b.f.inHand = p.C.Name
 		was, is := b.history.Underlying(p.C.Type), b.history.Underlying(p.cType)
 		if !was.IsPointer() || !is.IsPointer() || b.isVoid(was.Elem()) || p.Role == ByValue {
 			continue
@@ -278,7 +289,7 @@ func (b paramBinder) modifiers() {
 	}
 	each("optional", o.Optional, func(p *Param) bool {
 		p.Optional = true
-		return slices.Contains([]Role{In, InOut, String, Slice, Strings, Function}, p.Role)
+		return slices.Contains([]Role{In, InOut, String, Slice, Strings, Scalar, Function}, p.Role)
 	})
 	each("releases", o.Releases, func(p *Param) bool {
 		p.Releases = true
@@ -300,6 +311,7 @@ func (b paramBinder) modifiers() {
 
 func (b paramBinder) result() {
 	c := b.f.C.Result
+	b.f.inHand = resultKey
 	b.f.Plain = string(c) != b.Library.Result && string(c) != "const "+b.Library.Result
 	isText := slices.Contains(b.f.given.Text, resultKey)
 	if b.f.Plain && !isNothing(b.history, c) {

@@ -11,8 +11,14 @@ import (
 	"github.com/cudagen/cudagen/internal/model"
 )
 
-// GoType is a type as Go source spells it.
+// GoType is a type as Go source spells it, but that a package is written as its import path.
 type GoType string
+
+// Qualified splits a named type of another package into its import path and its name.
+func (t GoType) Qualified() (path, name string, ok bool) {
+	dot := strings.LastIndex(string(t), ".")
+	return string(t[:max(dot, 0)]), string(t[dot+1:]), dot >= 0
+}
 
 // The Go types that stand for `void *` and for a pointer to a function.
 const (
@@ -27,6 +33,7 @@ type Type struct {
 	Aliases       []Alias
 	Since, LeftIn model.Version // 0 if it is in the oldest release, and in the newest
 	Inline        bool          // it is not declared: what it stands for is written in its place
+	Foreign       GoType        // it is not declared: this type from elsewhere is written in its place
 	Macros        string        // the prefix of its values, if it is a type that the overrides make for flags
 
 	Underlying GoType   // of an enum, a handle or a typedef
@@ -35,13 +42,17 @@ type Type struct {
 	AlignTo     GoType   // an integer type that gives a record its alignment, where no field does
 	Slots       []Slot   // the fields of a record's Go struct
 	Accessors   []Member // the members that cannot be fields
-	Constructor string   // for a record that needs more alignment than Go gives
+	Constructor string   // for a record that is stamped, or that needs more alignment than Go gives
+	Stamps      []Stamp  // what the constructor sets
 
 	Callback *Callback // nil until the overrides describe it: it is a FuncPtr then, and its Name ends in Raw
 	RawName  string    // the name that a callback had until then, if that stays
 
 	used bool
 }
+
+// Stamp is a field that a constructor sets.
+type Stamp struct{ Field, Value string }
 
 // Alias is another typedef of a type.
 type Alias struct{ Name, C string }
@@ -64,6 +75,7 @@ func (b *binder) declareTypes() (declared []*Type) {
 	for _, t := range declared {
 		b.nameType(t)
 	}
+	b.declareDevicePointer()
 	for _, name := range slices.Sorted(maps.Keys(b.overrides.file.Flags)) {
 		c := &model.TypeHistory{Decl: model.Decl{Name: name, Kind: model.Enum, Size: 4}, In: model.Presence{b.Oldest}}
 		t := &Type{Name: b.named("flags", name, name, "Flags"), C: c, Macros: b.overrides.file.Flags[name]}
@@ -81,6 +93,12 @@ func (b *binder) nameType(t *Type) {
 		return
 	}
 	c := t.C
+	for _, name := range append([]string{c.Name}, c.Aliases...) {
+		if t.Foreign = GoType(b.Library.Types[name]); t.Foreign != "" {
+			t.Name = c.Name
+			return
+		}
+	}
 	given := override(b, "type", b.overrides.file.Type, c.Name)
 	if (given.Data != nil || given.String != nil) && (c.Kind != model.Callback || given.Data == nil) {
 		b.fault("type", c.Name, "data is for a callback type, and string goes with data")
@@ -94,6 +112,9 @@ func (b *binder) nameType(t *Type) {
 		}
 	}
 	name := b.exported(c.Name)
+	if c.Name == b.Library.Result {
+		name = "Result"
+	}
 	// A type that is defined in place is named after its parent, however that is called.
 	plain, variant, _ := strings.Cut(c.Name, "@")
 	if dot := strings.LastIndex(plain, "."); dot >= 0 {
@@ -109,11 +130,12 @@ func (b *binder) nameType(t *Type) {
 		return
 	case c.Kind == model.Callback && b.keepsRaw(c.In, given.fromUser):
 		t.RawName = t.Name + "Raw"
-	case c.IsRecord() && c.Align > 8:
+	case c.IsRecord() && (c.Align > 8 || c.Init != nil):
 		t.Constructor = "New" + t.Name
 	}
 	for _, alias := range c.Aliases {
-		if base, _ := model.SplitRevision(alias); base == alias && alias != plain && b.types[alias] == nil && !strings.Contains(alias, ".") && variant == "" {
+		if base, _ := model.SplitRevision(alias); base == alias && alias != plain && b.types[alias] == nil && !strings.Contains(alias, ".") && variant == "" && !b.aliases[alias] {
+			b.aliases[alias] = true // a typedef that moves on to a newer struct stays with the first
 			if name := b.named("type", alias, override(b, "type", b.overrides.file.Type, alias).Name, b.exported(alias)); name != t.Name {
 				t.Aliases = append(t.Aliases, Alias{name, alias})
 			}
@@ -134,6 +156,11 @@ func (b *binder) goType(c model.Type) GoType {
 			prefix, c = prefix+"*", c.Elem()
 		case t == nil:
 			return prefix + GoType(model.Primitives[c.Base()].Go)
+		case t.Foreign != "":
+			if !t.used {
+				t.used, b.Foreign = true, append(b.Foreign, t)
+			}
+			return prefix + t.Foreign
 		case t.Inline:
 			c = t.C.Target
 		case t.C.Kind == model.Callback:
@@ -166,7 +193,7 @@ func (b *binder) use(t *Type) *Type {
 // can be known to be from a release whose header is not.
 func (b *binder) bindTypes(declared []*Type) {
 	for _, t := range declared {
-		if !t.Inline && t.C.In.First() <= b.MaxVersion {
+		if !t.Inline && t.Foreign == "" && t.C.In.First() <= b.MaxVersion {
 			b.use(t)
 		}
 	}
@@ -184,9 +211,10 @@ func (b *binder) bindTypes(declared []*Type) {
 			b.callback(t)
 		case model.Struct, model.Union, model.Opaque:
 			b.layOut(t)
+			b.stamp(t)
 		}
 	}
-	b.Types = slices.DeleteFunc(declared, func(t *Type) bool { return !t.used })
+	b.Types = slices.DeleteFunc(declared, func(t *Type) bool { return !t.used || t.Foreign != "" })
 	for _, c := range b.Consts {
 		b.dropTypeUnlessItFits(c)
 	}
@@ -227,7 +255,10 @@ func fits(value string, integer GoType) bool {
 
 func (b *binder) declareConsts() (declared []*Const) {
 	for _, c := range b.history.Constants {
-		name := b.named("const", c.Name, override(b, "const", b.overrides.file.Const, c.Name).Name, b.exported(c.Name))
+		if t := b.types[string(c.Type)]; c.Enumerator && t != nil && t.Foreign != "" {
+			continue
+		}
+		name := b.named("const", c.Name, override(b, "const", b.overrides.file.Const, c.Name).Name, b.constantName(c))
 		value := string(c.ValueAt(b.MaxVersion))
 		if value == "-0" {
 			value = "0" // the emitter compares values as text
@@ -258,7 +289,7 @@ func (b *binder) bindConsts(declared []*Const) {
 		if c.Type = b.goType(cType); b.history.Underlying(cType).IsPointer() || c.Type == FuncPtr {
 			c.Type = "uintptr"
 		}
-		if t := b.types[string(cType)]; t != nil && t.C.Kind == model.Enum {
+		if t := b.types[string(cType)]; t != nil && t.C.Kind == model.Enum && t.Foreign == "" {
 			t.Values, c.InEnum = append(t.Values, c), true
 		}
 	}

@@ -11,6 +11,7 @@ import (
 type VersionCall struct {
 	Form         string // the shape of the function, by the loader's name for it
 	Major, Minor int    // what each counts in a single number
+	Marker       string // a symbol with {major} and {minor}, which tells the releases that lack the function
 	Start, Stop  string // the functions to call around it, if it fails without
 }
 
@@ -21,24 +22,19 @@ var versionForms = map[string]string{"sp": "number", "spp": "parts", "sip": "pro
 func (b *binder) bindVersionCall() {
 	l, v := b.Library, &b.VersionCall
 	if v.Form = versionForms[b.shape(l.Version)]; v.Form == "" {
-		b.fault("library", "", "version: %s must have one signature in every release, and take (int *), (int *, int *), (enum, int *), "+
-			"(handle, int *) or (char *, length) and return a status, or take nothing and return an integer", l.Version)
+		b.errs = append(b.errs, l.Fault("version", "%s must have one signature in every release, and take (int *), (int *, int *), (enum, int *), "+
+			"(handle, int *) or (char *, length) and return a status, or take nothing and return an integer", l.Version))
 	}
-	switch units := l.VersionUnits; {
-	case !slices.Contains([]string{"number", "handle", "result"}, v.Form):
-	case units == nil:
-		v.Major, v.Minor = 1000, 10
-	case len(units) == 2 && units[1] > 0 && units[0] > units[1] && units[0] <= 1e9:
-		v.Major, v.Minor = units[0], units[1]
-	default:
-		b.fault("library", "", "version_units must be what one major and one minor count, such as [10000, 100]")
+	if slices.Contains([]string{"number", "handle", "result"}, v.Form) {
+		v.Major, v.Minor = l.VersionUnits[0], l.VersionUnits[1]
 	}
+	v.Marker = strings.Replace(l.VersionedSymbols, "{name}", b.history.Releases[0].Functions[0].Symbol, 1)
 	switch pair := l.VersionInit; {
-	case pair == nil:
+	case len(pair) == 0:
 	case len(pair) == 2 && b.shape(pair[0]) == "s" && b.shape(pair[1]) == "s":
 		v.Start, v.Stop = pair[0], pair[1]
 	default:
-		b.fault("library", "", "version_init must name two functions that take nothing and return a status")
+		b.errs = append(b.errs, l.Fault("version_init", "name two functions that take nothing and return a status"))
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/cudagen/cudagen/internal/bind"
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -94,12 +93,13 @@ type Driver struct {
 }
 
 // Measure returns the coverage of the built-in releases and the sources. The library may be nil.
-func Measure(api string, sources []Source, library *Library) (*Report, error) {
-	releases, err := builtin.Releases(api)
+func Measure(l *bind.Library, sources []Source, library *Library) (*Report, error) {
+	api := l.Name
+	releases, err := l.Releases()
 	if err != nil {
 		return nil, err
 	}
-	bindings, err := bind.Builtin(api)
+	bindings, err := bind.Builtin(l)
 	if err != nil {
 		return nil, err
 	}

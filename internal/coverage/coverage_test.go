@@ -9,13 +9,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/internal/source"
 	"github.com/cudagen/cudagen/templates/report"
 )
 
 func TestTheCommittedPageIsCurrent(t *testing.T) {
-	measured, err := Measure("cuda", nil, nil)
+	measured, err := Measure(library.Default(), nil, nil)
 	require.NoError(t, err)
 	var want bytes.Buffer
 	require.NoError(t, report.Write(&want, "coverage", report.Markdown, measured))
@@ -25,7 +26,7 @@ func TestTheCommittedPageIsCurrent(t *testing.T) {
 }
 
 func TestEveryBuiltInReleaseIsBound(t *testing.T) {
-	measured, err := Measure("cuda", nil, nil)
+	measured, err := Measure(library.Default(), nil, nil)
 	require.NoError(t, err)
 	declared := map[string]int{}
 	for _, r := range measured.Releases {
@@ -59,7 +60,7 @@ func TestASourceShowsTheGap(t *testing.T) {
 			props.Fields[len(props.Fields)-1].Name = "fresh"
 			r.Types = append(r.Types, model.Decl{Name: "CUnew", Kind: model.Handle, Size: 8})
 
-			measured, err := Measure("cuda", []Source{{"given", r}}, nil)
+			measured, err := Measure(library.Default(), []Source{{"given", r}}, nil)
 			require.NoError(t, err)
 			for _, got := range measured.Releases {
 				if got.Version != version {
@@ -79,8 +80,8 @@ func TestASourceShowsTheGap(t *testing.T) {
 func TestCoreAndALibraryAreCounted(t *testing.T) {
 	defer func(list string) { usedByCore = list }(usedByCore)
 	usedByCore = "Init\nCtxCreateV4\n"
-	library := &Library{Exports: []string{"cuCtxCreate_v2", "cuInit", "cuMemcpy_ptds", "cuPrivate"}}
-	measured, err := Measure("cuda", nil, library)
+	exported := &Library{Exports: []string{"cuCtxCreate_v2", "cuInit", "cuMemcpy_ptds", "cuPrivate"}}
+	measured, err := Measure(library.Default(), nil, exported)
 	require.NoError(t, err)
 	got := map[string][2]int{}
 	for _, r := range measured.Releases {

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/header"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -18,14 +18,14 @@ func parse(t *testing.T, version model.Version, text string) *model.Release {
 	t.Helper()
 	data := fmt.Appendf(nil, "#include <stdlib.h>\n#define CUDA_VERSION %d\nint cuAlways(void);\n%s\n", version, text)
 	files := fstest.MapFS{"cuda.h": {Data: data}}
-	r, err := header.Parse(header.Input{API: "cuda", FS: files, File: "cuda.h"})
+	r, err := header.Parse(header.Input{FS: files, File: "cuda.h"})
 	require.NoError(t, err)
 	return r
 }
 
 func release(t *testing.T, version string) *model.Release {
 	t.Helper()
-	releases, err := builtin.Releases("cuda")
+	releases, err := library.Default().Releases()
 	require.NoError(t, err)
 	return releases[slices.IndexFunc(releases, func(r *model.Release) bool { return r.Version.String() == version })]
 }

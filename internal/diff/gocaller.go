@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/cudagen/cudagen/internal/bind"
-	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 // ExplainForGo says in each change what happens to a caller of the bindings that are generated from the built-in
 // releases and the two that were compared.
-func (r *Report) ExplainForGo(before, after *model.Release) error {
-	known, err := builtin.Releases(r.API)
+func (r *Report) ExplainForGo(l *library.Library, before, after *model.Release) error {
+	known, err := l.Releases()
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (r *Report) ExplainForGo(before, after *model.Release) error {
 		}
 	}
 	slices.SortStableFunc(extra, func(a, b *model.Release) int { return int(a.Version - b.Version) })
-	bindings, err := bind.Builtin(r.API, extra...)
+	bindings, err := bind.Builtin(l, extra...)
 	if err != nil {
 		return err
 	}

@@ -7,13 +7,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 func explained(t *testing.T, before, after *model.Release) map[string]string {
 	t.Helper()
 	report := Compare(before, after)
-	require.NoError(t, report.ExplainForGo(before, after))
+	require.NoError(t, report.ExplainForGo(library.Default(), before, after))
 	sentences := map[string]string{}
 	for _, c := range report.Changes {
 		sentences[string(c.Change)+" "+c.Name] = c.Go

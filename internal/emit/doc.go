@@ -144,7 +144,7 @@ func (e *emitter) funcDoc(f *bind.Func) doc {
 		errs = append(errs, "["+c.Name+"]")
 	}
 	d.paragraph(list("Documented errors: ", errs), list("Other forms: ", links))
-	if f.C.Group != "" {
+	if f.C.Group != "" && e.Library.Link != "" {
 		d.paragraph("See " + strings.ReplaceAll(e.Library.Link, "{group}", strings.ReplaceAll(f.C.Group, "_", "__")))
 	}
 

@@ -5,6 +5,8 @@ package emit
 import (
 	"bytes"
 	"fmt"
+	"path"
+	"regexp"
 	"strings"
 
 	"github.com/dave/jennifer/jen"
@@ -56,16 +58,25 @@ func (e *emitter) file(name string) *jen.File {
 	if e.files[name] == nil {
 		e.files[name] = jen.NewFile(e.options.Package)
 		e.files[name].HeaderComment(Marker)
+		for _, t := range e.Foreign {
+			if pkg, _, ok := t.Foreign.Qualified(); ok {
+				e.files[name].ImportName(pkg, path.Base(pkg))
+			}
+		}
 	}
 	return e.files[name]
 }
 
-// goType returns a type, importing unsafe if it needs that.
+// qualifiedType matches a type of another package, with what is written before and after it.
+var qualifiedType = regexp.MustCompile(`^(.*[\[\]*])?([^\[\]*]+)\.(\w+)(\]?)$`)
+
+// goType returns a type, importing the package that it needs.
 func goType(t bind.GoType) *jen.Statement {
-	if prefix, ok := strings.CutSuffix(string(t), string(bind.UnsafePointer)); ok {
-		return jen.Id(prefix).Qual("unsafe", "Pointer")
+	if !strings.Contains(string(t), ".") {
+		return jen.Id(string(t))
 	}
-	return jen.Id(string(t))
+	m := qualifiedType.FindStringSubmatch(string(t))
+	return jen.Id(m[1]).Qual(m[2], m[3]).Id(m[4])
 }
 
 func call(name string, args ...jen.Code) *jen.Statement { return jen.Id(name).Call(args...) }

@@ -37,7 +37,7 @@ func testdata(tb testing.TB, name string) string {
 }
 
 func parseHeader(tb testing.TB, text string) *model.Release {
-	release, err := header.Parse(header.Input{API: "cuda", FS: fstest.MapFS{"cuda.h": {Data: []byte(text)}}, File: "cuda.h"})
+	release, err := header.Parse(header.Input{FS: fstest.MapFS{"cuda.h": {Data: []byte(text)}}, File: "cuda.h"})
 	require.NoError(tb, err)
 	return release
 }

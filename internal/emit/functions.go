@@ -87,9 +87,12 @@ func (w *wrapper) body() {
 			w.registerCallback(p)
 		}
 	}
-	if w.f.Result != nil {
+	switch {
+	case w.f.Result != nil:
 		w.Id("raw, err").Op(":=").Add(w.call())
-	} else {
+	case w.scalarRefs() != nil:
+		w.Id("_, err").Op("=").Add(w.call())
+	default:
 		w.Err().Op("=").Add(w.call())
 	}
 	for _, step := range w.after {
@@ -141,6 +144,13 @@ func (w *wrapper) check(p *bind.Param) {
 	case bind.In, bind.InOut, bind.Function:
 		if !p.Optional {
 			refuse(jen.Id(p.Name).Op("==").Nil(), " is nil")
+		}
+	case bind.Scalar:
+		if !p.Optional {
+			refuse(jen.Id(p.Name).Dot("isZero").Call(), " is neither on the host nor on the device")
+		}
+		if p.Type == bind.UntypedScalar {
+			refuse(jen.Id(p.Name).Dot("isTooLarge").Call(), " is too large for a scalar")
 		}
 	case bind.Image:
 		refuse(call("len", jen.Id(p.Name)).Op("==").Lit(0), " is empty")
@@ -207,6 +217,8 @@ func (w *wrapper) prepare(p *bind.Param) {
 		keep(p.Name)
 	case p.Role == bind.InOut:
 		w.after = append(w.after, call("back", jen.Id(p.Name), jen.Op("&").Add(slot(p))))
+	case p.Role == bind.Scalar && p.Written:
+		w.after = append(w.after, jen.Id(p.Name).Dot("back").Call(jen.Op("&").Add(slot(p))))
 	case p.Role == bind.Written:
 		w.Add(slot(p)).Op("=").Add(goType(p.Slot)).Call(length(p.Source))
 	case p.Text && w.queries():
@@ -230,7 +242,7 @@ func (w *wrapper) makeArrays() {
 	}
 	if w.queries() {
 		ask, stop := jen.Err(), jen.Id("err != nil")
-		if w.f.Result != nil {
+		if w.f.Result != nil || w.scalarRefs() != nil {
 			ask = jen.Id("_, err")
 		}
 		if count := w.onlyCount(); count != nil {
@@ -290,13 +302,29 @@ func (w *wrapper) call() *jen.Statement {
 		args = append(args, argument(p))
 	}
 	method := jen.Id(procName(w.f)).Dot("Call")
-	if w.f.Result != nil {
+	if refs := w.scalarRefs(); refs != nil {
+		method, args[0] = jen.Id(procName(w.f)).Dot("InvokeRefs"), jen.List(refs, args[0])
+	} else if w.f.Result != nil {
 		method = jen.Id(procName(w.f)).Dot("Invoke")
 	}
 	if len(w.f.Params) > 4 || len(w.f.Frame) > 0 && len(w.f.Params) > 1 {
 		return method.Custom(lines("(", ")"), append([]jen.Code{jen.List(args[:2]...)}, args[2:]...)...)
 	}
 	return method.Call(args...)
+}
+
+// scalarRefs returns the bits of the scalars that are on the host, or nil if the function takes no scalar.
+func (w *wrapper) scalarRefs() (refs *jen.Statement) {
+	for i, p := range w.f.Params {
+		switch {
+		case p.Role != bind.Scalar:
+		case refs == nil:
+			refs = jen.Id(p.Name).Dot("ref").Call(number(i))
+		default:
+			refs.Op("|").Id(p.Name).Dot("ref").Call(number(i))
+		}
+	}
+	return refs
 }
 
 func argument(p *bind.Param) jen.Code {
@@ -308,6 +336,8 @@ func argument(p *bind.Param) jen.Code {
 		return call("in", jen.Op("&").Add(slot(p)), jen.Id("&"+p.Name), offset)
 	case bind.In, bind.InOut:
 		return call("in", jen.Op("&").Add(slot(p)), jen.Id(p.Name), offset)
+	case bind.Scalar:
+		return jen.Id(p.Name).Dot("in").Call(jen.Op("&").Add(slot(p)), offset)
 	case bind.Strings:
 		return call("first", jen.Id(p.Temp))
 	case bind.String, bind.Image, bind.Slice, bind.Fill:

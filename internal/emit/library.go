@@ -1,9 +1,12 @@
 package emit
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dave/jennifer/jen"
 
@@ -15,12 +18,13 @@ func (e *emitter) library() {
 	l := e.Library
 	file := e.file("doc")
 	var d doc
-	d.paragraph(fmt.Sprintf("Package %s binds %s for %s %v to %v. It needs neither cgo nor a toolkit.", e.options.Package, l.Header, l.Product, e.Oldest, e.Newest))
+	d.paragraph(fmt.Sprintf("Package %s binds %s for %s %v to %v. It needs neither cgo nor a toolkit.", e.options.Package, l.Header, l.Product, min(e.Oldest, cmp.Or(l.Oldest, e.Oldest)), e.Newest))
 	d.paragraph(fmt.Sprintf("The first call loads the %s, unless [Load] has. If there is none, every function returns [%s]. "+
 		"A function that is newer than the %[1]s returns a [*VersionError], which [Require] gives without the call. "+
 		"A call that fails returns an [*Error], which matches its [Result] constant with [errors.Is].", l.Noun, l.Missing))
 	d.paragraph("Each function calls one C symbol, and every release of this package keeps it so. Outputs are results, and " +
 		"an array with its count is a slice. A function whose name ends in Raw takes its pointers as C does.")
+	e.aboutLibrary(&d)
 	for _, line := range d {
 		file.PackageComment(line)
 	}
@@ -30,6 +34,8 @@ func (e *emitter) library() {
 	file.Add(e.describe(summary, "", 0, 0).code()).Var().Id(l.Missing).Error().Op("=").Id("missing").Values(field("Of", true, jen.Id("&library")))
 	file.Line().Const().Id("statusType").Op("=").Lit(l.Result)
 	file.Line().Var().Id("library").Op("=").Add(e.description())
+
+	e.foreignTypes(file)
 
 	procs := map[string][]jen.Code{}
 	for _, f := range e.Funcs {
@@ -47,6 +53,48 @@ func (e *emitter) library() {
 	)
 }
 
+// aboutLibrary adds to the package's documentation what not every library has.
+func (e *emitter) aboutLibrary(d *doc) {
+	if e.DevicePointer != "" {
+		d.paragraph("A value that may be on the host or on the device is a [Scalar].")
+	}
+	if len(e.Library.Windows) == 0 {
+		d.paragraph("There is no such " + e.Library.Noun + " for Windows.")
+	}
+	if link := e.Library.Link; link != "" && !strings.Contains(link, "{") && !slices.ContainsFunc(e.Funcs, func(f *bind.Func) bool { return f.C.Group != "" }) {
+		d.paragraph("See " + link)
+	}
+	var leftOut []string
+	for _, o := range e.Library.LeftOut {
+		leftOut = append(leftOut, fmt.Sprintf("%v: %s", o.Name, o.Reason))
+	}
+	for _, err := range e.LeftOut {
+		leftOut = append(leftOut, cmp.Or(errors.Unwrap(err), err).Error()) // without the place in the user's header
+	}
+	if len(leftOut) > 0 {
+		d.paragraph("These names of " + e.Library.Header + " are left out:")
+	}
+	for _, item := range leftOut {
+		*d = append(*d, "//   - "+strings.Join(strings.Fields(foreign(item)), " "))
+	}
+}
+
+// foreignTypes writes what depends on the types of other packages.
+func (e *emitter) foreignTypes(file *jen.File) {
+	var sizes []jen.Code
+	for _, t := range e.Foreign {
+		sizes = append(sizes, jen.Id("_").Index(number(t.C.Size)).Byte().Op("=").Index(unsafeCall("Sizeof", jen.Op("*").New(goType(t.Foreign)))).Byte().Values())
+	}
+	if len(sizes) > 0 {
+		file.Line().Comment("Each type from elsewhere has the size of the C type that it stands for.")
+		file.Var().Defs(sizes...)
+	}
+	if e.DevicePointer != "" {
+		file.Line().Comment("OnDevice returns the scalar at an address on the device.")
+		file.Func().Id("OnDevice[T any]").Params(jen.Id("p").Add(goType(e.DevicePointer))).Id("Scalar[T]").Block(jen.Return(jen.Id("Scalar[T]{device: word(p)}")))
+	}
+}
+
 // description returns what the loader is told about the library.
 func (e *emitter) description() jen.Code {
 	l := e.Library
@@ -62,19 +110,19 @@ func (e *emitter) description() jen.Code {
 	for _, name := range slices.Sorted(maps.Keys(l.Neighbours)) {
 		neighbours = append(neighbours, jen.Values(text("File", name), texts("Needs", l.Neighbours[name])))
 	}
-	for _, from := range slices.Sorted(maps.Keys(l.NeedsDriver)) {
-		needs = append(needs, jen.Values(field("From", true, number(from)), field("Driver", true, number(l.NeedsDriver[from]))))
+	for _, need := range l.DriverNeeds() {
+		needs = append(needs, jen.Values(field("From", true, number(need.From)), field("Driver", true, number(need.Driver))))
 	}
 	v := e.VersionCall
 	return jen.Id("description").Custom(lines("{", "}"),
 		text("Package", e.options.Package), text("Product", l.Product), text("Noun", l.Noun), text("Header", l.Header), text("Advice", l.Advice),
 		texts("Linux", l.Linux), texts("Windows", l.Windows), field("WithDriver", l.WithDriver, jen.True()),
 		field("Neighbours", len(neighbours) > 0, jen.Id("[]neighbourhood").Custom(lines("{", "}"), neighbours...)),
-		field("Oldest", true, number(e.Oldest)), field("NeedsDriver", len(needs) > 0, jen.Id("[]driverNeed").Values(needs...)),
-		field("ToolkitVersion", l.ToolkitVersion, jen.True()),
+		field("Oldest", true, number(min(e.Oldest, cmp.Or(l.Oldest, e.Oldest)))), field("NeedsDriver", len(needs) > 0, jen.Id("[]driverNeed").Values(needs...)),
+		field("ToolkitVersion", l.ToolkitVersion, jen.True()), text("VersionedSymbols", l.VersionedSymbols),
 		field("Version", true, jen.Id("versionCall").Values(
 			text("Symbol", l.Version), text("Form", v.Form), field("Major", v.Major != 0, number(v.Major)), field("Minor", v.Minor != 0, number(v.Minor)),
-			text("Marker", l.VersionMarker), text("Start", v.Start), text("Stop", v.Stop),
+			text("Marker", v.Marker), text("Start", v.Start), text("Stop", v.Stop),
 		)),
 		field("Failure", true, jen.Id("newError")), field("Refusal", true, jen.Id("newVersionError")), field("Invalid", true, jen.Id(e.Invalid.Name)),
 	)
@@ -89,7 +137,7 @@ func proc(f *bind.Func) *jen.Statement {
 	special := floatResult || f.Long
 	var args []jen.Code
 	for i, p := range f.Params {
-		if p.Slot != "" {
+		if p.Slot != "" && p.Role != bind.Scalar {
 			refs |= 1 << i
 		}
 		special = special || p.Passing != bind.Passing{}

@@ -57,8 +57,9 @@ func (e *emitter) copyRuntime(out map[string][]byte) error {
 	}
 	callbacks := e.anyParam(func(p *bind.Param) bool { return p.Releases }) || slices.ContainsFunc(e.Types, func(t *bind.Type) bool { return t.Callback != nil })
 	capture := e.anyParam(func(p *bind.Param) bool { return p.Use != nil && p.Use.Stream != nil })
+	unused := map[string]bool{"declared.go": true, "capture.go": !capture, "callback.go": !callbacks, "scalar.go": e.DevicePointer == ""}
 	for name, text := range sources {
-		if name != "declared.go" && (name != "capture.go" || capture) && (name != "callback.go" || callbacks) {
+		if !unused[name] {
 			text = bytes.Replace(text, []byte(templatePath), []byte(sharedPath), 1)
 			addCopy(out, "runtime_"+name, packageClause.ReplaceAllLiteral(text, []byte("package "+e.options.Package)))
 		}

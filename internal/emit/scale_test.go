@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/internal/bind"
-	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 // multiplied returns a release with that many copies of everything in 13.2, under other names.
 func multiplied(b *testing.B, copies int) *model.Release {
-	original, err := builtin.Release("cuda", 13020)
+	original, err := library.Default().Release(13020)
 	require.NoError(b, err)
 	spec, all := model.Encode(original), &model.Release{API: "cuda", Version: 13030}
 	for i := range copies {

@@ -21,6 +21,9 @@ func (e *emitter) typeDecl(t *bind.Type) {
 		name = "callbacks"
 	case t.C.IsRecord():
 		name, summary = "structs", fmt.Sprintf("%s is the %s %s.", t.Name, t.C.Kind, t.C.Name)
+		if t.C.Init != nil {
+			summary += " Make one with [" + t.Constructor + "]."
+		}
 	case t.C.Kind == model.Handle:
 		summary = fmt.Sprintf("%s is the handle %s.", t.Name, t.C.Name)
 	}
@@ -97,10 +100,7 @@ func (e *emitter) record(file *jen.File, t *bind.Type, d doc) {
 	}).Line()
 
 	if t.Constructor != "" {
-		summary := fmt.Sprintf("%s returns a zero %s at a multiple of %d bytes, which C expects and Go does not give a variable.", t.Constructor, t.Name, t.C.Align)
-		file.Add(e.describe(summary, "", t.Since, 0).code()).Func().Id(t.Constructor).Params().Id("*" + t.Name).Block(
-			jen.Return(jen.Id("aligned").Types(jen.Id(t.Name)).Call(number(t.C.Align))),
-		).Line()
+		e.constructor(file, t)
 	}
 	for _, m := range t.Accessors {
 		method := func(name, summary string, more ...string) *jen.Statement {
@@ -118,6 +118,24 @@ func (e *emitter) record(file *jen.File, t *bind.Type, d doc) {
 			jen.Return(jen.Id("member").Types(goType(m.Type)).Call(jen.Id("r"), number(m.C.Offset))),
 		).Line()
 	}
+}
+
+func (e *emitter) constructor(file *jen.File, t *bind.Type) {
+	summary := fmt.Sprintf("%s returns a zero %s at a multiple of %d bytes, which C expects and Go does not give a variable.", t.Constructor, t.Name, t.C.Align)
+	value := jen.Id("aligned").Types(jen.Id(t.Name)).Call(number(t.C.Align))
+	body := []jen.Code{jen.Return(value)}
+	if t.C.Init != nil {
+		summary = fmt.Sprintf("%s returns a %s that is filled in as %s does, by which the %s knows its layout.", t.Constructor, t.Name, t.C.Init.Macro, e.Library.Noun)
+		if t.C.Align <= 8 {
+			value = jen.New(jen.Id(t.Name))
+		}
+		body = []jen.Code{jen.Id("r").Op(":=").Add(value)}
+		for _, s := range t.Stamps {
+			body = append(body, jen.Id("r").Dot(s.Field).Op("=").Id(s.Value))
+		}
+		body = append(body, jen.Return(jen.Id("r")))
+	}
+	file.Add(e.describe(summary, "", t.Since, 0).code()).Func().Id(t.Constructor).Params().Id("*" + t.Name).Block(body...).Line()
 }
 
 func bitField(m bind.Member, method func(name, summary string, more ...string) *jen.Statement) {

@@ -12,15 +12,15 @@ import (
 	"slices"
 
 	"github.com/cudagen/cudagen/internal/bind"
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/emit"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/internal/source"
 )
 
 // Options are the flags of `cudagen generate`.
 type Options struct {
-	API        string
+	API        string // a shipped library, or the path of a description
 	Sources    []string
 	Release    model.Version // of a header that does not state one
 	Dir        string
@@ -33,41 +33,70 @@ type Options struct {
 	Notes      io.Writer
 }
 
-// Plan works out what the output should be, and touches nothing.
-func Plan(o Options) (*Output, error) {
-	name, err := packageName(o)
+// Bind works out the bindings, from the library's own releases and those of the sources.
+func Bind(o Options) (*bind.Package, error) {
+	b, err := load(o)
 	if err != nil {
 		return nil, err
 	}
-	releases, err := builtin.Releases(o.API)
+	return b.Package, nil
+}
+
+// bindings is a bound package, with what it was made from.
+type bindings struct {
+	*bind.Package
+	known  *model.History // the library's own releases
+	ledger []byte         // the text of Options.Ledger
+}
+
+func load(o Options) (*bindings, error) {
+	l, err := library.Open(o.API)
+	if err != nil {
+		return nil, err
+	}
+	overrides, ledger, err := loadOverrides(l, o.Overrides)
+	if err != nil {
+		return nil, err
+	}
+	releases, err := l.Releases()
 	if err != nil {
 		return nil, err
 	}
 	known := len(releases)
 	for _, arg := range o.Sources {
-		release, err := source.Load(arg, source.Options{API: o.API, Release: o.Release, Notes: o.Notes})
+		release, err := source.Load(arg, source.Options{Library: l, Release: o.Release, Notes: o.Notes})
 		if err != nil {
 			return nil, err
 		}
 		releases = append(releases, release)
 	}
-	overrides, ledger, err := loadOverrides(o)
-	if err != nil {
-		return nil, err
-	}
-	var ledgerText []byte
+	b := &bindings{}
 	if o.Ledger != "" {
-		if ledgerText, err = os.ReadFile(o.Ledger); err != nil {
+		if b.ledger, err = os.ReadFile(o.Ledger); err != nil {
 			return nil, fmt.Errorf("%w; a new ledger is a file with the line \"# format 1\"", err)
 		}
-		own, err := bind.ParseLedger(o.Ledger, ledgerText)
+		own, err := bind.ParseLedger(o.Ledger, b.ledger)
 		if err != nil {
 			return nil, err
 		}
 		maps.Copy(ledger, own)
 	}
 	history := model.Merge(releases)
-	bindings, err := bind.Bind(history, overrides, ledger, bind.Options{MaxVersion: o.MaxVersion, Strict: o.Ledger != ""})
+	if b.known = history; 0 < known && known < len(releases) { // with none known, nothing is news
+		b.known = model.Merge(releases[:known])
+	}
+	b.Package, err = bind.Bind(history, overrides, ledger, bind.Options{MaxVersion: o.MaxVersion, Strict: o.Ledger != ""})
+	return b, err
+}
+
+// Plan works out what the output should be, and touches nothing.
+func Plan(o Options) (*Output, error) {
+	loaded, err := load(o)
+	if err != nil {
+		return nil, err
+	}
+	bindings := loaded.Package
+	name, err := packageName(o, bindings.Library.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -87,20 +116,16 @@ func Plan(o Options) (*Output, error) {
 		if err != nil {
 			return nil, err
 		}
-		if output.ledger, err = bind.Extend(o.Ledger, ledgerText, exported); err != nil {
+		if output.ledger, err = bind.Extend(o.Ledger, loaded.ledger, exported); err != nil {
 			return nil, err
 		}
 		output.ledgerPath = o.Ledger
 	}
-	before := history
-	if len(releases) > known {
-		before = model.Merge(releases[:known])
-	}
-	report(o.Notes, bindings, before)
+	report(o.Notes, bindings, loaded.known)
 	return output, nil
 }
 
-func packageName(o Options) (string, error) {
+func packageName(o Options, otherwise string) (string, error) {
 	valid := func(name string) bool { return token.IsIdentifier(name) && name != "_" && name != "main" }
 	if o.Package != "" && !valid(o.Package) {
 		return "", fmt.Errorf("--package %q is not the name of a Go package that can be imported", o.Package)
@@ -109,26 +134,17 @@ func packageName(o Options) (string, error) {
 	if name := filepath.Base(dir); valid(name) {
 		return cmp.Or(o.Package, name), err
 	}
-	return cmp.Or(o.Package, o.API), err
+	return cmp.Or(o.Package, otherwise), err
 }
 
-func loadOverrides(o Options) (*bind.Overrides, bind.Ledger, error) {
-	overrides, ledger, err := bind.Defaults(o.API)
-	if err != nil || o.Overrides == "" {
+func loadOverrides(l *library.Library, name string) (*bind.Overrides, bind.Ledger, error) {
+	overrides, ledger, err := bind.Defaults(l)
+	if err != nil || name == "" {
 		return overrides, ledger, err
 	}
-	file, err := os.Open(o.Overrides)
+	text, err := library.ReadFile(name)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, bind.MaxOverridesSize+1))
-	if err != nil {
-		return nil, nil, err
-	}
-	user, err := bind.ParseOverrides(o.Overrides, text)
-	if err != nil {
-		return nil, nil, err
-	}
-	return overrides, ledger, overrides.Add(user)
+	return overrides, ledger, overrides.Add(name, text)
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/internal/emit"
+	"github.com/cudagen/cudagen/internal/library"
 )
 
 func TestCommittedPackagesAndLedgersAreReproduced(t *testing.T) {
-	for api, ledger := range map[string]string{"cuda": "../../spec/api.txt", "nvrtc": "../../spec/nvrtc/api.txt"} {
-		output, err := Plan(Options{API: api, Dir: "../../generated/" + api, Ledger: ledger, Shared: true, Notes: io.Discard})
+	for _, api := range library.Shipped() {
+		output, err := Plan(Options{API: api, Dir: "../../generated/" + api, Ledger: "../../spec/" + api + "/api.txt", Shared: true, Notes: io.Discard})
 		require.NoError(t, err)
 		stale, err := output.Stale()
 		require.NoError(t, err)
@@ -83,7 +84,7 @@ func TestThePackageIsNamedAfterItsFolderIfItCanBe(t *testing.T) {
 		"cuda":   {Dir: "cuda 13.2", API: "cuda"},
 		"nvrtc":  {Dir: "main", API: "nvrtc"},
 	} {
-		got, err := packageName(options)
+		got, err := packageName(options, options.API)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}

@@ -3,6 +3,7 @@ package generate
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/cudagen/cudagen/internal/bind"
@@ -13,7 +14,7 @@ import (
 func report(w io.Writer, p *bind.Package, known *model.History) {
 	var funcs []string
 	for _, f := range p.Funcs {
-		if f.Forward == nil && (len(known.Symbol(f.C.Symbol)) == 0 || f.C.Variant != 0) {
+		if f.Forward == nil && !slices.ContainsFunc(known.Symbol(f.C.Symbol), func(k *model.FunctionHistory) bool { return k.Variant == f.C.Variant }) {
 			note := ""
 			if f.C.Variant != 0 {
 				note = ", with another signature"

@@ -2,6 +2,7 @@ package header
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing/fstest"
+
+	"github.com/cudagen/cudagen/internal/library"
 )
 
 const (
@@ -18,6 +21,8 @@ const (
 	macrosFile = "<macros>"
 	// endFile follows the header, so an error in it means that the header is cut short.
 	endFile = "<end>"
+	// afterFile is what is parsed after the header.
+	afterFile = "<after>"
 	// enterPragma is put at the top of each file, because cc opens a file once however often it is included.
 	enterPragma = "__cudagen_enter"
 )
@@ -38,6 +43,7 @@ typedef struct __va_list { long double __state[2]; } va_list;
 #define alignas _Alignas
 #define NULL ((void *)0)
 #define INT_MAX 2147483647
+#define INT_MIN (-INT_MAX - 1)
 #define INT32_MAX 2147483647
 #define UINT_MAX 4294967295U
 #define UINT32_MAX 4294967295U
@@ -54,25 +60,43 @@ var standardHeaders = strings.Fields("stdlib.h stdint.h stddef.h stdbool.h stdar
 // text is one of the user's files, in UTF-8 with plain newlines.
 type text struct {
 	survey
-	name  string
-	bytes []byte
+	name    string
+	bytes   []byte
+	standIn bool
 }
 
-// files is the file system that the parser sees: the user's folder, read as text, and the standard headers.
+// files is the file system that the parser sees: the user's folder, read as text, the stand-ins and the standard headers.
 type files struct {
-	source fs.FS
-	dir    string
-	texts  map[string]*text
-	order  []*text
-	size   int
-	tokens int
-	err    error // the first refusal, which the parser would report as a missing file
+	library *library.Library
+	main    string
+	source  fs.FS
+	dir     string
+	texts   map[string]*text
+	order   []*text
+	size    int
+	tokens  int
+	err     error // the first refusal, which the parser would report as a missing file
 }
 
-func newFiles(in Input) *files { return &files{source: in.FS, dir: in.Dir, texts: map[string]*text{}} }
+func newFiles(in Input) *files {
+	return &files{library: in.Library, main: in.File, source: in.FS, dir: in.Dir, texts: map[string]*text{}}
+}
+
+// owns reports whether the declarations of a file are the library's own.
+func (f *files) owns(name string) bool {
+	t := f.texts[name]
+	return t != nil && !t.standIn && (t.name == f.main || f.library.Owns(name))
+}
+
+// guard returns a macro that is defined once one of the library's other headers has been read.
+func (f *files) guard(name string) string {
+	return fmt.Sprint(enterPragma, "_", slices.Index(f.library.Own, name)+1)
+}
 
 func (f *files) display(name string) string {
-	if t := f.texts[name]; t != nil {
+	if t := f.texts[name]; t != nil && t.standIn {
+		return "the stand-in for " + name
+	} else if t != nil {
 		name = t.name
 	}
 	return filepath.Join(f.dir, name)
@@ -90,6 +114,27 @@ func (f *files) read(name string) (*text, error) {
 		return nil, fmt.Errorf("%s: %w", f.display(name), cause(err))
 	}
 	defer file.Close()
+	return f.add(name, file)
+}
+
+// include reads a file that the header includes, or its stand-in. It returns nil if there is neither.
+func (f *files) include(name string) (*text, error) {
+	standIn, fileFirst, hasStandIn := f.library.StandIn(name)
+	switch {
+	case f.texts[name] != nil || (fileFirst || !hasStandIn) && f.isRegular(name):
+		return f.read(name)
+	case !hasStandIn:
+		return nil, nil
+	}
+	t, err := f.add(name, bytes.NewReader(standIn))
+	if err != nil {
+		return nil, f.library.Blame(err, "stand_ins")
+	}
+	t.standIn = true
+	return t, nil
+}
+
+func (f *files) add(name string, file io.Reader) (*text, error) {
 	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
 	switch f.size += len(data); {
 	case err != nil:
@@ -134,12 +179,12 @@ func (f *files) Open(path string) (fs.File, error) {
 		data = f.macroUses()
 	case dir == systemDir && slices.Contains(standardHeaders, name):
 		data = []byte(standard)
-	case dir == userDir && (f.texts[name] != nil || f.isRegular(name)):
+	case dir == userDir:
 		var t *text
-		if t, f.err = f.read(name); f.err != nil {
-			return nil, f.err
+		if t, f.err = f.include(name); t == nil {
+			return nil, cmp.Or(f.err, fs.ErrNotExist)
 		}
-		data = append([]byte("#pragma "+enterPragma+"\n#line 1\n"), t.bytes...)
+		data = fmt.Appendf(nil, "#pragma %s\n#define %s\n#line 1\n%s", enterPragma, f.guard(name), t.bytes)
 	default:
 		return nil, fs.ErrNotExist
 	}

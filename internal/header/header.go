@@ -1,4 +1,4 @@
-// Package header parses cuda.h, with its cudaTypedefs.h, or nvrtc.h into a model.Release.
+// Package header parses a library's header into a model.Release, as the library's description says.
 // It needs no C compiler and reads no system header.
 package header
 
@@ -9,37 +9,38 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"modernc.org/cc/v4"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 // Input is a header and the folder that it is in.
 type Input struct {
-	API  string // "cuda" or "nvrtc"
-	FS   fs.FS  // the include folder
-	Dir  string // what to call the folder in messages
-	File string // the header's name in FS
-	// Version is the release of a header that does not define CUDA_VERSION, as nvrtc.h does not.
+	Library *library.Library // the default one if it is nil
+	FS      fs.FS            // the include folder
+	Dir     string           // what to call the folder in messages
+	File    string           // the header's name in FS
+	// Version is the release of a header that does not state one.
 	Version model.Version
 	// Started is when the work on this source began, if not now. Unpacking it, or parsing its other header, counts
 	// towards the limit on time.
 	Started time.Time
 }
 
-// TypedefsFile is the header beside cuda.h that gives each function's version. Without it every PFN is 0.
-const TypedefsFile = "cudaTypedefs.h"
-
-// ErrNoVersion is the error for an nvrtc.h whose Input has no Version.
+// ErrNoVersion is the error for a header that states no release, and whose Input has no Version.
 var ErrNoVersion = errors.New("the header does not state its release")
 
 // Parse reads one release. An error names the file, the line where there is one, and the cause.
 func Parse(in Input) (*model.Release, error) {
+	if in.Library == nil {
+		in.Library = library.Default()
+	}
 	w := watchdog{cmp.Or(in.Started, time.Now()), maxTime, maxMemory}
 	return w.run(filepath.Join(in.Dir, in.File), func() (*model.Release, error) { return parse(in) })
 }
@@ -63,19 +64,25 @@ func parse(in Input) (release *model.Release, err error) {
 	if len(bytes.TrimSpace(main.bytes)) == 0 {
 		return nil, fmt.Errorf("%s: the header is empty", name)
 	}
-	ast, err := files.parse(cc.Translate, "", in.File)
-	if err != nil && !bytes.Contains(bytes.ToLower(main.bytes), []byte(in.API)) {
-		return nil, fmt.Errorf("%w; this does not look like %s.h", err, in.API)
+	l := in.Library
+	files.alias(l.Header, in.File)
+	ast, err := files.translate("")
+	if err != nil && !bytes.Contains(bytes.ToLower(main.bytes), bytes.ToLower([]byte(l.Name))) {
+		return nil, fmt.Errorf("%w; this does not look like %s", err, l.Header)
 	} else if err != nil {
 		return nil, err
 	}
 
-	release = newReader(ast, files).read(in.API)
-	if err := identifyRelease(release, in); err != nil {
+	r := newReader(ast, files)
+	release = r.read()
+	if err := r.identifyRelease(in.Version); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if in.API == "cuda" {
-		if err := readVersions(files, in.File, release); err != nil {
+	if err := r.initializers(); err != nil {
+		return nil, err
+	}
+	if l.Typedefs.Header != "" {
+		if err := readVersions(files, release); err != nil {
 			return nil, err
 		}
 	}
@@ -86,45 +93,74 @@ func parse(in Input) (release *model.Release, err error) {
 }
 
 // identifyRelease checks that the header is the one that was asked for, and settles its version.
-func identifyRelease(release *model.Release, in Input) error {
-	ofAPI := func(f model.Function) bool { return strings.HasPrefix(f.Symbol, in.API) }
-	switch {
-	case in.API == "cuda" && release.Version == 0:
-		return errors.New("this is not cuda.h: it does not define CUDA_VERSION as a number such as 13020")
-	case in.API == "cuda" && len(release.Functions) == 0:
-		return errors.New("this is not cuda.h, or it is truncated: it declares no functions")
-	case in.API != "cuda" && !slices.ContainsFunc(release.Functions, ofAPI):
-		return fmt.Errorf("this is not %s.h: it declares no %[1]s functions", in.API)
+func (r *reader) identifyRelease(given model.Version) error {
+	l := r.files.library
+	stated, err := r.statedVersion()
+	hasPrefix := func(f model.Function) bool {
+		return len(l.Prefixes) == 0 || slices.ContainsFunc(l.Prefixes, func(prefix string) bool { return strings.HasPrefix(f.Symbol, prefix) })
 	}
-	if release.Version = cmp.Or(release.Version, in.Version); release.Version == 0 {
+	switch {
+	case err != nil:
+		return l.Blame(fmt.Errorf("this is not %s: %w", l.Header, err), "version_macros")
+	case len(r.release.Functions) == 0:
+		return l.Blame(fmt.Errorf("this is not %s, or it is truncated: it declares no functions", l.Header), "own")
+	case stated == 0 && !slices.ContainsFunc(r.release.Functions, hasPrefix):
+		return l.Blame(fmt.Errorf("this is not %s: it declares no %s functions", l.Header, l.Name), "prefixes")
+	}
+	if r.release.Version = cmp.Or(stated, r.release.Version, given); r.release.Version == 0 {
 		return ErrNoVersion
 	}
 	return nil
 }
 
-var pfnPattern = regexp.MustCompile(`^PFN_(\w+)_v(\d{4,6})$`)
+// statedVersion returns the release that the header's macros give, or 0 if the library has no such macros.
+func (r *reader) statedVersion() (model.Version, error) {
+	l := r.files.library
+	var parts []int
+	for _, name := range l.VersionMacros {
+		n := -1
+		if m := r.ast.Macros[name]; m != nil {
+			n, _ = strconv.Atoi(string(number(m.Value())))
+		}
+		parts = append(parts, n)
+	}
+	switch {
+	case len(parts) == 0:
+		return 0, nil
+	case len(parts) == 1 && l.ReleaseOf(parts[0]) == 0:
+		return 0, fmt.Errorf("it does not define %s as a number such as %d", l.VersionMacros[0], 13*l.VersionUnits[0]+2*l.VersionUnits[1])
+	case len(parts) == 1:
+		return l.ReleaseOf(parts[0]), nil
+	case model.NewVersion(parts[0], parts[1]) == 0:
+		return 0, fmt.Errorf("it does not define %s as the numbers of a release", strings.Join(l.VersionMacros, " and "))
+	}
+	return model.NewVersion(parts[0], parts[1]), nil
+}
 
-// readVersions sets the PFN of each function: revision K of a name has the Kth oldest of that name's typedefs.
-// The older typedefs are visible only with __CUDA_API_VERSION_INTERNAL, which changes too much else to be used for the rest.
-func readVersions(files *files, main string, release *model.Release) error {
-	if _, err := files.read(TypedefsFile); errors.Is(err, fs.ErrNotExist) {
+// readVersions sets the PFN of each function: revision K of a name has the Kth oldest of that name's typedefs. Without the
+// header of typedefs every PFN is 0. The macro that shows the older ones changes too much else to be used for the rest.
+func readVersions(files *files, release *model.Release) error {
+	l := files.library
+	typedefs := l.Typedefs
+	if _, err := files.read(typedefs.Header); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	files.alias("cuda.h", main)
-	ast, err := files.parse(cc.Parse, "#define __CUDA_API_VERSION_INTERNAL\n", TypedefsFile)
+	ast, err := files.parse(cc.Parse, "#define "+typedefs.Define+"\n", typedefs.Header, "")
 	if err != nil {
 		return err
 	}
 	versions := map[string][]model.Version{}
 	for name := range ast.Scope.Nodes {
-		if m := pfnPattern.FindStringSubmatch(name); m != nil {
-			versions[m[1]] = append(versions[m[1]], parseVersion(m[2]))
+		if typedefs.Pattern.Match(name) {
+			function := typedefs.Pattern.Expand("${1}", name)
+			n, _ := strconv.Atoi(typedefs.Pattern.Expand("${2}", name))
+			versions[function] = append(versions[function], l.ReleaseOf(n))
 		}
 	}
 	if len(versions) == 0 {
-		return fmt.Errorf("%s: this is not %s: it has no PFN typedefs", files.display(TypedefsFile), TypedefsFile)
+		return fmt.Errorf("%s: this is not %s: it has no PFN typedefs", files.display(typedefs.Header), typedefs.Header)
 	}
 	for _, known := range versions {
 		slices.Sort(known)

@@ -20,7 +20,7 @@ func input(text string, others ...string) Input {
 	for i := 0; i < len(others); i += 2 {
 		folder[others[i]] = &fstest.MapFile{Data: []byte(others[i+1])}
 	}
-	return Input{API: "cuda", FS: folder, File: "cuda.h"}
+	return Input{FS: folder, File: "cuda.h"}
 }
 
 func mustParse(t *testing.T, text string, others ...string) *model.Release {
@@ -162,7 +162,7 @@ func TestOldStyleHeadersGiveTheirPublicSymbols(t *testing.T) {
 		pfn    [3]model.Version
 	}{
 		"alone":         {},
-		"with typedefs": {[]string{TypedefsFile, oldTypedefs}, [3]model.Version{3020, 3020, 10010}},
+		"with typedefs": {[]string{"cudaTypedefs.h", oldTypedefs}, [3]model.Version{3020, 3020, 10010}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			release := mustParse(t, oldHeader, c.others...)
@@ -228,11 +228,11 @@ func TestBadHeadersGetFileLineAndCause(t *testing.T) {
 		in   Input
 		want string
 	}{
-		{"missing", Input{API: "cuda", FS: fstest.MapFS{}, File: "cuda.h"}, "cuda.h: file does not exist"},
+		{"missing", Input{FS: fstest.MapFS{}, File: "cuda.h"}, "cuda.h: file does not exist"},
 		{"empty", input(" \n"), "cuda.h: the header is empty"},
 		{"binary", input("\x7fELF\x00"), "cuda.h: this is binary data or UTF-16, not a C header in UTF-8"},
 		{"unrelated", input("int puts(const char *);"), "cuda.h: this is not cuda.h: it does not define CUDA_VERSION as a number such as 13020"},
-		{"unrelated with includes", input("#include <stdio.h>"), "cuda.h:1: include file not found: <stdio.h>; this does not look like cuda.h"},
+		{"unrelated with includes", input("#include <time.h>"), "cuda.h:1: include file not found: <time.h>; this does not look like cuda.h"},
 		{"no functions", input("#define CUDA_VERSION 13030"), "cuda.h: this is not cuda.h, or it is truncated: it declares no functions"},
 		{"cut in a comment", input(prelude + "/** Spi"), "cuda.h:4: the header is truncated: the comment that starts here never ends"},
 		{"cut in a guard", input("#ifndef G\n" + prelude), "cuda.h:4: the header is truncated: the #if on line 1 has no #endif"},
@@ -248,8 +248,8 @@ func TestBadHeadersGetFileLineAndCause(t *testing.T) {
 		{"packed enum", input(prelude + "typedef enum { A } __attribute__((packed)) E;"), "cuda.h:4: packed enums are not supported"},
 		{"packed enum with a tag", input(prelude + "enum E { A } __attribute__((packed));"), "cuda.h:4: packed enums are not supported"},
 		{"invalid model", input(prelude + "int cuF(int a$);"), `cuda.h:4: "cuF": "a$" is not a plain C identifier`},
-		{"truncated typedefs", input(prelude, TypedefsFile, "#ifndef G\n"), "cudaTypedefs.h:1: the header is truncated: the #if on line 1 has no #endif"},
-		{"unrelated typedefs", input(prelude, TypedefsFile, "int x;"), "cudaTypedefs.h: this is not cudaTypedefs.h: it has no PFN typedefs"},
+		{"truncated typedefs", input(prelude, "cudaTypedefs.h", "#ifndef G\n"), "cudaTypedefs.h:1: the header is truncated: the #if on line 1 has no #endif"},
+		{"unrelated typedefs", input(prelude, "cudaTypedefs.h", "int x;"), "cudaTypedefs.h: this is not cudaTypedefs.h: it has no PFN typedefs"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			_, err := Parse(c.in)

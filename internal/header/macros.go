@@ -14,7 +14,7 @@ import (
 	"github.com/cudagen/cudagen/internal/model"
 )
 
-// macros reads the object-like macros: the release's version, other names for functions, and constants.
+// macros reads the object-like macros: other names for functions, the initializers of structs, and constants.
 func (r *reader) macros() {
 	functions := map[string]*model.Function{}
 	for i := range r.release.Functions {
@@ -27,19 +27,20 @@ func (r *reader) macros() {
 	for _, m := range macros {
 		name := m.Name.SrcStr()
 		_, isEnumerator := r.enumOf[name]
-		if _, ok := userFile(m.Position()); !ok || m.IsFnLike || strings.HasPrefix(name, "_") || isEnumerator || functions[name] != nil {
+		if !r.owns(m.Position()) || r.files.library.Omits(name) || m.IsFnLike || strings.HasPrefix(name, "_") || isEnumerator || functions[name] != nil {
 			continue
 		}
 		if f := r.selected(m, functions); f != nil {
 			f.Macros = append(f.Macros, name)
 			continue
 		}
+		if r.initialized(name) != nil {
+			r.stamps = append(r.stamps, m)
+			continue
+		}
 		c := model.Constant{Name: name, Value: number(m.Value()), Doc: r.memberDoc(m.Position())}
 		if c.Value == "" {
 			continue
-		}
-		if name == "CUDA_VERSION" {
-			r.release.Version = parseVersion(string(c.Value))
 		}
 		if tokens := m.ReplacementList(); len(tokens) == 1 {
 			c.Type = model.Type(r.enumOf[tokens[0].SrcStr()])
@@ -50,7 +51,7 @@ func (r *reader) macros() {
 	}
 }
 
-// selected returns the function that a macro such as `#define cuMemcpyHtoD __CUDA_API_PTDS(cuMemcpyHtoD_v2)` stands for.
+// selected returns the function that a macro such as `#define foo SELECT(foo_v2)` stands for.
 func (r *reader) selected(m *cc.Macro, functions map[string]*model.Function) *model.Function {
 	const maxHops = 8
 	for hops := 0; m != nil && hops < maxHops; hops++ {
@@ -81,13 +82,4 @@ func number(value cc.Value) json.Number {
 		}
 	}
 	return ""
-}
-
-// parseVersion reads a version written as CUDA_VERSION is. What cannot be one gives 0.
-func parseVersion(digits string) model.Version {
-	n, err := strconv.Atoi(digits)
-	if err != nil || n < 1000 || n > 999_999 {
-		return 0
-	}
-	return model.Version(n / 10 * 10)
 }

@@ -56,7 +56,11 @@ func (f *files) explain(name, messages string) error {
 	case parserNoise.MatchString(message):
 		message = "this is not valid C, or is an extension that cudagen cannot read"
 	}
-	return fmt.Errorf("%s: %.300s", where, printable(strings.ReplaceAll(message, userDir+"/", "")))
+	err := fmt.Errorf("%s: %.300s", where, printable(strings.ReplaceAll(message, userDir+"/", "")))
+	if strings.Contains(message, "include file not found") {
+		return f.library.Blame(err, "stand_ins")
+	}
+	return err
 }
 
 func (t *text) line(n int) string {

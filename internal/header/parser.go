@@ -2,6 +2,7 @@ package header
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"modernc.org/cc/v4"
@@ -20,8 +21,22 @@ const predefined = `int __predefined_declarator;
 // refusal is a panic that stops cc, or the reader, from deep inside. Parse returns it as an error.
 type refusal struct{ error }
 
+// translate parses and checks the header, the library's other headers that are beside it, and then some text of our own.
+func (f *files) translate(after string) (*cc.AST, error) {
+	var defines, includes strings.Builder
+	for _, name := range f.library.Defines {
+		fmt.Fprintf(&defines, "#define %s 1\n", name)
+	}
+	for _, name := range f.library.Own {
+		if name != f.library.Header && f.isRegular(name) {
+			fmt.Fprintf(&includes, "#ifndef %s\n#include <%s>\n#endif\n", f.guard(name), name)
+		}
+	}
+	return f.parse(cc.Translate, defines.String(), f.main, includes.String()+after)
+}
+
 // parse runs cc.Parse or cc.Translate on a file, once its preprocessed text is known to be within the limits.
-func (f *files) parse(with func(*cc.Config, []cc.Source) (*cc.AST, error), defines, name string) (*cc.AST, error) {
+func (f *files) parse(with func(*cc.Config, []cc.Source) (*cc.AST, error), defines, name, after string) (*cc.AST, error) {
 	abi, err := cc.NewABI("linux", "amd64")
 	if err != nil {
 		return nil, err
@@ -34,6 +49,9 @@ func (f *files) parse(with func(*cc.Config, []cc.Source) (*cc.AST, error), defin
 		ExpansionLimit: maxExpansion, PragmaHandler: f.pragmaHandler(),
 	}
 	sources := []cc.Source{{Name: "<predefined>", Value: predefined + defines}, {Name: userDir + "/" + name, FS: f}}
+	if after != "" {
+		sources = slices.Clip(append(sources, cc.Source{Name: afterFile, Value: after}))
+	}
 
 	var expanded expansionGauge
 	err = cc.Preprocess(config, append(sources, cc.Source{Name: macrosFile, FS: f}), &expanded)

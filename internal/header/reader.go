@@ -4,20 +4,25 @@ import (
 	"fmt"
 	"iter"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"modernc.org/cc/v4"
 	"modernc.org/token"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 // reader turns a type-checked translation unit into a release.
 type reader struct {
-	ast      *cc.AST
-	files    *files
-	comments map[string]*comments
-	release  model.Release
+	ast       *cc.AST
+	files     *files
+	comments  map[string]*comments
+	release   model.Release
+	versioned *regexp.Regexp // matches the symbols that hold a release, if the library has any
+	stamps    []*cc.Macro    // the initializers of structs
 
 	entities map[string]*entity // by identity, see identify
 	typedefs map[string]*entity
@@ -30,15 +35,20 @@ type reader struct {
 }
 
 func newReader(ast *cc.AST, files *files) *reader {
+	var versioned *regexp.Regexp
+	if form := files.library.VersionedSymbols; form != "" {
+		parts := strings.NewReplacer(`\{name\}`, `(?P<name>\w+)`, `\{major\}`, `(?P<major>\d+)`, `\{minor\}`, `(?P<minor>\d+)`)
+		versioned = regexp.MustCompile("^" + parts.Replace(regexp.QuoteMeta(form)) + "$")
+	}
 	return &reader{
-		ast: ast, files: files, comments: map[string]*comments{},
+		versioned: versioned, ast: ast, files: files, comments: map[string]*comments{},
 		entities: map[string]*entity{}, typedefs: map[string]*entity{}, taken: map[string]bool{}, enumOf: map[string]string{},
 		added: map[string]bool{"void": true, model.Unsupported: true}, waiting: map[string][]model.Decl{},
 	}
 }
 
-func (r *reader) read(api string) *model.Release {
-	r.release.Format, r.release.API = model.Format, api
+func (r *reader) read() *model.Release {
+	r.release.Format, r.release.API = model.Format, r.files.library.Name
 	for declaration, doc := range r.declarations() {
 		for d := range declarators(declaration) {
 			if d.IsTypename() {
@@ -48,24 +58,48 @@ func (r *reader) read(api string) *model.Release {
 	}
 	seen := map[string]bool{}
 	for declaration, doc := range r.declarations() {
-		r.position = declaration.Token.Position()
+		// Another library's types are defined when one of this library's declarations refers to them.
+		if r.position = declaration.Token.Position(); !r.owns(r.position) {
+			continue
+		}
 		if declaration.InitDeclaratorList == nil {
 			r.standalone(declaration.DeclarationSpecifiers.Type())
 		}
 		for d := range declarators(declaration) {
 			function, isFunction := d.Type().(*cc.FunctionType)
-			switch {
+			switch symbol := r.unversioned(d.Name()); {
+			case r.files.library.Omits(symbol):
 			case d.IsTypename():
 				r.define(r.typedefs[d.Name()])
-			case isFunction && !d.IsStatic() && !seen[d.Name()]:
-				seen[d.Name()] = true
-				r.function(d, function, declaration.Token.Position(), doc)
+			case isFunction && !d.IsStatic() && !seen[symbol]:
+				seen[symbol] = true
+				r.function(symbol, function, declaration.Token.Position(), doc)
 				doc = "" // it describes one function
 			}
 		}
 	}
 	r.macros()
 	return &r.release
+}
+
+func (r *reader) owns(position token.Position) bool {
+	name, ok := userFile(position)
+	return ok && r.files.owns(name)
+}
+
+// unversioned returns the name of a function whose symbol may have the release written into it, and notes that release.
+func (r *reader) unversioned(symbol string) string {
+	if r.versioned == nil {
+		return symbol
+	}
+	m := r.versioned.FindStringSubmatch(symbol)
+	if m == nil {
+		return symbol
+	}
+	part := func(name string) string { return m[r.versioned.SubexpIndex(name)] }
+	version, _ := model.ParseVersion(part("major") + "." + part("minor"))
+	r.release.Version = max(r.release.Version, version)
+	return part("name")
 }
 
 // refuse stops the reading, with an error at the current declaration.
@@ -131,12 +165,16 @@ func (r *reader) memberDoc(position token.Position) string {
 	return r.commentsAt(position).member(position.Line)
 }
 
-func (r *reader) function(d *cc.Declarator, t *cc.FunctionType, position token.Position, doc string) {
+func (r *reader) function(symbol string, t *cc.FunctionType, position token.Position, doc string) {
 	file, _ := userFile(position)
+	group, groups := r.commentsAt(position).group(position.Line), r.files.library.Groups
+	if i := slices.IndexFunc(groups, func(g library.Group) bool { return g.Func.Match(symbol) }); i >= 0 {
+		group = groups[i].Name
+	}
 	r.release.Functions = append(r.release.Functions, model.Function{
-		Symbol:     d.Name(),
-		Signature:  r.signature(t, d.Name()),
-		Group:      r.commentsAt(position).group(position.Line),
+		Symbol:     symbol,
+		Signature:  r.signature(t, symbol),
+		Group:      group,
 		Deprecated: deprecated(t) || deprecated(t.Result()),
 		Errors:     documentedErrors(doc),
 		Doc:        doc,

@@ -7,6 +7,7 @@ import (
 
 	"modernc.org/cc/v4"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -206,7 +207,7 @@ func (r *reader) define(e *entity) string {
 	case *cc.FunctionType:
 		d.Kind, d.Size, d.Signature = model.Callback, 8, r.signature(t, d.Name)
 	default:
-		if pointer, ok := t.(*cc.PointerType); ok && pointer.Elem().Kind() == cc.Struct && pointer.Elem().IsIncomplete() {
+		if pointer, ok := t.(*cc.PointerType); ok && (pointer.Elem().Kind() == cc.Struct && pointer.Elem().IsIncomplete() || r.isHandle(d.Name)) {
 			d.Kind = model.Handle
 			break
 		}
@@ -219,6 +220,11 @@ func (r *reader) define(e *entity) string {
 	}
 	r.add(d)
 	return e.name
+}
+
+// isHandle reports whether the description makes a pointer opaque.
+func (r *reader) isHandle(name string) bool {
+	return slices.ContainsFunc(r.files.library.Handles, func(p library.Pattern) bool { return p.Match(name) })
 }
 
 // add appends d. A struct that is reached through a pointer from inside one that it holds by value is finished first,

@@ -171,7 +171,7 @@ func (h *History) setVersions(f *FunctionHistory) {
 		f.Since = first
 	}
 	for _, other := range h.functions[f.Symbol] {
-		if other == f {
+		if other == f || h.differInStamps(f.Signature, other.Signature) {
 			continue
 		}
 		for _, v := range other.In {
@@ -200,6 +200,21 @@ func (h *History) setVersions(f *FunctionHistory) {
 	if f.Variant != 0 {
 		f.Since = first
 	}
+}
+
+// differInStamps reports whether two signatures are the same but for pointers to stamped structs. The library reads the
+// stamp, so it either serves the other form or refuses it.
+func (h *History) differInStamps(x, y Signature) bool {
+	blur := func(s Signature) Signature {
+		s.Params = slices.Clone(s.Params)
+		for i, p := range s.Params {
+			if t := h.types[p.Type.Base()]; t != nil && t.Init != nil && p.Type.IsPointer() {
+				s.Params[i].Type = p.Type.WithBase("@stamped")
+			}
+		}
+		return s
+	}
+	return h.abi().sameSignature(blur(x), blur(y))
 }
 
 func (h *History) addConstants(r *Release, names renaming) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -57,7 +57,7 @@ func merge(t *testing.T, specs ...string) *model.History {
 }
 
 func TestBuiltInHistoryBelievesAPFNUnlessAReleaseContradictsIt(t *testing.T) {
-	releases, err := builtin.Releases("cuda")
+	releases, err := library.Default().Releases()
 	require.NoError(t, err)
 	h := model.Merge(releases)
 	requireResolved(t, h)

@@ -178,11 +178,17 @@ func fieldIndex(fields []Field) map[string]int {
 }
 
 // stridedTypes returns the types whose size is part of the ABI, since they are passed by value or may be in an array.
+// A struct that is stamped tells the library its size.
 func stridedTypes(r *Release) map[string]bool {
-	strided := map[string]bool{}
+	strided, stamped := map[string]bool{}, map[string]bool{}
+	for _, d := range r.Types {
+		stamped[d.Name] = d.Init != nil
+	}
 	for _, f := range r.Functions {
 		for _, p := range f.Params {
-			strided[p.Type.Base()] = true
+			if !stamped[p.Type.Base()] || !p.Type.IsPointer() {
+				strided[p.Type.Base()] = true
+			}
 		}
 	}
 	for _, d := range r.Types {

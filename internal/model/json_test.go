@@ -60,7 +60,7 @@ func TestBadSpecsGetFileLineAndCause(t *testing.T) {
 		{"newer format", edited(`"format": 1`, `"format": 2`), "upgrade cudagen"},
 		{"unknown key", edited(`"tag"`, `"tga"`), `s.json:12: unknown field "tga"`},
 		{"mistyped", edited(`"size":16`, `"size":"16"`), `s.json:12: "types.size" cannot be the JSON string`},
-		{"bad version", edited(`"13.1"`, `"13"`), `s.json:6: "13" is not a CUDA release`},
+		{"bad version", edited(`"13.1"`, `"13"`), `s.json:6: "13" is not a release`},
 		{"trailing text", sample + "{}", "s.json:23: text follows"},
 		{"too large", strings.Repeat(" ", model.MaxSpecSize+1), "limit of 32 MiB"},
 		{"too dense", `{"types":[` + strings.Repeat("{},", 600_000), "limit of 500000 values"},

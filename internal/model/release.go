@@ -12,7 +12,7 @@ import (
 // Release is the interface that one version of a header declares, in the header's order.
 type Release struct {
 	Format    int        `json:"format"`
-	API       string     `json:"api"` // "cuda" for cuda.h
+	API       string     `json:"api"` // the name of its library
 	Version   Version    `json:"version"`
 	Functions []Function `json:"functions"`
 	Types     []Decl     `json:"types"` // a type comes after those that it holds by value
@@ -24,7 +24,7 @@ type Function struct {
 	Symbol string   `json:"symbol"`
 	Macros []string `json:"macros,omitempty"` // the other names that select it: cuMemAlloc for cuMemAlloc_v2
 	Signature
-	PFN        Version  `json:"pfn,omitempty"`   // the version of its typedef in cudaTypedefs.h, if that was read
+	PFN        Version  `json:"pfn,omitempty"`   // the version of its typedef in the library's header of typedefs, if that was read
 	Group      string   `json:"group,omitempty"` // its section of the header: CUDA_MEM
 	Deprecated bool     `json:"deprecated,omitempty"`
 	Errors     []string `json:"errors,omitempty"` // the result codes that its documentation lists
@@ -77,18 +77,25 @@ const (
 type Decl struct {
 	// Name is the typedef without a _vN suffix where there is one, or else the tag.
 	// A type that is defined in place and has neither is called Parent.field.
-	Name      string   `json:"name"`
-	Kind      Kind     `json:"kind"`
-	Tag       string   `json:"tag,omitempty"`
-	Aliases   []string `json:"aliases,omitempty"`
-	Size      int64    `json:"size,omitempty"`
-	Align     int64    `json:"align,omitempty"`
-	Target    Type     `json:"target,omitempty"`
-	Signature          // of a callback
+	Name      string       `json:"name"`
+	Kind      Kind         `json:"kind"`
+	Tag       string       `json:"tag,omitempty"`
+	Aliases   []string     `json:"aliases,omitempty"`
+	Size      int64        `json:"size,omitempty"`
+	Align     int64        `json:"align,omitempty"`
+	Target    Type         `json:"target,omitempty"`
+	Signature              // of a callback
+	Init      *Initializer `json:"init,omitempty"`
 	// Fields lists the members of unnamed structs and unions as the record's own.
 	Fields []Field    `json:"fields,omitempty"`
 	Values []Constant `json:"values,omitempty"`
 	Doc    string     `json:"-"`
+}
+
+// Initializer is a macro that stamps a struct with its size or version, by which the library knows its layout.
+type Initializer struct {
+	Macro  string     `json:"macro"`
+	Values []Constant `json:"values"` // by field; the rest are zero
 }
 
 // IsRecord reports whether d is a struct or a union.
@@ -120,14 +127,14 @@ type Constant struct {
 	Doc   string      `json:"-"`
 }
 
-var revisionPattern = regexp.MustCompile(`^(.+)_v(\d{1,6})$`)
+var revisionPattern = regexp.MustCompile(`^(.+)_v(\d{1,6})(_\d+)?$`)
 
-// SplitRevision splits cuMemAlloc_v2 into cuMemAlloc and 2. A name without a suffix is revision 1.
+// SplitRevision splits foo_v2 into foo and 2, and foo_v2_64 into foo_64 and 2. A name without a suffix is revision 1.
 func SplitRevision(name string) (base string, revision int) {
 	m := revisionPattern.FindStringSubmatch(name)
 	if m == nil {
 		return name, 1
 	}
 	revision, _ = strconv.Atoi(m[2])
-	return m[1], revision
+	return m[1] + m[3], revision
 }

@@ -225,7 +225,7 @@ func (v *validator) decl(d *Decl) error {
 	if d.Size < 0 || d.Align > MaxTypeSize || d.Align < 0 || d.Align&(d.Align-1) != 0 {
 		return fmt.Errorf("size %d with alignment %d is impossible", d.Size, d.Align)
 	}
-	if len(d.Fields) > 0 && !d.IsRecord() || len(d.Values) > 0 && d.Kind != Enum || d.Target != "" && d.Kind != Typedef ||
+	if (len(d.Fields) > 0 || d.Init != nil) && !d.IsRecord() || len(d.Values) > 0 && d.Kind != Enum || d.Target != "" && d.Kind != Typedef ||
 		(d.Result != "" || len(d.Params) > 0) && d.Kind != Callback {
 		return fmt.Errorf("it has members that kind %q does not allow", d.Kind)
 	}
@@ -296,7 +296,16 @@ func (v *validator) record(d *Decl) error {
 			return err
 		}
 	}
-	return nil
+	if d.Init == nil {
+		return nil
+	}
+	for _, c := range d.Init.Values {
+		if _, err := c.Value.Float64(); err != nil || len(c.Value) > 64 || !seen[c.Name] {
+			return fmt.Errorf("its initializer gives %.100q to %.100q, and must give a number to a field, once", c.Value, c.Name)
+		}
+		delete(seen, c.Name)
+	}
+	return unique(map[string]bool{}, d.Init.Macro)
 }
 
 func (v *validator) constant(c Constant) error {

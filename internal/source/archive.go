@@ -61,7 +61,7 @@ func (o Options) unpack(name string) (fstest.MapFS, string, error) {
 	for _, entry := range slices.Sorted(maps.Keys(u.headers)) {
 		if dir, file := path.Split(entry); file == o.header() {
 			dirs = append(dirs, dir)
-			if u.headers[dir+header.TypedefsFile] != nil { // other libraries have a cuda.h too
+			if u.headers[dir+o.Library.Typedefs.Header] != nil { // other libraries may have a header of the same name
 				complete = append(complete, dir)
 			}
 		}

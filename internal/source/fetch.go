@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -146,7 +147,7 @@ func (f Fetcher) save(ctx context.Context, address *url.URL, entry download, nam
 
 // extract writes the headers of an archive to dir, once they are known to be those of the release.
 func extract(archive string, version model.Version, dir string) error {
-	o := Options{API: "cuda", Notes: io.Discard, started: time.Now()}
+	o := Options{Library: library.Default(), Notes: io.Discard, started: time.Now()}
 	folder, inside, err := o.unpack(archive)
 	if err != nil {
 		return err

@@ -13,15 +13,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/header"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 // Options says what Load is to look for.
 type Options struct {
-	API string // "cuda" when empty, or "nvrtc"
-	// Release is the version of an nvrtc.h, which states none. When it is zero, a cuda.h beside the header gives it.
+	Library *library.Library // the default one if it is nil
+	// Release is the version of a header that states none. When it is zero, another library's header beside it may give it.
 	Release model.Version
 	Notes   io.Writer // receives diagnostics; nil drops them
 
@@ -31,19 +31,16 @@ type Options struct {
 // Load reads the release that arg names. A release number or the word "installed" wins over a file of that name,
 // which "./" selects.
 func Load(arg string, o Options) (*model.Release, error) {
-	o.API, o.started = cmp.Or(o.API, "cuda"), cmp.Or(o.started, time.Now())
+	o.Library, o.started = cmp.Or(o.Library, library.Default()), cmp.Or(o.started, time.Now())
 	if o.Notes == nil {
 		o.Notes = io.Discard
-	}
-	if _, err := builtin.Versions(o.API); err != nil {
-		return nil, err
 	}
 	release, err := o.load(arg)
 	switch {
 	case err != nil:
 		return nil, err
-	case release.API != o.API:
-		return nil, fmt.Errorf("%s: this is a spec of the %s API, not of %s", arg, release.API, o.API)
+	case release.API != o.Library.Name:
+		return nil, fmt.Errorf("%s: this is a spec of the %s API, not of %s", arg, release.API, o.Library.Name)
 	case o.Release != 0 && o.Release != release.Version:
 		return nil, fmt.Errorf("%s: this is release %v, but --release says %v", arg, release.Version, o.Release)
 	}
@@ -59,7 +56,7 @@ func (o Options) load(arg string) (*model.Release, error) {
 	}
 	info, err := os.Stat(arg)
 	if version, notRelease := model.ParseVersion(arg); notRelease == nil {
-		if release, notBuiltin := builtin.Release(o.API, version); notBuiltin == nil || err != nil {
+		if release, notBuiltin := o.Library.Release(version); notBuiltin == nil || err != nil {
 			return release, notBuiltin
 		}
 	}
@@ -89,7 +86,7 @@ func hasSuffix(name string, suffixes ...string) bool {
 	return false
 }
 
-func (o Options) header() string { return o.API + ".h" }
+func (o Options) header() string { return o.Library.Header }
 
 func readSpec(name string) (*model.Release, error) {
 	file, err := os.Open(name)
@@ -111,23 +108,39 @@ func (o Options) parseFile(name string) (*model.Release, error) {
 }
 
 func (o Options) parse(folder fs.FS, dir, file string) (*model.Release, error) {
-	in := header.Input{API: o.API, FS: folder, Dir: dir, File: file, Version: o.Release, Started: o.started}
-	if o.API != "cuda" && in.Version == 0 && exists(folder, "cuda.h") {
-		beside, err := header.Parse(header.Input{API: "cuda", FS: folder, Dir: dir, File: "cuda.h", Started: o.started})
-		if err != nil {
-			return nil, fmt.Errorf("%w; or give the release of %s with --release", err, file)
-		}
-		in.Version = beside.Version
-	}
+	l := o.Library
+	in := header.Input{Library: l, FS: folder, Dir: dir, File: file, Version: o.Release, Started: o.started}
 	release, err := header.Parse(in)
 	if errors.Is(err, header.ErrNoVersion) {
-		return nil, fmt.Errorf("%w, and no cuda.h is beside it; give the release, as in --release 13.2", err)
+		if in.Version, err = o.releaseBeside(in, err); err == nil {
+			release, err = header.Parse(in)
+		}
 	}
-	if err == nil && o.API == "cuda" && !exists(folder, header.TypedefsFile) {
-		fmt.Fprintf(o.Notes, "note: %s has no %s beside it, so function versions come from the history of releases\n",
-			filepath.Join(dir, file), header.TypedefsFile)
+	if typedefs := l.Typedefs.Header; err == nil && typedefs != "" && !exists(folder, typedefs) {
+		fmt.Fprintf(o.Notes, "note: %s has no %s beside it, so function versions come from the history of releases\n", filepath.Join(dir, file), typedefs)
 	}
 	return release, err
+}
+
+// releaseBeside returns the release that another library's header states for one that does not.
+func (o Options) releaseBeside(in header.Input, unstated error) (model.Version, error) {
+	if o.Library.ReleaseFrom == "" {
+		return 0, o.Library.Blame(fmt.Errorf("%w; give the release, as in --release 13.2", unstated), "version_macros")
+	}
+	other, err := library.Open(o.Library.ReleaseFrom)
+	if err != nil {
+		return 0, err
+	}
+	if !exists(in.FS, other.Header) {
+		return 0, fmt.Errorf("%w, and no %s is beside it; give the release, as in --release 13.2", unstated, other.Header)
+	}
+	file := in.File
+	in.Library, in.File = other, other.Header
+	beside, err := header.Parse(in)
+	if err != nil {
+		return 0, fmt.Errorf("%w; or give the release of %s with --release", err, file)
+	}
+	return beside.Version, nil
 }
 
 func exists(folder fs.FS, name string) bool {

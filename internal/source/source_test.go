@@ -18,6 +18,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/cudagen/cudagen/internal/header"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -132,13 +133,13 @@ func TestAHeaderWithoutTypedefsGetsANote(t *testing.T) {
 
 func TestNVRTCTakesItsReleaseFromTheOptionOrFromCudaH(t *testing.T) {
 	tree{"kit/nvrtc.h": nvrtcH, "kit/cuda.h": cudaH, "alone/nvrtc.h": nvrtcH}.enter(t)
-	release, err := Load("kit", Options{API: "nvrtc"})
+	release, err := Load("kit", Options{Library: open(t, "nvrtc")})
 	require.NoError(t, err)
 	assert.Equal(t, model.Version(13030), release.Version)
-	release, err = Load("alone", Options{API: "nvrtc", Release: 12050})
+	release, err = Load("alone", Options{Library: open(t, "nvrtc"), Release: 12050})
 	require.NoError(t, err)
 	assert.Equal(t, model.Version(12050), release.Version)
-	_, err = Load("alone", Options{API: "nvrtc"})
+	_, err = Load("alone", Options{Library: open(t, "nvrtc")})
 	assert.ErrorContains(t, err, "--release")
 }
 
@@ -163,9 +164,8 @@ func TestBadSourcesGetTheirCause(t *testing.T) {
 		{arg: "12.3", want: "release 12.3 is not built in"},
 		{arg: "gone.h", want: "gone.h: no such file or folder"},
 		{arg: "empty", want: "empty: no cuda.h in this folder, nor under include"},
-		{"s.json", "s.json: this is a spec of the cuda API, not of nvrtc", Options{API: "nvrtc"}},
-		{"cuda.h", "cuda.h: this is not nvrtc.h", Options{API: "nvrtc"}},
-		{"cuda.h", `unknown API "gl"`, Options{API: "gl"}},
+		{"s.json", "s.json: this is a spec of the cuda API, not of nvrtc", Options{Library: open(t, "nvrtc")}},
+		{"cuda.h", "cuda.h: this is not nvrtc.h", Options{Library: open(t, "nvrtc")}},
 		{"cuda.h", "this is release 13.3, but --release says 12.0", Options{Release: 12000}},
 		{arg: "a.tar.gz", want: "unpack this one"},
 		{arg: "text.zip", want: "text.zip: this is not a zip archive"},
@@ -198,10 +198,10 @@ func TestTimeSpentOnASourceCountsAgainstItsParsing(t *testing.T) {
 	files := headersIn("").and("nvrtc.h", "int nvrtcVersion(int *major, int *minor);\n")
 	tree{"a.tar.xz": files.tarXZ(t)}.enter(t)
 	for _, api := range []string{"cuda", "nvrtc"} {
-		_, err := Load("a.tar.xz", Options{API: api})
+		_, err := Load("a.tar.xz", Options{Library: open(t, api)})
 		require.NoError(t, err)
-		_, err = Load("a.tar.xz", Options{API: api, started: time.Now().Add(-time.Hour)})
-		require.ErrorContains(t, err, "cuda.h: reading and parsing take longer than the limit")
+		_, err = Load("a.tar.xz", Options{Library: open(t, api), started: time.Now().Add(-time.Hour)})
+		require.ErrorContains(t, err, ".h: reading and parsing take longer than the limit")
 	}
 }
 
@@ -229,4 +229,11 @@ func TestInstalledSaysWhereItLooked(t *testing.T) {
 			assert.Contains(t, filepath.ToSlash(said.String()), c.want)
 		})
 	}
+}
+
+func open(t *testing.T, api string) *library.Library {
+	t.Helper()
+	l, err := library.Open(api)
+	require.NoError(t, err)
+	return l
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/cudagen/cudagen/internal/model"
 )
 
-// Store writes the spec of a release to dir/API/X.Y.json and returns that path. The file is replaced whole or not at all.
+// Store writes the spec of a release to dir/X.Y.json and returns that path. The file is replaced whole or not at all.
 func Store(dir string, release *model.Release) (string, error) {
-	name := filepath.Join(dir, release.API, release.Version.String()+".json")
+	name := filepath.Join(dir, release.Version.String()+".json")
 	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return "", err
 	}

@@ -22,5 +22,7 @@ var _ = []any{
 	first[byte], in[byte], back[byte], truth, address, hasNUL, cStrings, terminated, goString, text, borrowed[byte],
 	register[func()], lookup[func()], Callback.releaseWith, Callback.releaseAfterStream, releaseHandle,
 	(*slot[func()]).enter, (*slot[func()]).catch, (*slot[func()]).leave, &new(slot[func()]).entry,
+	Scalar[byte].isZero, Scalar[byte].ref, Scalar[byte].in, Scalar[byte].back,
+	UntypedScalar.isZero, UntypedScalar.isTooLarge, UntypedScalar.ref, UntypedScalar.in, UntypedScalar.back,
 	member[byte, byte], aligned[byte], bitField.signed, bitField.set,
 }

@@ -18,7 +18,7 @@ func TestOlderHeadersChangeNothingThatIsBuiltIn(t *testing.T) {
 	m.write("11/cuda.h", strings.Replace(header, "CUDA_VERSION 10020", "CUDA_VERSION 11010", 1))
 	m.write("c/library.c", read(t, "testdata/old/library.c"))
 	m.write("main.go", read(t, "testdata/old/main.go"))
-	m.write("api.txt", read(t, filepath.Join(fixture.Root(t), "spec/api.txt")))
+	m.write("api.txt", read(t, filepath.Join(fixture.Root(t), "spec/cuda/api.txt")))
 
 	m.write("overrides.toml", read(t, "testdata/old/overrides.toml"))
 	m.generate("10", "11", "--overrides", "overrides.toml", "--ledger", "api.txt") // which fails if a released line changes

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/header"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/internal/source"
 	"github.com/cudagen/cudagen/spec"
@@ -37,17 +37,17 @@ func read(tb testing.TB, name string) []byte {
 }
 
 func parse(text []byte) (*model.Release, error) {
-	return header.Parse(header.Input{API: "cuda", FS: fstest.MapFS{"cuda.h": {Data: text}}, File: "cuda.h"})
+	return header.Parse(header.Input{FS: fstest.MapFS{"cuda.h": {Data: text}}, File: "cuda.h"})
 }
 
 func TestRealHeadersReproduceTheSpecs(t *testing.T) {
 	for api, include := range map[string]func(testing.TB, string) string{"cuda": fixture.Include, "nvrtc": fixture.NVRTCInclude} {
-		versions, err := builtin.Versions(api)
+		l, err := library.Open(api)
 		require.NoError(t, err)
-		for _, version := range versions {
+		for _, version := range l.Versions() {
 			name := fmt.Sprintf("%s/%v.json", api, version)
 			t.Run(name, func(t *testing.T) {
-				release, err := source.Load(include(t, version.String()), source.Options{API: api, Release: version})
+				release, err := source.Load(include(t, version.String()), source.Options{Library: l, Release: version})
 				require.NoError(t, err)
 				requireSpec(t, name, release)
 			})
@@ -58,7 +58,7 @@ func TestRealHeadersReproduceTheSpecs(t *testing.T) {
 func TestRealHeaderSavedOnWindowsGivesTheSameSpec(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "Données CUDA [13]")
 	require.NoError(t, os.Mkdir(dir, 0o755))
-	for _, name := range []string{"cuda.h", header.TypedefsFile} {
+	for _, name := range []string{"cuda.h", "cudaTypedefs.h"} {
 		text := append([]byte("\ufeff/* \xa9 \xe9t\xe9 */\n"), read(t, name)...)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")), 0o644))
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/builtin"
 	"github.com/cudagen/cudagen/internal/diff"
+	"github.com/cudagen/cudagen/internal/library"
 )
 
 // transition is a fact's old and new value, with "" for one that is absent.
@@ -18,7 +18,7 @@ type transition [2]string
 
 func TestEveryAdjacentDiffIsWhatGCCSees(t *testing.T) {
 	t.Parallel()
-	releases, err := builtin.Releases("cuda")
+	releases, err := library.Default().Releases()
 	require.NoError(t, err)
 	before := gccView(t, releases[0].Version.String())
 	for i, release := range releases[1:] {

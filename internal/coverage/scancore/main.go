@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/cudagen/cudagen/internal/bind"
+	"github.com/cudagen/cudagen/internal/library"
 )
 
 const bindingsPath = "github.com/cudagen/cudagen/generated/cuda"
@@ -57,7 +58,7 @@ func scan(dir string) (string, error) {
 			}
 		}
 	}
-	bindings, err := bind.Builtin("cuda")
+	bindings, err := bind.Builtin(library.Default())
 	if err != nil {
 		return "", err
 	}

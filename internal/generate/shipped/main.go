@@ -3,12 +3,19 @@
 package main
 
 import (
+	"errors"
 	"log"
 	"os"
+	"path/filepath"
+	"sync"
 
 	"github.com/cudagen/cudagen/internal/emit"
 	"github.com/cudagen/cudagen/internal/generate"
+	"github.com/cudagen/cudagen/internal/library"
 )
+
+// workers bounds the packages that are in memory at once.
+const workers = 2
 
 func main() {
 	log.SetFlags(0)
@@ -25,14 +32,25 @@ func run() error {
 	if err := generate.NewOutput("internal/ffi", shared).Write(); err != nil {
 		return err
 	}
-	for api, ledger := range map[string]string{"cuda": "../spec/api.txt", "nvrtc": "../spec/nvrtc/api.txt"} {
-		output, err := generate.Plan(generate.Options{API: api, Dir: api, Ledger: ledger, Shared: true, Notes: os.Stderr})
-		if err != nil {
-			return err
-		}
-		if err := output.Write(); err != nil {
-			return err
-		}
+	names := library.Shipped()
+	errs, free := make([]error, len(names)), make(chan struct{}, workers)
+	var all sync.WaitGroup
+	for i, api := range names {
+		free <- struct{}{}
+		all.Go(func() {
+			errs[i] = write(api)
+			<-free
+		})
 	}
-	return nil
+	all.Wait()
+	return errors.Join(errs...)
+}
+
+func write(api string) error {
+	ledger := filepath.Join("..", "spec", api, library.LedgerFile)
+	output, err := generate.Plan(generate.Options{API: api, Dir: api, Ledger: ledger, Shared: true, Notes: os.Stderr})
+	if err != nil {
+		return err
+	}
+	return output.Write()
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/builtin"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/tests/bindings/plan"
 	"github.com/cudagen/cudagen/tests/fixture"
@@ -54,15 +54,18 @@ type override struct {
 
 func readAPI(tb testing.TB, name string) *api {
 	tb.Helper()
-	releases, err := builtin.Releases(name)
+	l, err := library.Open(name)
+	require.NoError(tb, err)
+	releases, err := l.Releases()
 	require.NoError(tb, err)
 	slices.Reverse(releases)
 	a := &api{tb: tb, name: name, releases: releases, units: map[*model.Release]*unit{}}
 
-	_, text, err := builtin.File(name, "overrides.toml")
+	_, text, err := l.File("overrides.toml")
 	require.NoError(tb, err)
 	require.NoError(tb, toml.Unmarshal(text, &a.overrides))
-	_, text, err = builtin.File(name, "api.txt")
+	a.overrides.Library.Version = l.Version
+	_, text, err = l.File("api.txt")
 	require.NoError(tb, err)
 	for line := range strings.Lines(string(text)) {
 		if f := strings.Split(strings.TrimSpace(line), "\t"); len(f) == 3 {

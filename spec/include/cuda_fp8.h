@@ -1,0 +1,2 @@
+/* Stands in for the toolkit's header, whose types libraries use only in C++. */
+#include <driver_types.h>

@@ -1,0 +1,1 @@
+/* Stands in for the standard header, of which declarations need nothing. */

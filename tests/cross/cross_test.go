@@ -73,6 +73,18 @@ func systemFolderOnly(t *testing.T, probe mirror.Probe) {
 	probe.Pass(t, "TestSearchFindsADriver")
 }
 
+func TestSearch(t *testing.T) {
+	eachPlatform(t, func(t *testing.T, p mirror.Platform) {
+		mock := filepath.Join(t.TempDir(), "mock.dll")
+		out, err := exec.Command(fixture.Tool(t, p.Compiler), "-shared", "-fPIC", "-Wl,-soname,SELF@@@@.so", "-o", mock, "../bindings/search/testdata/mock.c").CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		cmd := p.Go(t, false, "test", "-count=1", "-vet=off", "-exec", strings.Join(p.Runner, " "), "./tests/bindings/search/")
+		cmd.Env = append(cmd.Env, "CUDAGEN_MOCK="+mock)
+		out, err = cmd.CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	})
+}
+
 func TestOnTheSimulatedDriver(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, p mirror.Platform) {
 		library := simdriver.BuildFor(t, p.OS+"/"+p.Arch)

@@ -1,11 +1,11 @@
 package source
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/cudagen/cudagen/internal/model"
+	"github.com/cudagen/cudagen/internal/replace"
 )
 
 // Store writes the spec of a release to dir/X.Y.json and returns that path. The file is replaced whole or not at all.
@@ -14,16 +14,8 @@ func Store(dir string, release *model.Release) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return "", err
 	}
-	file, err := os.CreateTemp(filepath.Dir(name), ".import-")
-	if err != nil {
+	if err := replace.SweepFor(name); err != nil {
 		return "", err
 	}
-	_, err = file.Write(model.Encode(release))
-	if err = errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), name)
-	}
-	if err != nil {
-		return "", errors.Join(err, os.Remove(file.Name()))
-	}
-	return name, nil
+	return name, replace.Files(map[string][]byte{name: model.Encode(release)})
 }

@@ -1,0 +1,149 @@
+package compiler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/cudagen/cudagen/core/internal/diskcache"
+	"github.com/cudagen/cudagen/core/internal/include"
+	"github.com/cudagen/cudagen/generated/nvrtc"
+)
+
+// compilation is the work of NVRTC on one source.
+type compilation struct {
+	info       *installation
+	plan       *include.Plan
+	name, arch string
+	names      []string
+}
+
+func (c compilation) headers() (names, texts []string) {
+	names = slices.Sorted(maps.Keys(c.plan.Headers))
+	for _, name := range names {
+		texts = append(texts, c.plan.Headers[name])
+	}
+	return names, texts
+}
+
+func (c compilation) key() diskcache.Key {
+	var workDir string // which debug information records
+	if slices.ContainsFunc(c.plan.Flags, func(flag string) bool {
+		return slices.Contains([]string{"-G", "--device-debug", "-lineinfo", "--generate-line-info"}, flag)
+	}) {
+		workDir, _ = os.Getwd()
+	}
+	names, texts := c.headers()
+	return keyOf([]string{fmt.Sprint(c.info.Version, c.info.stamps), c.name, c.arch, c.plan.Source, workDir},
+		c.plan.Flags, c.names, names, texts, c.plan.Files, c.plan.Roots)
+}
+
+var missingHeader = regexp.MustCompile(`(?m)^(?:(.*)\(\d+\): )?catastrophic error: (?:cannot|could not) open source file "(.*)"`)
+
+// remedies are the flags that make NVRTC see a source as nvcc does, each with the complaints that call for it. To give them
+// always would break sources that were written for NVRTC, and declare uint64_t or M_PI in their own way.
+var remedies = []struct {
+	complaint *regexp.Regexp
+	flag      string
+}{
+	{regexp.MustCompile(`-default-device`), "-default-device"},
+	{regexp.MustCompile(`is undefined|has no member|more than one instance`), "--pre-include=" + include.Prelude},
+}
+
+// build compiles until that works or nothing is left to try. It then reports the attempt that came closest.
+func (c compilation) build(ctx context.Context) (*Image, error) {
+	var closest *Error
+	for flags := c.plan.Flags; ; {
+		image, err := c.attempt(ctx, flags)
+		failure, wrong := errors.AsType[*Error](err)
+		if !wrong {
+			return image, err
+		}
+		missing := missingHeader.FindStringSubmatch(failure.Log)
+		if missing != nil && c.plan.Opaque && c.plan.Supply(missing[1], missing[2]) {
+			continue
+		} else if missing != nil {
+			failure.Log += include.Advice(missing[2], int(c.info.Version/1000), int(c.info.Version%1000/10))
+			return nil, failure
+		}
+		if closest == nil || strings.Count(failure.Log, ": error") < strings.Count(closest.Log, ": error") {
+			closest = failure
+		}
+		tried := len(flags)
+		for _, r := range remedies {
+			if r.complaint.MatchString(failure.Log) && !slices.Contains(flags, r.flag) {
+				flags = append([]string{r.flag}, flags...)
+			}
+		}
+		if len(flags) == tried {
+			return nil, closest
+		}
+	}
+}
+
+func (c compilation) attempt(ctx context.Context, flags []string) (_ *Image, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	names, texts := c.headers()
+	program, err := nvrtc.CreateProgram(c.plan.Source, c.name, texts, names)
+	if err != nil {
+		return nil, err
+	}
+	stop := nvrtc.FlowCallback(func(unsafe.Pointer) int32 {
+		if ctx.Err() != nil {
+			return 1
+		}
+		return 0
+	}).Register()
+	defer stop.Release()
+	defer func() { _ = nvrtc.DestroyProgram(&program) }() // which fails only for a handle that is none
+	if err := nvrtc.SetFlowCallback(program, stop.Func, stop.Data); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return nil, err
+	}
+	for _, name := range c.names {
+		if err := nvrtc.AddNameExpression(program, name); err != nil {
+			return nil, fmt.Errorf("compiler: the name expression %q: %w", name, err)
+		}
+	}
+	err = nvrtc.CompileProgram(program, flags)
+	log, _ := nvrtc.GetProgramLog(program)
+	log = include.Quieten(log)
+	if err != nil {
+		return nil, &Error{Log: log, Err: err}
+	}
+	image := &Image{Arch: c.arch, Log: log, Includes: c.plan.Files}
+	if len(c.names) > 0 {
+		image.Symbols = map[string]string{}
+	}
+	for _, name := range c.names {
+		if image.Symbols[name], err = nvrtc.GetLoweredName(program, name); err != nil {
+			return nil, err
+		}
+	}
+	return image, image.take(program)
+}
+
+// take reads the most finished form of code that a program has.
+func (i *Image) take(program nvrtc.Program) (err error) {
+	getPTX := func(p nvrtc.Program) ([]byte, error) {
+		text, err := nvrtc.GetPTX(p)
+		return []byte(text), err
+	}
+	for _, form := range []struct {
+		kind Kind
+		get  func(nvrtc.Program) ([]byte, error)
+	}{{Cubin, nvrtc.GetCUBIN}, {PTX, getPTX}, {OptiXIR, nvrtc.GetOptiXIR}, {LTOIR, nvrtc.GetLTOIR}} {
+		if i.Code, err = form.get(program); err != nil || len(i.Code) > 0 {
+			i.Kind = form.kind
+			return err
+		}
+	}
+	return errors.New("compiler: NVRTC makes no code with these flags")
+}

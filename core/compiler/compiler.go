@@ -1,0 +1,119 @@
+// Package compiler compiles and links CUDA C++ with NVRTC and nvJitLink. It needs no GPU and no driver.
+//
+// Source that was written for nvcc, and holds only kernels and device code, needs no flag: the standard headers that
+// kernels use are supplied, and the toolkit's are found beside the NVRTC in use. Results are kept on disk. Any number of
+// goroutines may compile at once, and those that ask for the same thing share the work.
+package compiler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/cudagen/cudagen/core/internal/include"
+)
+
+// Options configures a compile. The zero value and nil are the defaults.
+type Options struct {
+	FileName string            // what the log calls the source, and where #include "x" looks first; by default kernel.cu
+	Flags    []string          // NVRTC's options, such as -DN=4, -Iinclude or --use_fast_math
+	Headers  map[string]string // the text of each name that the source may include; these come before any file
+	// Names are C++ name expressions, such as scale<float>, to instantiate and to find the symbols of.
+	// A kernel that is extern "C" needs none.
+	Names []string
+	// FS, such as an embed.FS, takes the place of the working directory: FileName, -I and includes lead into it unless
+	// they are absolute.
+	FS fs.FS
+	// CacheDir is where results are kept, or "off". By default it is $CUDAGEN_CACHE, or else cudagen in [os.UserCacheDir].
+	CacheDir string
+}
+
+// Kind is the form of an image's code.
+type Kind int
+
+// The kinds of image.
+const (
+	Cubin   Kind = iota + 1 // machine code, for an architecture such as sm_90
+	PTX                     // text that the driver compiles, for one such as compute_90
+	LTOIR                   // input for [Link], for one such as lto_90 or with the flag -dlto
+	OptiXIR                 // input for OptiX, with the flag --optix-ir
+)
+
+func (k Kind) String() string {
+	if k < Cubin || k > OptiXIR {
+		return fmt.Sprintf("Kind(%d)", int(k))
+	}
+	return [...]string{"cubin", "PTX", "LTO-IR", "OptiX-IR"}[k-Cubin]
+}
+
+// Image is compiled code.
+type Image struct {
+	Kind     Kind
+	Arch     string
+	Code     []byte
+	Symbols  map[string]string // of each of [Options.Names]
+	Log      string            // the warnings
+	Includes []string          // the files that the source may include, sorted; not the toolkit's, nor [Options.Headers]
+	Cached   bool              // it came from the disk
+}
+
+// Error is a failure to compile or to link, with what the compiler said.
+type Error struct {
+	Log string
+	Err error
+}
+
+func (e *Error) Error() string { return strings.TrimSpace("compiler: " + e.Err.Error() + "\n" + e.Log) }
+
+// Unwrap returns the error of NVRTC or of nvJitLink.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Compile compiles source for an architecture: sm_90 gives a cubin, compute_90 PTX, and lto_90 LTO-IR. If arch is empty, it
+// is left to the flags. If the source is wrong, the error is an [*Error].
+//
+// When ctx is done, Compile returns its error at once. NVRTC before 12.8 cannot be stopped, and finishes in the background.
+func Compile(ctx context.Context, source, arch string, options *Options) (*Image, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	o := cmp.Or(options, &Options{})
+	flags, err := archFlags(arch)
+	if err != nil {
+		return nil, err
+	}
+	info, err := describe()
+	if err != nil {
+		return nil, err
+	}
+	c := compilation{info: info, name: cmp.Or(o.FileName, "kernel.cu"), arch: arch, names: slices.Clone(o.Names)}
+	c.plan = include.New(include.Request{
+		Name: c.name, Source: source, Flags: append(flags, o.Flags...), Headers: o.Headers, FS: o.FS, Toolkit: info.IncludeDirs,
+	})
+	return job{key: c.key(), opaque: c.plan.Opaque, stamps: c.plan.Stamps, build: c.build}.do(ctx, o.CacheDir)
+}
+
+// CompileFile is [Compile] for a file of [Options.FS], or of the disk. Its name takes the place of [Options.FileName].
+func CompileFile(ctx context.Context, name, arch string, options *Options) (*Image, error) {
+	o := *cmp.Or(options, &Options{})
+	source, err := include.Read(o.FS, name)
+	if err != nil {
+		return nil, fmt.Errorf("compiler: %w", err)
+	}
+	o.FileName = name
+	return Compile(ctx, source, arch, &o)
+}
+
+func archFlags(arch string) ([]string, error) {
+	switch form, number, _ := strings.Cut(arch, "_"); {
+	case arch == "":
+		return nil, nil
+	case number != "" && (form == "sm" || form == "compute"):
+		return []string{"--gpu-architecture=" + arch}, nil
+	case number != "" && form == "lto":
+		return []string{"--gpu-architecture=compute_" + number, "-dlto"}, nil
+	}
+	return nil, fmt.Errorf("compiler: %q is no architecture; write one as sm_90, compute_90 or lto_90", arch)
+}

@@ -1,0 +1,4 @@
+package compiler
+
+// Building returns how many builds are running.
+func Building() int { return len(builders) }

@@ -1,0 +1,128 @@
+//go:build linux && amd64
+
+package compiler_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/generated/nvrtc"
+)
+
+func TestStandardHeaders(t *testing.T) {
+	useNVRTC(t)
+	image, err := compiler.CompileFile(t.Context(), "testdata/standard.cu", "compute_80", nil)
+	require.NoError(t, err)
+	assert.Empty(t, image.Log)
+	assert.Empty(t, image.Includes)
+	compile(t, "#include <algorithm>\n#include <array>\n#include <cmath>\n#include <limits>", &compiler.Options{Flags: []string{"-std=c++11"}})
+}
+
+func TestToolkitHeaders(t *testing.T) {
+	useNVRTC(t)
+	for _, cached := range []bool{false, true} {
+		image, err := compiler.CompileFile(t.Context(), "testdata/toolkit.cu", "sm_90", &compiler.Options{CacheDir: cacheDir(t)})
+		require.NoError(t, err)
+		assert.NotContains(t, image.Log, "redefinition")
+		assert.Equal(t, cached, image.Cached)
+	}
+}
+
+func cacheDir(t *testing.T) string { return filepath.Dir(t.TempDir()) }
+
+func TestSourceForNVCCAndForNVRTC(t *testing.T) {
+	useNVRTC(t)
+	for name, source := range map[string]string{
+		"what nvcc declares":           "#define VALUE (INT_MAX - 2147479326 + (uint)sqrt(0) + (M_PI > INFINITY))",
+		"an unannotated helper":        "constexpr int twice(int x) { return 2 * x; }\n#define VALUE twice(2160) + 1",
+		"the driver's header":          "#include <cuda.h>\n#define VALUE 4321 * (CUDA_VERSION >= 12000)",
+		"a uint64_t of its own":        "typedef unsigned long uint64_t; constexpr double M_PI = 4321;\n#define VALUE M_PI",
+		"that, and an unannotated one": "typedef unsigned long uint64_t; inline int f() { return 4321; }\n#define VALUE f()",
+	} {
+		t.Run(name, func(t *testing.T) { assert.Contains(t, string(compile(t, source+store, nil).Code), "4321") })
+	}
+	_, err := compiler.Compile(t.Context(), "#define VALUE INT_MAX + missing"+store, "", nil)
+	require.ErrorContains(t, err, `kernel.cu(2): error: identifier "missing"`)
+	assert.NotContains(t, err.Error(), `"INT_MAX"`)
+}
+
+// project has a header of each kind that the search must get right. Its kernel stores 4321.
+var project = map[string]string{
+	"src/my kernel.cu": "\ufeff#include \"math.h\"\r\n#include <lib/a.h>\r\n#include \"../inc/lib/a.h\"\r\n#include <cstdint>\r\n" +
+		"#if !__has_include(<lib/a.h>) || __has_include(\"absent.h\") || !__has_include(<cmath>)\r\n#error\r\n#endif\r\n" +
+		"#if 0\r\n#include <vector>\r\n#endif\r\n#define VALUE (MINE + A::n + OWN_STDINT + (uint8_t)M_PI - 3)" + store,
+	"src/math.h":   "#include <math.h>\n#define MINE 4000",
+	"inc/lib/a.h":  "\ufeff#pragma once\r\n#include \"b.h\"\r\nstruct A { static const int n = \\\r\nB; };",
+	"inc/lib/b.h":  "#define B 300",
+	"inc/b.h":      "#error the one beside the includer comes first",
+	"inc/stdint.h": "#include_next <stdint.h>\n#define OWN_STDINT 21",
+}
+
+func checkProject(t *testing.T, o *compiler.Options) {
+	o.Flags = []string{"-I", "inc"}
+	image, err := compiler.CompileFile(t.Context(), "src/my kernel.cu", "compute_80", o)
+	require.NoError(t, err)
+	assert.Contains(t, string(image.Code), "4321")
+	assert.Equal(t, []string{"inc/lib/a.h", "inc/lib/b.h", "inc/stdint.h", "src/math.h"}, image.Includes)
+
+	o.Flags = append(o.Flags, `-DNAME="lib/b.h"`, "-include=src/math.h")
+	assert.Contains(t, string(compile(t, "#include NAME\n#define VALUE MINE + B"+store, o).Code), "4300")
+}
+
+func TestIncludesFromAnFS(t *testing.T) {
+	useNVRTC(t)
+	files := fstest.MapFS{}
+	for name, text := range project {
+		files[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	checkProject(t, &compiler.Options{FS: files})
+	_, err := compiler.Compile(t.Context(), `#include "testdata/standard.cu"`, "", &compiler.Options{FS: files})
+	require.ErrorContains(t, err, "open source file", "the working directory is not searched")
+}
+
+func TestIncludesFromTheDisk(t *testing.T) {
+	useNVRTC(t)
+	dir := t.TempDir()
+	t.Chdir(dir)
+	write(t, dir, project)
+	checkProject(t, &compiler.Options{})
+
+	require.NoError(t, os.Symlink("inc/lib", "link"))
+	source := "#include <lib/a.h>\n#include \"link/a.h\"\n#include \"link/../lib/a.h\"\n#define VALUE A::n + 4021" + store
+	assert.Contains(t, string(compile(t, source, &compiler.Options{Flags: []string{"-I" + dir + "/inc"}}).Code), "4321", "one file, by three paths")
+
+	write(t, dir, map[string]string{"wide.h": "\xff\xfe#\x00"})
+	_, err := compiler.Compile(t.Context(), `#include "wide.h"`, "", nil)
+	require.ErrorContains(t, err, "wide.h holds NUL bytes")
+}
+
+func TestHeadersInMemoryComeFirst(t *testing.T) {
+	useNVRTC(t)
+	o := &compiler.Options{Headers: map[string]string{"stdint.h": "#define A 4000", "cuda_fp16.h": "#define B 321"}}
+	assert.Contains(t, string(compile(t, "#include <cstdint>\n#include <cuda_fp16.h>\n#define VALUE A + B"+store, o).Code), "4321")
+}
+
+func TestAHeaderThatCannotBeServedSaysWhatToUse(t *testing.T) {
+	useNVRTC(t)
+	for header, advice := range map[string]string{
+		"vector": "a pointer and a length", "iostream": "printf", "tuple": "<cuda/std/tuple>", "curand_kernel.h": "libcurand-dev cuda-version=13.2",
+	} {
+		_, err := compiler.Compile(t.Context(), "#include <"+header+">", "", nil)
+		require.ErrorIs(t, err, nvrtc.ErrCompilation)
+		require.ErrorContains(t, err, advice)
+	}
+}
+
+func TestAMissingPackageIsNamed(t *testing.T) {
+	if useNVRTC(t); release != "12.0" {
+		t.Skip("this release has CCCL")
+	}
+	_, err := compiler.Compile(t.Context(), "#include <cub/cub.cuh>", "", nil)
+	require.ErrorContains(t, err, "`conda install -c conda-forge cuda-cccl cuda-version=12.0` or `pip install nvidia-cuda-cccl-cu12`")
+}

@@ -1,0 +1,141 @@
+package include
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// folder is an entry of the include path.
+type folder struct {
+	path    string
+	toolkit bool // it holds NVIDIA's headers, which are many, and which NVRTC reads itself
+}
+
+// Read returns the text of a file of fsys, or of the disk if there is no fsys or the name is absolute.
+func Read(fsys fs.FS, name string) (string, error) {
+	var text []byte
+	var err error
+	if fsys == nil || filepath.IsAbs(name) {
+		text, err = os.ReadFile(name)
+	} else {
+		text, err = fs.ReadFile(fsys, path.Clean(name))
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return "", fmt.Errorf("%s holds NUL bytes, as UTF-16 does; save it as UTF-8", name)
+	}
+	return string(text), err
+}
+
+func dirOf(name string) string { return filepath.ToSlash(filepath.Dir(name)) }
+
+func (p *Plan) onDisk(name string) bool { return p.request.FS == nil || filepath.IsAbs(name) }
+
+// find returns the path of a file in a folder, or nothing.
+func (p *Plan) find(dir, name string) string {
+	if !filepath.IsAbs(name) {
+		name = dir + "/" + name
+	}
+	cleaned := filepath.ToSlash(filepath.Clean(name))
+	if !p.onDisk(name) {
+		if info, err := fs.Stat(p.request.FS, cleaned); err != nil || !info.Mode().IsRegular() {
+			return ""
+		}
+		return cleaned
+	}
+	info, err := os.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	if strings.Contains(name, "..") { // after a link, that leads elsewhere than it reads
+		if other, err := os.Stat(cleaned); err != nil || !os.SameFile(info, other) {
+			cleaned, _ = filepath.EvalSymlinks(name)
+		}
+	}
+	return filepath.ToSlash(cleaned)
+}
+
+// search looks along the include path, from one folder on.
+func (p *Plan) search(name string, first int, inToolkit bool) (at string, folder int) {
+	if filepath.IsAbs(name) {
+		return p.find("", name), -1
+	}
+	for i := first; i < len(p.folders); i++ {
+		if f := p.folders[i]; inToolkit || !f.toolkit {
+			if at := p.find(f.path, name); at != "" {
+				return at, i
+			}
+		}
+	}
+	return "", -1
+}
+
+// sameFile returns the file that was opened before through another path, or else remembers this one.
+func (p *Plan) sameFile(f *file) *file {
+	var err error
+	if f.info, err = os.Stat(f.path); err != nil {
+		return nil
+	}
+	for _, other := range p.once[f.info.Size()] {
+		if os.SameFile(f.info, other.info) {
+			return other
+		}
+	}
+	p.once[f.info.Size()] = append(p.once[f.info.Size()], f)
+	return nil
+}
+
+// opaqueFlags are parts of the flags that make NVRTC read or write other files.
+var opaqueFlags = []string{"pch", "-time", "-Xcudafe", "options-file", "apply-controls", "no-source-include"}
+
+func (p *Plan) readFlags() {
+	var preIncludes []string
+	for rest := p.request.Flags; len(rest) > 0; {
+		if dir, ok := cutFlag(&rest, "--include-path", "-I"); ok {
+			p.folders = append(p.folders, folder{dir, p.onDisk(dir) && isToolkit(dir)})
+		} else if name, ok := cutFlag(&rest, "--pre-include", "-include"); ok {
+			preIncludes = append(preIncludes, name)
+		} else {
+			flag := rest[0]
+			defines := strings.HasPrefix(flag, "-D") || strings.HasPrefix(flag, "--define-macro")
+			p.Opaque = p.Opaque || readsClock(flag) || strings.Contains(flag, "has_include") ||
+				!defines && slices.ContainsFunc(opaqueFlags, func(part string) bool { return strings.Contains(flag, part) })
+			p.beside = p.beside && !strings.HasSuffix(flag, "-no-source-include")
+			p.Flags, rest = append(p.Flags, flag), rest[1:]
+		}
+	}
+	for _, dir := range p.request.Toolkit {
+		p.folders = append(p.folders, folder{dir, true})
+	}
+	for _, f := range p.folders {
+		if p.onDisk(f.path) {
+			p.Flags = append(p.Flags, "--include-path="+f.path)
+		}
+	}
+	for _, name := range preIncludes {
+		if found, _ := p.resolve(&file{folder: -1}, directive{name: name, quoted: true}); found != "" {
+			name = found
+		}
+		p.Flags = append(p.Flags, "--pre-include="+name)
+	}
+}
+
+// cutFlag takes a flag from the front of a list, with its value: attached, after = or a space, or as the next flag.
+func cutFlag(flags *[]string, names ...string) (value string, ok bool) {
+	for _, name := range names {
+		rest := (*flags)[1:]
+		if value, ok = strings.CutPrefix(strings.TrimSpace((*flags)[0]), name); ok && value == "" && len(rest) > 0 {
+			value, rest = rest[0], rest[1:]
+		}
+		if value = strings.TrimLeft(value, "= "); ok && value != "" {
+			*flags = rest
+			return value, true
+		}
+	}
+	return "", false
+}

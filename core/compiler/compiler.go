@@ -27,6 +27,9 @@ type Options struct {
 	// FS, such as an embed.FS, takes the place of the working directory: FileName, -I and includes lead into it unless
 	// they are absolute.
 	FS fs.FS
+	// Dir is the folder, of FS or of the disk, where those relative paths start. It is no part of any file's name in the
+	// log or the code, so the result does not depend on where the sources are.
+	Dir string
 	// CacheDir is where results are kept, or "off". By default it is $CUDAGEN_CACHE, or else cudagen in [os.UserCacheDir].
 	CacheDir string
 }
@@ -90,7 +93,7 @@ func Compile(ctx context.Context, source, arch string, options *Options) (*Image
 	}
 	c := compilation{info: info, name: cmp.Or(o.FileName, "kernel.cu"), arch: arch, names: slices.Clone(o.Names)}
 	c.plan = include.New(include.Request{
-		Name: c.name, Source: source, Flags: append(flags, o.Flags...), Headers: o.Headers, FS: o.FS, Toolkit: info.IncludeDirs,
+		Name: c.name, Source: source, Flags: append(flags, o.Flags...), Headers: o.Headers, FS: o.FS, Dir: o.Dir, Toolkit: info.IncludeDirs,
 	})
 	return job{key: c.key(), opaque: c.plan.Opaque, stamps: c.plan.Stamps, build: c.build}.do(ctx, o.CacheDir)
 }
@@ -98,7 +101,7 @@ func Compile(ctx context.Context, source, arch string, options *Options) (*Image
 // CompileFile is [Compile] for a file of [Options.FS], or of the disk. Its name takes the place of [Options.FileName].
 func CompileFile(ctx context.Context, name, arch string, options *Options) (*Image, error) {
 	o := *cmp.Or(options, &Options{})
-	source, err := include.Read(o.FS, name)
+	source, err := include.Read(o.FS, include.Locate(o.Dir, name))
 	if err != nil {
 		return nil, fmt.Errorf("compiler: %w", err)
 	}

@@ -102,6 +102,19 @@ func TestIncludesFromTheDisk(t *testing.T) {
 	require.ErrorContains(t, err, "wide.h holds NUL bytes")
 }
 
+func TestTheFolderIsNoPartOfTheResult(t *testing.T) {
+	useNVRTC(t)
+	var results []string
+	for _, dir := range []string{t.TempDir(), t.TempDir()} {
+		write(t, dir, project)
+		checkProject(t, &compiler.Options{Dir: dir})
+		write(t, dir, map[string]string{"up.h": "namespace { __global__ void f() { assert(!threadIdx.x); } }"})
+		results = append(results, string(compile(t, `#include "../up.h"`, &compiler.Options{Dir: dir + "/src"}).Code))
+	}
+	assert.Contains(t, results[0], "__assertfail")
+	assert.Equal(t, results[0], results[1])
+}
+
 func TestHeadersInMemoryComeFirst(t *testing.T) {
 	useNVRTC(t)
 	o := &compiler.Options{Headers: map[string]string{"stdint.h": "#define A 4000", "cuda_fp16.h": "#define B 321"}}

@@ -22,6 +22,7 @@ type Request struct {
 	Flags        []string
 	Headers      map[string]string
 	FS           fs.FS    // where relative paths lead, in place of the working directory
+	Dir          string   // where in there they start
 	Toolkit      []string // the folders of NVIDIA's headers
 }
 
@@ -141,7 +142,7 @@ func (p *Plan) rewrite(f *file) string {
 			with = "0"
 		case name != "":
 			with = spell(name)
-		case p.request.FS != nil || d.next: // with quotes, NVRTC would look in the working directory
+		case p.request.FS != nil || p.request.Dir != "" || d.next: // with quotes, NVRTC would look in the working directory
 			with = "include <" + d.name + ">"
 		default:
 			continue
@@ -192,7 +193,7 @@ func (p *Plan) open(at string, folder int) *file {
 	}
 	f := &file{path: at, name: at, folder: folder}
 	var err error
-	if f.text, err = Read(p.request.FS, at); err != nil {
+	if f.text, err = Read(p.request.FS, Locate(p.request.Dir, at)); err != nil {
 		f.text = fmt.Sprintf("#error %q\n", err)
 	}
 	if f.text = clean(f.text); p.onDisk(at) && strings.Contains(f.text, "once") && pragmaOnce.MatchString(f.text) {

@@ -32,29 +32,38 @@ func Read(fsys fs.FS, name string) (string, error) {
 	return string(text), err
 }
 
+// Locate returns the path of a name that is relative to a folder, if there is one.
+func Locate(dir, name string) string {
+	if dir == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return dir + "/" + name
+}
+
 func dirOf(name string) string { return filepath.ToSlash(filepath.Dir(name)) }
 
-func (p *Plan) onDisk(name string) bool { return p.request.FS == nil || filepath.IsAbs(name) }
+func (p *Plan) onDisk(name string) bool {
+	return p.request.FS == nil || filepath.IsAbs(Locate(p.request.Dir, name))
+}
 
 // find returns the path of a file in a folder, or nothing.
 func (p *Plan) find(dir, name string) string {
-	if !filepath.IsAbs(name) {
-		name = dir + "/" + name
-	}
-	cleaned := filepath.ToSlash(filepath.Clean(name))
+	name = Locate(dir, name)
+	cleaned, located := filepath.ToSlash(filepath.Clean(name)), Locate(p.request.Dir, name)
 	if !p.onDisk(name) {
-		if info, err := fs.Stat(p.request.FS, cleaned); err != nil || !info.Mode().IsRegular() {
+		if info, err := fs.Stat(p.request.FS, path.Clean(located)); err != nil || !info.Mode().IsRegular() {
 			return ""
 		}
 		return cleaned
 	}
-	info, err := os.Stat(name)
+	info, err := os.Stat(located)
 	if err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
 	if strings.Contains(name, "..") { // after a link, that leads elsewhere than it reads
-		if other, err := os.Stat(cleaned); err != nil || !os.SameFile(info, other) {
-			cleaned, _ = filepath.EvalSymlinks(name)
+		if other, err := os.Stat(Locate(p.request.Dir, cleaned)); err != nil || !os.SameFile(info, other) {
+			cleaned, _ = filepath.EvalSymlinks(located)
+			cleaned, _ = filepath.Abs(cleaned)
 		}
 	}
 	return filepath.ToSlash(cleaned)
@@ -78,7 +87,7 @@ func (p *Plan) search(name string, first int, inToolkit bool) (at string, folder
 // sameFile returns the file that was opened before through another path, or else remembers this one.
 func (p *Plan) sameFile(f *file) *file {
 	var err error
-	if f.info, err = os.Stat(f.path); err != nil {
+	if f.info, err = os.Stat(Locate(p.request.Dir, f.path)); err != nil {
 		return nil
 	}
 	for _, other := range p.once[f.info.Size()] {
@@ -97,7 +106,7 @@ func (p *Plan) readFlags() {
 	var preIncludes []string
 	for rest := p.request.Flags; len(rest) > 0; {
 		if dir, ok := cutFlag(&rest, "--include-path", "-I"); ok {
-			p.folders = append(p.folders, folder{dir, p.onDisk(dir) && isToolkit(dir)})
+			p.folders = append(p.folders, folder{dir, p.onDisk(dir) && isToolkit(Locate(p.request.Dir, dir))})
 		} else if name, ok := cutFlag(&rest, "--pre-include", "-include"); ok {
 			preIncludes = append(preIncludes, name)
 		} else {
@@ -114,7 +123,7 @@ func (p *Plan) readFlags() {
 	}
 	for _, f := range p.folders {
 		if p.onDisk(f.path) {
-			p.Flags = append(p.Flags, "--include-path="+f.path)
+			p.Flags = append(p.Flags, "--include-path="+Locate(p.request.Dir, f.path))
 		}
 	}
 	for _, name := range preIncludes {

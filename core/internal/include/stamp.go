@@ -90,7 +90,7 @@ var (
 )
 
 func (w *watch) read(at string) bool {
-	text, err := Read(nil, at)
+	text, err := Read(nil, w.seen[at].Path)
 	// Where times are coarse, a file that was just written can be written again under the same stamp.
 	if err != nil || time.Since(time.Unix(0, w.seen[at].Modified)).Abs() < 2*time.Second {
 		return false
@@ -114,7 +114,7 @@ func (w *watch) read(at string) bool {
 func (w *watch) visit(at string) bool {
 	s, seen := w.seen[at]
 	if !seen {
-		s = StampOf(at)
+		s = StampOf(Locate(w.plan.request.Dir, at))
 		if w.seen[at] = s; s.Size > 0 {
 			w.pending = append(w.pending, at)
 		} else if dir := dirOf(at); dir != at && w.missing(dir) { // one missing folder stands for all that could be in it
@@ -129,7 +129,7 @@ func (w *watch) visit(at string) bool {
 func (w *watch) missing(dir string) bool {
 	s, seen := w.seen[dir]
 	if !seen {
-		s = StampOf(dir)
+		s = StampOf(Locate(w.plan.request.Dir, dir))
 	}
 	return s.Size == 0
 }
@@ -165,7 +165,7 @@ func (w *watch) followComputed(operand string) bool {
 	if w.backEnds == nil {
 		w.backEnds = map[string][]string{}
 		for _, f := range w.plan.folders {
-			_ = fs.WalkDir(os.DirFS(f.path), "thrust/system", func(name string, _ fs.DirEntry, _ error) error {
+			_ = fs.WalkDir(os.DirFS(Locate(w.plan.request.Dir, f.path)), "thrust/system", func(name string, _ fs.DirEntry, _ error) error {
 				w.backEnds[path.Base(name)] = append(w.backEnds[path.Base(name)], name)
 				return nil
 			})

@@ -2,22 +2,16 @@ package core
 
 import (
 	"errors"
-	"math"
-	"slices"
 )
 
-// close closes a region. It takes over the caller's hold on the stream, which is nil to mean the home stream.
+// close closes a region. It takes over the caller's hold on the stream, which is nil to mean the allocation stream.
 func (r region) close(on *Stream) error {
-	for b := r.block; b != nil && !r.view; {
-		state := b.life.state.Load()
-		if !r.live(state) {
-			break
-		}
-		if uint32(state) == 0 && b.life.state.CompareAndSwap(state, state+oneGeneration) {
+	if b := r.block; b != nil && !r.view {
+		if b.refs.AdvanceIdle(r.generation) {
 			b.freeOn = on
 			return b.free()
 		}
-		if b.life.state.CompareAndSwap(state, state+closedBit+oneHolder) {
+		if b.refs.CloseAt(r.generation) {
 			b.freeOn = on
 			return b.release()
 		}
@@ -29,7 +23,7 @@ func (r region) close(on *Stream) error {
 }
 
 func (b *block) release() error {
-	if !b.life.release() {
+	if !b.refs.Release() {
 		return nil
 	}
 	return b.retire()
@@ -37,24 +31,19 @@ func (b *block) release() error {
 
 // retire frees a closed block that its last holder has let go of.
 func (b *block) retire() error {
-	b.life.state.Add(oneGeneration - closedBit)
+	b.refs.Advance()
 	return b.free()
 }
 
 func (b *block) drop() {
-	if b.life.release() {
+	if b.refs.Release() {
 		warn(b.retire())
 	}
 }
 
-const oneGeneration = 1 << 32
-
-// lastGeneration reports whether a block has been used as often as it can be, since no generation comes twice.
-func (b *block) lastGeneration() bool { return b.life.state.Load()>>32 == math.MaxUint32 }
-
 // free frees a block that has no holder, and has moved on to a generation that no Buffer has.
 func (b *block) free() error {
-	s := b.home
+	s := b.allocStream
 	if b.tracer != nil {
 		b.tracer.remove(b)
 	}
@@ -63,17 +52,19 @@ func (b *block) free() error {
 		return b.freeInOrder()
 	}
 	var err error
-	if b.direct && !b.lastGeneration() {
-		var freed bool
-		if freed, err = s.quickFree(b); freed {
+	freed := false
+	if b.direct && !b.refs.Exhausted() {
+		if freed, err = s.quickFree(b); freed && err == nil {
 			return nil
 		}
 	}
-	if failed := b.callFree(s); err == nil {
+	if freed {
+		err = errors.Join(err, b.pool.release())
+	} else if failed := b.callFree(s); err == nil {
 		err = failed
 	}
 	b.recycle()
-	if s.life.release() {
+	if s.refs.Release() {
 		err = errors.Join(err, s.destroy())
 	}
 	return err
@@ -93,7 +84,7 @@ func (b *block) callFree(s *Stream) error {
 // freeInOrder makes the stream of the free wait for every other that used the block. During a capture the driver frees only
 // the graph's own memory, so anything else waits for the capture's end.
 func (b *block) freeInOrder() error {
-	on, streams := b.home, append(slices.Clip(b.users), b.home)
+	on, streams := b.allocStream, append(b.users.AppendTo(nil), b.allocStream)
 	if b.freeOn != nil {
 		on, streams = b.freeOn, append(streams, b.freeOn)
 	}
@@ -136,16 +127,28 @@ func (b *block) order(on *Stream, streams []*Stream) (postponed bool, err error)
 		}
 		within = nil
 	}
+	markers := make([]*marker, 0, 4)
+	defer func() { dropAll(markers) }()
 	for _, s := range streams {
-		if s == on {
-			continue
+		var m *marker
+		switch {
+		case s == on:
+		case within != nil:
+			err = within.link(on, s)
+		default:
+			if m, err = s.mark(); err == nil {
+				markers = append(markers, m)
+			}
 		}
-		if err := on.follow(s, within); errors.Is(err, ErrCapturing) {
+		if errors.Is(err, ErrCapturing) {
 			postponed, _ = s.postponeIfCapturing(b.freeInOrder)
-			return postponed, err
-		} else if err != nil {
-			return false, err
 		}
+		if err != nil {
+			return postponed, err
+		}
+	}
+	if err := on.waitForAll(markers); err != nil {
+		return false, err
 	}
 	if b.pool != nil && b.size > 0 && within == nil {
 		return false, b.pool.followPeers(on)
@@ -154,8 +157,8 @@ func (b *block) order(on *Stream, streams []*Stream) (postponed bool, err error)
 }
 
 func (b *block) recycle() {
-	b.Allocation, b.home, b.host, b.direct, b.cache, b.ticket = Allocation{}, nil, nil, false, nil, nil
-	if !b.lastGeneration() {
+	b.Allocation, b.allocStream, b.host, b.direct, b.cache, b.ticket = Allocation{}, nil, nil, false, nil, nil
+	if !b.refs.Exhausted() {
 		spareBlocks.Put(b)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/freelist"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -16,21 +17,21 @@ import (
 //
 // It passes an allocation straight to the pool during a capture, on a stream from [Device.WrapStream], and if the pool is shared.
 type Cache struct {
-	pool               *Pool
-	maxBytes, maxBlock uint64
-	freeFunc           func(*Stream, cuda.DevicePtr, uint64) error
-	closed             atomic.Bool
+	pool     *Pool
+	maxBlock uint64
+	freeFunc func(*Stream, cuda.DevicePtr, uint64) error
+	closed   atomic.Bool
 
 	_ [64]byte // a hit reads the fields above, and must not share their cache line with what a miss writes
 
-	granted   atomic.Uint64 // the sum of every shelf's allowance
-	live      atomic.Int64  // bytes, besides those that shelves count
+	budget    freelist.Budget
+	live      atomic.Int64  // bytes, besides those that lists count
 	hits      atomic.Uint64 // likewise
 	misses    atomic.Uint64
 	overflows atomic.Uint64
 
-	mu      sync.Mutex
-	shelves map[*shelf]struct{}
+	mu    sync.Mutex // guards lists
+	lists map[*freeList]struct{}
 }
 
 // CacheOptions bounds a cache.
@@ -57,14 +58,14 @@ func NewCache(pool *Pool, options *CacheOptions) (*Cache, error) {
 		return nil, errorf(ErrArgument, "a cache serves only device memory; use the %v pool itself", pool.kind)
 	}
 	o := orDefault(options)
-	c := &Cache{pool: pool, maxBytes: cmp.Or(o.MaxBytes, 32<<20), shelves: map[*shelf]struct{}{}}
+	c := &Cache{pool: pool, budget: freelist.Budget{Max: cmp.Or(o.MaxBytes, 32<<20)}, lists: map[*freeList]struct{}{}}
 	if !pool.shared() {
-		c.maxBlock = min(cmp.Or(o.MaxBlockSize, 1<<20), c.maxBytes, 1<<48)
+		c.maxBlock = min(cmp.Or(o.MaxBlockSize, 1<<20), c.budget.Max, 1<<48)
 	}
 	c.freeFunc = c.free
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
-	if pool.life.closed() {
+	if pool.refs.Closed() {
 		return nil, errClosed("pool")
 	}
 	pool.caches = append(pool.caches, c)
@@ -100,7 +101,7 @@ func (c *Cache) Allocate(s *Stream, size uint64) (Allocation, error) {
 		return Allocation{}, err
 	}
 	if size-1 < c.maxBlock && s != nil {
-		_, size = classOf(size)
+		_, size = freelist.Class(size)
 		if ptr := s.take(c, size); ptr != 0 {
 			return Allocation{Ptr: ptr, Free: c.freeFunc, pool: c.pool}, nil
 		}
@@ -123,7 +124,7 @@ func (c *Cache) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	full := false
 	if size <= c.maxBlock && s != nil {
 		var kept bool
-		_, size = classOf(size)
+		_, size = freelist.Class(size)
 		if kept, full = s.put(c, ptr, size); kept {
 			return nil
 		}
@@ -137,15 +138,15 @@ func (c *Cache) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	return err
 }
 
-func (c *Cache) allShelves() []*shelf {
+func (c *Cache) allLists() []*freeList {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.shelves))
+	return slices.Collect(maps.Keys(c.lists))
 }
 
 func (c *Cache) flush(what sweep) (err error) {
-	for _, sh := range c.allShelves() {
-		err = errors.Join(err, sh.flush(what))
+	for _, list := range c.allLists() {
+		err = errors.Join(err, list.flush(what))
 	}
 	return err
 }
@@ -156,10 +157,10 @@ func (c *Cache) Stats() (stats CacheStats) {
 		return stats
 	}
 	var live int64
-	for _, sh := range c.allShelves() {
-		sh.stream.stock.Lock()
-		live, stats.Cached, stats.Hits = live+sh.live, stats.Cached+sh.cached, stats.Hits+sh.hits
-		sh.stream.stock.Unlock()
+	for _, list := range c.allLists() {
+		list.stream.allocs.Lock()
+		live, stats.Cached, stats.Hits = live+list.Live, stats.Cached+list.Cached, stats.Hits+list.Hits
+		list.stream.allocs.Unlock()
 	}
 	stats.Live, stats.Hits, stats.Misses = uint64(max(live+c.live.Load(), 0)), stats.Hits+c.hits.Load(), c.misses.Load()
 	return stats
@@ -182,5 +183,5 @@ func (c *Cache) Close() error {
 	c.pool.mu.Lock()
 	c.pool.caches = slices.DeleteFunc(c.pool.caches, func(other *Cache) bool { return other == c })
 	c.pool.mu.Unlock()
-	return c.flush(shelfItself)
+	return c.flush(listItself)
 }

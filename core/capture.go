@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -13,14 +14,15 @@ import (
 type capture struct {
 	launched atomic.Bool
 
-	mu      sync.Mutex
-	ended   bool
-	streams []*Stream // held until it ends: the one that began it, then those that joined
-	blocks  map[*block]struct{}
-	modules map[*Module]struct{}
-	own     []region // allocated in it
-	orphans []orphan
-	closed  bool // its graph is gone
+	mu           sync.Mutex // guards the rest
+	ended        bool
+	streams      []*Stream // held until it ends: the one that began it, then those that joined
+	blocks       map[*block]struct{}
+	modules      map[*Module]struct{}
+	dependencies map[*Dependency]struct{}
+	own          []region // allocated in it
+	orphans      []orphan
+	closed       bool // its graph is gone
 }
 
 // Capture records what f submits to the stream, without running it, and returns it as a graph.
@@ -40,12 +42,12 @@ func (s *Stream) Capture(f func() error) (*Graph, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	c := &capture{blocks: map[*block]struct{}{}, modules: map[*Module]struct{}{}}
+	c := &capture{blocks: map[*block]struct{}{}, modules: map[*Module]struct{}{}, dependencies: map[*Dependency]struct{}{}}
 	// In relaxed mode no call on any thread counts as unsafe. What cannot be captured, this package refuses itself.
 	if err := c.add(s, func() error { return cuda.StreamBeginCapture(s.handle, cuda.StreamCaptureModeRelaxed) }); err != nil {
 		return nil, err
 	}
-	s.device.life.retain()
+	s.device.refs.Retain()
 	g := &Graph{device: s.device, capture: c}
 	returned := false
 	defer func() {
@@ -70,8 +72,8 @@ func (c *capture) add(s *Stream, begin func() error) error {
 	if s.legacy {
 		return errorf(ErrArgument, "the default stream cannot be captured; use Device.NewStream")
 	}
-	s.gate.Lock()
-	defer s.gate.Unlock()
+	s.submitLock.Lock()
+	defer s.submitLock.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ended {
@@ -83,15 +85,25 @@ func (c *capture) add(s *Stream, begin func() error) error {
 	if err := s.refuseCapture("the stream is in another capture"); err != nil {
 		return err
 	}
-	if _, err := s.recordFence(); err != nil {
+	if s.blocking {
+		defaultStreams.Lock()
+		defer defaultStreams.Unlock()
+	}
+	if s.working.Load() > 0 || s.blocking && defaultStreams.working.Load() > 0 {
+		return errorf(ErrCapturing, "a stream cannot enter a capture while a call of Do is submitting work that it is ordered with")
+	}
+	before, err := s.recordNew()
+	if err != nil {
 		return err
 	}
-	s.stock.Lock()
-	defer s.stock.Unlock()
+	s.allocs.Lock()
+	defer s.allocs.Unlock()
 	if err := s.call(begin); err != nil {
+		before.drop()
 		return err
 	}
-	s.life.retain()
+	s.beforeCapture = before
+	s.refs.Retain()
 	s.capture.Store(c)
 	c.streams = append(c.streams, s)
 	return nil
@@ -105,12 +117,12 @@ func (c *capture) join(s *Stream, event cuda.Event) error {
 // link makes a stream wait for one that is in the capture.
 func (c *capture) link(s, other *Stream) error {
 	return withEvent(other.device, func(event cuda.Event) error {
-		other.gate.RLock()
+		other.submitLock.RLock()
 		err := errorf(ErrCapturing, "the stream to wait for is not in this capture")
 		if other.capture.Load() == c {
 			err = other.call(func() error { return cuda.EventRecord(event, other.handle) })
 		}
-		other.gate.RUnlock()
+		other.submitLock.RUnlock()
 		if err != nil {
 			return err
 		}
@@ -128,16 +140,16 @@ func withEvent(d *Device, f func(cuda.Event) error) error {
 }
 
 // keep makes the graph a holder of a block that the caller holds.
-func (c *capture) keep(b *block) { keepIn(c, c.blocks, b, &b.life) }
+func (c *capture) keep(b *block) { keepIn(c, c.blocks, b, &b.refs) }
 
-func (c *capture) keepModule(m *Module) { keepIn(c, c.modules, m, &m.life) }
+func (c *capture) keepModule(m *Module) { keepIn(c, c.modules, m, &m.refs) }
 
-func keepIn[T comparable](c *capture, set map[T]struct{}, item T, l *life) {
+func keepIn[T comparable](c *capture, set map[T]struct{}, item T, l *refcount.Count) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, kept := set[item]; !kept {
 		set[item] = struct{}{}
-		l.retain()
+		l.Retain()
 	}
 }
 
@@ -157,7 +169,7 @@ func (g *Graph) end() (err error) {
 	c.mu.Unlock()
 
 	for _, s := range streams {
-		s.gate.Lock()
+		s.submitLock.Lock()
 	}
 	origin := streams[0]
 	for _, s := range streams[1:] {
@@ -177,7 +189,8 @@ func (g *Graph) end() (err error) {
 	}))
 	for _, s := range streams {
 		s.capture.Store(nil)
-		s.gate.Unlock()
+		s.beforeCapture.drop()
+		s.submitLock.Unlock()
 	}
 
 	for _, r := range own { // what is still open is allocated anew by every launch
@@ -187,7 +200,10 @@ func (g *Graph) end() (err error) {
 		}
 	}
 	for _, s := range streams {
-		if err = errors.Join(err, s.resume()); s.foreign && s.life.closed() {
+		if s.blocking {
+			err = errors.Join(err, s.device.legacy.resume())
+		}
+		if err = errors.Join(err, s.resume()); s.foreign && s.refs.Closed() {
 			err = errors.Join(err, twice(s.replaceHandle))
 		}
 		err = errors.Join(err, s.release())

@@ -7,11 +7,6 @@ import (
 // CopyFrom submits a copy of src to the buffer. They have the same length, and do not overlap. Either may be of any kind, and
 // they may be on two devices, one of which is the stream's.
 func (b Buffer[T]) CopyFrom(s *Stream, src Buffer[T], options *CopyOptions) error {
-	if options == nil {
-		if done, err := s.quickCopy(b.r, src.r); done {
-			return err
-		}
-	}
 	return s.copy(b.r, src.r, elementSize[T](), options)
 }
 
@@ -39,17 +34,17 @@ func (s *Stream) copy(dst, src region, element uint64, options *CopyOptions) err
 	if err := t.check(element); err != nil {
 		return err
 	}
+	if options != nil {
+		return s.copyAll([]transfer{t}, dst.block, src.block)
+	}
 	if err := s.enter(dst.block, src.block); err != nil {
 		return err
 	}
 	defer s.leave()
-	switch {
-	case dst.size == 0:
+	if dst.size == 0 {
 		return nil
-	case options == nil:
-		return s.copyPlain(&t)
 	}
-	return s.copyWithOptions([]transfer{t})
+	return s.copyPlain(&t)
 }
 
 // hold holds both sides, and checks that the stream can copy between them. drop must follow, unless it fails.
@@ -62,7 +57,7 @@ func (t *transfer) hold(s *Stream) error {
 		return err
 	}
 	dst, src := t.dst.block, t.src.block
-	if dst.home == s && src.home == s {
+	if dst.allocStream == s && src.allocStream == s {
 		return nil
 	}
 	t.peer = dst.Kind == DeviceMemory && src.Kind == DeviceMemory && !dst.owner().is(src.owner())

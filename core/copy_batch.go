@@ -33,14 +33,7 @@ func CopyBatch[T any](s *Stream, copies []Copy[T]) error {
 	if err := independent(list); err != nil {
 		return err
 	}
-	if err := s.enter(blocks...); err != nil {
-		return err
-	}
-	defer s.leave()
-	if list = slices.DeleteFunc(list, func(t transfer) bool { return t.dst.size == 0 }); len(list) == 0 {
-		return nil
-	}
-	return s.copyWithOptions(list)
+	return s.copyAll(list, blocks...)
 }
 
 // independent checks that nothing which a batch writes is read or written by another of its items.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"slices"
@@ -37,8 +38,31 @@ func (o CopyOptions) attributes() cuda.MemcpyAttributes {
 	return a
 }
 
-// copyWithOptions submits copies, none of them empty, with the best call that the driver has. The gate is held.
-func (s *Stream) copyWithOptions(list []transfer) error {
+// copyAll submits copies between blocks that the caller holds, and waits for them where their options leave no other way.
+func (s *Stream) copyAll(list []transfer, blocks ...*block) error {
+	if err := s.use(); err != nil {
+		return err
+	}
+	defer s.drop()
+	if err := s.enter(blocks...); err != nil {
+		return err
+	}
+	var end *marker
+	err := s.copyWithOptions(slices.DeleteFunc(list, func(t transfer) bool { return t.dst.size == 0 }), &end)
+	s.leave()
+	if end != nil {
+		defer end.drop()
+		err = errors.Join(err, end.wait(context.Background()))
+	}
+	return err
+}
+
+// copyWithOptions submits copies, none of them empty, with the best call that the driver has. It sets end if they must be waited
+// for. The submit lock is held.
+func (s *Stream) copyWithOptions(list []transfer, end **marker) error {
+	if len(list) == 0 {
+		return nil
+	}
 	d := s.device
 	hasOptions := slices.ContainsFunc(list, func(t transfer) bool { return t.options != CopyOptions{} })
 	if len(list) == 1 && !hasOptions {
@@ -85,7 +109,9 @@ func (s *Stream) copyWithOptions(list []transfer) error {
 		}
 	}
 	if mustWait {
-		return errors.Join(err, s.synchronize())
+		var failed error
+		*end, failed = s.recordNew()
+		err = errors.Join(err, failed)
 	}
 	return err
 }

@@ -5,6 +5,11 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/cudagen/cudagen/core/internal/admit"
+	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/pinned"
+	"github.com/cudagen/cudagen/core/internal/poll"
+	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -27,19 +32,21 @@ type DeviceInfo struct {
 
 // Device is a GPU and its primary context, which is the one that the CUDA runtime and libraries such as cuBLAS use.
 type Device struct {
-	life    life
+	refs    refcount.Count
 	info    DeviceInfo
 	handle  cuda.Device
 	context cuda.Context
 	version cuda.Version // of the driver
 
-	readsHost bool // it shares the host's page tables
-
+	callers *admit.Limiter
 	legacy  *Stream
+	streams streamSet
+	markers markerPool
+	poller  poll.Poller
 	staging staging
 	warned  sync.Map // the reasons for which copy options were dropped
 
-	mu          sync.Mutex
+	mu          sync.Mutex // guards defaultPool
 	defaultPool *Pool
 }
 
@@ -91,24 +98,26 @@ func OpenDevice(ordinal int) (*Device, error) {
 	if ordinal < 0 || ordinal >= count {
 		return nil, errorf(ErrRange, "there is no device %d among %d", ordinal, count)
 	}
-	d := &Device{}
+	d := &Device{callers: admit.New(maxCallers, callerPatience)}
 	if d.handle, d.info, err = describe(ordinal); err != nil {
 		return nil, err
 	}
-	version, err1 := cuda.DriverGetVersion()
-	readsHost, err2 := d.attribute(cuda.DeviceAttributePageableMemoryAccessUsesHostPageTables)
-	if err := errors.Join(err1, err2); err != nil {
+	version, err := cuda.DriverGetVersion()
+	if err != nil {
 		return nil, err
 	}
-	d.version, d.readsHost = cuda.Version(version), readsHost != 0
+	d.version = cuda.Version(version)
 	if err = relaxed(func() (err error) {
 		d.context, err = cuda.DevicePrimaryCtxRetain(d.handle)
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	d.life.retain()
-	d.legacy = &Stream{device: d, handle: cuda.StreamLegacy, legacy: true}
+	d.refs.Retain()
+	d.legacy = &Stream{device: d, handle: cuda.StreamLegacy, legacy: true, history: new(outcome.History)}
+	d.legacy.exposed.Store(true) // everyone has its handle
+	d.streams.open, d.poller.Around = map[*Stream]struct{}{}, relaxed
+	d.staging.queued, d.staging.moving = pinned.New(queuedShare, d.pinSlab), pinned.New(movingShare, d.pinSlab)
 	return d, nil
 }
 
@@ -116,19 +125,18 @@ func (d *Device) use() error {
 	if d == nil || d.context == 0 {
 		return errNil("device")
 	}
-	if !d.life.use() {
+	if !d.refs.Use() {
 		return errClosed("device")
 	}
 	return nil
 }
 
 func (d *Device) release() error {
-	if !d.life.release() {
+	if !d.refs.Release() {
 		return nil
 	}
-	return errors.Join(d.staging.close(d), twice(func() error {
-		return relaxed(func() error { return cuda.DevicePrimaryCtxRelease(d.handle) })
-	}))
+	return errors.Join(d.staging.close(d), d.poller.Close(), d.markers.close(d),
+		exactlyOnce(relaxed, func() error { return cuda.DevicePrimaryCtxRelease(d.handle) }))
 }
 
 // drop is release for a call that has its own result to return.
@@ -137,7 +145,7 @@ func (d *Device) drop() { warn(d.release()) }
 // Close closes the device, its default stream and its default resource. What else was made from it works on, and the
 // context is released when the last of that is closed.
 func (d *Device) Close() error {
-	if d == nil || d.context == 0 || !d.life.close() {
+	if d == nil || d.context == 0 || !d.refs.Close() {
 		return nil
 	}
 	d.mu.Lock()
@@ -164,7 +172,7 @@ func (d *Device) Handle() cuda.Device {
 
 // Context returns the device's primary context, or 0 once the device is closed.
 func (d *Device) Context() cuda.Context {
-	if d == nil || d.life.closed() {
+	if d == nil || d.refs.Closed() {
 		return 0
 	}
 	return d.context

@@ -29,11 +29,12 @@ func warn(err error) {
 	}
 }
 
-// twice tries a release again if it fails, since nothing else will. The first error is returned all the same.
-func twice(release func() error) error {
-	err := release()
+// twice tries a step again if it fails. It is for one that nothing else will make, and that does no harm if the first try took effect,
+// which rules out every release. The first error is returned all the same.
+func twice(step func() error) error {
+	err := step()
 	if err != nil {
-		_ = release()
+		_ = step()
 	}
 	return err
 }

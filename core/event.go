@@ -1,25 +1,31 @@
 package core
 
 import (
-	"context"
+	"cmp"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Event marks a point in a stream's work, for the host or another stream to wait for.
 type Event struct {
-	life    life
+	refs    refcount.Count
 	device  *Device
 	handle  cuda.Event
 	options EventOptions
 
-	recording sync.Mutex              // held to record it, and to wait for what the fields below describe; after a stream's gate
+	// recording guards the rest, and is held for every driver call that reads or changes what the event stands for.
+	recording sync.Mutex
 	capture   atomic.Pointer[capture] // the one that it was last recorded in
-	outside   atomic.Bool             // it was last recorded in a capture of other code's
+	outside   bool                    // it was last recorded in a capture of other code's
+	after     *outcome.Set            // the work before it that may yet fail
+	awaited   *eventRecord            // its latest record, while goroutines wait for that
 }
 
 // EventOptions configures a new event.
@@ -77,26 +83,22 @@ func (e *Event) use() error {
 	if e == nil || e.device == nil {
 		return errNil("event")
 	}
-	if !e.life.use() {
+	if !e.refs.Use() {
 		return errClosed("event")
 	}
 	return nil
 }
 
-// useOutsideCapture is use for a call that would destroy the capture which the event was recorded in.
-func (e *Event) useOutsideCapture() error {
-	if err := e.use(); err != nil {
-		return err
-	}
-	if e.capture.Load() != nil || e.outside.Load() {
-		e.drop()
+// refuseCaptured guards a call that would destroy the capture which the event was recorded in. recording is held.
+func (e *Event) refuseCaptured() error {
+	if e.capture.Load() != nil || e.outside {
 		return errorf(ErrCapturing, "the event was last recorded in a capture, so it never happens; record it again")
 	}
 	return nil
 }
 
 func (e *Event) release() error {
-	if !e.life.release() {
+	if !e.refs.Release() {
 		return nil
 	}
 	return errors.Join(e.device.dispose(func() error { return cuda.EventDestroy(e.handle) }), e.device.release())
@@ -106,7 +108,7 @@ func (e *Event) drop() { warn(e.release()) }
 
 // Close closes the event. A stream that is waiting for it still does.
 func (e *Event) Close() error {
-	if e == nil || e.device == nil || !e.life.close() {
+	if e == nil || e.device == nil || !e.refs.Close() {
 		return nil
 	}
 	return e.release()
@@ -114,7 +116,7 @@ func (e *Event) Close() error {
 
 // Handle returns the driver's handle, or 0 once the event is closed.
 func (e *Event) Handle() cuda.Event {
-	if e == nil || e.life.closed() {
+	if e == nil || e.refs.Closed() {
 		return 0
 	}
 	return e.handle
@@ -137,41 +139,48 @@ func (e *Event) Record(s *Stream) error {
 	if err != nil {
 		return err
 	}
-	e.recording.Lock()
-	defer e.recording.Unlock()
-	if err = s.call(func() error { return cuda.EventRecord(e.handle, s.handle) }); err == nil {
+	return s.call(func() error {
+		e.recording.Lock()
+		defer e.recording.Unlock()
+		if err := e.detachWaiters(); err != nil {
+			return err
+		}
+		if err := cuda.EventRecord(e.handle, s.handle); err != nil {
+			return err
+		}
 		e.capture.Store(s.capture.Load())
-		e.outside.Store(outside)
-	}
-	return err
+		if e.outside, e.after = outside, nil; e.refuseCaptured() == nil {
+			e.after = s.history.Load()
+		}
+		return nil
+	})
 }
 
-// Done reports, without blocking, whether the recorded work is done.
-func (e *Event) Done() (bool, error) {
-	if err := e.useOutsideCapture(); err != nil {
+// Done reports, without blocking, whether the recorded work is done. If it is, the error is that of [Event.Sync].
+func (e *Event) Done() (done bool, err error) {
+	if err := e.use(); err != nil {
 		return false, err
 	}
 	defer e.drop()
-	return e.device.happened(e.handle)
-}
-
-// Sync blocks until the recorded work is done, or ctx is.
-func (e *Event) Sync(ctx context.Context) error {
-	if ctx == nil {
-		return errNil("context")
+	e.recording.Lock()
+	defer e.recording.Unlock()
+	if err := e.refuseCaptured(); err != nil {
+		return false, err
 	}
-	if err := e.useOutsideCapture(); err != nil {
+	if err = relaxed(func() (err error) {
+		done, err = e.device.happened(e.handle)
 		return err
+	}); done {
+		err = e.after.Err()
 	}
-	defer e.drop()
-	return e.device.await(ctx, e.handle)
+	return done, err
 }
 
 // Since returns the time on the device from start to e. Both must have [EventOptions.Timing], and be done:
 // until then the error matches [cuda.ErrNotReady].
 func (e *Event) Since(start *Event) (time.Duration, error) {
 	for _, event := range []*Event{e, start} {
-		if err := event.useOutsideCapture(); err != nil {
+		if err := event.use(); err != nil {
 			return 0, err
 		}
 		defer event.drop()
@@ -181,6 +190,15 @@ func (e *Event) Since(start *Event) (time.Duration, error) {
 	}
 	if !e.device.is(start.device) {
 		return 0, errorf(ErrMismatch, "the events are on devices %d and %d", start.device.info.Ordinal, e.device.info.Ordinal)
+	}
+	events := []*Event{e, start}
+	slices.SortFunc(events, func(a, b *Event) int { return cmp.Compare(a.handle, b.handle) })
+	for _, event := range slices.Compact(events) {
+		event.recording.Lock()
+		defer event.recording.Unlock()
+		if err := event.refuseCaptured(); err != nil {
+			return 0, err
+		}
 	}
 	milliseconds, err := create(e.device, func() (float32, error) {
 		return cuda.EventElapsedTime(start.handle, e.handle) //nolint:staticcheck // every driver has this revision

@@ -50,7 +50,7 @@ func stopListening() error {
 	if driverLog.listeners.Add(-1) > 0 {
 		return nil
 	}
-	err := twice(func() error { return cuda.LogsUnregisterCallback(logCallback.handle) })
+	err := cuda.LogsUnregisterCallback(logCallback.handle)
 	driverLog.Lock()
 	defer driverLog.Unlock()
 	driverLog.messages = nil

@@ -2,48 +2,125 @@ package core
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"errors"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// Fill submits work that sets every element to value.
+// The driver can set runs of aligned 1, 2 or 4-byte units at full speed, and columns of them slowly. A value that is one unit over
+// and over takes one run. Any other is written to the start of the buffer, a column for each unit, and the rest is copied from there.
+const (
+	maxColumnsValue = 256 // a larger one is uploaded
+	maxColumnsSize  = 64 << 10
+)
+
+// Fill submits work that sets every element to value. With a value of more than 256 bytes it may wait, as [Buffer.Upload] does.
 func (b Buffer[T]) Fill(s *Stream, value T) error {
-	pattern := unsafe.Slice((*byte)(unsafe.Pointer(&value)), unsafe.Sizeof(value))
-	return s.submit(b.r, func() error { return fill(b.r.ptr, b.r.size, pattern, s.handle) })
+	return s.fill(b.r, unsafe.Slice((*byte)(unsafe.Pointer(&value)), unsafe.Sizeof(value)))
 }
 
-// fill repeats a pattern. The driver can set runs of aligned 1, 2 or 4-byte units, and columns of them. A pattern that is one
-// unit over and over takes one run, and any other takes a column for each of its units.
-func fill(ptr cuda.DevicePtr, size uint64, pattern []byte, stream cuda.Stream) error {
-	pitch := uint64(len(pattern))
-	unit := uint64(4)
-	for (uint64(ptr)|pitch)%unit != 0 {
+func (s *Stream) fill(r region, value []byte) error {
+	if len(value) == 0 { // no such buffer can be made
+		return r.check()
+	}
+	element, unit := uint64(len(value)), uint64(4)
+	for (uint64(r.ptr)|element)%unit != 0 {
 		unit /= 2
 	}
-	if bytes.Equal(pattern[unit:], pattern[:pitch-unit]) {
-		switch unit {
-		case 4:
-			return cuda.MemsetD32Async(ptr, binary.NativeEndian.Uint32(pattern), size/4, stream)
-		case 2:
-			return cuda.MemsetD16Async(ptr, binary.NativeEndian.Uint16(pattern), size/2, stream)
-		}
-		return cuda.MemsetD8Async(ptr, pattern[0], size, stream)
-	}
-	for offset := uint64(0); offset < pitch; offset += unit {
-		var err error
-		switch column, rows := ptr+cuda.DevicePtr(offset), size/pitch; unit {
-		case 4:
-			err = cuda.MemsetD2D32Async(column, pitch, binary.NativeEndian.Uint32(pattern[offset:]), 1, rows, stream)
-		case 2:
-			err = cuda.MemsetD2D16Async(column, pitch, binary.NativeEndian.Uint16(pattern[offset:]), 1, rows, stream)
-		default:
-			err = cuda.MemsetD2D8Async(column, pitch, pattern[offset], 1, rows, stream)
-		}
-		if err != nil {
+	var set, uploaded uint64 // how many bytes at the start are written by either means
+	switch {
+	case r.size == 0 || bytes.Equal(value[unit:], value[:element-unit]):
+		return s.submit(r, func() error { return setRun(r.ptr, r.size, value[:unit], s.handle) })
+	case r.kind == PinnedMemory && (element > maxColumnsValue || r.size > maxColumnsSize):
+		return s.fillOnHost(r, bytes.Clone(value))
+	case element <= maxColumnsValue:
+		set = min(r.size, maxColumnsSize/element*element)
+	default:
+		if err := s.uploadValue(r.sub(0, element), bytes.Clone(value)); errors.Is(err, ErrCapturing) {
+			set = element // other code's graph cannot hold memory of ours
+		} else if uploaded = element; err != nil {
 			return err
 		}
 	}
+	return s.submit(r, func() error {
+		if err := setColumns(r.ptr, set, value, unit, s.handle); err != nil {
+			return err
+		}
+		return s.repeat(r, set+uploaded)
+	})
+}
+
+// repeat copies the start of a region over the rest. The copies double in length until they fill a good part of the device's cache,
+// and then each reads what the last has left there. The submit lock is held.
+func (s *Stream) repeat(r region, have uint64) error {
+	const cached, maxCopies = 10 << 20, 256 // a stream's queue takes about a thousand
+	for step := have; have < r.size; {
+		to := r.ptr + cuda.DevicePtr(have)
+		if err := cuda.MemcpyAsync(to, to-cuda.DevicePtr(step), min(step, r.size-have), s.handle); err != nil {
+			return err
+		}
+		if have += step; step < max(cached, r.size/maxCopies) {
+			step = have
+		}
+	}
 	return nil
+}
+
+// fillOnHost is for pinned memory, within which the driver would copy only after blocking until the stream is idle.
+func (s *Stream) fillOnHost(r region, value []byte) error {
+	if err := r.acquire(s); err != nil {
+		return err
+	}
+	defer r.block.drop()
+	if err := s.enter(r.block); err != nil {
+		return err
+	}
+	defer s.leave()
+	host := unsafe.Slice((*byte)(r.hostPointer()), r.size)
+	return s.hostFunc(func() {
+		for have := copy(host, value); have < len(host); have *= 2 {
+			copy(host[have:], host[:have])
+		}
+	})
+}
+
+// uploadValue is an upload that a capture of ours can take too: the graph then holds a pinned copy.
+func (s *Stream) uploadValue(r region, value []byte) error {
+	if s == nil || s.capture.Load() == nil {
+		return s.transfer(context.Background(), r, value, up)
+	}
+	source, err := allocate(s.device.PlainResource(PinnedMemory), s, r.size)
+	if err != nil {
+		return err
+	}
+	copy(unsafe.Slice((*byte)(source.hostPointer()), r.size), value)
+	return errors.Join(s.copy(r, source, 1, nil), source.close(nil))
+}
+
+func setRun(ptr cuda.DevicePtr, size uint64, unit []byte, stream cuda.Stream) error {
+	switch len(unit) {
+	case 4:
+		return cuda.MemsetD32Async(ptr, binary.NativeEndian.Uint32(unit), size/4, stream)
+	case 2:
+		return cuda.MemsetD16Async(ptr, binary.NativeEndian.Uint16(unit), size/2, stream)
+	}
+	return cuda.MemsetD8Async(ptr, unit[0], size, stream)
+}
+
+func setColumns(ptr cuda.DevicePtr, size uint64, value []byte, unit uint64, stream cuda.Stream) (err error) {
+	pitch := uint64(len(value))
+	for offset := uint64(0); offset < min(pitch, size) && err == nil; offset += unit {
+		switch column, rows := ptr+cuda.DevicePtr(offset), size/pitch; unit {
+		case 4:
+			err = cuda.MemsetD2D32Async(column, pitch, binary.NativeEndian.Uint32(value[offset:]), 1, rows, stream)
+		case 2:
+			err = cuda.MemsetD2D16Async(column, pitch, binary.NativeEndian.Uint16(value[offset:]), 1, rows, stream)
+		default:
+			err = cuda.MemsetD2D8Async(column, pitch, value[offset], 1, rows, stream)
+		}
+	}
+	return err
 }

@@ -33,24 +33,14 @@ func Wrap[T any](s *Stream, ptr cuda.DevicePtr, n int, free func() error) (Buffe
 			}
 		}
 		if free != nil {
-			d.life.retain()
+			d.refs.Retain()
 			a.Free = func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
-				return errors.Join(s.freeAfter(func() error { return d.doOnce(free) }), d.release())
+				return errors.Join(s.freeAfter(func() error { return d.dispose(free) }), d.release())
 			}
 		}
 		return a, nil
 	}), s, size)
 	return Buffer[T]{r: r}, err
-}
-
-// doOnce is dispose for a function that must not run twice.
-func (d *Device) doOnce(f func() error) error {
-	var result error
-	err := d.dispose(func() error {
-		result = f()
-		return nil
-	})
-	return errors.Join(err, result)
 }
 
 // resourceFunc makes a resource of a function.
@@ -156,7 +146,7 @@ func (d *Device) register(start unsafe.Pointer, size uint64) (Allocation, error)
 	if err != nil {
 		return Allocation{}, errors.Join(err, unregister())
 	}
-	d.life.retain()
+	d.refs.Retain()
 	return Allocation{Ptr: ptr, Kind: PinnedMemory, Free: func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
 		return errors.Join(s.freeAfter(unregister), d.release())
 	}}, nil

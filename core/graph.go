@@ -6,12 +6,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Graph is work that [Stream.Capture] recorded, ready to be launched any number of times for the cost of one call.
 type Graph struct {
-	life    life
+	refs    refcount.Count
 	device  *Device
 	capture *capture
 	graph   cuda.Graph
@@ -38,11 +39,11 @@ func (g *Graph) Launch(s *Stream) error {
 	if g == nil || g.device == nil {
 		return errNil("graph")
 	}
-	if !g.life.use() {
+	if !g.refs.Use() {
 		return errClosed("graph")
 	}
 	defer func() { warn(g.release()) }()
-	if err := s.use(); err != nil { // the gate would not keep a closed stream alive for g.last to hold
+	if err := s.use(); err != nil { // the submit lock would not keep a closed stream alive for g.last to hold
 		return err
 	}
 	defer s.drop()
@@ -63,24 +64,30 @@ func (g *Graph) Launch(s *Stream) error {
 	return s.outsideCapture("a graph cannot be launched into another", func() error {
 		g.launching.Lock()
 		defer g.launching.Unlock()
-		if err := s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) }); err != nil {
-			return err
+		tickets, err := s.beginAll(g.capture.dependencies)
+		if err == nil {
+			err = s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) })
 		}
+		failed := s.endAll(tickets)
+		if err != nil {
+			return errors.Join(err, failed)
+		}
+		s.frees.note()
 		for _, b := range g.own {
 			b.launchedOn(s)
 		}
 		if g.last != s {
-			s.life.retain()
+			s.refs.Retain()
 			replaced, g.last = g.last, s
 			g.capture.launched.Store(true)
 		}
-		return nil
+		return failed
 	}, g.blocks...)
 }
 
 // Handle returns the driver's handle of the executable graph, or 0 once the graph is closed.
 func (g *Graph) Handle() cuda.GraphExec {
-	if g == nil || g.life.closed() {
+	if g == nil || g.refs.Closed() {
 		return 0
 	}
 	return g.exec
@@ -88,14 +95,14 @@ func (g *Graph) Handle() cuda.GraphExec {
 
 // Close closes the graph, and lets go of its buffers and modules. Launches that were submitted still run.
 func (g *Graph) Close() error {
-	if g == nil || g.device == nil || !g.life.close() {
+	if g == nil || g.device == nil || !g.refs.Close() {
 		return nil
 	}
 	return g.release()
 }
 
 func (g *Graph) release() (err error) {
-	if !g.life.release() {
+	if !g.refs.Release() {
 		return nil
 	}
 	c, d := g.capture, g.device
@@ -124,6 +131,9 @@ func (g *Graph) release() (err error) {
 	}
 	for m := range c.modules {
 		err = errors.Join(err, m.release())
+	}
+	for dependency := range c.dependencies {
+		err = errors.Join(err, dependency.release())
 	}
 	return errors.Join(err, d.release())
 }

@@ -2,8 +2,8 @@ package core
 
 import (
 	"errors"
-	"slices"
 
+	"github.com/cudagen/cudagen/core/internal/userset"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -25,21 +25,21 @@ func (m graphMemory) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 		return errNil("stream")
 	}
 	c := m.capture
-	s.gate.RLock()
+	s.submitLock.RLock()
 	if s.capture.Load() == c {
-		err := twice(func() error { return s.call(func() error { return cuda.MemFreeAsync(ptr, s.handle) }) })
-		s.gate.RUnlock()
+		err := s.freeAsync(ptr)
+		s.submitLock.RUnlock()
 		return errors.Join(err, m.pool.release())
 	}
-	s.gate.RUnlock()
+	s.submitLock.RUnlock()
 
 	c.mu.Lock()
 	if !c.ended {
 		// The graph takes the memory over as a buffer of its own, whose free then follows every launch.
-		s.life.retain()
+		s.refs.Retain()
 		r := newRegion(Allocation{Ptr: ptr, Free: m.free, pool: m.pool}, size, s)
 		r.block.capture, c.blocks[r.block] = c, struct{}{}
-		r.block.life.retain()
+		r.block.refs.Retain()
 		c.mu.Unlock()
 		return r.close(nil)
 	}
@@ -62,7 +62,7 @@ func (m graphMemory) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 type latestLaunch struct {
 	number    uint64
 	stream    *Stream
-	followers []*Stream // the other streams that have waited for it, to use the memory
+	followers userset.Set[*Stream] // the other streams that have waited for it, to use the memory
 }
 
 // replace puts a stream in the place of one that it has waited for, and that takes no more work.
@@ -73,15 +73,8 @@ func (l *latestLaunch) replace(old, s *Stream) {
 	if l.stream == old {
 		l.stream = s
 	}
-	if at := slices.Index(l.followers, old); at >= 0 {
-		l.followers = slices.Delete(l.followers, at, at+1)
-		l.add(s)
-	}
-}
-
-func (l *latestLaunch) add(s *Stream) {
-	if !slices.Contains(l.followers, s) {
-		l.followers = append(l.followers, s)
+	if l.followers.Remove(old) {
+		l.followers.Add(s)
 	}
 }
 
@@ -98,7 +91,7 @@ func (b *block) launchedOn(s *Stream) {
 func (b *block) followsLaunch(s *Stream) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.launch == nil || b.launch.stream == s || slices.Contains(b.launch.followers, s)
+	return b.launch == nil || b.launch.stream == s || b.launch.followers.Has(s)
 }
 
 // followLaunch makes one of the block's streams wait for the launch that has allocated it.
@@ -109,7 +102,7 @@ func (b *block) followLaunch(s *Stream) error {
 	defer s.drop()
 	b.mu.Lock()
 	number, launcher := b.launch.number, b.launch.stream
-	launcher.life.retain()
+	launcher.refs.Retain()
 	b.mu.Unlock()
 	defer launcher.drop()
 	if err := s.follow(launcher, nil); err != nil {
@@ -117,8 +110,8 @@ func (b *block) followLaunch(s *Stream) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.launch.number == number && (s == b.home || slices.Contains(b.users, s)) {
-		b.launch.add(s)
+	if b.launch.number == number && (s == b.allocStream || b.users.Has(s)) {
+		b.launch.followers.Add(s)
 	}
 	return nil
 }
@@ -128,13 +121,13 @@ func (b *block) awaitFollowers(s *Stream) error {
 	var followers []*Stream
 	b.mu.Lock()
 	if b.launch != nil {
-		followers = slices.Clone(b.launch.followers)
-		if slices.Contains(followers, s) { // otherwise s is about to follow the launch, and all that came after it
+		followers = b.launch.followers.AppendTo(nil)
+		if b.launch.followers.Has(s) { // otherwise s is about to follow the launch, and all that came after it
 			followers = append(followers, b.launch.stream)
 		}
 	}
 	for _, other := range followers {
-		other.life.retain()
+		other.refs.Retain()
 	}
 	b.mu.Unlock()
 	defer dropAll(followers)

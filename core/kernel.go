@@ -21,7 +21,7 @@ type Kernel struct {
 	sizes     []uint64 // of the parameters, if so
 	plan      atomic.Pointer[argumentPlan]
 
-	mu        sync.Mutex
+	mu        sync.Mutex   // held to raise maxShared
 	maxShared atomic.Int64 // the dynamic shared memory that a launch may ask for
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/kernelargs"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -52,7 +53,7 @@ func (k *Kernel) generalLaunch(s *Stream, config *LaunchConfig, args []any) erro
 	}
 	defer k.module.drop()
 	plan := k.plan.Load()
-	if plan == nil || !plan.matches(args) {
+	if plan == nil || !plan.Matches(args) {
 		var err error
 		if plan, err = k.planFor(args); err != nil {
 			return err
@@ -80,7 +81,7 @@ func (k *Kernel) generalLaunch(s *Stream, config *LaunchConfig, args []any) erro
 	if c := s.capture.Load(); c != nil {
 		c.keepModule(k.module)
 	}
-	return k.failure(config, s.call(func() error { return k.launch(s, config, frame.pointers) }))
+	return k.failure(config, s.call(func() error { return k.launch(s, config, frame.Pointers) }))
 }
 
 func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []unsafe.Pointer) error {
@@ -109,37 +110,10 @@ func (e *launchError) Error() string {
 	return fmt.Sprintf("core: launching %s with %+v: %v", e.kernel, e.config, e.cause)
 }
 
-// argumentPlan is where each argument of one list of types goes. A kernel keeps its last, so a launch only compares types.
+// argumentPlan is that of one list of types. A kernel keeps its last.
 type argumentPlan struct {
-	arguments []plannedArgument
-	size      uintptr
-	spare     int  // how many more parameters the driver may read
-	quick     bool // each argument fits a word of the gate
-}
-
-type plannedArgument struct {
-	typ          unsafe.Pointer // as an interface value holds it
-	offset, size uintptr
-	buffer       bool
-}
-
-// words is an interface value. Reading it directly keeps the arguments of Launch off the heap, which reflect would not.
-type words struct{ typ, data unsafe.Pointer }
-
-func wordsOf(args []any) []words {
-	return unsafe.Slice((*words)(unsafe.Pointer(unsafe.SliceData(args))), len(args))
-}
-
-func (p *argumentPlan) matches(args []any) bool {
-	if len(args) != len(p.arguments) {
-		return false
-	}
-	for i, arg := range wordsOf(args) {
-		if arg.typ != p.arguments[i].typ {
-			return false
-		}
-	}
-	return true
+	kernelargs.Plan
+	quick bool // the arguments fit a quickFrame
 }
 
 func (k *Kernel) planFor(args []any) (*argumentPlan, error) {
@@ -152,64 +126,44 @@ func (k *Kernel) planFor(args []any) (*argumentPlan, error) {
 		if t == nil {
 			return nil, errorf(ErrArgument, "argument %d of %s is nil; a null pointer is cuda.DevicePtr(0)", i, k.name)
 		}
-		// A reflect.Type is an interface around the same pointer.
-		a := plannedArgument{typ: (*words)(unsafe.Pointer(&t)).data, offset: plan.size, size: t.Size()}
-		if a.buffer = t.PkgPath() == reflect.TypeFor[region]().PkgPath() && strings.HasPrefix(t.Name(), "Buffer["); a.buffer {
-			a.size = unsafe.Sizeof(cuda.DevicePtr(0))
-		} else if a.size == 0 || holdsPointers(t) {
+		size, buffer := t.Size(), t.PkgPath() == reflect.TypeFor[region]().PkgPath() && strings.HasPrefix(t.Name(), "Buffer[")
+		if buffer {
+			size = unsafe.Sizeof(cuda.DevicePtr(0))
+		} else if size == 0 || holdsPointers(t) {
 			return nil, errorf(ErrArgument, "argument %d of %s is a %v, which is empty or holds Go pointers; pass a Buffer by value, or its Ptr inside a struct", i, k.name, t)
 		}
-		if k.described && uint64(a.size) != k.sizes[i] {
-			return nil, errorf(ErrMismatch, "argument %d of %s is a %v of %d bytes, and the parameter has %d", i, k.name, t, a.size, k.sizes[i])
+		if k.described && uint64(size) != k.sizes[i] {
+			return nil, errorf(ErrMismatch, "argument %d of %s is a %v of %d bytes, and the parameter has %d", i, k.name, t, size, k.sizes[i])
 		}
-		plan.quick = plan.quick && (a.size == 4 || a.size == 8)
-		plan.arguments, plan.size = append(plan.arguments, a), plan.size+(a.size+7)&^7
+		plan.quick = plan.quick && (size == 4 || size == 8)
+		plan.Add(t, size, buffer)
 	}
 	if !k.described {
-		// Too few or too small arguments cannot be noticed, so the driver is given zeros to read in their place.
-		const maxParameters, maxParameterBytes = 1024, 32 << 10
-		plan.spare, plan.size = maxParameters, plan.size+maxParameterBytes
+		plan.Pad()
 	}
 	k.plan.Store(plan)
 	return plan, nil
 }
 
-// launchFrame is the heap memory that the driver reads one launch's arguments from.
+// launchFrame is one launch's arguments, and the blocks that it holds.
 type launchFrame struct {
-	plan     *argumentPlan // the one that pointers is set up for
-	values   []uint64
-	pointers []unsafe.Pointer
-	blocks   []*block // held
+	kernelargs.Frame
+	blocks []*block
 }
 
 var launchFrames = sync.Pool{New: func() any { return new(launchFrame) }}
 
-func (f *launchFrame) layOut(plan *argumentPlan) {
-	f.plan, f.values, f.pointers = plan, append(f.values[:0], make([]uint64, plan.size/8)...), f.pointers[:0]
-	var end uintptr
-	for _, a := range plan.arguments {
-		f.pointers, end = append(f.pointers, unsafe.Pointer(&f.values[a.offset/8])), a.offset+a.size
-	}
-	for range plan.spare {
-		f.pointers = append(f.pointers, unsafe.Pointer(&f.values[(end+7)/8]))
-	}
-}
-
 func (f *launchFrame) fill(plan *argumentPlan, s *Stream, args []any) error {
-	if f.plan != plan {
-		f.layOut(plan)
-	}
-	for i, arg := range wordsOf(args) {
-		a, to := &plan.arguments[i], f.pointers[i]
-		if !a.buffer {
-			copy(unsafe.Slice((*byte)(to), a.size), unsafe.Slice((*byte)(arg.data), a.size))
+	f.Fill(&plan.Plan, args)
+	for i, arg := range kernelargs.Words(args) {
+		if !plan.Slots[i].Buffer {
 			continue
 		}
-		r := *(*region)(arg.data) // every Buffer[T] is laid out as its region
+		r := *(*region)(arg.Data) // every Buffer[T] is laid out as its region
 		if err := r.acquire(s); err != nil {
 			return fmt.Errorf("%w (argument %d)", err, i)
 		}
-		*(*cuda.DevicePtr)(to), f.blocks = r.ptr, append(f.blocks, r.block)
+		*(*cuda.DevicePtr)(f.Pointers[i]), f.blocks = r.ptr, append(f.blocks, r.block)
 	}
 	return nil
 }

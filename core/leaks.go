@@ -14,7 +14,7 @@ import (
 
 // LeakTracer remembers where each buffer was allocated, until it is freed.
 type LeakTracer struct {
-	mu    sync.Mutex
+	mu    sync.Mutex // guards the rest
 	count uint64
 	live  map[*block]trace
 }

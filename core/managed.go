@@ -40,7 +40,7 @@ func (r region) withManaged(f func(*Device) error) error {
 	if err := r.mustBeManaged(); err != nil || r.size == 0 {
 		return err
 	}
-	d := r.block.home.device
+	d := r.block.allocStream.device
 	if err := d.supports(managedControl); err != nil {
 		return err
 	}

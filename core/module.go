@@ -9,17 +9,18 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Module is code that is loaded on a device.
 type Module struct {
-	life    life
+	refs    refcount.Count
 	device  *Device
 	handle  cuda.Module
 	lowered map[string]string // the symbols of C++ name expressions
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards kernels
 	kernels map[string]*Kernel
 }
 
@@ -89,14 +90,14 @@ func (m *Module) use() error {
 	if m == nil || m.device == nil {
 		return errNil("module")
 	}
-	if !m.life.use() {
+	if !m.refs.Use() {
 		return errClosed("module")
 	}
 	return nil
 }
 
 func (m *Module) release() error {
-	if !m.life.release() {
+	if !m.refs.Release() {
 		return nil
 	}
 	return m.unload()
@@ -110,7 +111,7 @@ func (m *Module) drop() { warn(m.release()) }
 
 // Close unloads the module, once no graph uses it. The driver may wait for the device's work to do so.
 func (m *Module) Close() error {
-	if m == nil || m.device == nil || !m.life.close() {
+	if m == nil || m.device == nil || !m.refs.Close() {
 		return nil
 	}
 	return m.release()
@@ -118,7 +119,7 @@ func (m *Module) Close() error {
 
 // Handle returns the driver's handle, or 0 once the module is closed.
 func (m *Module) Handle() cuda.Module {
-	if m == nil || m.life.closed() {
+	if m == nil || m.refs.Closed() {
 		return 0
 	}
 	return m.handle

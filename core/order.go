@@ -3,44 +3,9 @@ package core
 import (
 	"errors"
 
+	"github.com/cudagen/cudagen/core/internal/outcome"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
-
-func (d *Device) createEvent(flags cuda.EventFlags) (cuda.Event, error) {
-	return create(d, func() (cuda.Event, error) { return cuda.EventCreate(flags) })
-}
-
-// recordFence records the stream's own event. The gate is held, and the stream is not capturing.
-func (s *Stream) recordFence() (_ cuda.Event, err error) {
-	s.mu.Lock()
-	if s.fence == 0 {
-		s.fence, err = s.device.createEvent(cuda.EventDisableTiming)
-	}
-	fence := s.fence
-	s.mu.Unlock()
-	if err != nil {
-		return 0, err
-	}
-	return fence, s.call(func() error { return cuda.EventRecord(fence, s.handle) })
-}
-
-// mark returns an event that follows all the work that has really been submitted to a stream, which the caller holds.
-// One event serves every caller, since recording it again only makes a waiter wait for more. A capture records it as it
-// begins, and nothing is really submitted until the capture ends.
-func (s *Stream) mark() (cuda.Event, error) {
-	s.gate.RLock()
-	defer s.gate.RUnlock()
-	if s.handle == 0 {
-		return 0, errClosed("stream")
-	}
-	if s.capture.Load() != nil {
-		return s.fence, nil
-	}
-	if err := s.refuseCapture("other code is capturing a stream that this has to wait for"); err != nil {
-		return 0, err
-	}
-	return s.recordFence()
-}
 
 // follow orders what is submitted to s from now on after what has been submitted to other. The caller holds both.
 // within is the capture that both are in, or nil to order real work.
@@ -48,38 +13,44 @@ func (s *Stream) follow(other *Stream, within *capture) error {
 	if within != nil {
 		return within.link(s, other)
 	}
-	event, err := other.mark()
+	m, err := other.mark()
 	if err != nil {
 		return err
 	}
-	s.gate.RLock()
-	defer s.gate.RUnlock()
+	defer m.drop()
+	return s.waitFor(m)
+}
+
+// waitFor orders what is submitted to a stream, which the caller holds, from now on after a marker.
+func (s *Stream) waitFor(m *marker) error {
+	s.submitLock.RLock()
+	defer s.submitLock.RUnlock()
 	if err := s.refuseCapture("a stream cannot wait for work outside its capture; wait, or call UseOn, before the capture begins"); err != nil {
 		return err
 	}
-	return s.call(func() error { return cuda.StreamWaitEvent(s.handle, event, 0) })
+	return s.call(func() error { return s.waitRaw(m.event, m.after) })
 }
 
-// drain blocks until the work that has been submitted to a stream, which the caller holds, is done.
-func (s *Stream) drain() error {
-	event, err := s.mark()
-	if err != nil {
-		return err
+// waitForAll is waitFor for any number of markers. Each wait takes the driver longer than the last, so of many, those that have
+// been reached are left out.
+func (s *Stream) waitForAll(markers []*marker) error {
+	const few = 16
+	for _, m := range markers {
+		if len(markers) > few && m.reached() {
+			continue
+		}
+		if err := s.waitFor(m); err != nil {
+			return err
+		}
 	}
-	return s.device.do(func() error { return cuda.EventSynchronize(event) })
+	return nil
 }
 
-// freeAfter releases memory whose free is not ordered on a stream, by waiting for the stream first.
-// If the wait cannot be made the memory is kept, since work may still be using it.
-func (s *Stream) freeAfter(free func() error) error {
-	if s == nil || s.device == nil {
-		return errNil("stream")
-	}
-	err := s.drain()
-	if err != nil && s.drain() != nil {
-		return err
-	}
-	return errors.Join(err, free())
+// waitRaw makes the stream wait for an event, and takes over what comes with the work before that. The submit lock is held.
+func (s *Stream) waitRaw(event cuda.Event, after *outcome.Set) error {
+	s.history.Follow(after)
+	defer s.frees.note()
+	return cuda.StreamWaitEvent(s.handle, event, 0)
 }
 
 // WaitEvent makes later work on the stream wait for the work that the event last recorded. It does not block.
@@ -112,10 +83,10 @@ func (s *Stream) waitEvent(e *Event, c *capture) error {
 		switch {
 		case e.capture.Load() != c:
 			return errRecordedAgain
-		case e.outside.Load() && !s.exposed.Load():
+		case e.outside && !s.exposed.Load():
 			return errorf(ErrCapturing, "the event was recorded in a capture by other code, which a stream can join only once its Handle has been taken")
 		}
-		return cuda.StreamWaitEvent(s.handle, e.handle, 0)
+		return s.waitRaw(e.handle, e.after)
 	}
 	if c != nil {
 		return c.add(s, wait)

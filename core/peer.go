@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 
+	"github.com/cudagen/cudagen/core/internal/outcome"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -81,8 +82,8 @@ func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 			if err != nil {
 				return err
 			}
-			p.device.life.retain()
-			p.peerWork.Store(&Stream{device: p.device, handle: handle})
+			p.device.refs.Retain()
+			p.peerWork.Store(&Stream{device: p.device, handle: handle, history: new(outcome.History)})
 		}
 		configuring.Lock()
 		defer configuring.Unlock()
@@ -125,7 +126,7 @@ func (p *Pool) restoreAccess(ordinal int) error {
 		return nil
 	}
 	delete(accessChanges, key)
-	return p.device.dispose(func() error { return p.setAccess(ordinal, change.found) })
+	return twice(func() error { return p.device.do(func() error { return p.setAccess(ordinal, change.found) }) })
 }
 
 // grantOwnAccess gives the pool's device access that the close of another Pool with this handle does not take away.

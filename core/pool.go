@@ -7,12 +7,13 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Pool is one of the driver's stream-ordered memory pools. It is a [MemoryResource].
 type Pool struct {
-	life      life // each allocation is a holder
+	refs      refcount.Count // each allocation is a holder
 	device    *Device
 	handle    cuda.MemoryPool
 	kind      MemoryKind
@@ -21,7 +22,10 @@ type Pool struct {
 	permanent bool     // it is closed with its device
 	freeFunc  func(*Stream, cuda.DevicePtr, uint64) error
 
-	mu      sync.Mutex
+	selective atomic.Bool
+	reuse     selectiveReuse
+
+	mu      sync.Mutex // guards the next three
 	caches  []*Cache
 	lessees map[*Stream]struct{}
 	peers   map[int]struct{} // the devices whose access this Pool has changed
@@ -189,14 +193,14 @@ func (p *Pool) use() error {
 	if p == nil || p.device == nil {
 		return errNil("pool")
 	}
-	if !p.life.use() {
+	if !p.refs.Use() {
 		return errClosed("pool")
 	}
 	return nil
 }
 
 func (p *Pool) release() error {
-	if !p.life.release() {
+	if !p.refs.Release() {
 		return nil
 	}
 	return p.destroy()
@@ -218,6 +222,7 @@ func (p *Pool) destroy() (err error) {
 	case p.origin == borrowed:
 		err = errors.Join(err, p.restoreSettings())
 	case p.origin == owned:
+		editing.Delete(p.handle)
 		err = errors.Join(err, d.dispose(func() error { return cuda.MemPoolDestroy(p.handle) }))
 	case p.origin == imported:
 		err = errors.Join(err, forgetImportedPool(p))
@@ -234,7 +239,7 @@ func (p *Pool) Close() error {
 }
 
 func (p *Pool) close() (err error) {
-	if p == nil || p.device == nil || !p.life.close() {
+	if p == nil || p.device == nil || !p.refs.Close() {
 		return nil
 	}
 	for _, c := range p.openCaches() {
@@ -245,7 +250,7 @@ func (p *Pool) close() (err error) {
 
 // Handle returns the driver's handle, or 0 once the pool is closed.
 func (p *Pool) Handle() cuda.MemoryPool {
-	if p == nil || p.life.closed() {
+	if p == nil || p.refs.Closed() {
 		return 0
 	}
 	return p.handle

@@ -14,10 +14,11 @@ func (p *Pool) Allocate(s *Stream, size uint64) (Allocation, error) {
 	if err := p.use(); err != nil {
 		return Allocation{}, err
 	}
-	a, err := p.allocate(s, size)
-	if err != nil && errors.Is(err, cuda.ErrOutOfMemory) && len(p.openCaches()) > 0 {
+	warn(p.adaptToStreams())
+	a, err := p.allocate(s, size, p.searchesFor(size))
+	if err != nil && errors.Is(err, cuda.ErrOutOfMemory) && (len(p.openCaches()) > 0 || p.selective.Load()) {
 		warn(p.flushCaches())
-		a, err = p.allocate(s, size)
+		a, err = p.allocate(s, size, p.selective.Load())
 	}
 	if a.Free == nil {
 		p.drop()
@@ -25,7 +26,13 @@ func (p *Pool) Allocate(s *Stream, size uint64) (Allocation, error) {
 	return a, err
 }
 
-func (p *Pool) allocate(s *Stream, size uint64) (Allocation, error) {
+func (p *Pool) allocate(s *Stream, size uint64, search bool) (Allocation, error) {
+	if search {
+		if err := p.beginSearch(); err != nil {
+			return Allocation{}, err
+		}
+		defer p.endSearch()
+	}
 	if err := s.enter(); err != nil {
 		return Allocation{}, err
 	}
@@ -71,25 +78,48 @@ func (p *Pool) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	if s == nil || s.device == nil {
 		return errNil("stream")
 	}
-	s.gate.RLock()
+	s.submitLock.RLock()
 	if s.handle == 0 {
-		s.gate.RUnlock()
+		s.submitLock.RUnlock()
 		return errClosed("stream")
 	}
+	var err error
 	capturing, asked := s.capturing()
-	if capturing {
+	if !capturing {
+		err = s.freeAsync(ptr)
+	}
+	if capturing || err != nil && errors.Is(err, ErrCapturing) {
 		s.postpone(func() error { return p.free(s, ptr, size) })
-		s.gate.RUnlock()
+		s.submitLock.RUnlock()
 		return nil
 	}
-	free := func() error { return cuda.MemFreeAsync(ptr, s.handle) }
-	err := s.call(free)
-	if err != nil {
-		_ = s.device.do(free) // since nothing else will; this also gets past other code's capture
-	}
-	s.gate.RUnlock()
+	s.submitLock.RUnlock()
 	if last := p.release(); err != nil || asked != nil || last != nil {
 		return errors.Join(asked, err, last)
 	}
 	return nil
+}
+
+// freeAsync submits a free, which is made again only if the driver has refused it. The submit lock is held.
+func (s *Stream) freeAsync(ptr cuda.DevicePtr) error {
+	var made bool
+	var result error
+	free := func() error {
+		if !made {
+			result = cuda.MemFreeAsync(ptr, s.handle)
+			made = !refused(result)
+		}
+		return result
+	}
+	err := s.call(free)
+	if !made && !errors.Is(err, ErrCapturing) {
+		_ = relaxed(func() error { return s.call(free) }) // this gets past other code's capture
+	}
+	s.frees.note()
+	return err
+}
+
+// refused reports whether the error of a free shows that it has not taken effect.
+func refused(err error) bool {
+	return err != nil && (errors.Is(err, cuda.ErrInvalidContext) || errors.Is(err, cuda.ErrStreamCaptureUnsupported))
 }

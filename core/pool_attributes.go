@@ -18,7 +18,9 @@ type PoolStats struct {
 type PoolSettings struct {
 	// ReleaseThreshold is how many bytes stay reserved when a stream or an event is waited for.
 	ReleaseThreshold uint64
-	// The cases in which a stream may take memory that was freed on another.
+	// The cases in which a stream may take memory that was freed on another. The last two make the driver search every stream,
+	// so once the device has had more than 32, a pool from [Device.NewPool] applies them only to allocations of 1 MiB or more,
+	// and to any that would otherwise fail.
 	ReuseAfterEvent bool // it has waited for an event that follows the free
 	ReuseWhenDone   bool // the free has happened
 	ReuseByWaiting  bool // the driver makes it wait for the free
@@ -90,6 +92,8 @@ func (p *Pool) Trim(keep uint64) error {
 // Settings returns the pool's settings.
 func (p *Pool) Settings() (settings PoolSettings, err error) {
 	err = p.query(func() (err error) {
+		configuring.Lock()
+		defer configuring.Unlock()
 		settings, err = p.settings()
 		return err
 	})
@@ -104,6 +108,7 @@ func (s *PoolSettings) policies() map[cuda.MemPoolAttribute]*bool {
 	}
 }
 
+// settings is called with configuring held, as apply is.
 func (p *Pool) settings() (s PoolSettings, err error) {
 	for attribute, policy := range s.policies() {
 		value, err := p.get(attribute)
@@ -112,26 +117,47 @@ func (p *Pool) settings() (s PoolSettings, err error) {
 		}
 		*policy = value != 0
 	}
+	if p.selective.Load() {
+		s.ReuseWhenDone, s.ReuseByWaiting = p.reuse.whenDone, p.reuse.byWaiting
+	}
 	s.ReleaseThreshold, err = p.get(cuda.MemPoolAttrReleaseThreshold)
 	return s, err
 }
 
 // Configure changes the pool's settings: change gets the current ones to edit. If it fails they stay as they were.
+// Calls for one pool take turns, so change must not configure it itself.
 func (p *Pool) Configure(change func(*PoolSettings)) error {
 	if change == nil {
 		return errNil("function")
 	}
-	settings, err := p.Settings()
+	if err := p.use(); err != nil {
+		return err
+	}
+	defer p.drop()
+	turn, _ := editing.LoadOrStore(p.handle, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+	given, err := p.Settings()
 	if err != nil {
 		return err
 	}
-	change(&settings)
+	edited := given
+	change(&edited)
+	for _, s := range p.device.allStreams() {
+		defer s.frees.note() // so that the next wait applies a lower threshold
+	}
 	return p.query(func() error {
 		configuring.Lock()
 		defer configuring.Unlock()
 		old, err := p.settings() // again, since another borrower may have left meanwhile
 		if err != nil {
 			return err
+		}
+		settings := PoolSettings{
+			ReleaseThreshold: merge(old.ReleaseThreshold, given.ReleaseThreshold, edited.ReleaseThreshold),
+			ReuseAfterEvent:  merge(old.ReuseAfterEvent, given.ReuseAfterEvent, edited.ReuseAfterEvent),
+			ReuseWhenDone:    merge(old.ReuseWhenDone, given.ReuseWhenDone, edited.ReuseWhenDone),
+			ReuseByWaiting:   merge(old.ReuseByWaiting, given.ReuseByWaiting, edited.ReuseByWaiting),
 		}
 		if p.origin == borrowed {
 			if loans[p.handle] == nil {
@@ -145,6 +171,17 @@ func (p *Pool) Configure(change func(*PoolSettings)) error {
 		return nil
 	})
 }
+
+// merge returns a setting as it was edited, or as it is now if it was left alone.
+func merge[T comparable](now, given, edited T) T {
+	if edited == given {
+		return now
+	}
+	return edited
+}
+
+// editing has a *sync.Mutex for each cuda.MemoryPool, which is held for all of a Configure. Several Pools may share a handle.
+var editing sync.Map
 
 // loan is a borrowed pool whose settings have been changed. Its borrowers share it, since one that came later finds
 // the settings of an earlier one.
@@ -170,20 +207,29 @@ func (p *Pool) restoreSettings() error {
 		return nil
 	}
 	delete(loans, p.handle)
-	return p.device.dispose(func() error { return p.apply(l.found) })
+	return twice(func() error { return p.device.do(func() error { return p.apply(l.found) }) })
 }
 
 func (p *Pool) apply(s PoolSettings) error {
-	for attribute, policy := range s.policies() {
-		var value uint64
-		if *policy {
-			value = 1
-		}
-		if err := cuda.MemPoolSetAttribute(p.handle, attribute, value); err != nil {
+	policies := s.policies()
+	if p.selective.Load() {
+		p.reuse.whenDone, p.reuse.byWaiting = s.ReuseWhenDone, s.ReuseByWaiting
+		s.ReuseWhenDone, s.ReuseByWaiting = p.reuse.policies()
+	}
+	for attribute, policy := range policies {
+		if err := p.setPolicy(attribute, *policy); err != nil {
 			return err
 		}
 	}
 	return cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrReleaseThreshold, s.ReleaseThreshold)
+}
+
+func (p *Pool) setPolicy(attribute cuda.MemPoolAttribute, on bool) error {
+	var value uint64
+	if on {
+		value = 1
+	}
+	return cuda.MemPoolSetAttribute(p.handle, attribute, value)
 }
 
 // poolKind asks a driver of CUDA 13.2 or later what memory a pool has.

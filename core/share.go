@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/wire"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -71,26 +72,26 @@ func (p *Pool) Export() (Descriptor, *os.File, error) {
 	}); err != nil {
 		return Descriptor{}, nil, err
 	}
-	return p.descriptor(sharedPool), os.NewFile(uintptr(fd), "CUDA memory pool"), nil
+	return p.descriptor(wire.Pool), os.NewFile(uintptr(fd), "CUDA memory pool"), nil
 }
 
-func (p *Pool) descriptor(object sharedObject) Descriptor {
+func (p *Pool) descriptor(object wire.Object) Descriptor {
 	d := newDescriptor(object, p.device)
-	d.fields.Kind, d.fields.Pool = p.kind, p.id
+	d.fields.Kind, d.fields.Pool = uint8(p.kind), p.id
 	return d
 }
 
 // ImportPool opens a pool that another process exported, so that its buffers can be given to [Import]. It cannot allocate.
 // The caller still owns file, and may close it at once.
 func (d *Device) ImportPool(descriptor Descriptor, file *os.File) (*Pool, error) {
-	if err := descriptor.expect(sharedPool, d); err != nil {
+	if err := descriptor.expect(wire.Pool, d); err != nil {
 		return nil, err
 	}
 	raw, err := file.SyscallConn()
 	if err != nil {
 		return nil, errNil("pool's file")
 	}
-	return d.openPool(descriptor.fields.Kind, imported, func(p *Pool) (err error) {
+	return d.openPool(MemoryKind(descriptor.fields.Kind), imported, func(p *Pool) (err error) {
 		if err := d.supportsSharing(); err != nil {
 			return err
 		}
@@ -122,7 +123,7 @@ func (b Buffer[T]) Export() (Descriptor, error) {
 	if p == nil || !p.shared() || p.origin != owned {
 		return Descriptor{}, errorf(ErrArgument, "only a buffer from a pool that this process made with PoolOptions.Shared can be exported")
 	}
-	descriptor := p.descriptor(sharedBuffer)
+	descriptor := p.descriptor(wire.Buffer)
 	if b.r.size == 0 {
 		return descriptor, nil
 	}
@@ -151,7 +152,7 @@ func Import[T any](p *Pool, s *Stream, descriptor Descriptor) (Buffer[T], error)
 	}
 	defer p.drop()
 	f := descriptor.fields
-	if err := descriptor.expect(sharedBuffer, p.device); err != nil {
+	if err := descriptor.expect(wire.Buffer, p.device); err != nil {
 		return Buffer[T]{}, err
 	}
 	if p.origin != imported || p.id != f.Pool {
@@ -164,7 +165,7 @@ func Import[T any](p *Pool, s *Stream, descriptor Descriptor) (Buffer[T], error)
 	return Buffer[T]{r: r}, err
 }
 
-func (p *Pool) importPointer(s *Stream, f *descriptorFields) (Allocation, error) {
+func (p *Pool) importPointer(s *Stream, f *wire.Descriptor) (Allocation, error) {
 	d := p.device
 	if !d.is(s.device) {
 		return Allocation{}, errorf(ErrMismatch, "the pool is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
@@ -187,7 +188,7 @@ func (p *Pool) importPointer(s *Stream, f *descriptorFields) (Allocation, error)
 	if _, err := d.inspectRange(base, f.Offset, f.Size); err != nil {
 		return Allocation{}, errors.Join(err, unmap())
 	}
-	p.life.retain()
+	p.refs.Retain()
 	return Allocation{Ptr: ptr, Kind: p.kind, pool: p, Free: func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
 		return errors.Join(s.freeAfter(unmap), p.release())
 	}}, nil
@@ -222,7 +223,7 @@ func (e *Event) Export() (Descriptor, error) {
 	if err != nil {
 		return Descriptor{}, err
 	}
-	descriptor := newDescriptor(sharedEvent, e.device)
+	descriptor := newDescriptor(wire.Event, e.device)
 	descriptor.fields.Payload = handle.Data
 	return descriptor, nil
 }
@@ -230,7 +231,7 @@ func (e *Event) Export() (Descriptor, error) {
 // ImportEvent opens an event that another process exported. Either process may record it, and wait for it.
 // A stream may wait for ever for the work of a process that has died. Where that matters, use [Event.Sync] with a deadline.
 func (d *Device) ImportEvent(descriptor Descriptor) (*Event, error) {
-	if err := descriptor.expect(sharedEvent, d); err != nil {
+	if err := descriptor.expect(wire.Event, d); err != nil {
 		return nil, err
 	}
 	return d.openEvent(EventOptions{Shared: true}, func() (cuda.Event, error) {

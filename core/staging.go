@@ -1,133 +1,97 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/pending"
+	"github.com/cudagen/cudagen/core/internal/pinned"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// The driver copies pageable memory through a pinned buffer of its own, on one thread. Staging does the same on several.
-// docs/performance.md has the measurements behind these figures.
+// A device's pinned memory for transfers is in two shares, so that nothing which stalls can keep a transfer from getting some.
 const (
-	chunkSize = 1 << 20 // each copy costs the device 7 µs besides its bytes, and larger ones gain nothing
-	maxLanes  = 12
-	minLanes  = 2 // one is no faster than the driver
+	queuedShare = 8 << 20  // may wait behind unfinished work, or be lent to a user's reader or writer
+	movingShare = 16 << 20 // is held only while its bytes move
 )
 
-// stageFrom is the size from which staging beats the direct call, in spite of the time that threads take to wake.
-func stageFrom(way direction) uint64 {
-	if way == up {
-		return 12 << 20
-	}
-	return 6 << 20
-}
-
-// staging is a device's pinned memory for transfers: at most maxLanes lanes, made when they are first needed.
+// staging is what a device needs to copy Go memory. The driver's own copy of it would hold up every other call in the process.
 type staging struct {
-	mu   sync.Mutex
-	idle []*lane
-	made int
+	queued, moving *pinned.Arena
+	unwatched      pending.Queue[flight] // of queued chunks whose transfer has returned
+
+	mu      sync.Mutex     // guards streams
+	streams [2]cuda.Stream // for each direction, one that has nothing but the copies of moving chunks
 }
 
-// lane is what one worker of a transfer uses.
-type lane struct{ chunks [2]chunk }
-
-type chunk struct {
-	memory []byte
-	event  cuda.Event
-	busy   bool // the event follows a copy that nobody has waited for
+// flight is a copy to or from a chunk, which is neither reused nor freed until the marker is reached.
+type flight struct {
+	chunk  pinned.Chunk
+	marker *marker
 }
 
-// take returns up to n lanes. It never waits for one, since a transfer on a stalled stream could hold them all.
-func (s *staging) take(d *Device, n int) ([]*lane, error) {
-	s.mu.Lock()
-	from := max(len(s.idle)-n, 0)
-	lanes := append([]*lane(nil), s.idle[from:]...)
-	s.idle = s.idle[:from]
-	toMake := min(n-len(lanes), maxLanes-s.made)
-	s.made += toMake
-	s.mu.Unlock()
+func (f flight) Done() bool { return f.marker.reached() }
 
-	for ; toMake > 0; toMake-- {
-		l, err := newLane(d)
-		if err == nil {
-			lanes = append(lanes, l)
-			continue
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.made -= toMake; errors.Is(err, cuda.ErrOutOfMemory) {
-			break // with no pinned memory to spare, the transfer makes do
-		}
-		s.idle = append(s.idle, lanes...)
+func (f flight) Release() {
+	f.chunk.Put()
+	f.marker.drop()
+}
+
+// newFlight takes over a chunk.
+func (d *Device) newFlight(chunk pinned.Chunk) (flight, error) {
+	m, err := d.newMarker()
+	if err != nil {
+		chunk.Put()
+	}
+	return flight{chunk, m}, err
+}
+
+// land releases a flight once it has ended. If that cannot be learnt in two tries, the context is ruined and nothing runs in it.
+func (f flight) land() error {
+	defer f.Release()
+	return twice(func() error { return f.marker.park(context.Background()) })
+}
+
+func (d *Device) pinSlab() ([]byte, error) {
+	memory, err := create(d, func() (unsafe.Pointer, error) { return cuda.MemHostAlloc(pinned.SlabSize, 0) })
+	switch {
+	case errors.Is(err, cuda.ErrOutOfMemory):
+		return nil, nil
+	case err != nil:
 		return nil, err
 	}
-	return lanes, nil
+	return unsafe.Slice((*byte)(memory), pinned.SlabSize), nil
 }
 
-// put takes back lanes that the device has done with.
-func (s *staging) put(lanes ...*lane) {
-	for _, l := range lanes {
-		l.chunks[0].busy, l.chunks[1].busy = false, false
+// takeQueued returns a chunk of the queued share, or pinned.ErrNone.
+func (t *staging) takeQueued(ctx context.Context, size int) (pinned.Chunk, error) {
+	t.unwatched.Sweep()
+	return t.queued.TryTake(ctx, size)
+}
+
+func (t *staging) stream(d *Device, way direction) (_ cuda.Stream, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.streams[way] == 0 {
+		t.streams[way], err = d.createStream(0)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.idle = append(s.idle, lanes...)
+	return t.streams[way], err
 }
 
-// close frees the lanes of a device that has no holder left, so that all are idle.
-func (s *staging) close(d *Device) (err error) {
-	for _, l := range s.idle {
-		err = errors.Join(err, l.free(d))
+// close is for a device that has no holder left.
+func (t *staging) close(d *Device) (err error) {
+	for _, f := range t.unwatched.Drain() {
+		err = errors.Join(err, f.land())
 	}
-	s.idle = nil
-	return err
-}
-
-func newLane(d *Device) (*lane, error) {
-	l := new(lane)
-	err := d.do(func() error {
-		memory, err := cuda.MemHostAlloc(2*chunkSize, 0)
-		for i := 0; i < len(l.chunks) && err == nil; i++ {
-			l.chunks[i].memory = unsafe.Slice((*byte)(unsafe.Add(memory, i*chunkSize)), chunkSize)
-			l.chunks[i].event, err = cuda.EventCreate(cuda.EventDisableTiming)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, errors.Join(err, l.free(d))
-	}
-	return l, nil
-}
-
-func (l *lane) free(d *Device) (err error) {
-	for _, c := range l.chunks {
-		if c.event != 0 {
-			err = errors.Join(err, d.dispose(func() error { return cuda.EventDestroy(c.event) }))
+	for _, stream := range t.streams {
+		if stream != 0 {
+			err = errors.Join(err, d.dispose(func() error { return cuda.StreamDestroy(stream) }))
 		}
 	}
-	if memory := l.chunks[0].memory; memory != nil {
-		err = errors.Join(err, d.dispose(func() error { return cuda.MemFreeHost(unsafe.Pointer(&memory[0])) }))
+	for _, slab := range append(t.queued.Slabs(), t.moving.Slabs()...) {
+		err = errors.Join(err, d.dispose(func() error { return cuda.MemFreeHost(unsafe.Pointer(&slab[0])) }))
 	}
 	return err
-}
-
-// submit starts a copy between the chunk and the device. The context is current, and the stream's gate is held.
-func (c *chunk) submit(s *Stream, ptr cuda.DevicePtr, size int, way direction) error {
-	if err := s.copyHost(ptr, c.memory[:size], way); err != nil {
-		return err
-	}
-	c.busy = true
-	return cuda.EventRecord(c.event, s.handle)
-}
-
-// wait blocks until the chunk's copy is done. The context is current.
-func (c *chunk) wait() error {
-	if !c.busy {
-		return nil
-	}
-	c.busy = false
-	return cuda.EventSynchronize(c.event)
 }

@@ -6,29 +6,36 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Stream is a queue of work on a device. Work on one stream runs in order, and work on two may overlap.
 type Stream struct {
-	life    life
-	device  *Device
-	legacy  bool
-	foreign bool
-	exposed atomic.Bool  // other code has the handle, and may have begun a capture with it
-	freeing atomic.Int32 // how many calls of a resource's Free have been given it
+	refs     refcount.Count
+	device   *Device
+	legacy   bool
+	foreign  bool
+	blocking bool         // it synchronizes with the default stream
+	exposed  atomic.Bool  // other code has the handle, and may have begun a capture with it
+	freeing  atomic.Int32 // how many calls of a resource's Free have been given it
+	working  atomic.Int32 // how many calls of Do are using it; raised with the submit lock held
 
-	gate     gate
-	handle   cuda.Stream // 0 once destroyed
-	borrowed bool
-	capture  atomic.Pointer[capture]
+	submitLock    submitLock  // guards the next four, of which capture may also be read without it
+	handle        cuda.Stream // 0 once destroyed
+	borrowed      bool
+	capture       atomic.Pointer[capture]
+	beforeCapture *marker
 
-	stock stock
+	frees  unsyncedFrees
+	allocs allocCache
 
-	mu        sync.Mutex
-	fence     cuda.Event // see mark
+	history  *outcome.History      // the work before its end that may yet fail
+	panicked atomic.Pointer[error] // a host function
+
+	mu        sync.Mutex // guards postponed
 	postponed []func() error
-	failure   error // of a host function
 
 	_ [64]byte // keeps the next stream's counters off this one's cache line
 }
@@ -53,7 +60,9 @@ func (d *Device) NewStream(options *StreamOptions) (*Stream, error) {
 		d.drop()
 		return nil, err
 	}
-	return &Stream{device: d, handle: handle}, nil
+	s := &Stream{device: d, handle: handle, history: new(outcome.History)}
+	d.streams.add(s)
+	return s, nil
 }
 
 func (d *Device) createStream(priority int32) (cuda.Stream, error) {
@@ -68,14 +77,6 @@ func (d *Device) StreamPriorityRange() (least, greatest int, err error) {
 		return err
 	})
 	return least, greatest, err
-}
-
-// DefaultStream returns the device's legacy default stream, which is closed with the device. It cannot be captured.
-func (d *Device) DefaultStream() *Stream {
-	if d == nil {
-		return nil
-	}
-	return d.legacy
 }
 
 // WrapStream borrows a stream that other code made in the device's primary context.
@@ -95,12 +96,20 @@ func (d *Device) WrapStream(handle cuda.Stream) (*Stream, error) {
 	if err == nil && context != d.context {
 		err = errorf(ErrMismatch, "stream %#x is not in the primary context of device %d", uintptr(handle), d.info.Ordinal)
 	}
+	var flags cuda.StreamFlags
+	if err == nil {
+		flags, err = create(d, func() (cuda.StreamFlags, error) { return cuda.StreamGetFlags(handle) })
+	}
 	if err != nil {
 		d.drop()
 		return nil, err
 	}
-	s := &Stream{device: d, handle: handle, foreign: true, borrowed: true}
+	s := &Stream{device: d, handle: handle, foreign: true, borrowed: true, history: new(outcome.History)}
+	if s.blocking = flags&cuda.StreamNonBlocking == 0; s.blocking {
+		s.history = d.legacy.history // each follows the other's work
+	}
 	s.exposed.Store(true)
+	d.streams.add(s)
 	return s, nil
 }
 
@@ -113,20 +122,24 @@ func (s *Stream) Device() *Device {
 }
 
 // Handle returns the driver's handle, for a library such as cuBLAS, or 0 once the stream is closed, except to [Allocation.Free].
-// Declare the buffers that such work uses with [Buffer.UseOn]. Do not begin a capture with it if the stream is used with a [Cache].
+// [Stream.Do] is the better way to submit such work; otherwise declare its buffers with [Buffer.UseOn].
+// Do not begin a capture with it if the stream is used with a [Cache].
 //
 // From then on, each allocation and free from a [Pool] first asks the driver whether other code is capturing the stream.
 func (s *Stream) Handle() cuda.Stream {
 	if s == nil {
 		return 0
 	}
-	s.gate.RLock()
-	defer s.gate.RUnlock()
-	if s.life.closed() && s.freeing.Load() == 0 {
+	s.submitLock.RLock()
+	defer s.submitLock.RUnlock()
+	if s.refs.Closed() && s.freeing.Load() == 0 {
 		return 0
 	}
 	if !s.exposed.Load() {
 		s.exposed.Store(true)
+	}
+	if s.legacy {
+		s.device.streams.usesDefault.Store(true)
 	}
 	return s.handle
 }
@@ -152,7 +165,10 @@ func (s *Stream) Close() error {
 
 func (s *Stream) close() error {
 	var err error
-	if s.exposed.Load() && s.enter() == nil {
+	if s.foreign && s.working.Load() > 0 {
+		return errorf(ErrArgument, "a call of Do is still using the wrapped stream's handle")
+	}
+	if s.exposed.Load() && !s.legacy && s.enter() == nil {
 		var outside bool
 		outside, err = s.capturedOutside()
 		s.leave()
@@ -160,11 +176,11 @@ func (s *Stream) close() error {
 			return errorf(ErrCapturing, "end the capture that was begun with the stream's handle before closing it")
 		}
 	}
-	if !s.life.close() {
+	if !s.refs.Close() {
 		return nil
 	}
-	err = errors.Join(err, s.resume(), s.closeStock())
-	if s.foreign && s.life.state.Load() > closedBit+oneHolder {
+	err = errors.Join(err, s.resume(), s.closeAllocCache())
+	if s.foreign && s.refs.Holders() > 1 {
 		err = errors.Join(err, twice(s.replaceHandle))
 	}
 	return errors.Join(err, s.release())
@@ -172,20 +188,21 @@ func (s *Stream) close() error {
 
 // replaceHandle moves a borrowed stream that still has holders to a stream of our own, which follows the old one.
 func (s *Stream) replaceHandle() error {
-	s.gate.Lock()
-	defer s.gate.Unlock()
+	s.submitLock.Lock()
+	defer s.submitLock.Unlock()
 	if !s.borrowed || s.capture.Load() != nil {
 		return nil // a capture does it as it ends
 	}
-	fence, err := s.recordFence()
+	end, err := s.recordNew()
 	if err != nil {
 		return err
 	}
+	defer end.drop()
 	handle, err := s.device.createStream(0)
 	if err != nil {
 		return err
 	}
-	if err := s.device.do(func() error { return cuda.StreamWaitEvent(handle, fence, 0) }); err != nil {
+	if err := s.device.do(func() error { return cuda.StreamWaitEvent(handle, end.event, 0) }); err != nil {
 		return errors.Join(err, s.device.dispose(func() error { return cuda.StreamDestroy(handle) }))
 	}
 	s.handle, s.borrowed = handle, false
@@ -197,14 +214,14 @@ func (s *Stream) use() error {
 	if s == nil || s.device == nil {
 		return errNil("stream")
 	}
-	if !s.life.use() {
+	if !s.refs.Use() {
 		return errClosed("stream")
 	}
 	return nil
 }
 
 func (s *Stream) release() error {
-	if !s.life.release() {
+	if !s.refs.Release() {
 		return nil
 	}
 	return s.destroy()
@@ -213,15 +230,24 @@ func (s *Stream) release() error {
 func (s *Stream) drop() { warn(s.release()) }
 
 func (s *Stream) destroy() (err error) {
-	s.gate.Lock()
+	d := s.device
+	s.submitLock.Lock()
+	if !s.legacy { // which is destroyed once the device is closed, and cannot be waited for any more
+		err = twice(func() error {
+			end, err := s.recordNew()
+			if err == nil {
+				d.streams.closed.Add(streamEnd{end})
+			}
+			return err
+		})
+	}
 	handle := s.handle
 	s.handle = 0
-	s.gate.Unlock()
-	if s.fence != 0 {
-		err = s.device.dispose(func() error { return cuda.EventDestroy(s.fence) })
-	}
+	s.submitLock.Unlock()
+	d.streams.remove(s)
 	if !s.legacy && !s.borrowed {
-		err = errors.Join(err, s.device.dispose(func() error { return cuda.StreamDestroy(handle) }))
+		err = errors.Join(err, d.dispose(func() error { return cuda.StreamDestroy(handle) }))
 	}
-	return errors.Join(err, s.device.release())
+	d.streams.closed.Sweep()
+	return errors.Join(err, d.release())
 }

@@ -2,9 +2,43 @@ package core
 
 import (
 	"errors"
+	"sync"
 
+	"github.com/cudagen/cudagen/core/internal/userset"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
+
+// submitLock is held for reading around each submission, and for writing to change the stream's handle or capture. So nothing is
+// submitted on one side of a capture's start and recorded on the other. It is never held during a wait, or while a holder is released.
+type submitLock struct {
+	sync.RWMutex
+	solo  sync.Mutex // is as good as holding it for reading, and also gives the use of quick
+	quick quickFrame
+}
+
+func (l *submitLock) Lock() {
+	l.RWMutex.Lock()
+	l.solo.Lock()
+}
+
+func (l *submitLock) Unlock() {
+	l.solo.Unlock()
+	l.RWMutex.Unlock()
+}
+
+// finished reports whether the stream is closed, and no more work of a caller's can reach it.
+func (s *Stream) finished() bool {
+	l := &s.submitLock
+	if !s.refs.Closed() || !l.TryLock() {
+		return false
+	}
+	defer l.RWMutex.Unlock()
+	if !l.solo.TryLock() {
+		return false
+	}
+	defer l.solo.Unlock()
+	return s.working.Load() == 0
+}
 
 // enter opens the stream for one submission that uses blocks, which the caller holds. leave must follow, unless it fails.
 // A block that is new to the stream, or that a launch has allocated anew, is ordered first. During a capture the graph takes hold of each.
@@ -13,68 +47,84 @@ func (s *Stream) enter(blocks ...*block) error {
 		return errNil("stream")
 	}
 	for {
-		s.gate.RLock()
-		if s.life.closed() {
-			s.gate.RUnlock()
+		s.submitLock.RLock()
+		if s.refs.Closed() {
+			s.submitLock.RUnlock()
 			return errClosed("stream")
 		}
 		c := s.capture.Load()
-		var stranger, early *block
+		ready := true
 		for _, b := range blocks {
 			if c != nil && b.capture != c {
 				c.keep(b)
-				continue
-			}
-			if b.home != s && !b.knows(s) {
-				stranger = b
-				break
-			}
-			if b.capture != nil && c == nil && !b.followsLaunch(s) {
-				early = b
+			} else if b.allocStream != s && !b.knows(s) || b.capture != nil && c == nil && !b.followsLaunch(s) {
+				ready = false
 				break
 			}
 		}
-		if stranger == nil && early == nil {
+		if ready {
 			return nil
 		}
-		s.gate.RUnlock()
-		var err error
-		if stranger != nil {
-			err = stranger.introduce(s, c)
-		} else {
-			err = early.followLaunch(s)
-		}
-		if err != nil && s.capture.Load() == c {
+		s.submitLock.RUnlock()
+		if err := s.orderBlocks(blocks, c); err != nil && s.capture.Load() == c {
 			return err
 		}
 	}
 }
 
-func (s *Stream) leave() { s.gate.RUnlock() }
+// orderBlocks makes the stream wait until blocks exist, and a user of each. Their memory may have been other buffers' until a point
+// in the stream that allocated them, which is waited for once.
+func (s *Stream) orderBlocks(blocks []*block, within *capture) error {
+	if err := s.use(); err != nil {
+		return err
+	}
+	defer s.drop()
+	var followed userset.Set[*Stream]
+	for _, b := range blocks {
+		if within != nil && b.capture != within {
+			continue
+		}
+		if unordered := b.allocStream != s && !b.knows(s); unordered {
+			if followed.Add(b.allocStream) {
+				if err := s.follow(b.allocStream, within); err != nil {
+					return err
+				}
+			}
+			b.addUser(s)
+		}
+		if b.capture != nil && within == nil && !b.followsLaunch(s) {
+			if err := b.followLaunch(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
 
-// call makes a driver call that takes the stream. Most need no current context in practice, so one is bound only if the driver
-// objects, or if a failure would ruin a capture. The legacy stream means the current context's, so there it always is.
+func (s *Stream) leave() { s.submitLock.RUnlock() }
+
+// call makes a driver call that takes the stream. During a capture the context is always bound, since a failure would ruin it.
 func (s *Stream) call(f func() error) error {
-	if !s.legacy && s.capture.Load() == nil {
-		err := f()
-		if err == nil {
-			return nil
-		}
-		if done, err := settled(err); done {
-			return err
-		}
+	defer s.device.callers.Leave(s.device.callers.Enter())
+	switch {
+	case s.legacy:
+		return s.callDefault(f)
+	case s.capture.Load() != nil:
+		return s.device.bind(f)
 	}
-	return s.device.bind(f)
+	return s.device.call(f)
 }
 
-// settled reports whether the error of a call that was made with no context is the answer. Without one, the driver calls
-// a copy across two mappings of virtual memory an invalid value.
-func settled(err error) (bool, error) {
-	err = explain(err)
-	if errors.Is(err, cuda.ErrInvalidContext) || errors.Is(err, cuda.ErrInvalidHandle) || errors.Is(err, cuda.ErrInvalidValue) {
-		return false, nil
+// outsideCapture runs f with the submit lock held, unless the stream is being captured.
+func (s *Stream) outsideCapture(why string, f func() error, blocks ...*block) error {
+	if err := s.enter(blocks...); err != nil {
+		return err
 	}
-	return true, err
+	defer s.leave()
+	if err := s.refuseCapture(why); err != nil {
+		return err
+	}
+	return f()
 }
 
 // submit is enter, call and leave, for work on at most one buffer.
@@ -93,7 +143,7 @@ func (s *Stream) submit(r region, f func() error) error {
 	return s.call(f)
 }
 
-// capturedOutside reports whether other code is capturing the stream. The gate is held.
+// capturedOutside reports whether other code is capturing the stream. The submit lock is held.
 func (s *Stream) capturedOutside() (bool, error) {
 	if !s.exposed.Load() || s.capture.Load() != nil {
 		return false, nil
@@ -103,13 +153,13 @@ func (s *Stream) capturedOutside() (bool, error) {
 		status, err = cuda.StreamIsCapturing(s.handle)
 		return err
 	})
-	if errors.Is(err, cuda.ErrStreamCaptureImplicit) {
+	if errors.Is(err, ErrCapturing) {
 		return true, nil
 	}
 	return status != cuda.StreamCaptureStatusNone, err
 }
 
-// capturing reports whether anyone is capturing the stream. The gate is held.
+// capturing reports whether anyone is capturing the stream. The submit lock is held.
 func (s *Stream) capturing() (bool, error) {
 	if s.capture.Load() != nil {
 		return true, nil
@@ -117,7 +167,7 @@ func (s *Stream) capturing() (bool, error) {
 	return s.capturedOutside()
 }
 
-// refuseCapture returns an error if anyone is capturing the stream. The gate is held.
+// refuseCapture returns an error if anyone is capturing the stream. The submit lock is held.
 func (s *Stream) refuseCapture(why string) error {
 	capturing, err := s.capturing()
 	if capturing {
@@ -126,18 +176,18 @@ func (s *Stream) refuseCapture(why string) error {
 	return err
 }
 
-// postpone arranges for f to run when the stream's capture has ended. The gate is held, and so is the stream.
+// postpone arranges for f to run when the stream's capture has ended. The submit lock is held, and so is the stream.
 func (s *Stream) postpone(f func() error) {
-	s.life.retain()
+	s.refs.Retain()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.postponed = append(s.postponed, f)
 }
 
-// postponeIfCapturing is postpone for a caller that does not hold the gate. It reports whether there is a capture.
+// postponeIfCapturing is postpone for a caller that does not hold the submit lock. It reports whether there is a capture.
 func (s *Stream) postponeIfCapturing(f func() error) (bool, error) {
-	s.gate.RLock()
-	defer s.gate.RUnlock()
+	s.submitLock.RLock()
+	defer s.submitLock.RUnlock()
 	capturing, err := s.capturing()
 	if capturing {
 		s.postpone(f)

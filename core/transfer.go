@@ -1,47 +1,69 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"runtime"
-	"sync"
-	"sync/atomic"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/pinned"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // direction is which way a transfer between Go memory and a buffer goes.
-type direction bool
+type direction uint8
 
 const (
-	up   direction = true
-	down direction = false
+	up direction = iota
+	down
 )
 
-const whyNoTransfer = "a graph cannot keep Go memory; copy to or from a pinned buffer instead"
+const (
+	whyNoTransfer = "a graph cannot keep Go memory; copy to or from a pinned buffer instead"
+
+	queuedPiece     = 256 << 10 // the most that one chunk carries behind a stream's work, and so the largest such download
+	maxQueuedUpload = 1 << 20
+)
 
 // Upload copies a slice of the buffer's length to the buffer, in the order of the stream. It returns once src may be changed,
-// which may mean waiting for earlier work. A large slice is staged through pinned memory on several goroutines.
+// which may mean waiting for earlier work. The bytes pass through pinned memory, those of a large slice on several goroutines.
 // To return at once, or during a capture, copy from a pinned buffer.
-func (b Buffer[T]) Upload(s *Stream, src []T) error { return b.transfer(s, src, up) }
+func (b Buffer[T]) Upload(s *Stream, src []T) error {
+	return b.transfer(context.Background(), s, src, up)
+}
 
 // Download copies the buffer to a slice of its length, in the order of the stream, and returns once dst is filled.
 // It is staged, and refused during a capture, as [Buffer.Upload] is.
-func (b Buffer[T]) Download(s *Stream, dst []T) error { return b.transfer(s, dst, down) }
+func (b Buffer[T]) Download(s *Stream, dst []T) error {
+	return b.transfer(context.Background(), s, dst, down)
+}
 
-func (b Buffer[T]) transfer(s *Stream, host []T, way direction) error {
+// UploadContext is [Buffer.Upload] that also returns when ctx is done. The buffer's contents are then undefined, and src is not read again.
+func (b Buffer[T]) UploadContext(ctx context.Context, s *Stream, src []T) error {
+	return b.transfer(ctx, s, src, up)
+}
+
+// DownloadContext is [Buffer.Download] that also returns when ctx is done. dst's contents are then undefined, and it is not written again.
+func (b Buffer[T]) DownloadContext(ctx context.Context, s *Stream, dst []T) error {
+	return b.transfer(ctx, s, dst, down)
+}
+
+func (b Buffer[T]) transfer(ctx context.Context, s *Stream, host []T, way direction) error {
+	if ctx == nil {
+		return errNil("context")
+	}
 	if err := b.r.check(); err != nil {
 		return err
 	}
 	if len(host) != b.Len() {
 		return errorf(ErrMismatch, "the slice has length %d and the buffer %d; use Slice to copy a part", len(host), b.Len())
 	}
-	return s.transfer(b.r, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(host))), b.r.size), way)
+	return errWaiting(ctx, s.transfer(ctx, b.r, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(host))), b.r.size), way))
 }
 
-// blockingWork runs f, which may wait for the stream, with the stream and a region held and the gate open.
-func (s *Stream) blockingWork(r region, f func() error) error {
-	if err := s.use(); err != nil { // so that Close does not wait for the gate
+// holding runs a transfer, unless it is empty, with the stream and a region held.
+func (s *Stream) holding(r region, transfer func() error) error {
+	if err := s.use(); err != nil {
 		return err
 	}
 	defer s.drop()
@@ -49,153 +71,100 @@ func (s *Stream) blockingWork(r region, f func() error) error {
 		return err
 	}
 	defer r.block.drop()
-	return s.outsideCapture(whyNoTransfer, f, r.block)
+	if r.size == 0 {
+		return s.outsideCapture(whyNoTransfer, func() error { return nil }, r.block)
+	}
+	return transfer()
 }
 
-func (s *Stream) transfer(r region, host []byte, way direction) error {
-	return s.blockingWork(r, func() error {
-		switch {
-		case r.size == 0:
-			return nil
-		case r.kind == PinnedMemory:
-			err := s.synchronize()
-			if err == nil {
-				move(unsafe.Slice((*byte)(r.hostPointer()), r.size), host, way)
-			}
+// transfer queues a small copy behind the stream's work. Any other, and one that finds no chunk for that, first waits for the stream.
+func (s *Stream) transfer(ctx context.Context, r region, host []byte, way direction) error {
+	return s.holding(r, func() error {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		pageable := true
-		if way == up || r.size >= stageFrom(way) {
-			var err error
-			if pageable, err = s.isPageable(host); err != nil {
+		switch {
+		case r.kind == PinnedMemory:
+		case r.size <= queuedPiece || way == up && r.size <= maxQueuedUpload:
+			for {
+				n := min(r.size, queuedPiece)
+				if err := s.transferQueued(ctx, r, host[:n], way); errors.Is(err, pinned.ErrNone) {
+					break
+				} else if err != nil || n == r.size {
+					return err
+				}
+				r, host = r.sub(n, r.size-n), host[n:]
+			}
+		case ctx.Done() == nil: // a copy of the caller's own memory cannot be called back
+			if info, err := s.device.inspect(cuda.DevicePtr(uintptr(unsafe.Pointer(&host[0])))); err != nil {
 				return err
+			} else if info.memoryType != 0 {
+				return s.transferInPlace(r, host, way)
 			}
 		}
-		if pageable && r.size >= stageFrom(way) {
-			if staged, err := s.staged(r.ptr, host, way); staged || err != nil {
-				return err
-			}
+		if err := s.sync(ctx, whyNoTransfer, r.block); err != nil {
+			return err
 		}
-		err := s.call(func() error { return s.copyHost(r.ptr, host, way) })
-		// The driver has read pageable memory by the time that it returns, unless the device can read that itself.
-		if err == nil && (way == down || !pageable || r.kind != DeviceMemory || s.device.readsHost) {
-			err = twice(s.synchronize)
-		}
-		runtime.KeepAlive(host)
-		return err
+		return s.transferNow(ctx, r, host, way)
 	})
 }
 
-// move copies between Go memory and memory that stands for the buffer's side.
-func move(buffer, host []byte, way direction) {
-	if way == up {
-		copy(buffer, host)
-	} else {
-		copy(host, buffer)
-	}
-}
-
-func (s *Stream) copyHost(ptr cuda.DevicePtr, host []byte, way direction) error {
-	if way == up {
-		return cuda.MemcpyHtoDAsync(ptr, unsafe.Pointer(&host[0]), uint64(len(host)), s.handle)
-	}
-	return cuda.MemcpyDtoHAsync(unsafe.Pointer(&host[0]), ptr, uint64(len(host)), s.handle)
-}
-
-// typeQuery is the arguments of isPageable's call, which would otherwise be allocated each time.
-type typeQuery struct {
-	attributes [1]cuda.PointerAttribute
-	results    [1]unsafe.Pointer
-	memoryType cuda.MemoryType
-}
-
-var typeQueries = sync.Pool{New: func() any {
-	q := &typeQuery{attributes: [1]cuda.PointerAttribute{cuda.PointerAttributeMemoryType}}
-	q.results[0] = unsafe.Pointer(&q.memoryType)
-	return q
-}}
-
-// isPageable reports whether a slice is ordinary memory, and not pinned or managed.
-func (s *Stream) isPageable(host []byte) (bool, error) {
-	q := typeQueries.Get().(*typeQuery)
-	defer typeQueries.Put(q)
-	q.memoryType = 0
-	err := s.call(func() error {
-		return cuda.PointerGetAttributes(q.attributes[:], q.results[:], cuda.DevicePtr(uintptr(unsafe.Pointer(&host[0]))))
-	})
-	return q.memoryType == 0, err
-}
-
-// staged copies through the lanes that are free, a goroutine to each. It reports false if there are too few.
-func (s *Stream) staged(ptr cuda.DevicePtr, host []byte, way direction) (bool, error) {
-	d, piece := s.device, chunkSize
-	if len(host) < 2*maxLanes*chunkSize {
-		piece /= 2 // so that every lane gets some
-	}
-	wanted := min(len(host)/piece/2, runtime.GOMAXPROCS(0))
-	if wanted < minLanes {
-		return false, nil
-	}
-	lanes, err := d.staging.take(d, wanted)
-	if len(lanes) < minLanes {
-		d.staging.put(lanes...)
-		return false, err
-	}
-	job := &stagedCopy{stream: s, ptr: ptr, host: host, way: way, piece: piece}
-	errs := make([]error, len(lanes))
-	var workers sync.WaitGroup
-	for i, l := range lanes[1:] {
-		workers.Go(func() { errs[i+1] = job.work(l) })
-	}
-	errs[0] = job.work(lanes[0])
-	workers.Wait()
-	return true, errors.Join(errs...)
-}
-
-// stagedCopy is a transfer whose pieces are handed out to workers in order.
-type stagedCopy struct {
-	stream *Stream
-	ptr    cuda.DevicePtr
-	host   []byte
-	way    direction
-	piece  int
-	next   atomic.Int64
-}
-
-// work moves pieces through one lane until none is left. While the device copies one chunk, the CPU copies the other.
-func (c *stagedCopy) work(l *lane) error {
-	d := c.stream.device
-	err := d.do(func() error {
-		var arriving [2][]byte // the part of the host's slice that each chunk is being filled for
-		for i, idle := 0, 0; idle < len(l.chunks); i ^= 1 {
-			chunk := &l.chunks[i]
-			if err := chunk.wait(); err != nil {
-				return err
-			}
-			copy(arriving[i], chunk.memory)
-			arriving[i] = nil
-
-			offset := int(c.next.Add(int64(c.piece))) - c.piece
-			if offset >= len(c.host) {
-				idle++
-				continue
-			}
-			part := c.host[offset:min(offset+c.piece, len(c.host))]
-			if c.way == up {
-				copy(chunk.memory, part)
-			} else {
-				arriving[i] = part
-			}
-			if err := chunk.submit(c.stream, c.ptr+cuda.DevicePtr(offset), len(part), c.way); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+// transferQueued copies the start of a region through one chunk, on the stream itself.
+func (s *Stream) transferQueued(ctx context.Context, r region, host []byte, way direction) error {
+	staging := &s.device.staging
+	chunk, err := staging.takeQueued(ctx, len(host))
 	if err != nil {
-		c.next.Store(int64(len(c.host)))
-		_ = twice(c.stream.synchronize) // a chunk may be in use with no event to say so
+		return err
 	}
-	d.staging.put(l)
-	return err
+	f, err := s.device.newFlight(chunk)
+	if err != nil {
+		return err
+	}
+	if way == up {
+		copy(chunk.Bytes, host)
+	}
+	if err = s.submitTransfer(r, chunk.Bytes, way, f.marker); err == nil && way == down {
+		err = f.marker.wait(ctx)
+	}
+	if err != nil || way == up {
+		staging.unwatched.Add(f)
+		return err
+	}
+	copy(host, chunk.Bytes)
+	f.Release()
+	return nil
+}
+
+// transferInPlace copies a slice that is pinned or managed memory already.
+func (s *Stream) transferInPlace(r region, host []byte, way direction) error {
+	defer runtime.KeepAlive(host)
+	m, err := s.device.newMarker()
+	if err != nil {
+		return err
+	}
+	if err = s.submitTransfer(r, host, way, m); err == nil {
+		err = m.wait(context.Background())
+	}
+	if err != nil {
+		return errors.Join(err, flight{marker: m}.land())
+	}
+	m.drop()
+	return nil
+}
+
+// submitTransfer submits a copy and a marker. The marker follows a copy that has failed too, which may run all the same.
+func (s *Stream) submitTransfer(r region, host []byte, way direction, m *marker) error {
+	return s.outsideCapture(whyNoTransfer, func() error {
+		return errors.Join(
+			s.call(func() error { return copyHost(r.ptr, host, way, s.handle) }),
+			twice(func() error { return s.record(m) }),
+		)
+	}, r.block)
+}
+
+func copyHost(ptr cuda.DevicePtr, host []byte, way direction, stream cuda.Stream) error {
+	if way == up {
+		return cuda.MemcpyHtoDAsync(ptr, unsafe.Pointer(&host[0]), uint64(len(host)), stream)
+	}
+	return cuda.MemcpyDtoHAsync(unsafe.Pointer(&host[0]), ptr, uint64(len(host)), stream)
 }

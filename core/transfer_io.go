@@ -1,25 +1,73 @@
 package core
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 )
 
-// UploadFrom fills the buffer with the next [Buffer.Size] bytes of r, and returns how many it has read. They pass through
-// pinned staging memory, so a file of any size needs no copy in Go's heap. If r ends early, the error matches
+// Those of a reader or a writer fill the queued share of the pinned memory, at two pieces to a worker.
+const (
+	streamedPiece = 512 << 10
+	maxReaders    = 8
+)
+
+// UploadFrom fills the buffer with the next [Buffer.Size] bytes of r, once the stream's earlier work is done, and returns how many
+// it has read. They pass through pinned memory, so a file of any size needs no copy in Go's heap. If r ends early, the error matches
 // [io.ErrUnexpectedEOF] and the buffer starts with what there was.
+//
+// A regular [*os.File], an [*io.SectionReader] or a [*bytes.Reader] is read on several goroutines, and left positioned after those bytes.
 func (b Buffer[T]) UploadFrom(s *Stream, r io.Reader) (int64, error) {
 	if r == nil {
 		return 0, errNil("reader")
 	}
-	return s.stream(b.r, up, func(part []byte) (int, error) {
-		n, err := io.ReadFull(countedReader{r}, part)
-		if errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF
-		}
-		return n, err
+	file := asFile(r)
+	if file == nil {
+		return s.stream(b.r, up, 1, func(part []byte, _ uint64) (int, error) { return readFull(r, part) })
+	}
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return 0, err
+	}
+	n, err := s.stream(b.r, up, min(int(b.r.size/bytesPerWorker), maxReaders), func(part []byte, offset uint64) (int, error) {
+		return readFull(io.NewSectionReader(file, start+int64(offset), int64(len(part))), part)
 	})
+	if _, failed := file.Seek(start+n, io.SeekStart); failed != nil {
+		err = errors.Join(err, failed)
+	}
+	return n, err
+}
+
+type seekingReaderAt interface {
+	io.ReaderAt
+	io.Seeker
+}
+
+// asFile returns a reader whose ReadAt is known to give what its Read does, or nil. Having the methods is not enough: a type that
+// embeds a file to hash or decrypt it has them too.
+func asFile(r io.Reader) seekingReaderAt {
+	switch r := r.(type) {
+	case *bytes.Reader:
+		return r
+	case *io.SectionReader:
+		return r
+	case *os.File:
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() >= bytesPerWorker {
+			return r
+		}
+	}
+	return nil
+}
+
+func readFull(r io.Reader, part []byte) (int, error) {
+	n, err := io.ReadFull(countedReader{r}, part)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
 }
 
 // countedReader refuses a count that is too large, which io.ReadFull passes on, and which would become the size of a copy.
@@ -38,7 +86,7 @@ func (b Buffer[T]) DownloadTo(s *Stream, w io.Writer) (int64, error) {
 	if w == nil {
 		return 0, errNil("writer")
 	}
-	return s.stream(b.r, down, func(part []byte) (int, error) {
+	return s.stream(b.r, down, 1, func(part []byte, _ uint64) (int, error) {
 		n, err := w.Write(part)
 		if n < 0 || n > len(part) {
 			return 0, errorf(ErrRange, "the writer claims to have written %d of %d bytes", n, len(part))
@@ -50,94 +98,18 @@ func (b Buffer[T]) DownloadTo(s *Stream, w io.Writer) (int64, error) {
 	})
 }
 
-// pipe moves a region a chunk at a time. The stream's gate is open only while a copy is submitted, never while the
-// user's reader or writer runs.
-type pipe struct {
-	stream *Stream
-	region region
-	way    direction
-	lane   *lane  // nil if none was free
-	spare  []byte // which is then used, with direct copies
-}
-
 // stream passes each piece of a region to exchange, which reads into it or writes from it.
-func (s *Stream) stream(r region, way direction, exchange func([]byte) (int, error)) (done int64, err error) {
-	if err := s.use(); err != nil {
-		return 0, err
-	}
-	defer s.drop()
-	if err := s.blockingWork(r, func() error { return nil }); err != nil || r.size == 0 {
-		return 0, err
-	}
-	p := &pipe{stream: s, region: r, way: way}
-	var lanes []*lane
-	if r.kind != PinnedMemory {
-		if lanes, err = s.device.staging.take(s.device, 1); err != nil {
-			return 0, err
+func (s *Stream) stream(r region, way direction, workers int, exchange func([]byte, uint64) (int, error)) (n int64, err error) {
+	err = s.holding(r, func() error {
+		p := &pipeline{ctx: context.Background(), stream: s, region: r, way: way, piece: streamedPiece, exchange: exchange}
+		if err := s.sync(p.ctx, whyNoTransfer, r.block); err != nil {
+			return err
 		}
-	}
-	if len(lanes) == 0 {
-		p.spare = make([]byte, min(r.size, chunkSize))
-	} else {
-		p.lane = lanes[0]
-		defer func() { // also if exchange panics
-			if failed := twice(s.drain); failed != nil { // as when other code has begun to capture the stream
-				err = errors.Join(err, failed, s.device.do(p.lane.chunks[0].wait), s.device.do(p.lane.chunks[1].wait))
-			}
-			s.device.staging.put(p.lane)
-		}()
-	}
-
-	for piece := 0; uint64(done) < r.size; piece++ {
-		part, err := p.prepare(piece)
-		if err != nil {
-			return done, err
+		moved, err := p.run(workers)
+		if n = int64(moved); err != nil {
+			return fmt.Errorf("core: after %d of %d bytes: %w", n, r.size, err)
 		}
-		n, failed := exchange(part)
-		if done += int64(n); failed != nil {
-			failed = fmt.Errorf("core: after %d of %d bytes: %w", done, r.size, failed)
-		}
-		if way == up && n > 0 {
-			err = p.submit(piece, n)
-		}
-		if err = errors.Join(failed, err); err != nil {
-			return done, err
-		}
-	}
-	return done, nil
-}
-
-func (p *pipe) length(piece int) int {
-	return int(max(min(int64(p.region.size)-int64(piece)*chunkSize, chunkSize), 0))
-}
-
-// prepare returns the memory of a piece: free to be filled, or filled from the device with the next on its way.
-func (p *pipe) prepare(piece int) (_ []byte, err error) {
-	if p.lane == nil {
-		if p.way == down {
-			err = p.submit(piece, p.length(piece))
-		}
-		return p.spare[:p.length(piece)], err
-	}
-	if p.way == down && piece == 0 {
-		err = p.submit(0, p.length(0))
-	}
-	if next := piece + 1; err == nil && p.way == down && p.length(next) > 0 {
-		err = p.submit(next, p.length(next))
-	}
-	chunk := &p.lane.chunks[piece%2]
-	if err == nil {
-		err = p.stream.device.do(chunk.wait)
-	}
-	return chunk.memory[:p.length(piece)], err
-}
-
-func (p *pipe) submit(piece, size int) error {
-	s, r := p.stream, p.region.sub(uint64(piece)*chunkSize, uint64(size))
-	if p.lane == nil {
-		return s.transfer(r, p.spare[:size], p.way)
-	}
-	return s.blockingWork(r, func() error {
-		return s.device.do(func() error { return p.lane.chunks[piece%2].submit(s, r.ptr, size, p.way) })
+		return nil
 	})
+	return n, err
 }

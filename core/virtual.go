@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/cudagen/cudagen/core/internal/mapped"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -17,15 +18,13 @@ type VirtualBuffer[T any] struct {
 
 // addressSpace is a reserved range, and what is mapped at its start.
 type addressSpace struct {
-	device      *Device
-	properties  cuda.MemAllocationProp
-	granularity uint64
-	ptr         cuda.DevicePtr
-	reserved    uint64
+	device     *Device
+	properties cuda.MemAllocationProp
+	ptr        cuda.DevicePtr
+	reserved   uint64
 
-	mu        sync.Mutex
-	committed uint64
-	mappings  []uint64 // the size of each, since the driver unmaps only what was mapped as one
+	mu     sync.Mutex // guards ranges
+	ranges mapped.Ranges
 }
 
 var virtualMemory = feature{"virtual memory", 0, cuda.DeviceAttributeVirtualMemoryManagementSupported, "allocate a larger buffer and copy"}
@@ -43,10 +42,6 @@ func Reserve[T any](s *Stream, capacity int) (*VirtualBuffer[T], error) {
 	return v, nil
 }
 
-func (a *addressSpace) roundUp(size uint64) uint64 {
-	return (size + a.granularity - 1) / a.granularity * a.granularity
-}
-
 func (a *addressSpace) reserve(s *Stream, size uint64) (Allocation, error) {
 	d := s.device
 	if err := d.supports(virtualMemory); err != nil || size == 0 {
@@ -54,55 +49,49 @@ func (a *addressSpace) reserve(s *Stream, size uint64) (Allocation, error) {
 	}
 	a.device, a.properties = d, cuda.MemAllocationProp{Type: cuda.MemAllocationTypePinned, Location: OnDevice(d.info.Ordinal)}
 	if err := d.do(func() (err error) {
-		if a.granularity, err = cuda.MemGetAllocationGranularity(&a.properties, cuda.MemAllocGranularityRecommended); err != nil {
+		if a.ranges.Granularity, err = cuda.MemGetAllocationGranularity(&a.properties, cuda.MemAllocGranularityRecommended); err != nil {
 			return err
 		}
-		a.reserved = a.roundUp(size)
+		a.reserved = a.ranges.RoundUp(size)
 		a.ptr, err = cuda.MemAddressReserve(a.reserved, 0, 0, 0)
 		return err
 	}); err != nil {
 		return Allocation{}, err
 	}
-	d.life.retain()
+	d.refs.Retain()
 	return Allocation{Ptr: a.ptr, Free: func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
 		return errors.Join(s.freeAfter(a.free), d.release())
 	}}, nil
 }
 
 func (a *addressSpace) free() (err error) {
-	at := a.ptr
-	for _, size := range a.mappings {
-		err = errors.Join(err, a.device.dispose(func() error { return cuda.MemUnmap(at, size) }))
-		at += cuda.DevicePtr(size)
+	for _, piece := range a.ranges.Pieces() {
+		err = errors.Join(err, a.device.dispose(func() error { return cuda.MemUnmap(a.ptr+cuda.DevicePtr(piece.Offset), piece.Size) }))
 	}
 	return errors.Join(err, a.device.dispose(func() error { return cuda.MemAddressFree(a.ptr, a.reserved) }))
 }
 
-// commit maps memory up to size. If a step fails, those before it are undone.
-func (a *addressSpace) commit(size uint64) error {
-	if size <= a.committed {
-		return nil
-	}
-	at, more := a.ptr+cuda.DevicePtr(a.committed), a.roundUp(size)-a.committed
+// commit maps memory to a piece of the range. If a step fails, those before it are undone.
+func (a *addressSpace) commit(piece mapped.Piece) error {
+	at, more := a.ptr+cuda.DevicePtr(piece.Offset), piece.Size
 	err := a.device.do(func() error {
 		handle, err := cuda.MemCreate(more, &a.properties, 0)
 		if err != nil {
 			return err
 		}
-		mapped := cuda.MemMap(at, more, 0, handle, 0)
+		mapping := cuda.MemMap(at, more, 0, handle, 0)
 		// The mapping keeps the memory from here on.
-		if err = errors.Join(mapped, twice(func() error { return cuda.MemRelease(handle) })); err == nil {
+		if err = errors.Join(mapping, cuda.MemRelease(handle)); err == nil {
 			err = cuda.MemSetAccess(at, more, []cuda.MemAccessDesc{{Location: a.properties.Location, Flags: cuda.MemAccessFlagsProtReadWrite}})
 		}
-		if err != nil && mapped == nil {
-			err = errors.Join(err, twice(func() error { return cuda.MemUnmap(at, more) }))
+		if err != nil && mapping == nil {
+			err = errors.Join(err, cuda.MemUnmap(at, more))
 		}
 		return err
 	})
 	if err != nil {
 		return errAllocating(more, DeviceMemory, err)
 	}
-	a.committed, a.mappings = a.committed+more, append(a.mappings, more)
 	return nil
 }
 
@@ -122,7 +111,7 @@ func (v *VirtualBuffer[T]) GrowTo(n int) (Buffer[T], error) {
 	}
 	v.space.mu.Lock()
 	defer v.space.mu.Unlock()
-	if err := v.space.commit(uint64(n) * elementSize[T]()); err != nil {
+	if err := v.space.ranges.Grow(uint64(n)*elementSize[T](), v.space.commit); err != nil {
 		return Buffer[T]{}, err
 	}
 	v.length = max(v.length, n)

@@ -1,19 +1,21 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
-	"runtime"
-	"runtime/debug"
-	"time"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
 
-	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/core/internal/pending"
 )
 
 // Sync blocks until the work submitted so far is done, or ctx is. Cancelling ctx ends the wait, not the work.
 // It reports a failure of that work, and the panic of a host function.
+//
+// Like every wait of this package it parks the goroutine, which takes no thread and no core.
 func (s *Stream) Sync(ctx context.Context) error {
 	if ctx == nil {
 		return errNil("context")
@@ -23,114 +25,162 @@ func (s *Stream) Sync(ctx context.Context) error {
 	}
 	defer s.drop()
 	warn(s.resume())
-	if err := s.sync(ctx); err != nil {
-		return err
+	if err := s.sync(ctx, "captured work does not run, so it cannot be waited for; launch the graph first"); err != nil {
+		return errWaiting(ctx, err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err := s.failure
-	s.failure = nil
-	return err
+	if panicked := s.panicked.Swap(nil); panicked != nil {
+		return *panicked
+	}
+	return nil
 }
 
-func (s *Stream) sync(ctx context.Context) error {
-	const why = "captured work does not run, so it cannot be waited for; launch the graph first"
-	if ctx.Done() == nil {
-		return s.outsideCapture(why, s.synchronize)
+// sync waits for a stream, which the caller holds, once blocks are ordered on it. why is the reason for refusing during a capture.
+func (s *Stream) sync(ctx context.Context, why string, blocks ...*block) error {
+	var m *marker
+	if err := s.outsideCapture(why, func() (err error) {
+		m, err = s.recordNew()
+		return err
+	}, blocks...); err != nil {
+		return err
 	}
-	// The driver's wait cannot be interrupted, so this polls an event, which later submissions do not move.
-	return withEvent(s.device, func(event cuda.Event) error {
-		if err := s.outsideCapture(why, func() error {
-			return s.call(func() error { return cuda.EventRecord(event, s.handle) })
-		}); err != nil {
+	defer m.drop()
+	return m.wait(ctx)
+}
+
+// drain waits for the work that has really been submitted to a stream, which the caller holds, whether or not that has failed.
+func (s *Stream) drain() error {
+	m, err := s.mark()
+	if err != nil {
+		return err
+	}
+	defer m.drop()
+	if err := m.park(context.Background()); err != nil {
+		return err
+	}
+	return m.syncFrees()
+}
+
+// freeAfter releases memory whose free is not ordered on a stream, by waiting for the stream first.
+// If the wait cannot be made the memory is kept, since work may still be using it.
+func (s *Stream) freeAfter(free func() error) error {
+	if s == nil || s.device == nil {
+		return errNil("stream")
+	}
+	err := s.drain()
+	if err != nil && s.drain() != nil {
+		return err
+	}
+	return errors.Join(err, free())
+}
+
+// streamSet is what [Device.Sync] waits for.
+type streamSet struct {
+	mu    sync.Mutex // guards open
+	open  map[*Stream]struct{}
+	count atomic.Int32 // of open
+
+	usesDefault atomic.Bool // the default stream is left alone until then, since a marker in it holds other code's streams up
+	closed      pending.Queue[streamEnd]
+	failure     atomic.Pointer[error] // of the work of a stream that has left closed
+}
+
+// streamEnd marks the last work of a destroyed stream.
+type streamEnd struct{ *marker }
+
+func (e streamEnd) Done() bool { return e.reached() }
+
+func (e streamEnd) Release() {
+	warn(e.syncFrees()) // or a pool could strand what was freed on the stream
+	if err := e.after.Err(); err != nil {
+		e.device.streams.failure.Store(&err)
+	}
+	e.drop()
+}
+
+func (set *streamSet) add(s *Stream) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	set.open[s] = struct{}{}
+	set.count.Store(int32(len(set.open)))
+}
+
+func (set *streamSet) remove(s *Stream) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	delete(set.open, s)
+	set.count.Store(int32(len(set.open)))
+}
+
+// allStreams returns the device's streams, without holding them.
+func (d *Device) allStreams() []*Stream {
+	set := &d.streams
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	list := slices.Collect(maps.Keys(set.open))
+	if set.usesDefault.Load() {
+		list = append(list, d.legacy)
+	}
+	return list
+}
+
+// Sync blocks until the work submitted so far to the streams that were made from d is done, closed ones included, or ctx is.
+// It leaves captures alone, and waits for what came before them. One that other code has begun hides that, and is an error.
+func (d *Device) Sync(ctx context.Context) error {
+	if ctx == nil {
+		return errNil("context")
+	}
+	if err := d.use(); err != nil {
+		return err
+	}
+	defer d.drop()
+	var markers []*marker
+	defer func() { dropAll(markers) }()
+	for _, s := range d.allStreams() {
+		if m, err := s.mark(); err == nil {
+			markers = append(markers, m)
+		} else if !errors.Is(err, ErrClosed) { // in which case its end is among the closed by now
 			return err
 		}
-		return s.device.await(ctx, event)
-	})
-}
-
-// outsideCapture runs f with the gate held, unless the stream is being captured.
-func (s *Stream) outsideCapture(why string, f func() error, blocks ...*block) error {
-	if err := s.enter(blocks...); err != nil {
-		return err
 	}
-	defer s.leave()
-	if err := s.refuseCapture(why); err != nil {
-		return err
+	open := len(markers)
+	d.streams.closed.Each(func(end streamEnd) { markers = append(markers, end.retain()) })
+	var failure error
+	for _, m := range markers {
+		if err := m.park(ctx); err != nil {
+			return errWaiting(ctx, err)
+		}
+		failure = cmp.Or(failure, m.after.Err())
 	}
-	return f()
-}
-
-// synchronize blocks until the stream is idle. The gate is held.
-func (s *Stream) synchronize() error {
-	return relaxed(func() error { return s.call(func() error { return cuda.StreamSynchronize(s.handle) }) })
-}
-
-// await blocks until an event has happened, or ctx is done. It starts no goroutine.
-func (d *Device) await(ctx context.Context, event cuda.Event) error {
-	const spinFor, longestNap = 200 * time.Microsecond, time.Millisecond
-	for start := time.Now(); ctx.Done() != nil; {
-		if done, err := d.happened(event); err != nil {
+	for _, m := range markers[:open] {
+		if err := m.syncFrees(); err != nil {
 			return err
-		} else if done {
-			break
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("core: waiting for the device: %w", ctx.Err())
-		}
-		if waited := time.Since(start); waited < spinFor {
-			runtime.Gosched()
-		} else {
-			time.Sleep(min(waited/8, longestNap))
 		}
 	}
-	// Also after polling, since a pool takes only a real wait as leave to release memory.
-	return d.do(func() error { return cuda.EventSynchronize(event) })
+	d.streams.closed.Sweep()
+	if swept := d.streams.failure.Swap(nil); swept != nil {
+		failure = cmp.Or(failure, *swept)
+	}
+	return cmp.Or(failure, d.fault())
 }
 
-func (d *Device) happened(event cuda.Event) (done bool, err error) {
-	err = d.do(func() error {
-		err := cuda.EventQuery(event)
-		if done = err == nil; errors.Is(err, cuda.ErrNotReady) {
-			return nil
-		}
+// Err returns nil while the device can be used, and otherwise the error of the fault that has ruined its context, such as a
+// kernel's illegal address. The process must then start again. It takes microseconds and waits for nothing, so it suits a health check.
+func (d *Device) Err() error {
+	if err := d.use(); err != nil {
+		return err
+	}
+	defer d.drop()
+	return d.fault()
+}
+
+func (d *Device) fault() error {
+	m, err := d.newMarker()
+	if err != nil {
+		return err
+	}
+	defer m.drop()
+	return relaxed(func() error {
+		_, err := m.Met()
 		return err
 	})
-	return done, err
-}
-
-// HostFunc runs f on a thread of the driver once the stream gets to it, and later work waits for f to return.
-// During a capture it becomes part of the graph, and runs on every launch.
-// f must not call this package or CUDA. If it panics, the next [Stream.Sync] of this stream returns that as an error.
-func (s *Stream) HostFunc(f func()) error {
-	if f == nil {
-		return errNil("function")
-	}
-	if err := s.enter(); err != nil {
-		return err
-	}
-	defer s.leave()
-	run := func() {
-		defer s.catch()
-		f()
-	}
-	return s.call(func() error { return cuda.LaunchHostFunc(s.handle, run) })
-}
-
-// catch keeps a panic from unwinding into the driver.
-func (s *Stream) catch() {
-	value := recover()
-	if value == nil {
-		return
-	}
-	cause, ok := value.(error)
-	if !ok {
-		cause = fmt.Errorf("%v", value)
-	}
-	slog.Error("core: a host function panicked", "panic", value, "stack", string(debug.Stack()))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.failure == nil {
-		s.failure = fmt.Errorf("core: a host function panicked: %w", cause)
-	}
 }

@@ -21,7 +21,7 @@ const (
 )
 
 func allocation(name string, n int, from core.MemoryResource, s *core.Stream) way {
-	return way{name: name, n: n, maxAllocs: new(1.0), loop: func(n int) error {
+	return way{name: name, n: n, maxAllocs: new(0.0), loop: func(n int) error {
 		for range n {
 			buffer, err := core.Alloc[byte](from, s, smallAllocation)
 			if err == nil {

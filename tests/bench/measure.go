@@ -26,6 +26,11 @@ type plan struct {
 }
 
 var plans = []plan{
+	{name: "waits", measure: waits}, // before anything else has started threads
+	{name: "requests", measure: requests},
+	{name: "intrusions", measure: intrusions},
+	{name: "scaling", measure: scaling},
+	{name: "fill", measure: fill},
 	{name: "call", measure: rawCall, noGPU: true},
 	{name: "pool", measure: poolAllocation, peers: []string{"cuda.core"}},
 	{name: "cached", measure: cachedAllocation, peers: []string{"CuPy", "PyTorch"}},

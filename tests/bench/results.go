@@ -35,6 +35,7 @@ type series struct {
 	Bytes     int       `json:",omitempty"` // that one operation moves
 	Allocs    *float64  `json:",omitempty"` // nil unless the case is Go
 	MaxAllocs *float64  `json:",omitempty"`
+	Note      string    `json:",omitempty"` // what else a load measured
 	Missing   string    `json:",omitempty"` // why a peer has no samples
 }
 

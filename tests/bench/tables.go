@@ -27,13 +27,13 @@ func writeTables(w io.Writer, r *results) {
 }
 
 func (g *group) writeCases(w io.Writer) {
-	fmt.Fprint(w, "\n| Case | Median | Quartiles | Go allocations |\n|---|--:|--:|---|\n")
+	fmt.Fprint(w, "\n| Case | Median | Quartiles | Go allocations, or the load |\n|---|--:|--:|---|\n")
 	for _, c := range g.Cases {
 		if len(c.Samples) == 0 {
 			row(w, c.Name, "missing: "+c.Missing, "", "")
 			continue
 		}
-		allocs := ""
+		allocs := c.Note
 		if c.Allocs != nil {
 			allocs = fmt.Sprint(*c.Allocs)
 			if c.MaxAllocs != nil {

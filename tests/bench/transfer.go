@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"math/rand/v2"
+	"os"
 
 	"github.com/cudagen/cudagen/core"
 )
@@ -40,7 +41,15 @@ func (b *bench) pinned(s *core.Stream, host []byte) []byte {
 func upload(b *bench) {
 	s, device, host := b.ends(256 << 20)
 	b.Title = "Upload a Go slice of " + sizeName(len(host))
+	file := own(b, must(os.CreateTemp("", "bench")))
+	check(os.Remove(file.Name()))
+	must(file.Write(host))
 	b.interleave(
+		transferInCore("core, from a cached file", true, s, len(host), func() error {
+			must(file.Seek(0, io.SeekStart))
+			_, err := device.UploadFrom(s, file)
+			return err
+		}),
 		transferInCore("core", true, s, len(host), func() error { return device.Upload(s, host) }),
 		transferInCore("core, from an io.Reader", true, s, len(host), func() error {
 			_, err := device.UploadFrom(s, struct{ io.Reader }{bytes.NewReader(host)}) // with no method but Read
@@ -51,7 +60,8 @@ func upload(b *bench) {
 	)
 	b.Targets = []target{
 		{Of: "C, pageable", To: "core", AtLeast: 4},
-		{Of: "C, pinned", To: "core", AtLeast: 0.7},
+		{Of: "C, pinned", To: "core", AtLeast: 0.85},
+		{Of: "C, pageable", To: "core, from a cached file", AtLeast: 3},
 		{Of: "C, pageable", To: "core, from an io.Reader"},
 	}
 }
@@ -65,7 +75,7 @@ func download(b *bench) {
 		transferInC("C, pageable", false, s, device, host),
 		transferInC("C, pinned", false, s, device, b.pinned(s, host)),
 	)
-	b.Targets = []target{{Of: "C, pageable", To: "core", AtLeast: 2.5}, {Of: "C, pinned", To: "core"}}
+	b.Targets = []target{{Of: "C, pageable", To: "core", AtLeast: 2.5}, {Of: "C, pinned", To: "core", AtLeast: 0.85}}
 }
 
 // sweep interleaves each pair by itself, so that a large transfer does not empty the CPU's caches for a small one.
@@ -87,8 +97,8 @@ func sweep(b *bench) {
 				transferInCore("core "+what, direction.up, s, size, func() error { return direction.transfer(device, s, host) }),
 				transferInC("C "+what, direction.up, inC, device, host),
 			)
-			// Where core makes the direct call itself it can only tie, so the bound is that of a small copy.
-			b.Targets = append(b.Targets, target{Of: "core " + what, To: "C " + what, AtMost: 1.05})
+			// The direct call holds up every other goroutine's, and not doing that may cost a lone transfer a little.
+			b.Targets = append(b.Targets, target{Of: "core " + what, To: "C " + what, AtMost: 1.2})
 		}
 	}
 }

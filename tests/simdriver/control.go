@@ -13,7 +13,7 @@ type Control struct {
 	calls           func(symbol string) uint64
 	startTrace      func()
 	stopTrace       func(text []byte, size uint64) uint64
-	fail            func(symbol string, nth uint64, code int32, spareThreadState bool)
+	fail            func(symbol string, nth uint64, code int32, spareThreadState bool, after Calls)
 	disarm          func() string
 	live            func(out *Live)
 	thread          func(out *Thread)
@@ -42,7 +42,7 @@ type Thread struct {
 	CaptureMode  int32 // a CUstreamCaptureMode: 0 is global, the default
 }
 
-// Fault describes one driver call that is to fail, without any other effect.
+// Fault describes one driver call that is to fail.
 type Fault struct {
 	Nth    int    // 1 is the next call
 	Symbol string // count only calls to this exact symbol; empty counts all but cuGetErrorName and cuGetErrorString
@@ -51,7 +51,19 @@ type Fault struct {
 	// SpareThreadState passes over cuCtxPopCurrent_v2 and cuThreadExchangeStreamCaptureMode, whose
 	// failure no caller can recover from.
 	SpareThreadState bool
+
+	// After names the calls that have their effect and then fail. Any other fails without one.
+	After Calls
 }
+
+// Calls is a set of kinds of driver call. The values are those of c/sim.h.
+type Calls int32
+
+// The kinds of call that can fail after their effect.
+const (
+	Releases    Calls = 8  // every destroy, free, unmap and release, and popping a context
+	Submissions Calls = 16 // copies of host memory, and recording or waiting for an event
+)
 
 // Open loads the library at path, or attaches to it if the process has loaded it already.
 func Open(path string) (*Control, error) {
@@ -89,7 +101,9 @@ func (c *Control) StartTrace() { c.startTrace() }
 func (c *Control) StopTrace() []string { return takeLines(c.stopTrace) }
 
 // Fail arms a fault, replacing any earlier one.
-func (c *Control) Fail(f Fault) { c.fail(f.Symbol, uint64(f.Nth), int32(f.Code), f.SpareThreadState) }
+func (c *Control) Fail(f Fault) {
+	c.fail(f.Symbol, uint64(f.Nth), int32(f.Code), f.SpareThreadState, f.After)
+}
 
 // Disarm removes the fault, and reports whether it fired and on which symbol.
 func (c *Control) Disarm() (symbol string, fired bool) {

@@ -111,7 +111,7 @@ func TestCoresOwnCallsAreExplained(t *testing.T) {
 		"cuMemAllocFromPoolAsync": func() error { return errOf(core.Alloc[byte](r.pool, r.stream, 1)) },
 		"cuMemsetD8Async":         func() error { return b.Fill(r.stream, 1) },
 		"cuMemMap":                func() error { return errOf(v.GrowTo(1)) },
-		"cuStreamSynchronize":     func() error { return r.stream.Sync(context.Background()) },
+		"cuEventQuery":            func() error { return r.stream.Sync(context.Background()) },
 		"cuDeviceGetAttribute":    func() error { return errOf(r.device.Attribute(cuda.DeviceAttributeWarpSize)) },
 	} {
 		sim.Fail(simdriver.Fault{Nth: 1, Symbol: symbol, Code: int(cuda.ErrUnknown)})

@@ -42,9 +42,18 @@ var scripts = []script{
 			func() error { return e.Sync(context.Background()) },
 			func() error { return s.Sync(context.Background()) },
 			func() error { return s.Sync(x.t.Context()) },
+			func() error { return x.device.Sync(x.t.Context()) },
+			x.device.Err,
 			func() error { return errOf(e.Done()) },
 			func() error { return errOf(e.Since(e)) },
 		)
+	}},
+	{"other libraries' work", 0, func(x *trial) {
+		b, d := x.filled(x.pool, 10), core.NewDependency(&core.DependencyOptions{Track: true})
+		s := x.newStream()
+		x.opened = append(x.opened, d)
+		x.do(func() error { return s.Do(func(w core.Work) error { return w.DependOn(d) }, b.Bytes()) })
+		x.expect(s, b, 0)
 	}},
 	{"foreign objects", 0, func(x *trial) {
 		foreign := get(x, func() (*core.Stream, error) { return x.device.WrapStream(x.stream.Handle()) })
@@ -135,12 +144,16 @@ var scripts = []script{
 		x.do(x.alloc(cache, 10).Close, x.alloc(cache, 1000).Close, cache.Flush, x.alloc(cache, 10).Close, x.alloc(cache, 1000).Close)
 		x.expect(x.stream, x.filled(cache, 10), 0)
 	}},
+	{"small transfers", 0, func(x *trial) {
+		x.expect(x.stream, x.filled(x.pool, 10), 0)
+		x.expect(x.stream, x.filled(x.pool, 70_000), 0)
+	}},
 	{"staged transfers", 0, func(x *trial) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-		x.expect(x.stream, x.filled(x.pool, 3<<20), 0)
+		x.expect(x.stream, x.filled(x.pool, 1<<19+1), 0)
 	}},
 	{"streamed transfers", 0, func(x *trial) {
-		b, data := x.alloc(x.pool, 600_000), noise(1, 2_400_000)
+		b, data := x.alloc(x.pool, 300_000), noise(1, 1_200_000)
 		var out bytes.Buffer
 		x.do(
 			func() error { return errOf(b.UploadFrom(x.stream, bytes.NewReader(data))) },

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -92,11 +93,11 @@ type script struct {
 }
 
 // try runs a script with its nth driver call failing, and reports whether it made that many.
-func (s script) try(t *testing.T, nth int) bool {
+func (s script) try(t *testing.T, nth int, after simdriver.Calls) bool {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	x, logged := &trial{rig: newRig(t), t: t}, captureLogs(t)
-	sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrUnknown)})
+	sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrUnknown), After: after})
 	defer sim.Disarm() // also if the script skips or fails
 	s.run(x)
 	for _, closer := range x.opened { // oldest first, so that most are closed before what depends on them
@@ -117,16 +118,23 @@ func (s script) try(t *testing.T, nth int) bool {
 	return fired
 }
 
+// A release fails after its effect, so that trying it again shows as the use of a stale handle. One that fails before can only leak.
 func TestEveryDriverCallFailsInTurn(t *testing.T) {
 	needSim(t)
 	for _, s := range scripts {
 		t.Run(s.name, func(t *testing.T) {
 			needVersion(t, s.since)
-			nth := 1
-			for more := true; more && !t.Failed(); nth++ {
-				more = false
-				t.Run(fmt.Sprint(nth), func(t *testing.T) { more = s.try(t, nth) })
+			s.sweep(t, simdriver.Releases)
+			if strings.Contains(s.name, "transfers") {
+				s.sweep(t, simdriver.Releases|simdriver.Submissions)
 			}
 		})
+	}
+}
+
+func (s script) sweep(t *testing.T, after simdriver.Calls) {
+	for nth, more := 1, true; more && !t.Failed(); nth++ {
+		more = false
+		t.Run(fmt.Sprint(nth), func(t *testing.T) { more = s.try(t, nth, after) })
 	}
 }

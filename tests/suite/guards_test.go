@@ -44,7 +44,7 @@ func failEachCallOf(t *testing.T, step func() error, afterFailure func()) {
 	t.Helper()
 	for nth := 1; ; nth++ {
 		before := sim.Live()
-		sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrOutOfMemory), SpareThreadState: true})
+		sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrOutOfMemory), SpareThreadState: true, After: simdriver.Releases})
 		err := step()
 		symbol, fired := sim.Disarm()
 		if !fired {

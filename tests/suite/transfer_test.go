@@ -4,6 +4,7 @@ package suite
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -50,7 +51,7 @@ func TestTransfersMoveExactlyTheirBytes(t *testing.T) {
 		"pinned":  r.device.PlainResource(core.PinnedMemory),
 		"managed": r.device.PlainResource(core.ManagedMemory),
 	} {
-		for _, size := range []int{1, 4097, 256<<10 + 1, 1 << 20, 6<<20 - 1, 6 << 20, stagedSize} {
+		for _, size := range []int{1, 4097, 256<<10 + 1, 1 << 20, 1<<20 + 1, 6<<20 - 1, stagedSize} {
 			t.Run(fmt.Sprint(name, "/", size), func(t *testing.T) {
 				whole := keep(core.Alloc[byte](resource, r.stream, size+6))(t)
 				require.NoError(t, whole.Fill(r.stream, 0xee))
@@ -95,7 +96,7 @@ func TestManyGoroutinesTransferAtOnce(t *testing.T) {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(procs))
 			r := newRig(t)
 			var group sync.WaitGroup
-			for i := range byte(14) { // more than there are lanes
+			for i := range byte(14) { // more than there is pinned memory for
 				s := r.stream
 				if i%2 == 0 {
 					s = keep(r.device.NewStream(nil))(t)
@@ -113,15 +114,20 @@ func TestManyGoroutinesTransferAtOnce(t *testing.T) {
 	}
 }
 
-// holdStaging starts more streamed uploads than there are lanes, and leaves them waiting for their readers until the test ends.
+const (
+	maxStaging              = 24 << 20
+	heldTransfers, heldSize = 2 * maxStaging / (1 << 20), 1 << 20
+)
+
+// holdStaging starts more streamed uploads than there is pinned memory for, and leaves them waiting for their readers until the test ends.
 func holdStaging(t *testing.T, r *rig) {
 	var group sync.WaitGroup
-	for range 20 {
-		b := keep(core.Alloc[byte](r.pool, r.stream, 2))(t)
+	for range heldTransfers {
+		b := keep(core.Alloc[byte](r.pool, r.stream, heldSize))(t)
 		reader, writer := io.Pipe()
 		group.Go(func() { assert.NoError(t, errOf(b.UploadFrom(r.stream, reader))) })
 		must(writer.Write([]byte{1}))(t)
-		defer t.Cleanup(func() { must(writer.Write([]byte{2}))(t) })
+		defer t.Cleanup(func() { must(writer.Write(make([]byte, heldSize-1)))(t) })
 	}
 	t.Cleanup(group.Wait)
 }
@@ -146,9 +152,17 @@ func TestStagingIsLazyAndBounded(t *testing.T) {
 	before := sim.Live().AllocatedBytes
 	small := upload(t, r.pool, r.stream, noise(4, 4096))
 	download(t, r.stream, small)
-	assert.Less(t, sim.Live().AllocatedBytes-before, int64(1<<20))
+	assert.EqualValues(t, 2<<20+4096, sim.Live().AllocatedBytes-before)
+
 	holdStaging(t, r)
-	assert.InDelta(t, 24<<20, sim.Live().AllocatedBytes-before, 1<<20)
+	b := upload(t, r.pool, r.stream, make([]byte, stagedSize))
+	before += stagedSize + 4096 + heldTransfers*heldSize
+	var group sync.WaitGroup
+	for range 20 {
+		group.Go(func() { assert.NoError(t, b.Download(r.stream, make([]byte, stagedSize))) })
+	}
+	group.Wait()
+	assert.LessOrEqual(t, sim.Live().AllocatedBytes-before, int64(maxStaging))
 }
 
 func TestTransferMakesDoWithoutPinnedMemory(t *testing.T) {
@@ -245,7 +259,7 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-func TestAnUploadCutShortByACaptureKeepsItsStagingUntilTheCopyIsDone(t *testing.T) {
+func TestAnUploadThatACaptureOvertakesIsWholeAndLeavesTheCaptureAlone(t *testing.T) {
 	const piece = 1 << 20
 	r := newRig(t)
 	other, handle := keep(r.device.NewStream(nil))(t), r.stream.Handle()
@@ -253,11 +267,10 @@ func TestAnUploadCutShortByACaptureKeepsItsStagingUntilTheCopyIsDone(t *testing.
 	ones, twos := bytes.Repeat([]byte{1}, piece), bytes.Repeat([]byte{2}, piece)
 	must(next.UploadFrom(other, bytes.NewReader(twos)))(t) // which makes the staging memory
 	time.AfterFunc(100*time.Millisecond, stall(t, r.stream))
-	_, err := b.UploadFrom(r.stream, io.MultiReader(bytes.NewReader(ones), readerFunc(func(p []byte) (int, error) {
-		return len(p), r.device.Do(func() error { return cuda.StreamBeginCapture(handle, cuda.StreamCaptureModeRelaxed) })
-	})))
+	must(b.UploadFrom(r.stream, io.MultiReader(bytes.NewReader(ones), readerFunc(func([]byte) (int, error) {
+		return 0, cmp.Or(r.device.Do(func() error { return cuda.StreamBeginCapture(handle, cuda.StreamCaptureModeRelaxed) }), io.EOF)
+	}), bytes.NewReader(ones))))(t)
 	require.NoError(t, r.device.Do(func() error { return cuda.GraphDestroy(must(cuda.StreamEndCapture(handle))(t)) }))
-	require.ErrorIs(t, err, core.ErrCapturing)
 	must(next.UploadFrom(other, bytes.NewReader(twos)))(t)
-	assert.True(t, bytes.Equal(ones, download(t, r.stream, b)[:piece]))
+	sameBytes(t, bytes.Repeat(ones, 2), download(t, r.stream, b))
 }

@@ -75,7 +75,7 @@ func TestAGrownBufferIsReleasedWhicheverCallFails(t *testing.T) {
 		before := sim.Live()
 		v := must(core.Reserve[byte](r.stream, 7<<20))(t)
 		require.NoError(t, errors.Join(errOf(v.GrowTo(3)), errOf(v.GrowTo(5<<20+1))))
-		sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrUnknown), SpareThreadState: true})
+		sim.Fail(simdriver.Fault{Nth: nth, Code: int(cuda.ErrUnknown), SpareThreadState: true, After: simdriver.Releases})
 		err := v.Close()
 		var symbol string
 		symbol, fired = sim.Disarm()

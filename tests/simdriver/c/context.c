@@ -39,7 +39,7 @@ API cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device) {
 }
 
 API cuDevicePrimaryCtxRelease_v2(CUdevice device) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuDevicePrimaryCtxRelease_v2(device));
   TRY(check_device(device));
   Context *c = &contexts[device];
   if (c->retains == 1) await_context(c);
@@ -62,7 +62,7 @@ API cuCtxPushCurrent_v2(CUcontext handle) {
 }
 
 API cuCtxPopCurrent_v2(CUcontext *out) {
-  ENTER_AS(0, THREAD_STATE);
+  ENTER_WITH_EFFECT(RELEASES | THREAD_STATE, cuCtxPopCurrent_v2(out));
   if (!thread.depth) return fail(CUDA_ERROR_INVALID_CONTEXT, "no context is current");
   thread.depth--;
   if (out) *out = (CUcontext)thread.stack[thread.depth];

@@ -23,6 +23,7 @@ static struct {
   char symbol[96];
   CUresult code;
   bool spare_thread_state;
+  int after; // the traits of calls that fail after their effect
   const char *fired;
 } fault;
 
@@ -60,7 +61,14 @@ CUresult observe_call(Symbol *symbol, int traits) {
   if (tracing) add_line(&trace, symbol->name);
   if (!fault.remaining || !fault_counts(symbol, traits) || --fault.remaining) return CUDA_SUCCESS;
   fault.fired = symbol->name;
-  return fail(fault.code, "injected fault");
+  if (!(traits & fault.after)) return fail(fault.code, "injected fault");
+  thread.fault = fault.code;
+  return CUDA_SUCCESS;
+}
+
+// A query that finds its work pending does not bring the fault nearer, since a waiter makes any number of them.
+void refund_call(void) {
+  if (fault.remaining && !fault.symbol[0]) fault.remaining++;
 }
 
 void record_violation(const char *text) {
@@ -88,12 +96,13 @@ EXPORT u64 simStopTrace(char *out, u64 room) {
   return take_lines(&trace, out, room);
 }
 
-EXPORT void simFail(const char *name, u64 nth, int code, bool spare_thread_state) {
+EXPORT void simFail(const char *name, u64 nth, int code, bool spare_thread_state, int after) {
   LOCKED();
   snprintf(fault.symbol, sizeof fault.symbol, "%s", name);
   fault.remaining = nth;
   fault.code = code;
   fault.spare_thread_state = spare_thread_state;
+  fault.after = after;
   fault.fired = NULL;
 }
 

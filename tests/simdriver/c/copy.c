@@ -111,13 +111,13 @@ API cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream
 }
 
 API cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
-  ENTER();
+  ENTER_WITH_EFFECT(SUBMITS, cuMemcpyHtoDAsync_v2(to, from, size, stream));
   WORK_ON(s, stream);
   return transfer(s, linear(to, (uintptr_t)from, size), DEVICE_SIDE, HOST_SIDE);
 }
 
 API cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) {
-  ENTER();
+  ENTER_WITH_EFFECT(SUBMITS, cuMemcpyDtoHAsync_v2(to, from, size, stream));
   WORK_ON(s, stream);
   return transfer(s, linear((uintptr_t)to, from, size), HOST_SIDE, DEVICE_SIDE);
 }

@@ -29,7 +29,7 @@ CUresult enter(Symbol *symbol, int since, int traits) {
   if (!thread.id) thread.id = next_id();
   thread.call = symbol->name;
   thread.reason[0] = 0;
-  TRY(observe_call(symbol, traits));
+  if (!thread.withheld) TRY(observe_call(symbol, traits));
   if (since > version) return violate(CUDA_ERROR_NOT_SUPPORTED, "needs version %d, the driver is %d", since, version);
   if (thread.in_host_function && !(traits & DESCRIBES_ERROR))
     return violate(CUDA_ERROR_NOT_PERMITTED, "called from inside a host function");
@@ -50,6 +50,19 @@ void leave(CUresult *entered) {
   log_and_unlock(reason);
   pthread_mutex_lock(&lock);
   log_and_unlock(last);
+}
+
+void begin_faulty_call(void) {
+  thread.withheld = thread.fault;
+  thread.fault = CUDA_SUCCESS;
+  pthread_mutex_unlock(&lock);
+}
+
+CUresult end_faulty_call(CUresult real) {
+  pthread_mutex_lock(&lock);
+  CUresult code = thread.withheld;
+  thread.withheld = CUDA_SUCCESS;
+  return real ? real : fail(code, "injected fault");
 }
 
 static void explain(const char *format, va_list args) {

@@ -56,7 +56,7 @@ API cuEventCreate(CUevent *out, unsigned flags) {
 }
 
 API cuEventDestroy_v2(CUevent handle) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuEventDestroy_v2(handle));
   Event *e;
   TRY(event_find(handle, &e));
   handle_close(EVENT, handle);
@@ -73,7 +73,7 @@ static void run_record(Op *op, Context *context) {
 }
 
 API cuEventRecord(CUevent handle, CUstream stream) {
-  ENTER();
+  ENTER_WITH_EFFECT(SUBMITS, cuEventRecord(handle, stream));
   Event *e;
   TRY(event_find(handle, &e));
   WORK_ON(s, stream);
@@ -119,7 +119,9 @@ API cuEventQuery(CUevent handle) {
   TRY(event_find(handle, &e));
   TRY(check_not_captured(e));
   TRY(unsafe_call());
-  return complete(e) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  if (complete(e)) return CUDA_SUCCESS;
+  refund_call();
+  return CUDA_ERROR_NOT_READY;
 }
 
 API cuEventSynchronize(CUevent handle) {
@@ -140,7 +142,7 @@ API cuEventSynchronize(CUevent handle) {
 }
 
 API cuStreamWaitEvent(CUstream stream, CUevent handle, unsigned flags) {
-  ENTER();
+  ENTER_WITH_EFFECT(SUBMITS, cuStreamWaitEvent(stream, handle, flags));
   WORK_ON(s, stream);
   Event *e;
   TRY(event_find(handle, &e));

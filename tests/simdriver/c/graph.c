@@ -90,7 +90,7 @@ static CUresult check_not_being_captured(const Graph *g) {
 }
 
 API cuGraphDestroy(CUgraph handle) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuGraphDestroy(handle));
   FIND(Graph, g, GRAPH, handle);
   TRY(check_not_being_captured(g));
   graph_destroy(handle, g);
@@ -115,7 +115,7 @@ API cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph handle, u64 flags) {
 }
 
 API cuGraphExecDestroy(CUgraphExec handle) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuGraphExecDestroy(handle));
   FIND(Exec, e, EXEC, handle);
   handle_close(EXEC, handle);
   e->graph->executables--;

@@ -166,12 +166,12 @@ static CUresult free_now(CUdeviceptr address, bool host) {
 }
 
 API cuMemFree_v2(CUdeviceptr address) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemFree_v2(address));
   return free_now(address, false);
 }
 
 API cuMemFreeHost(void *address) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemFreeHost(address));
   return free_now((uintptr_t)address, true);
 }
 
@@ -194,7 +194,7 @@ API cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags) {
 }
 
 API cuMemHostUnregister(void *pointer) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemHostUnregister(pointer));
   CURRENT(c);
   REQUIRE(pointer);
   TRY(unsafe_call());

@@ -90,7 +90,7 @@ API cuModuleLoadDataEx(CUmodule *out, const void *image, unsigned count, CUjit_o
 }
 
 API cuModuleUnload(CUmodule handle) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuModuleUnload(handle));
   CURRENT(c);
   FIND(Module, m, MODULE, handle);
   TRY(check_owner(m->owner));

@@ -132,7 +132,7 @@ API cuMemPoolCreate(CUmemoryPool *out, const CUmemPoolProps *props) {
 }
 
 API cuMemPoolDestroy(CUmemoryPool handle) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemPoolDestroy(handle));
   FIND(Pool, p, POOL, handle);
   REQUIRE(!p->is_default);
   TRY(unsafe_call());
@@ -252,7 +252,7 @@ API cuMemAllocAsync(CUdeviceptr *out, size_t size, CUstream stream) {
 }
 
 API cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemFreeAsync(address, stream));
   WORK_ON(s, stream);
   if (!address) return CUDA_SUCCESS;
   if (!s->capture) TRY(unsafe_call());

@@ -57,7 +57,7 @@ typedef struct Symbol {
   struct Symbol *next;
 } Symbol;
 
-enum { BEFORE_INIT = 1, THREAD_STATE = 2, DESCRIBES_ERROR = 4 };
+enum { BEFORE_INIT = 1, THREAD_STATE = 2, DESCRIBES_ERROR = 4, RELEASES = 8, SUBMITS = 16 };
 
 #define ENTER_AS(since, traits)                                                      \
   static Symbol symbol = {.name = __func__};                                         \
@@ -65,6 +65,10 @@ enum { BEFORE_INIT = 1, THREAD_STATE = 2, DESCRIBES_ERROR = 4 };
   if (entered) return entered
 #define ENTER() ENTER_AS(0, 0)
 #define ENTER_SINCE(version) ENTER_AS(version, 0)
+// For a call whose fault can come after its effect, which `again`, the same call, then has.
+#define ENTER_WITH_EFFECT(traits, again) \
+  ENTER_AS(0, traits);                   \
+  if (thread.fault) return begin_faulty_call(), end_faulty_call(again)
 #define TRY(call)              \
   do {                         \
     CUresult result_ = (call); \
@@ -95,6 +99,8 @@ typedef struct {
   bool in_host_function;
   Stream *per_thread[DEVICES];
   char reason[256];
+  CUresult fault; // to return once the call has had its effect
+  CUresult withheld; // that fault, meanwhile
   CUresult code; // that goes with the reason
 } Thread;
 
@@ -105,6 +111,8 @@ extern bool initialized;
 
 CUresult enter(Symbol *symbol, int since, int traits);
 void leave(CUresult *entered);
+void begin_faulty_call(void);
+CUresult end_faulty_call(CUresult real);
 FORMAT(2) CUresult fail(CUresult code, const char *format, ...);
 FORMAT(2) CUresult violate(CUresult code, const char *format, ...);
 u64 next_id(void);
@@ -122,6 +130,7 @@ extern int64_t live[KINDS];
 extern bool strict;
 
 CUresult observe_call(Symbol *symbol, int traits);
+void refund_call(void);
 void record_violation(const char *text);
 
 // log.c

@@ -43,7 +43,7 @@ API cuStreamCreateWithPriority(CUstream *out, unsigned flags, int priority) {
 }
 
 API cuStreamDestroy_v2(CUstream handle) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuStreamDestroy_v2(handle));
   FIND(Stream, s, STREAM, handle);
   TRY(check_owner(s->owner));
   if (s->capture) capture_abandon(s);

@@ -47,7 +47,7 @@ API cuMemAddressReserve(CUdeviceptr *out, size_t size, size_t alignment, CUdevic
 }
 
 API cuMemAddressFree(CUdeviceptr address, size_t size) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemAddressFree(address, size));
   Range *r = range_at(reservations, address);
   if (!r) return violate(CUDA_ERROR_INVALID_VALUE, "double free or unknown pointer: %#llx is not reserved", address);
   REQUIRE(r->base == address && r->size == size && !range_overlap(mappings, address, size));
@@ -79,7 +79,7 @@ static void release(Physical *p) {
 }
 
 API cuMemRelease(CUmemGenericAllocationHandle handle) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemRelease(handle));
   FIND(Physical, p, PHYSICAL, at(handle));
   handle_close(PHYSICAL, at(handle));
   release(p);
@@ -116,7 +116,7 @@ static CUresult check_whole_mappings(CUdeviceptr address, size_t size) {
 }
 
 API cuMemUnmap(CUdeviceptr address, size_t size) {
-  ENTER();
+  ENTER_WITH_EFFECT(RELEASES, cuMemUnmap(address, size));
   TRY(check_whole_mappings(address, size));
   for (Range *m; (m = range_overlap(mappings, address, size));) {
     Alloc *a = m->owner;

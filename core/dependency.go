@@ -1,0 +1,147 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/refcount"
+)
+
+// Dependency stands for an object of another library that work needs, such as a handle or a communicator: see [Work.DependOn].
+// It is kept by every call and graph that depends on it.
+type Dependency struct {
+	refs    refcount.Count
+	options DependencyOptions
+	work    outcome.Source
+}
+
+// DependencyOptions configures a dependency.
+type DependencyOptions struct {
+	// Release destroys the object, once the dependency is closed and nothing keeps it. Work that was submitted may still be running.
+	Release func() error
+	// Track follows each piece of work until it has finished, so that [Dependency.Fail] reaches it. That costs an event for each.
+	Track bool
+}
+
+// NewDependency makes a dependency.
+func NewDependency(options *DependencyOptions) *Dependency {
+	return &Dependency{options: orDefault(options)}
+}
+
+// Fail makes err, which is not nil, the result of all later work that depends on d, launches of graphs included. The earliest error stays.
+//
+// With [DependencyOptions.Track] it also fails the work that has not finished. Every wait and download that is ordered after that work
+// then returns err, through events, other streams and graphs too, until [Stream.ClearFailure]. Fail does not stop the work: call it
+// before making the library give up, so that no wait sees the stream drain first.
+func (d *Dependency) Fail(err error) {
+	if d == nil {
+		return
+	}
+	if err == nil {
+		err = errNil("error of a failed dependency")
+	}
+	d.work.Fail(err)
+}
+
+// Err returns what d has failed with, or nil.
+func (d *Dependency) Err() error {
+	if d == nil {
+		return errNil("dependency")
+	}
+	return d.work.Err()
+}
+
+// Busy reports, without blocking, whether any tracked work has neither finished nor failed.
+func (d *Dependency) Busy() bool { return d != nil && d.work.Busy() }
+
+// Close closes the dependency to new work. Graphs that depend on it can still be launched, and it can be failed until it is released.
+func (d *Dependency) Close() error {
+	if d == nil || !d.refs.Close() {
+		return nil
+	}
+	return d.release()
+}
+
+func (d *Dependency) use() error {
+	if d == nil {
+		return errNil("dependency")
+	}
+	if !d.refs.Use() {
+		return errors.Join(errClosed("dependency"), d.Err())
+	}
+	return nil
+}
+
+func (d *Dependency) release() error {
+	if !d.refs.Release() {
+		return nil
+	}
+	defer d.work.Close()
+	if d.options.Release == nil {
+		return nil
+	}
+	return d.options.Release()
+}
+
+func (d *Dependency) drop() { warn(d.release()) }
+
+// ClearFailure lets the stream's waits succeed again after [Dependency.Fail]. What the failed work was to write is still garbage.
+// Other streams and events that were ordered after the work keep their own failure.
+func (s *Stream) ClearFailure() error {
+	if err := s.use(); err != nil {
+		return err
+	}
+	defer s.drop()
+	s.history.ForgetFailed()
+	return nil
+}
+
+// begin announces real work that depends on d, and appends its ticket if d tracks it. endAll must follow.
+func (s *Stream) begin(d *Dependency, tickets []*outcome.Ticket) ([]*outcome.Ticket, error) {
+	if !d.options.Track {
+		return tickets, d.Err()
+	}
+	t, err := d.work.Begin()
+	if err != nil {
+		return tickets, err
+	}
+	s.history.Begin(t)
+	return append(tickets, t), nil
+}
+
+func (s *Stream) beginAll(dependencies map[*Dependency]struct{}) (tickets []*outcome.Ticket, err error) {
+	for d := range dependencies {
+		if tickets, err = s.begin(d, tickets); err != nil {
+			break
+		}
+	}
+	return tickets, err
+}
+
+// endAll marks the end of the tickets' work. Where that fails, the work never counts as finished. The submit lock is held.
+func (s *Stream) endAll(tickets []*outcome.Ticket) error {
+	if len(tickets) == 0 {
+		return nil
+	}
+	m, err := s.recordNew()
+	if err != nil {
+		return err
+	}
+	m.after = nil // or each ticket would keep the one before it
+	for _, t := range tickets {
+		s.device.refs.Retain()
+		t.Submitted(workEnd{m.retain()})
+	}
+	m.drop()
+	return nil
+}
+
+// workEnd is a marker that holds its device, since a dependency may outlive that.
+type workEnd struct{ *marker }
+
+func (e workEnd) Done() bool { return e.reached() }
+
+func (e workEnd) Release() {
+	e.drop()
+	e.device.drop()
+}

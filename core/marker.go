@@ -1,0 +1,211 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// marker is a point in a stream's real work, never a captured one, that is recorded once. Its event is used again when the last
+// holder has let go, and is destroyed only with the device, since the poller may still ask about it for a cancelled wait.
+type marker struct {
+	device  *Device
+	event   cuda.Event
+	holders atomic.Int32
+	after   *outcome.Set   // the work before it that may yet fail
+	frees   *unsyncedFrees // nil unless there are some before it
+	claim   uint64
+}
+
+// markerPool is a device's markers.
+type markerPool struct {
+	mu        sync.Mutex // guards the lists
+	all, idle []*marker
+}
+
+func (d *Device) createEvent(flags cuda.EventFlags) (cuda.Event, error) {
+	return create(d, func() (cuda.Event, error) { return cuda.EventCreate(flags) })
+}
+
+// newMarker returns a marker that counts as reached until it is recorded. release must follow.
+func (d *Device) newMarker() (*marker, error) {
+	pool := &d.markers
+	pool.mu.Lock()
+	if last := len(pool.idle) - 1; last >= 0 {
+		m := pool.idle[last]
+		pool.idle = pool.idle[:last]
+		pool.mu.Unlock()
+		return m.retain(), nil
+	}
+	pool.mu.Unlock()
+	event, err := d.createEvent(cuda.EventDisableTiming)
+	if err != nil {
+		return nil, err
+	}
+	m := &marker{device: d, event: event}
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.all = append(pool.all, m)
+	return m.retain(), nil
+}
+
+func (pool *markerPool) close(d *Device) (err error) {
+	for _, m := range pool.all {
+		err = errors.Join(err, d.dispose(func() error { return cuda.EventDestroy(m.event) }))
+	}
+	return err
+}
+
+func (m *marker) retain() *marker {
+	m.holders.Add(1)
+	return m
+}
+
+func (m *marker) drop() {
+	if m.holders.Add(-1) > 0 {
+		return
+	}
+	m.after, m.frees = nil, nil
+	pool := &m.device.markers
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.idle = append(pool.idle, m)
+}
+
+// record sets a new marker to the end of the stream. The submit lock is held, and the stream is not capturing.
+func (s *Stream) record(m *marker) error {
+	if s.exposed.Load() {
+		s.frees.note() // other code may have made some
+	}
+	if m.claim = s.frees.claim(); m.claim != 0 {
+		m.frees = &s.frees
+	}
+	err := s.call(func() error { return cuda.EventRecord(m.event, s.handle) })
+	m.after = s.history.Load()
+	return err
+}
+
+// recordNew is newMarker and record.
+func (s *Stream) recordNew() (*marker, error) {
+	m, err := s.device.newMarker()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.record(m); err != nil {
+		m.drop()
+		return nil, err
+	}
+	return m, nil
+}
+
+// mark returns a marker of all the work that has really been submitted to a stream. Nothing is while a capture lasts.
+func (s *Stream) mark() (*marker, error) {
+	s.submitLock.RLock()
+	defer s.submitLock.RUnlock()
+	if s.handle == 0 {
+		return nil, errClosed("stream")
+	}
+	if s.capture.Load() != nil {
+		return s.beforeCapture.retain(), nil
+	}
+	if err := s.refuseCapture("other code is capturing a stream that this has to wait for"); err != nil {
+		return nil, err
+	}
+	return s.recordNew()
+}
+
+// Met implements poll.Condition.
+func (m *marker) Met() (bool, error) { return m.device.happened(m.event) }
+
+// happened asks whether an event has. The thread is in relaxed capture mode.
+func (d *Device) happened(event cuda.Event) (done bool, err error) {
+	err = d.call(func() error {
+		err := cuda.EventQuery(event)
+		done = err == nil
+		if failure, ok := errors.AsType[*cuda.Error](err); ok && failure.Result == cuda.ErrNotReady { // errors.Is would allocate
+			return nil
+		}
+		return err
+	})
+	return done, err
+}
+
+// reached is Met for a caller that has nobody to report a failure to.
+func (m *marker) reached() (done bool) {
+	warn(relaxed(func() (err error) {
+		done, err = m.Met()
+		return err
+	}))
+	return done
+}
+
+// park parks the goroutine until the marker is reached, or ctx is done. The caller holds the device, and no lock.
+func (m *marker) park(ctx context.Context) error { return m.device.poller.Wait(ctx, m) }
+
+// errWaiting words the error of a call that has waited.
+func errWaiting(ctx context.Context, err error) error {
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("core: waiting for the device: %w", err)
+	}
+	return err
+}
+
+// wait is park as a user's wait needs it: pools learn that the frees before the marker are done, and failed work is reported.
+func (m *marker) wait(ctx context.Context) error {
+	if err := m.park(ctx); err != nil {
+		return err
+	}
+	if err := m.syncFrees(); err != nil {
+		return err
+	}
+	return m.after.Err()
+}
+
+func (m *marker) syncFrees() error {
+	if m.frees == nil {
+		return nil
+	}
+	pass := m.device.callers.Enter()
+	err := m.device.synchronize(m.event)
+	m.device.callers.Leave(pass)
+	if err == nil {
+		m.frees.settle(m.claim)
+	}
+	return err
+}
+
+// synchronize makes the driver's own wait for an event that has happened. A pool takes that, and no query, as leave to give
+// memory back, and to hand it to other streams without searching.
+func (d *Device) synchronize(event cuda.Event) error {
+	return relaxed(func() error { return d.call(func() error { return cuda.EventSynchronize(event) }) })
+}
+
+// unsyncedFrees says whether a stream may be ordered after a free that no synchronize has covered.
+// Sparing that call where there is none makes a short wait an eighth faster.
+type unsyncedFrees struct{ state atomic.Uint64 } // 0 for none, 1 for some, or the claim of a marker that follows them
+
+var lastClaim atomic.Uint64
+
+// note follows the call that submitted a free, or a wait for other work.
+func (u *unsyncedFrees) note() {
+	if u.state.Load() != 1 {
+		u.state.Store(1)
+	}
+}
+
+// claim comes before a marker is recorded. It returns what to settle with, or 0 if there is nothing to do.
+func (u *unsyncedFrees) claim() uint64 {
+	if u.state.Load() == 0 {
+		return 0
+	}
+	claim := lastClaim.Add(1) + 1
+	u.state.Store(claim)
+	return claim
+}
+
+func (u *unsyncedFrees) settle(claim uint64) { u.state.CompareAndSwap(claim, 0) }

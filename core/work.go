@@ -1,0 +1,176 @@
+package core
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// Work is what a function that [Stream.Do] runs is submitting to one stream. It belongs to that function's goroutine, and is closed
+// when the outermost Do returns.
+type Work struct {
+	scope      *workScope
+	generation uint64
+	stream     int // its place in the scope's
+}
+
+// workScope is all that an outermost Do holds. Scopes are recycled, so that a call makes no garbage.
+type workScope struct {
+	generation   uint64
+	streams      []workStream
+	blocks       []*block
+	dependencies []*Dependency
+}
+
+type workStream struct {
+	*Stream
+	handle  cuda.Stream
+	within  *capture // as it was entered
+	blocks  []*block // those of the scope's that were named for it
+	tickets []*outcome.Ticket
+}
+
+var workScopes = sync.Pool{New: func() any { return new(workScope) }}
+
+// Do runs f, which submits another library's work to the stream, on one thread with the device's context current. buffers are those that
+// the work uses, as [Buffer.Bytes] gives them. They are ordered as a kernel's arguments are, stay valid until Do returns even if they
+// are closed meanwhile, and are freed after the work. During a capture the graph holds them.
+//
+// f may call this package, and no lock is held while it runs. A stream that Do is using cannot enter a capture.
+func (s *Stream) Do(f func(Work) error, buffers ...Buffer[byte]) (err error) {
+	scope := workScopes.Get().(*workScope)
+	defer func() {
+		if failed := scope.close(); failed != nil {
+			err = errors.Join(err, failed)
+		}
+	}()
+	return scope.run(s, f, buffers)
+}
+
+// Do is [Stream.Do] within another, on any stream of any device. What it holds is held until the outermost returns, so that a library
+// may put off the work until then, as NCCL does in a group.
+func (w Work) Do(s *Stream, f func(Work) error, buffers ...Buffer[byte]) error {
+	if err := w.check(); err != nil {
+		return err
+	}
+	return w.scope.run(s, f, buffers)
+}
+
+func (w Work) check() error {
+	switch {
+	case w.scope == nil:
+		return errNil("work")
+	case w.scope.generation != w.generation:
+		return errClosed("work")
+	}
+	return nil
+}
+
+// Handle returns the driver's handle of the stream, or 0 once the work is closed. Unlike [Stream.Handle] it makes nothing slower
+// afterwards, and so it must not be used afterwards, nor to begin a capture.
+func (w Work) Handle() cuda.Stream {
+	if w.check() != nil {
+		return 0
+	}
+	return w.scope.streams[w.stream].handle
+}
+
+// DependOn ties the work that is submitted next to a dependency. Call it before the library. It returns the error of one that has failed.
+func (w Work) DependOn(d *Dependency) error {
+	if err := w.check(); err != nil {
+		return err
+	}
+	if err := d.use(); err != nil {
+		return err
+	}
+	w.scope.dependencies = append(w.scope.dependencies, d)
+	s := &w.scope.streams[w.stream]
+	s.submitLock.RLock()
+	defer s.submitLock.RUnlock()
+	if c := s.capture.Load(); c != nil {
+		keepIn(c, c.dependencies, d, &d.refs)
+		return d.Err()
+	}
+	if err := s.refuseCapture("a graph of other code's cannot hold a dependency; use Stream.Capture"); err != nil {
+		return err
+	}
+	var err error
+	s.tickets, err = s.begin(d, s.tickets)
+	return err
+}
+
+func (scope *workScope) run(s *Stream, f func(Work) error, buffers []Buffer[byte]) error {
+	if f == nil {
+		return errNil("function")
+	}
+	if err := s.use(); err != nil {
+		return err
+	}
+	if err := scope.enter(s, buffers); err != nil {
+		s.drop()
+		return err
+	}
+	w := Work{scope, scope.generation, len(scope.streams) - 1}
+	return s.device.bind(func() error { return f(w) })
+}
+
+// enter takes over the caller's hold on the stream, unless it fails.
+func (scope *workScope) enter(s *Stream, buffers []Buffer[byte]) error {
+	first := len(scope.blocks)
+	for i := range buffers {
+		if err := buffers[i].r.acquire(s); err != nil {
+			return err
+		}
+		scope.blocks = append(scope.blocks, buffers[i].r.block)
+	}
+	blocks := scope.blocks[first:]
+	if err := s.enter(blocks...); err != nil {
+		return err
+	}
+	defer s.leave()
+	if s.legacy {
+		if err := s.call(func() error { defaultStreams.working.Add(1); return nil }); err != nil {
+			return err
+		}
+	}
+	s.working.Add(1)
+	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.handle, within: s.capture.Load(), blocks: blocks})
+	return nil
+}
+
+// close marks the end of the work on each stream, and lets go of everything.
+func (scope *workScope) close() (err error) {
+	scope.generation++
+	for i := range scope.streams {
+		if failed := scope.streams[i].end(); failed != nil {
+			err = errors.Join(err, failed)
+		}
+	}
+	scope.blocks, scope.dependencies, scope.streams = dropped(scope.blocks), dropped(scope.dependencies), dropped(scope.streams)
+	workScopes.Put(scope)
+	return err
+}
+
+func dropped[T interface{ drop() }](held []T) []T {
+	dropAll(held)
+	clear(held)
+	return held[:0]
+}
+
+func (s *workStream) end() (err error) {
+	if s.within != nil && s.capture.Load() != s.within { // some of the work may be real, and the frees must follow it
+		err = errors.Join(errorf(ErrCapturing, "the capture ended while Do was submitting to it"), s.orderBlocks(s.blocks, nil))
+	}
+	if len(s.tickets) > 0 {
+		s.submitLock.RLock()
+		err = errors.Join(err, s.endAll(s.tickets))
+		s.submitLock.RUnlock()
+	}
+	s.frees.note() // the library may have made some
+	if s.working.Add(-1); s.legacy {
+		defaultStreams.working.Add(-1)
+	}
+	return err
+}

@@ -75,11 +75,12 @@ type files struct {
 	order   []*text
 	size    int
 	tokens  int
+	budget  *Budget
 	err     error // the first refusal, which the parser would report as a missing file
 }
 
 func newFiles(in Input) *files {
-	return &files{library: in.Library, main: in.File, source: in.FS, dir: in.Dir, texts: map[string]*text{}}
+	return &files{library: in.Library, main: in.File, source: in.FS, dir: in.Dir, budget: in.Budget, texts: map[string]*text{}}
 }
 
 // owns reports whether the declarations of a file are the library's own.
@@ -157,6 +158,7 @@ func (f *files) add(name string, file io.Reader) (*text, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", f.display(name), line, err)
 	}
+	f.budget.tokens.Store(max(f.budget.tokens.Load(), int64(f.tokens)))
 	f.texts[name], f.order = t, append(f.order, t)
 	return t, nil
 }

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"modernc.org/cc/v4"
 
@@ -28,9 +27,8 @@ type Input struct {
 	File    string           // the header's name in FS
 	// Version is the release of a header that does not state one.
 	Version model.Version
-	// Started is when the work on this source began, if not now. Unpacking it, or parsing its other header, counts
-	// towards the limit on time.
-	Started time.Time
+	// Budget is shared with the other work on this source, such as unpacking it. It may be nil.
+	Budget *Budget
 }
 
 // ErrNoVersion is the error for a header that states no release, and whose Input has no Version.
@@ -41,8 +39,8 @@ func Parse(in Input) (*model.Release, error) {
 	if in.Library == nil {
 		in.Library = library.Default()
 	}
-	w := watchdog{cmp.Or(in.Started, time.Now()), maxTime, maxMemory}
-	return w.run(filepath.Join(in.Dir, in.File), func() (*model.Release, error) { return parse(in) })
+	in.Budget = cmp.Or(in.Budget, new(Budget))
+	return Spend(in.Budget, filepath.Join(in.Dir, in.File), func() (*model.Release, error) { return parse(in) })
 }
 
 func parse(in Input) (release *model.Release, err error) {

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/cudagen/cudagen/internal/model"
 )
 
 // chain repeats a format in which %[1]d counts up from 0 and %[2]d is one more.
@@ -64,21 +63,42 @@ func TestLongFlatHeadersAreNotMistakenForDeepOnes(t *testing.T) {
 	assert.Len(t, release.Types[0].Values, 3000)
 }
 
-func TestWatchdogGivesUpOnAParseThatRunsAway(t *testing.T) {
-	for want, w := range map[string]watchdog{
-		"cuda.h: reading and parsing take longer than the limit of 1ms": {time: time.Millisecond, memory: 1 << 40},
-		"cuda.h: parsing takes more than the limit of 1 MiB of memory":  {time: time.Minute, memory: 1 << 20},
+func TestABudgetGivesUpOnAParseThatRunsAway(t *testing.T) {
+	for want, budget := range map[string]*Budget{
+		"cuda.h: reading and parsing take longer than the limit of 30ms of CPU time": {Time: 30 * time.Millisecond},
+		"cuda.h: parsing takes more than the limit of 1 MiB of memory":               {memory: 1 << 20},
 	} {
 		runtime.GC()
-		w.started = time.Now()
-		stop := make(chan struct{})
-		_, err := w.run("cuda.h", func() (*model.Release, error) {
+		var stop atomic.Bool
+		_, err := Spend(budget, "cuda.h", func() (int, error) {
 			held := make([]byte, 64<<20)
-			<-stop
-			runtime.KeepAlive(held)
-			return nil, nil
+			for !stop.Load() {
+				held[0]++
+			}
+			return int(held[0]), nil
 		})
-		close(stop)
+		stop.Store(true)
 		require.EqualError(t, err, want)
 	}
+}
+
+func TestTimeWithoutTheCPUDoesNotCount(t *testing.T) {
+	got, err := Spend(&Budget{Time: 100 * time.Millisecond}, "cuda.h", func() (int, error) {
+		time.Sleep(300 * time.Millisecond)
+		return 7, nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, 7, got)
+}
+
+func TestWorkOnOneSourceAddsUp(t *testing.T) {
+	in := input(prelude + chain("int cuF%d(int a%d);", 2000))
+	in.Budget = new(Budget)
+	_, err := Parse(in)
+	require.NoError(t, err)
+	assert.Greater(t, in.Budget.limit(), baseTime+14000*tokenTime, "a long header has more time")
+	in.Budget.Time = in.Budget.spent / 10
+	require.Positive(t, in.Budget.Time)
+	_, err = Parse(in)
+	require.ErrorContains(t, err, "longer than the limit")
 }

@@ -4,6 +4,8 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bufio"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +17,6 @@ import (
 	"slices"
 	"strings"
 	"testing/fstest"
-	"time"
 
 	"github.com/ulikunitz/xz"
 
@@ -24,9 +25,9 @@ import (
 )
 
 const (
-	maxUnpacked   = 128 << 20
-	maxEntries    = 100_000
-	maxUnpackTime = 4 * time.Second // xz unpacks some data at only a few MB a second
+	maxUnpacked = 128 << 20
+	maxEntries  = 100_000
+	maxStream   = 8 << 30 // all that a tar archive unpacks to, with what is passed over
 )
 
 // unpacked holds the headers of an archive by their cleaned names. Links and other files are passed over.
@@ -34,20 +35,29 @@ type unpacked struct {
 	headers map[string][]byte
 	entries int
 	size    uint64
+	// needed is set for an archive whose checksum is known. Its other files may then have any size, and reading stops
+	// at the first large one that comes after these headers.
+	needed []string
 }
 
 func (o Options) archive(name string) (*model.Release, error) {
-	folder, dir, err := o.unpack(name)
+	var dir string
+	folder, err := header.Spend(o.budget, name, func() (folder fstest.MapFS, err error) {
+		if folder, dir, err = o.unpack(context.Background(), name, nil); err != nil {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		return folder, err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, err
 	}
 	return o.parse(folder, filepath.Join(name, dir), o.header())
 }
 
 // unpack returns the folder of an archive that holds the header, in memory, and its name in the archive.
-func (o Options) unpack(name string) (fstest.MapFS, string, error) {
-	u := unpacked{headers: map[string][]byte{}}
-	read := u.readTarXZ
+func (o Options) unpack(ctx context.Context, name string, needed []string) (fstest.MapFS, string, error) {
+	u := unpacked{headers: map[string][]byte{}, needed: needed}
+	read := func(name string) error { return u.readTarXZ(ctx, name) }
 	if hasSuffix(name, ".zip", ".whl") {
 		read = u.readZip
 	}
@@ -137,18 +147,18 @@ func (u *unpacked) readZip(name string) error {
 	return nil
 }
 
-func (u *unpacked) readTarXZ(name string) error {
+func (u *unpacked) readTarXZ(ctx context.Context, name string) error {
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	decompressed, err := xz.NewReader(bufio.NewReader(timedReader{file, time.Now().Add(maxUnpackTime)}))
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	decompressed, err := xz.NewReader(bufio.NewReader(file))
 	if err != nil {
 		return fmt.Errorf("this is not an xz archive: %w", err)
 	}
-	// Extended tar headers are not entries, so the stream has a limit of its own.
-	stream := timedReader{decompressed, time.Now().Add(maxUnpackTime)}
+	stream := io.LimitReader(decompressed, maxStream)
 	archive := tar.NewReader(stream)
 	for {
 		entry, err := archive.Next()
@@ -156,10 +166,17 @@ func (u *unpacked) readTarXZ(name string) error {
 			_, err = io.Copy(io.Discard, stream) // xz's checksum comes last
 			return err
 		} else if err != nil {
-			return err
+			return cmp.Or(ctx.Err(), err)
 		}
-		clean, err := u.count(entry.Name, uint64(entry.Size))
-		if err == nil && entry.Typeflag == tar.TypeReg && isHeader(clean, entry.FileInfo().Mode()) {
+		wanted, size := entry.Typeflag == tar.TypeReg && isHeader(entry.Name, entry.FileInfo().Mode()), uint64(entry.Size)
+		if u.needed != nil && !wanted {
+			if size > header.MaxSize && u.hasNeeded() {
+				return nil
+			}
+			size = 0
+		}
+		clean, err := u.count(entry.Name, size)
+		if err == nil && wanted {
 			u.headers[clean], err = io.ReadAll(archive)
 		}
 		if err != nil {
@@ -168,14 +185,10 @@ func (u *unpacked) readTarXZ(name string) error {
 	}
 }
 
-type timedReader struct {
-	io.Reader
-	deadline time.Time
-}
-
-func (r timedReader) Read(p []byte) (int, error) {
-	if time.Now().After(r.deadline) {
-		return 0, fmt.Errorf("unpacking takes longer than the limit of %v; unpack the headers and give their folder", maxUnpackTime)
+func (u *unpacked) hasNeeded() bool {
+	have := map[string]bool{}
+	for name := range u.headers {
+		have[path.Base(name)] = true
 	}
-	return r.Reader.Read(p)
+	return !slices.ContainsFunc(u.needed, func(name string) bool { return !have[name] })
 }

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,6 +16,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,13 +30,14 @@ const DefaultMirror = "https://developer.download.nvidia.com/compute/cuda/redist
 
 const (
 	maxManifest = 8 << 20
-	maxDownload = 128 << 20
+	maxDownload = 2 << 30 // a library's headers come with its binaries
 	maxSilence  = time.Minute
 )
 
 // Fetcher downloads headers into a cache. It follows HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
 type Fetcher struct {
-	Mirror   string // the URL of the folder that holds redistrib_X.Y.Z.json
+	Library  *library.Library // the default one if it is nil
+	Mirror   string           // the URL of the folder that holds redistrib_X.Y.Z.json
 	Cache    string
 	Progress io.Writer
 }
@@ -52,6 +56,11 @@ var (
 
 // Fetch returns the include folder of a release such as 13.2.0, which it downloads unless the cache has it.
 func (f Fetcher) Fetch(ctx context.Context, release string) (string, error) {
+	toolkit := library.Default()
+	l := cmp.Or(f.Library, toolkit)
+	if l.Redistrib == "" {
+		return "", fmt.Errorf("%s is not in the manifest of CUDA's archives; %s", l.Product, cmp.Or(l.Download, "if it is, give its key there as redistrib in the description"))
+	}
 	m := fullVersionPattern.FindStringSubmatch(release)
 	if m == nil {
 		return "", fmt.Errorf("%q is not a full CUDA release; write it as in 13.2.0", release)
@@ -67,33 +76,43 @@ func (f Fetcher) Fetch(ctx context.Context, release string) (string, error) {
 	// Each mirror has a folder of its own, so that one's files never stand in for another's.
 	key := sha256.Sum256([]byte(mirror.Host + path.Join("/", mirror.Path)))
 	parent := filepath.Join(f.Cache, fmt.Sprintf("%s-%x", release, key[:4]))
+	if l.Name != toolkit.Name {
+		parent += "-" + l.Name
+	}
 	include := filepath.Join(parent, "include")
-	if exists(os.DirFS(include), "cuda.h") {
+	if exists(os.DirFS(include), l.Header) {
 		return include, nil
 	}
 
-	entry, err := readManifest(ctx, mirror.JoinPath("redistrib_"+release+".json"))
+	manifest, err := readManifest(ctx, mirror.JoinPath("redistrib_"+release+".json"))
 	if err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(f.Cache, 0o755); err != nil {
-		return "", err
+	libraries := []*library.Library{l}
+	if l.Name != toolkit.Name && manifest.components[toolkit.Redistrib] != nil { // for the types and the release that they give it
+		libraries = append(libraries, toolkit)
 	}
-	work, err := os.MkdirTemp(f.Cache, ".fetch-")
+	work, err := f.workFolder()
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(work) //nolint:errcheck // a leftover is never read
-	address, staged := mirror.JoinPath(entry.Path), filepath.Join(work, "release")
-	archive := filepath.Join(work, "archive"+path.Ext(entry.Path))
-	if err := f.save(ctx, address, entry, archive); err != nil {
-		return "", err
-	}
-	if err := extract(archive, version, filepath.Join(staged, "include")); err != nil {
-		return "", fmt.Errorf("%s: %w", address.Redacted(), err)
+	staged := filepath.Join(work, "release")
+	for _, l := range libraries {
+		entry, err := manifest.archive(l.Redistrib)
+		if err != nil {
+			return "", err
+		}
+		address, archive := mirror.JoinPath(entry.Path), filepath.Join(work, "archive"+path.Ext(entry.Path))
+		if err := f.save(ctx, address, entry, archive); err != nil {
+			return "", err
+		}
+		if err := extract(ctx, l, archive, version, filepath.Join(staged, "include")); err != nil {
+			return "", fmt.Errorf("%s: %w", address.Redacted(), err)
+		}
 	}
 	// The rename makes the folder appear whole. It fails when another run was first, or a damaged folder is in the way.
-	if os.Rename(staged, parent) != nil && !exists(os.DirFS(include), "cuda.h") {
+	if os.Rename(staged, parent) != nil && !exists(os.DirFS(include), l.Header) {
 		if err := errors.Join(os.RemoveAll(parent), os.Rename(staged, parent)); err != nil {
 			return "", err
 		}
@@ -101,27 +120,51 @@ func (f Fetcher) Fetch(ctx context.Context, release string) (string, error) {
 	return include, nil
 }
 
-func readManifest(ctx context.Context, address *url.URL) (download, error) {
-	var data strings.Builder
+// workFolder makes a folder for one download, and removes those of runs that were killed more than a day ago.
+func (f Fetcher) workFolder() (string, error) {
+	const prefix = ".fetch-"
+	entries, _ := os.ReadDir(f.Cache) // there may be no cache yet
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), prefix) && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(f.Cache, entry.Name()))
+		}
+	}
+	if err := os.MkdirAll(f.Cache, 0o755); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(f.Cache, prefix)
+}
+
+type manifest struct {
+	address    string
+	components map[string]json.RawMessage
+}
+
+func readManifest(ctx context.Context, address *url.URL) (manifest, error) {
+	var data bytes.Buffer
+	m := manifest{address: address.Redacted()}
 	if err := get(ctx, address, &data, maxManifest); err != nil {
-		return download{}, err
+		return m, err
 	}
-	var manifest struct {
-		Runtime struct {
-			Linux download `json:"linux-x86_64"`
-		} `json:"cuda_cudart"`
+	if err := json.Unmarshal(data.Bytes(), &m.components); err != nil {
+		return m, fmt.Errorf("%s: this is not a manifest of CUDA archives: %w", m.address, err)
 	}
-	if err := json.Unmarshal([]byte(data.String()), &manifest); err != nil {
-		return download{}, fmt.Errorf("%s: this is not a manifest of CUDA archives: %w", address.Redacted(), err)
+	return m, nil
+}
+
+func (m manifest) archive(key string) (download, error) {
+	var component struct {
+		Linux download `json:"linux-x86_64"`
 	}
-	entry := manifest.Runtime.Linux
+	err := json.Unmarshal(m.components[key], &component)
+	entry := component.Linux
 	switch {
-	case entry.Path == "":
-		return entry, fmt.Errorf("%s: the manifest has no cuda_cudart archive for linux-x86_64", address.Redacted())
+	case err != nil || entry.Path == "":
+		return entry, fmt.Errorf("%s: the manifest has no %s archive for linux-x86_64", m.address, key)
 	case !filepath.IsLocal(entry.Path) || strings.ContainsAny(entry.Path, `%\:`):
-		return entry, fmt.Errorf("%s: the archive's path %.200q leaves the mirror", address.Redacted(), entry.Path)
+		return entry, fmt.Errorf("%s: the archive's path %.200q leaves the mirror", m.address, entry.Path)
 	case !checksumPattern.MatchString(entry.SHA256):
-		return entry, fmt.Errorf("%s: the manifest has no SHA-256 checksum for the archive", address.Redacted())
+		return entry, fmt.Errorf("%s: the manifest has no SHA-256 checksum for the archive", m.address)
 	}
 	return entry, nil
 }
@@ -145,16 +188,19 @@ func (f Fetcher) save(ctx context.Context, address *url.URL, entry download, nam
 	return nil
 }
 
-// extract writes the headers of an archive to dir, once they are known to be those of the release.
-func extract(archive string, version model.Version, dir string) error {
-	o := Options{Library: library.Default(), Notes: io.Discard, started: time.Now()}
-	folder, inside, err := o.unpack(archive)
+// extract writes the headers of an archive to dir, once they are known not to be those of another release.
+func extract(ctx context.Context, l *library.Library, archive string, version model.Version, dir string) error {
+	o := Options{Library: l, Notes: io.Discard}
+	needed := slices.DeleteFunc(append([]string{l.Header, l.Typedefs.Header}, l.Own...), func(name string) bool { return name == "" || name == "*" })
+	folder, inside, err := o.unpack(ctx, archive, needed)
 	if err != nil {
 		return err
 	}
 	// A header that cannot be parsed is kept: the command that reads it says why, with a path that can be opened.
-	if release, err := o.parse(folder, inside, o.header()); err == nil && release.Version != version {
-		return fmt.Errorf("its cuda.h is of release %v, not %v", release.Version, version)
+	if l.Name == library.Default().Name { // the others number their releases in their own ways
+		if release, err := o.parse(folder, inside, l.Header); err == nil && release.Version != version {
+			return fmt.Errorf("its %s is of release %v, not %v", l.Header, release.Version, version)
+		}
 	}
 	for name, file := range folder {
 		target := filepath.Join(dir, filepath.FromSlash(name)) // unpack admits only local names

@@ -2,6 +2,7 @@ package source
 
 import (
 	"archive/tar"
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -14,6 +15,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/ulikunitz/xz"
+
+	"github.com/cudagen/cudagen/internal/header"
+	"github.com/cudagen/cudagen/internal/library"
 )
 
 const (
@@ -101,4 +106,40 @@ func TestAFailedFetchLeavesNothing(t *testing.T) {
 			assert.Empty(t, filesUnder(t, filepath.Dir(fetcher.Cache)))
 		})
 	}
+}
+
+func TestALibraryComesWithTheToolkitsHeadersHoweverLargeItsBinaries(t *testing.T) {
+	nvrtc := nvrtc(t)
+	const text = "typedef enum { OK } nvrtcResult;\nnvrtcResult nvrtcVersion(int *major, int *minor);\n"
+	var zipped bytes.Buffer
+	compressor, err := xz.NewWriter(&zipped)
+	require.NoError(t, err)
+	archive := tar.NewWriter(compressor)
+	for _, entry := range []struct {
+		name string
+		text []byte
+	}{{"a/bin/before", make([]byte, header.MaxSize+1)}, {"a/include/nvrtc.h", []byte(text)}} {
+		require.NoError(t, archive.WriteHeader(&tar.Header{Name: entry.name, Size: int64(len(entry.text)), Mode: 0o644}))
+		_, err := archive.Write(entry.text)
+		require.NoError(t, err)
+	}
+	require.NoError(t, archive.WriteHeader(&tar.Header{Name: "a/lib/after", Size: 1 << 30})) // it has no content, so it must not be read
+	require.NoError(t, compressor.Close())
+
+	mirror := mirrorOf(headersIn("a/include/").tarXZ(t)).and("/redist/n.tar.xz", zipped.String())
+	mirror[manifestPath] = fmt.Sprintf(`{%q:{"linux-x86_64":{"relative_path":"n.tar.xz","sha256":"%x"}},`, nvrtc.Redistrib, sha256.Sum256(zipped.Bytes())) + mirror[manifestPath][1:]
+	fetcher, _ := mirror.serve(t)
+	toolkit, err := fetcher.Fetch(t.Context(), "13.3.0")
+	require.NoError(t, err)
+	fetcher.Library = nvrtc
+	dir, err := fetcher.Fetch(t.Context(), "13.3.0")
+	require.NoError(t, err)
+	assert.NotEqual(t, toolkit, dir)
+	release, err := Load(dir, Options{Library: nvrtc})
+	require.NoError(t, err)
+	assert.Equal(t, "13.3", release.Version.String())
+
+	fetcher.Library = &library.Library{Product: "Widget", Download: "widget.h comes with the library"}
+	_, err = fetcher.Fetch(t.Context(), "13.3.0")
+	assert.EqualError(t, err, "Widget is not in the manifest of CUDA's archives; widget.h comes with the library")
 }

@@ -10,14 +10,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 // Installed is the source that stands for the toolkit on this machine.
 const Installed = "installed"
 
-// layouts are the include folders of a toolkit, a conda environment on Linux and on Windows, and an unpacked archive or wheel.
-var layouts = []string{".", "include", "targets/*/include", "Library/include", "*-archive/include", "nvidia/*/include"}
+// layouts are the include folders of a toolkit, a conda environment on Linux and on Windows, and an unpacked archive or wheel,
+// and the wheels of a Python environment on Linux and on Windows.
+var layouts = []string{
+	".", "include", "targets/*/include", "Library/include", "*-archive/include", "nvidia/*/include",
+	"lib/python*/site-packages/nvidia/*/include", "Lib/site-packages/nvidia/*/include",
+}
 
 // find returns the path of the header in or under dir.
 func (o Options) find(dir string) (string, bool) {
@@ -51,7 +56,7 @@ var usualPlaces = func() []string {
 
 func (o Options) installed() (*model.Release, error) {
 	var looked []string
-	for _, variable := range []string{"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"} {
+	for _, variable := range []string{"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"} {
 		dir := os.Getenv(variable)
 		if dir == "" {
 			looked = append(looked, variable+" (not set)")
@@ -72,8 +77,20 @@ func (o Options) installed() (*model.Release, error) {
 		}
 		looked = append(looked, pattern)
 	}
-	return nil, fmt.Errorf("no installed %s was found; looked in %s. Set CUDA_HOME, give the header's path, or download it with `cudagen fetch`",
-		o.header(), strings.Join(looked, ", "))
+	return nil, fmt.Errorf("no installed %s was found; looked in %s. Set CUDA_HOME, give the header's path, or %s",
+		o.header(), strings.Join(looked, ", "), o.howToGet())
+}
+
+func (o Options) howToGet() string {
+	switch l := o.Library; {
+	case l.Name == library.Default().Name:
+		return "download it with `cudagen fetch`"
+	case l.Redistrib != "":
+		return "download it with `cudagen fetch --api " + l.Name + "`"
+	case l.Download != "":
+		return "install it: " + l.Download
+	}
+	return "install it"
 }
 
 func (o Options) found(name, place string, looked []string) (*model.Release, error) {

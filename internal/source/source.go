@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/cudagen/cudagen/internal/header"
 	"github.com/cudagen/cudagen/internal/library"
@@ -25,13 +24,13 @@ type Options struct {
 	Release model.Version
 	Notes   io.Writer // receives diagnostics; nil drops them
 
-	started time.Time // one limit on time covers all the work on a source
+	budget *header.Budget // one covers all the work on a source
 }
 
 // Load reads the release that arg names. A release number or the word "installed" wins over a file of that name,
 // which "./" selects.
 func Load(arg string, o Options) (*model.Release, error) {
-	o.Library, o.started = cmp.Or(o.Library, library.Default()), cmp.Or(o.started, time.Now())
+	o.Library, o.budget = cmp.Or(o.Library, library.Default()), cmp.Or(o.budget, new(header.Budget))
 	if o.Notes == nil {
 		o.Notes = io.Discard
 	}
@@ -109,7 +108,7 @@ func (o Options) parseFile(name string) (*model.Release, error) {
 
 func (o Options) parse(folder fs.FS, dir, file string) (*model.Release, error) {
 	l := o.Library
-	in := header.Input{Library: l, FS: folder, Dir: dir, File: file, Version: o.Release, Started: o.started}
+	in := header.Input{Library: l, FS: folder, Dir: dir, File: file, Version: o.Release, Budget: o.budget}
 	release, err := header.Parse(in)
 	if errors.Is(err, header.ErrNoVersion) {
 		if in.Version, err = o.releaseBeside(in, err); err == nil {

@@ -133,13 +133,13 @@ func TestAHeaderWithoutTypedefsGetsANote(t *testing.T) {
 
 func TestNVRTCTakesItsReleaseFromTheOptionOrFromCudaH(t *testing.T) {
 	tree{"kit/nvrtc.h": nvrtcH, "kit/cuda.h": cudaH, "alone/nvrtc.h": nvrtcH}.enter(t)
-	release, err := Load("kit", Options{Library: open(t, "nvrtc")})
+	release, err := Load("kit", Options{Library: nvrtc(t)})
 	require.NoError(t, err)
 	assert.Equal(t, model.Version(13030), release.Version)
-	release, err = Load("alone", Options{Library: open(t, "nvrtc"), Release: 12050})
+	release, err = Load("alone", Options{Library: nvrtc(t), Release: 12050})
 	require.NoError(t, err)
 	assert.Equal(t, model.Version(12050), release.Version)
-	_, err = Load("alone", Options{Library: open(t, "nvrtc")})
+	_, err = Load("alone", Options{Library: nvrtc(t)})
 	assert.ErrorContains(t, err, "--release")
 }
 
@@ -164,8 +164,8 @@ func TestBadSourcesGetTheirCause(t *testing.T) {
 		{arg: "12.3", want: "release 12.3 is not built in"},
 		{arg: "gone.h", want: "gone.h: no such file or folder"},
 		{arg: "empty", want: "empty: no cuda.h in this folder, nor under include"},
-		{"s.json", "s.json: this is a spec of the cuda API, not of nvrtc", Options{Library: open(t, "nvrtc")}},
-		{"cuda.h", "cuda.h: this is not nvrtc.h", Options{Library: open(t, "nvrtc")}},
+		{"s.json", "s.json: this is a spec of the cuda API, not of nvrtc", Options{Library: nvrtc(t)}},
+		{"cuda.h", "cuda.h: this is not nvrtc.h", Options{Library: nvrtc(t)}},
 		{"cuda.h", "this is release 13.3, but --release says 12.0", Options{Release: 12000}},
 		{arg: "a.tar.gz", want: "unpack this one"},
 		{arg: "text.zip", want: "text.zip: this is not a zip archive"},
@@ -189,20 +189,15 @@ func TestAnArchiveIsLimitedAsAWhole(t *testing.T) {
 	_, err := (&unpacked{size: maxUnpacked}).count("a.h", 1)
 	require.ErrorContains(t, err, "limit of 128 MiB")
 	_, err = (&unpacked{entries: maxEntries}).count("a.h", 0)
-	require.ErrorContains(t, err, "limit of 100000 entries")
-	_, err = io.ReadAll(timedReader{strings.NewReader("late"), time.Now().Add(-time.Second)})
-	assert.ErrorContains(t, err, "takes longer than the limit")
+	assert.ErrorContains(t, err, "limit of 100000 entries")
 }
 
-func TestTimeSpentOnASourceCountsAgainstItsParsing(t *testing.T) {
-	files := headersIn("").and("nvrtc.h", "int nvrtcVersion(int *major, int *minor);\n")
-	tree{"a.tar.xz": files.tarXZ(t)}.enter(t)
-	for _, api := range []string{"cuda", "nvrtc"} {
-		_, err := Load("a.tar.xz", Options{Library: open(t, api)})
-		require.NoError(t, err)
-		_, err = Load("a.tar.xz", Options{Library: open(t, api), started: time.Now().Add(-time.Hour)})
-		require.ErrorContains(t, err, ".h: reading and parsing take longer than the limit")
-	}
+func TestUnpackingCountsAgainstTheLimitOnTime(t *testing.T) {
+	tree{"a.tar.xz": headersIn("").and("lib.a", strings.Repeat("slow", 1<<20)).tarXZ(t)}.enter(t)
+	_, err := Load("a.tar.xz", Options{})
+	require.NoError(t, err)
+	_, err = Load("a.tar.xz", Options{budget: &header.Budget{Time: time.Nanosecond}})
+	require.ErrorContains(t, err, "reading and parsing take longer than the limit")
 }
 
 func TestInstalledSaysWhereItLooked(t *testing.T) {
@@ -212,13 +207,14 @@ func TestInstalledSaysWhereItLooked(t *testing.T) {
 		{"CUDA_HOME first", "kit", "env", "cuda-*", "using kit/include/cuda.h, found through CUDA_HOME\n"},
 		{"then conda", "wrong", "env", "cuda-*", "using env/include/cuda.h, found through CONDA_PREFIX, after looking in CUDA_HOME (wrong), CUDA_PATH (not set)"},
 		{"then the newest in a usual place", "", "", "cuda-*", "using cuda-12.10/include/cuda.h"},
-		{"nowhere", "wrong", "", "opt", "no installed cuda.h was found; looked in CUDA_HOME (wrong), CUDA_PATH (not set), CONDA_PREFIX (not set), opt."},
+		{"nowhere", "wrong", "", "opt", "no installed cuda.h was found; looked in CUDA_HOME (wrong), CUDA_PATH (not set), CONDA_PREFIX (not set), VIRTUAL_ENV (not set), opt."},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			tree{"kit/include/cuda.h": cudaH, "env/include/cuda.h": cudaH, "cuda-12.9/include/cuda.h": cudaH,
 				"cuda-12.10/include/cuda.h": cudaH, "cuda-11.8/include/cuda.h": cudaH}.enter(t)
 			t.Setenv("CUDA_HOME", c.home)
 			t.Setenv("CUDA_PATH", "")
+			t.Setenv("VIRTUAL_ENV", "")
 			t.Setenv("CONDA_PREFIX", c.conda)
 			usualPlaces = func() []string { return []string{c.places} }
 			var said strings.Builder
@@ -231,9 +227,9 @@ func TestInstalledSaysWhereItLooked(t *testing.T) {
 	}
 }
 
-func open(t *testing.T, api string) *library.Library {
+func nvrtc(t *testing.T) *library.Library {
 	t.Helper()
-	l, err := library.Open(api)
+	l, err := library.Open("nvrtc")
 	require.NoError(t, err)
 	return l
 }

@@ -26,12 +26,12 @@ Each SOURCE is shown beside the built-in releases, in place of any of its own ve
 	}
 	reader := newSourceReader(cmd)
 	format := formatFlag(cmd, report.Text, report.Markdown, report.JSON, report.HTML)
-	driver := cmd.Flags().String("driver", "", "add what the libcuda.so or nvcuda.dll at `PATH` exports; it is read, not loaded")
+	driver := cmd.Flags().String("driver", "", "add what the library at `PATH`, such as libcuda.so or nvcuda.dll, exports; it is read, not loaded")
 	output := cmd.Flags().StringP("output", "o", "", "write the report to `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var library *coverage.Library
 		if cmd.Flags().Changed("driver") {
-			if library, err = coverage.ReadLibrary(reader.Library.Name, *driver); err != nil {
+			if library, err = coverage.ReadLibrary(reader.Library, *driver); err != nil {
 				return err
 			}
 		}

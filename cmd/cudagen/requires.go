@@ -13,10 +13,11 @@ import (
 func requiresCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "requires [PACKAGES]",
-		Short: "Find the oldest CUDA driver that a Go program needs",
+		Short: "Find the oldest CUDA driver and libraries that a Go program needs",
 		Long: `Requires prints the oldest CUDA driver that the packages need, then the place of each use of a generated
-function, constant, type or field that needs more than 12.0. It reads the packages (default: .) and all that they
-import, without tests, as the go command would build them: GOOS, GOARCH and GOFLAGS=-tags=... apply.
+function, constant, type or field that needs more than 12.0. The same follows for each other library that they use,
+in its own numbering. It reads the packages (default: .) and all that they import, without tests, as the go command
+would build them: GOOS, GOARCH and GOFLAGS=-tags=... apply.
 
 Package core checks the driver by itself, so it never raises the answer. Those of its features that return an
 error on an older driver are listed apart.`,

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/cudagen/cudagen/internal/bind"
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
@@ -33,6 +34,9 @@ type Report struct {
 	Releases []*Release `json:"releases"`
 	Symbols  []*Symbol  `json:"symbols"`
 	Driver   *Driver    `json:"driver,omitempty"`
+	LeftOut  []Entry    `json:"leftOut"` // patterns of the names that are not counted, each with its reason
+
+	product string
 }
 
 // Counts counts functions. Each of the first four is a part of the one before, except that core may use an unreviewed one.
@@ -93,22 +97,29 @@ type Driver struct {
 }
 
 // Measure returns the coverage of the built-in releases and the sources. The library may be nil.
-func Measure(l *bind.Library, sources []Source, library *Library) (*Report, error) {
+func Measure(l *library.Library, sources []Source, file *Library) (*Report, error) {
 	api := l.Name
 	releases, err := l.Releases()
 	if err != nil {
 		return nil, err
 	}
-	bindings, err := bind.Builtin(l)
+	var extra []*model.Release
+	if len(releases) == 0 { // a description with no specs yet has the bindings that its sources would give
+		for _, s := range sources {
+			extra = append(extra, s.Release)
+		}
+		releases = extra
+	}
+	bindings, err := bind.Builtin(l, extra...)
 	if err != nil {
 		return nil, err
 	}
 	history := model.Merge(releases)
 	var core []string
-	if api == "cuda" { // another API may have functions of the same Go names
+	if api == library.Default().Name { // another API may have functions of the same Go names
 		core = strings.Fields(usedByCore)
 	}
-	m := newMeter(bindings, history, core, library)
+	m := newMeter(bindings, history, core, file)
 	given := map[model.Version]Source{}
 	for _, s := range sources {
 		given[s.Release.Version] = s
@@ -119,7 +130,10 @@ func Measure(l *bind.Library, sources []Source, library *Library) (*Report, erro
 		}
 	}
 
-	report := &Report{API: api}
+	report := &Report{API: api, product: l.Product, LeftOut: []Entry{}}
+	for _, o := range l.LeftOut {
+		report.LeftOut = append(report.LeftOut, Entry{o.Name.String(), o.Reason})
+	}
 	for _, version := range slices.Sorted(maps.Keys(given)) {
 		s := given[version]
 		h, r := history, *s.Release
@@ -136,8 +150,8 @@ func Measure(l *bind.Library, sources []Source, library *Library) (*Report, erro
 	report.Symbols = slices.SortedFunc(maps.Values(m.symbols), func(a, b *Symbol) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), slices.Compare(a.Releases, b.Releases))
 	})
-	if library != nil {
-		report.Driver = describe(library, report.Symbols)
+	if file != nil {
+		report.Driver = describe(file, report.Symbols)
 	}
 	return report, nil
 }

@@ -11,6 +11,9 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/cudagen/cudagen/internal/library"
 )
 
 // Library is what a shared library exports of an API.
@@ -20,7 +23,7 @@ type Library struct {
 }
 
 // ReadLibrary lists the functions of an API that a Linux or Windows library exports, without loading it.
-func ReadLibrary(api, path string) (*Library, error) {
+func ReadLibrary(l *library.Library, path string) (*Library, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -38,13 +41,35 @@ func ReadLibrary(api, path string) (*Library, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a Linux or Windows shared library: %w", path, err)
 	}
-	ours := regexp.MustCompile(`^(cu|` + regexp.QuoteMeta(api) + `)[A-Z]\w*$`)
-	names = slices.DeleteFunc(names, func(name string) bool { return !ours.MatchString(name) })
+	names = slices.DeleteFunc(plainNames(l, names), func(name string) bool { return !belongs(l, name) })
 	if len(names) == 0 {
-		return nil, fmt.Errorf("%s exports no function of %s.h", path, api)
+		return nil, fmt.Errorf("%s exports no function of %s", path, l.Header)
 	}
 	slices.Sort(names)
 	return &Library{Path: path, Exports: slices.Compact(names)}, nil
+}
+
+// plainNames takes the release out of the symbols that have one in them.
+func plainNames(l *library.Library, names []string) []string {
+	if l.VersionedSymbols == "" {
+		return names
+	}
+	parts := strings.NewReplacer(`\{name\}`, `(\w+?)`, `\{major\}`, `\d+`, `\{minor\}`, `\d+`)
+	versioned := regexp.MustCompile("^" + parts.Replace(regexp.QuoteMeta(l.VersionedSymbols)) + "$")
+	for i, name := range names {
+		names[i] = versioned.ReplaceAllString(name, "$1")
+	}
+	return names
+}
+
+var wordStart = regexp.MustCompile(`^[A-Z_]\w*$`)
+
+// belongs reports whether a symbol is one of the library's prefixes and then another word.
+func belongs(l *library.Library, name string) bool {
+	return !l.Omits(name) && (len(l.Prefixes) == 0 || slices.ContainsFunc(l.Prefixes, func(prefix string) bool {
+		rest, ok := strings.CutPrefix(name, prefix)
+		return ok && (wordStart.MatchString(rest) || strings.HasSuffix(prefix, "_"))
+	}))
 }
 
 func (l *Library) has(symbol string) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
@@ -34,14 +35,14 @@ func TestExportsAreReadForEveryPlatform(t *testing.T) {
 	} {
 		t.Run(compiler, func(t *testing.T) {
 			path := buildLibrary(t, compiler, exports+imports)
-			library, err := ReadLibrary("cuda", path)
+			file, err := ReadLibrary(library.Default(), path)
 			require.NoError(t, err)
-			assert.Equal(t, []string{"cuExtra_ptsz", "cuInit"}, library.Exports)
+			assert.Equal(t, []string{"cuExtra_ptsz", "cuInit"}, file.Exports)
 
 			whole, err := os.ReadFile(path)
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(path, whole[:2000], 0o644))
-			_, err = ReadLibrary("cuda", path)
+			_, err = ReadLibrary(library.Default(), path)
 			assert.ErrorContains(t, err, "is not a Linux or Windows shared library")
 		})
 	}
@@ -55,9 +56,9 @@ func TestARealDriverExportsWhatNmLists(t *testing.T) {
 	for _, m := range regexp.MustCompile(` T (cu[A-Z]\w*)`).FindAllStringSubmatch(string(out), -1) {
 		want = append(want, m[1])
 	}
-	library, err := ReadLibrary("cuda", path)
+	file, err := ReadLibrary(library.Default(), path)
 	require.NoError(t, err)
-	assert.ElementsMatch(t, want, library.Exports)
+	assert.ElementsMatch(t, want, file.Exports)
 }
 
 func TestWhatIsNoDriverIsRefused(t *testing.T) {
@@ -66,7 +67,7 @@ func TestWhatIsNoDriverIsRefused(t *testing.T) {
 		"absent.so": "absent.so",
 		buildLibrary(t, "gcc", "void other(void) {}"): "exports no function of cuda.h",
 	} {
-		_, err := ReadLibrary("cuda", path)
+		_, err := ReadLibrary(library.Default(), path)
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Title heads the report.
-func (r *Report) Title() string { return strings.ToUpper(r.API) + " API coverage" }
+func (r *Report) Title() string { return r.product + " API coverage" }
 
 // Legend says what the numbers in a cell are.
 func (r *Report) Legend() string {
@@ -69,7 +69,10 @@ type Gap struct {
 }
 
 // Entry is a C name, with the releases that declare it.
-type Entry struct{ Name, Note string }
+type Entry struct {
+	Name string `json:"name"`
+	Note string `json:"note"`
+}
 
 // Gaps returns the names that are not bound, not reviewed and, when a library was given, not on both sides.
 func (r *Report) Gaps() []Gap {
@@ -92,6 +95,9 @@ func (r *Report) Gaps() []Gap {
 		}
 	}
 	gaps := []Gap{{"Not bound", unbound}, {"Awaiting review", raw}}
+	if len(r.LeftOut) > 0 {
+		gaps = append(gaps, Gap{"Left out on purpose", r.LeftOut})
+	}
 	if r.Driver == nil {
 		return gaps
 	}

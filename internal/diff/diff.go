@@ -3,6 +3,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ type Report struct {
 	Old     model.Version `json:"old"`
 	New     model.Version `json:"new"`
 	Changes []Change      `json:"changes"`
+
+	product string
 }
 
 // Compare returns the changes from before to after, which are valid releases of one API, in either order of age.
@@ -40,7 +43,7 @@ func (r *Report) Breaking() []Change {
 
 // Title names the two releases.
 func (r *Report) Title() string {
-	return fmt.Sprintf("%s %v to %v", strings.ToUpper(r.API), r.Old, r.New)
+	return fmt.Sprintf("%s %v to %v", cmp.Or(r.product, strings.ToUpper(r.API)), r.Old, r.New)
 }
 
 // Summary counts the changes in one line.

@@ -50,7 +50,7 @@ func (c *comparison) functionNames() {
 			c.add(Change{Kind: Alias, Change: Removed, Name: name, Breaking: true, Old: functionFacts(was)})
 		case now != nil && now.Symbol != was.Symbol:
 			change := Change{Kind: Function, Change: Repointed, Name: name, Old: functionFacts(was), New: functionFacts(now)}
-			change.C = "Calls still compile, and now need a driver that has " + now.Symbol + "."
+			change.C = "Calls still compile, and now need a release that has " + now.Symbol + "."
 			if v := c.signature(was.Signature, now.Signature); v > constAdded {
 				change.Breaking, change.C = true, v.reason()
 			}

@@ -14,6 +14,7 @@ import (
 // ExplainForGo says in each change what happens to a caller of the bindings that are generated from the built-in
 // releases and the two that were compared.
 func (r *Report) ExplainForGo(l *library.Library, before, after *model.Release) error {
+	r.product = l.Product
 	known, err := l.Releases()
 	if err != nil {
 		return err
@@ -125,7 +126,7 @@ func (g *goCaller) function(c Change) string {
 	case c.Change == Repointed:
 		return fmt.Sprintf("%s still calls %s; %s calls %s.", g.name(was.Name), was.C.Symbol, g.name(now.Name), now.C.Symbol)
 	case c.Change == Changed && was != now:
-		return fmt.Sprintf("%s has the old signature and %s the new one; each refuses the drivers of the other.", g.name(was.Name), g.name(now.Name))
+		return fmt.Sprintf("%s has the old signature and %s the new one; each refuses the releases of the other.", g.name(was.Name), g.name(now.Name))
 	case c.Change == Changed:
 		return g.name(now.Name) + " keeps its signature, since the arguments are passed as before."
 	case now.C.Deprecated || now.LeftIn != 0:
@@ -135,7 +136,7 @@ func (g *goCaller) function(c Change) string {
 }
 
 func (g *goCaller) guard(f *bind.Func) string {
-	return fmt.Sprintf(" It returns a VersionError before %s %v.", strings.ToUpper(g.API), f.C.Since)
+	return fmt.Sprintf(" It returns a VersionError before %s %v.", g.product, f.C.Since)
 }
 
 func (g *goCaller) leftOut(symbol string) string {
@@ -222,7 +223,7 @@ func (g *goCaller) constant(c Change) string {
 	case c.Change == Added:
 		return g.arrives(bound.Since, bound.Name)
 	case c.Change == Changed && c.Old.Value != c.New.Value:
-		return fmt.Sprintf("%s has the newest value, %s, on every driver.", g.name(bound.Name), bound.Value)
+		return fmt.Sprintf("%s has the newest value, %s, with every release.", g.name(bound.Name), bound.Value)
 	}
 	return g.stays(bound.LeftIn, bound.Name)
 }

@@ -14,8 +14,8 @@ import (
 
 // A sentence may be wrapped, and ends in a full stop that no digit follows: "Since CUDA 12.4.1, ..." is someone's prose.
 var (
-	sinceSentence = regexp.MustCompile(`\bSince\s+CUDA\s+(\d+\.\d+)\.(?:\s|$)`)
-	needsSentence = regexp.MustCompile(`\bNeeds\s+CUDA\s+(\d+\.\d+)\.(?:\s|$)`)
+	sinceSentence = regexp.MustCompile(`\bSince\s+(\w+)\s+(\d+\.\d+)\.(?:\s|$)`)
+	needsSentence = regexp.MustCompile(`\bNeeds\s+(\w+)\s+(\d+\.\d+)\.(?:\s|$)`)
 )
 
 func isGenerated(file *ast.File) bool {
@@ -32,7 +32,7 @@ func isGenerated(file *ast.File) bool {
 	return false
 }
 
-// marks holds the declarations that need a driver newer than Floor, each as a Use that has no position yet.
+// marks holds the declarations that need a library, or a driver newer than Floor, each as a Use that has no position yet.
 type marks map[types.Object]Use
 
 // read marks the declarations of a file whose comment has the sentence.
@@ -50,13 +50,13 @@ func (m marks) read(pkg *packages.Package, file *ast.File, sentence *regexp.Rege
 		if match == nil {
 			return
 		}
-		version, err := model.ParseVersion(match[1])
-		if err != nil || version <= Floor {
+		version, err := model.ParseVersion(match[2])
+		if err != nil || match[1] == driver && version <= Floor {
 			return
 		}
 		for _, name := range names {
 			if object := pkg.TypesInfo.Defs[name]; object != nil {
-				m[object] = Use{Version: version, Kind: kind, Name: owner + "." + name.Name}
+				m[object] = Use{Product: match[1], Version: version, Kind: kind, Name: owner + "." + name.Name}
 			}
 		}
 	}

@@ -1,4 +1,5 @@
-// Package requires finds the oldest CUDA driver that a Go program needs. Package patterns go in, and a Report of the uses
+// Package requires finds the oldest CUDA driver, and the oldest of each library, that a Go program needs.
+// Package patterns go in, and a Report of the uses
 // that raise the need comes out. Versions are read from doc comments, so any package that cudagen generated will do.
 package requires
 
@@ -14,13 +15,20 @@ import (
 
 	"golang.org/x/tools/go/packages"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
 )
 
 // Floor is the oldest driver that the bindings support, and so the least that a Report asks for.
 const Floor model.Version = 12000
 
-const corePath = "github.com/cudagen/cudagen/core"
+const (
+	corePath   = "github.com/cudagen/cudagen/core"
+	sharedPath = "github.com/cudagen/cudagen/generated/internal/ffi"
+)
+
+// driver is the product whose version a Report gives first.
+var driver = library.Default().Product
 
 // Report is what a program needs. Its lists have the newest version first.
 type Report struct {
@@ -28,10 +36,13 @@ type Report struct {
 	Bindings []string      `json:"bindings"` // the import paths of the generated packages that it depends on
 	Uses     []Use         `json:"uses"`     // what needs a driver newer than Floor
 	Optional []Use         `json:"optional"` // the features of core that return an error on an older driver
+	// Libraries are the others that it uses, by name.
+	Libraries []*Library `json:"libraries"`
 }
 
 // Use is one mention of a declaration.
 type Use struct {
+	Product string        `json:"product"` // CUDA for the driver
 	Version model.Version `json:"version"`
 	Kind    string        `json:"kind"` // function, method, constant, variable, type or field
 	Name    string        `json:"name"` // cuda.MemPoolProps.MaxSize
@@ -58,17 +69,22 @@ func Analyze(dir string, patterns ...string) (*Report, error) {
 	if len(roots) == 0 {
 		return nil, fmt.Errorf("no Go package matches %s", strings.Join(patterns, " "))
 	}
-	report := &Report{Version: Floor, Bindings: []string{}, Uses: []Use{}, Optional: []Use{}}
+	report := &Report{Version: Floor, Bindings: []string{}, Uses: []Use{}, Optional: []Use{}, Libraries: []*Library{}}
 	required, optional := marks{}, marks{}
+	bound := bindings{}
 	// Imports come first, so a declaration is marked before any use of it is seen.
 	for pkg := range packages.Postorder(roots) {
 		if len(pkg.Errors) > 0 {
 			return nil, loadError(pkg)
 		}
+		if pkg.PkgPath == sharedPath {
+			continue
+		}
 		if pkg.PkgPath == corePath || strings.HasPrefix(pkg.PkgPath, corePath+"/") {
 			for _, file := range pkg.Syntax {
 				optional.read(pkg, file, needsSentence)
 			}
+			bound.lend(pkg)
 			continue
 		}
 		var written []*ast.File
@@ -81,10 +97,15 @@ func Analyze(dir string, patterns ...string) (*Report, error) {
 		}
 		if len(written) < len(pkg.Syntax) {
 			report.Bindings = append(report.Bindings, pkg.PkgPath)
+			bound.add(pkg, required)
 		}
-		report.Uses = append(report.Uses, required.uses(pkg, written, dir)...)
+		report.addLibraries(bound, pkg, written)
+		for _, use := range required.uses(pkg, written, dir) {
+			report.add(use)
+		}
 		report.Optional = append(report.Optional, optional.uses(pkg, written, dir)...)
 	}
+	report.finishLibraries()
 	slices.Sort(report.Bindings)
 	slices.SortFunc(report.Uses, Use.compare)
 	slices.SortFunc(report.Optional, Use.compare)

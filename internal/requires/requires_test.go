@@ -68,6 +68,24 @@ func TestUsesRaiseTheVersion(t *testing.T) {
 	}
 }
 
+func TestEachLibraryHasItsOwnVersion(t *testing.T) {
+	dir := module(t)
+	for pattern, want := range map[string][]string{
+		"./widget":    nil,
+		"./oldwidget": {"Widget 2.0"},
+		"./newwidget": {"Widget 2.27", "newwidget/main.go:5 function widget.New 2.27"},
+	} {
+		report, err := Analyze(dir, pattern)
+		require.NoError(t, err)
+		var got []string
+		for _, l := range report.Libraries {
+			got = append(append(got, fmt.Sprint(l.Product, " ", l.Version)), lines(l.Uses)...)
+		}
+		assert.Equal(t, want, got, pattern)
+		assert.Equal(t, Floor, report.Version)
+	}
+}
+
 func TestWhatCannotBeReadIsAnError(t *testing.T) {
 	dir := module(t)
 	for pattern, want := range map[string]string{

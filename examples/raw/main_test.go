@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/tests/simdriver"
+	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 // A process has one driver, so the test binary runs itself as the example once for each case.

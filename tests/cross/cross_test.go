@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/bindings/mirror"
 	"github.com/cudagen/cudagen/tests/fixture"
-	"github.com/cudagen/cudagen/tests/simdriver"
 )
 
 var platforms = []mirror.Platform{

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/fixture"
-	"github.com/cudagen/cudagen/tests/simdriver"
 )
 
 func TestExamples(t *testing.T) {

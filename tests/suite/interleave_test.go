@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/tests/simdriver"
+	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 // interleave runs intruder on another goroutine just as call gets to a driver function, which waits until intruder is done

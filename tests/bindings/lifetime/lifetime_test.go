@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/tests/simdriver"
+	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 func start(t *testing.T) (*simdriver.Control, cuda.Stream) {

@@ -13,7 +13,7 @@ func TestHelpVersionAndCompletionGoToStdout(t *testing.T) {
 		"__start_cudagen":         {"completion", "bash"},
 		"13.0\n13.1\n13.2\n":      {"__complete", "import", "13"},
 		"installed\n:0\n":         {"__complete", "import", "in"},
-		"cuda\nnvrtc\n":           {"__complete", "import", "--api", ""},
+		"cuda\ncufft\n":           {"__complete", "import", "--api", ""},
 		"cudagen fetch 13.2.0":    {"fetch", "--help"},
 		"cudagen import /usr/loc": {"help", "import"},
 	} {

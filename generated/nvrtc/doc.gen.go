@@ -8,4 +8,6 @@
 //
 // Each function calls one C symbol, and every release of this package keeps it so. Outputs are results, and an array
 // with its count is a slice. A function whose name ends in Raw takes its pointers as C does.
+//
+// See https://docs.nvidia.com/cuda/nvrtc/index.html
 package nvrtc

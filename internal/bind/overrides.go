@@ -52,8 +52,9 @@ type funcOverride struct {
 	Device, Scalar, Raw                          []string
 	Slice, Fill, Borrowed                        map[string]string // each with its count
 	Optional, Text, Releases                     []string
-	CountFrom                                    string `toml:"count_from"`
-	KeepRaw                                      bool   `toml:"keep_raw"`
+	CountFrom                                    string         `toml:"count_from"`
+	Room                                         map[string]int // the outputs that may be written as an array, each with its greatest length
+	KeepRaw                                      bool           `toml:"keep_raw"`
 	Since                                        model.Version
 	Capacity                                     int
 	Callback                                     map[string]struct{ Data, Until, Stream, Handle string }
@@ -86,7 +87,7 @@ func (o *funcOverride) described() []string {
 
 // mentioned returns every parameter that the override names, sorted.
 func (o *funcOverride) mentioned() []string {
-	names := slices.Concat(o.described(), o.Optional, o.Text, o.Releases, slices.Collect(maps.Keys(o.Type)))
+	names := slices.Concat(o.described(), o.Optional, o.Text, o.Releases, slices.Collect(maps.Keys(o.Type)), slices.Collect(maps.Keys(o.Room)))
 	slices.Sort(names)
 	return names
 }

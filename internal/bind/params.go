@@ -55,6 +55,7 @@ type Param struct {
 	Releases bool   // the call unregisters the callback with this handle
 	Written  bool   // the library may change a Scalar
 
+	First     bool // an output that is the first element of its Slot
 	Converted bool // an output whose Type is not that of its Slot
 
 	Count  *Param // of an array
@@ -172,7 +173,7 @@ func (b paramBinder) widths() {
 		switch was, is = was.Elem(), is.Elem(); {
 		case b.size(was) == b.size(is):
 		case b.size(was) == b.size(b.scalar(is)) && p.Count == nil && b.size(is) > 0: // an array of a fixed length
-		case p.Role == Out && b.isInteger(was) && b.isInteger(is): // such as 64 bits of flags, whose enum has 32
+		case p.Role == Out && !p.First && b.isInteger(was) && b.isInteger(is): // such as 64 bits of flags, whose enum has 32
 			narrow := p.Type
 			b.slot(p, was)
 			p.Type, p.Converted = narrow, true
@@ -210,6 +211,7 @@ func (b paramBinder) singles() {
 	for _, name := range o.Out {
 		if p, elem := b.claim(name, Out); p != nil {
 			b.slot(p, elem)
+			b.makeRoom(p, elem)
 		}
 	}
 	for _, name := range o.In {
@@ -248,6 +250,15 @@ func (b paramBinder) singles() {
 			b.byValue(p)
 			p.Keep = slices.Contains(o.Keep, name)
 		}
+	}
+}
+
+// makeRoom turns the slot of an output into an array, of which the first element is the result.
+func (b paramBinder) makeRoom(p *Param, elem model.Type) {
+	if n := b.f.given.Room[p.C.Name]; n > 0 {
+		one := p.Type
+		b.slot(p, elem.Array(int64(min(n, maxSlot+1))))
+		p.Type, p.First = one, true
 	}
 }
 
@@ -291,6 +302,7 @@ func (b paramBinder) modifiers() {
 		p.Optional = true
 		return slices.Contains([]Role{In, InOut, String, Slice, Strings, Scalar, Function}, p.Role)
 	})
+	each("room", slices.Sorted(maps.Keys(o.Room)), func(p *Param) bool { return p.First && !slices.Contains(o.Text, p.C.Name) })
 	each("releases", o.Releases, func(p *Param) bool {
 		p.Releases = true
 		return p.Role == ByValue && p.Kind == Integer

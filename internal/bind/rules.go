@@ -16,7 +16,7 @@ type rule struct {
 	Func, Param, Type library.Pattern
 	Role              string
 	Count             library.Pattern // the parameter that counts an array; the rule needs the function to have one
-	Capacity          int
+	Capacity, Room    int
 	As                string // the C type to give the parameter
 	Optional, Text    bool
 	KeepRaw           bool `toml:"keep_raw"`
@@ -59,15 +59,16 @@ func (r *rule) check() error {
 		roles := slices.AppendSeq(slices.AppendSeq([]string{"text"}, maps.Keys(o.singles())), maps.Keys(o.arrays()))
 		slices.Sort(roles)
 		return fmt.Errorf("%s: %q is not a role; give role as one of %s", r.where, r.Role, strings.Join(roles, ", "))
-	case !isArray && !r.Count.IsZero(), r.Role != "fill" && r.Capacity != 0:
-		return fmt.Errorf("%s: count is for a slice, fill or borrowed, and capacity for fill; remove it, or change the role", r.where)
+	case !isArray && !r.Count.IsZero(), r.Role != "fill" && r.Capacity != 0, r.Role != "out" && r.Room != 0:
+		return fmt.Errorf("%s: count is for a slice, fill or borrowed, capacity for fill, and room for out; remove it, or change the role", r.where)
 	}
 	return nil
 }
 
 // match reports whether the rule is for a pointer of a function, and returns the name of its count.
 func (r *rule) match(c *model.FunctionHistory, p model.Param) (count string, ok bool) {
-	if !r.Param.Match(p.Name) || !r.Type.Match(string(p.Type)) || !r.Func.Match(c.Symbol) {
+	plain, _, _ := strings.Cut(p.Type.Base(), "@") // as its header spells it
+	if !r.Param.Match(p.Name) || !r.Type.Match(string(p.Type.WithBase(plain))) || !r.Func.Match(c.Symbol) {
 		return "", false
 	}
 	if ofResult := p.Name == resultKey; ofResult != (r.Role == "text") && r.Role != "address" && r.Role != "raw" {
@@ -93,6 +94,9 @@ func (r *rule) apply(o *funcOverride, name, count string) {
 	if r.As != "" && o.Type[name] == "" {
 		overlay(&o.Type, map[string]string{name: r.As})
 	}
+	if r.Room != 0 {
+		overlay(&o.Room, map[string]int{name: r.Room})
+	}
 	if r.Optional {
 		o.Optional = append(o.Optional, name)
 	}
@@ -114,6 +118,7 @@ func (o *funcOverride) clone() *funcOverride {
 	for _, counts := range c.arrays() {
 		*counts = maps.Clone(*counts)
 	}
+	c.Room = maps.Clone(c.Room)
 	c.Type, c.Optional, c.Text, c.ruled = maps.Clone(c.Type), slices.Clip(c.Optional), slices.Clip(c.Text), map[string]*rule{}
 	return &c
 }

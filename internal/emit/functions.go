@@ -362,6 +362,8 @@ func (w *wrapper) finish() {
 	for _, p := range w.f.Outputs() {
 		value := slot(p)
 		switch {
+		case p.First:
+			value.Index(jen.Lit(0))
 		case p.Kind == bind.CString:
 			value = call("goString", value)
 		case p.Role == bind.Written, p.Converted:

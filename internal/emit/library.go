@@ -61,7 +61,7 @@ func (e *emitter) aboutLibrary(d *doc) {
 	if len(e.Library.Windows) == 0 {
 		d.paragraph("There is no such " + e.Library.Noun + " for Windows.")
 	}
-	if link := e.Library.Link; link != "" && !strings.Contains(link, "{") && !slices.ContainsFunc(e.Funcs, func(f *bind.Func) bool { return f.C.Group != "" }) {
+	if link := e.Library.Link; link != "" && !strings.Contains(link, "{") {
 		d.paragraph("See " + link)
 	}
 	var leftOut []string

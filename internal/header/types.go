@@ -66,7 +66,7 @@ func (r *reader) entity(t cc.Type) *entity {
 
 // nameType records one typedef. A new name for a plain integer is a new type, unless it differs only in revision.
 func (r *reader) nameType(declaration *cc.Declaration, d *cc.Declarator, doc string) {
-	if _, standard := model.Primitives[d.Name()]; standard || r.typedefs[d.Name()] != nil {
+	if _, standard := model.Primitives[d.Name()]; standard || r.typedefs[d.Name()] != nil || r.files.library.Omits(d.Name()) {
 		return
 	}
 	e := r.entity(d.Type())

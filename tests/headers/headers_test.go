@@ -41,13 +41,16 @@ func parse(text []byte) (*model.Release, error) {
 }
 
 func TestRealHeadersReproduceTheSpecs(t *testing.T) {
-	for api, include := range map[string]func(testing.TB, string) string{"cuda": fixture.Include, "nvrtc": fixture.NVRTCInclude} {
+	for _, api := range library.Shipped() {
 		l, err := library.Open(api)
 		require.NoError(t, err)
-		for _, version := range l.Versions() {
+		require.Contains(t, fixture.LibraryVersions(api), l.Reviewed.String())
+		for _, text := range fixture.LibraryVersions(api) {
+			version, err := model.ParseVersion(text)
+			require.NoError(t, err)
 			name := fmt.Sprintf("%s/%v.json", api, version)
 			t.Run(name, func(t *testing.T) {
-				release, err := source.Load(include(t, version.String()), source.Options{Library: l, Release: version})
+				release, err := source.Load(fixture.LibraryInclude(t, api, text), source.Options{Library: l, Release: version})
 				require.NoError(t, err)
 				requireSpec(t, name, release)
 			})

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"testing"
@@ -151,7 +152,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 	l.expect("cuStreamQuery", quiet)
 	l.result = int32(cuda.ErrNotReady)
 	require.ErrorIs(t, cuda.StreamQuery(1), cuda.ErrNotReady)
-	assert.Zero(t, testing.AllocsPerRun(100, func() { _ = cuda.StreamQuery(1) }), "polling")
+	assert.Zero(t, testing.AllocsPerRun(100, func() { _ = errors.Is(cuda.StreamQuery(1), cuda.ErrNotReady) }), "polling")
 
 	l.expect("cuLaunchKernel", quiet)
 	params := []unsafe.Pointer{unsafe.Pointer(new(int32))}

@@ -34,6 +34,9 @@ type Error struct {
 
 func (e *Error) Error() string { return library.Package + ": " + e.Func + ": " + e.Result.String() }
 
+// Is reports whether target is the result code, so that [errors.Is] finds it without allocating.
+func (e *Error) Is(target error) bool { return e.Result.Is(target) }
+
 // Unwrap returns the result code.
 func (e *Error) Unwrap() error { return e.Result }
 

@@ -9,3 +9,9 @@ import "embed"
 //
 //go:embed defaults.toml include/*.h */*.toml */*.json */api.txt
 var Files embed.FS
+
+// Driver holds the facts of the release that the simulated driver is compiled against. It stands alone so that a test
+// binary does not carry the rest.
+//
+//go:embed cuda/13.2.json
+var Driver []byte

@@ -7,8 +7,8 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-// Control observes and steers a loaded library. Its state belongs to the process, so tests that
-// use it must not run in parallel. None of its methods counts as a driver call.
+// Control observes and steers a loaded library. Except for what concerns a leased device, its state belongs to the process,
+// so tests that use it must not run in parallel. None of its methods counts as a driver call.
 type Control struct {
 	calls           func(symbol string) uint64
 	startTrace      func()
@@ -17,11 +17,12 @@ type Control struct {
 	disarm          func() string
 	live            func(out *Live)
 	thread          func(out *Thread)
-	violations      func(text []byte, size uint64) uint64
+	violations      func(device int32, text []byte, size uint64) uint64
 	overrideAttr    func(device, attribute, value int32) bool
 	clearOverrides  func()
 	setStrict       func(on bool)
 	clearStickyErrs func()
+	leasing
 }
 
 // Live counts what has been created and not yet destroyed through the API. What the driver owns,
@@ -77,7 +78,8 @@ func Open(path string) (*Control, error) {
 		"simFail": &c.fail, "simDisarm": &c.disarm, "simLive": &c.live, "simThread": &c.thread,
 		"simTakeViolations": &c.violations, "simOverrideAttribute": &c.overrideAttr,
 		"simClearOverrides": &c.clearOverrides, "simSetStrict": &c.setStrict,
-		"simClearStickyErrors": &c.clearStickyErrs,
+		"simClearStickyErrors": &c.clearStickyErrs, "simSetVersion": &c.setVersion, "simLease": &c.lease,
+		"simEndLease": &c.endLease, "simLimitMemory": &c.limitMemory,
 	} {
 		address, err := lookup(library, name)
 		if err != nil {
@@ -127,7 +129,17 @@ func (c *Control) Thread() Thread {
 
 // Violations returns and forgets the misuses seen so far: those that the real driver may punish
 // with a crash or with wrong data rather than an error.
-func (c *Control) Violations() []string { return takeLines(c.violations) }
+func (c *Control) Violations() (all []string) {
+	for device := -1; device < MaxDevices; device++ {
+		all = append(all, c.ViolationsOn(device)...)
+	}
+	return all
+}
+
+// ViolationsOn is Violations for one device, or with -1 for the calls that told of none.
+func (c *Control) ViolationsOn(device int) []string {
+	return takeLines(func(text []byte, size uint64) uint64 { return c.violations(int32(device), text, size) })
+}
 
 // OverrideAttribute changes a CUdevice_attribute until [Control.ClearOverrides]. Setting one that
 // announces a feature to 0 also makes that feature's calls fail.
@@ -150,7 +162,7 @@ func (c *Control) ClearStickyErrors() { c.clearStickyErrs() }
 
 // takeLines calls a function that returns the size of its text, and hands the text over only if it fits.
 func takeLines(take func(text []byte, size uint64) uint64) []string {
-	text := make([]byte, 4096)
+	text := make([]byte, 1)
 	for {
 		n := take(text, uint64(len(text)))
 		switch {

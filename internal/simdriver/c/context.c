@@ -1,7 +1,11 @@
 // Primary contexts, and each thread's stack of them.
 #include "sim.h"
 
-Context contexts[DEVICES] = {{.device = 0}, {.device = 1}};
+Context contexts[DEVICES];
+
+__attribute__((constructor)) static void number_contexts(void) {
+  for (int d = 0; d < DEVICES; d++) contexts[d].device = d;
+}
 
 static CUresult check_usable(const Context *c) {
   if (!c->retains) return fail(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context of device %d was released", c->device);
@@ -15,13 +19,14 @@ CUresult current_context(Context **out) {
 
 CUresult context_find(CUcontext handle, Context **out) {
   *out = (Context *)handle;
-  for (int d = 0; d < DEVICES; d++)
+  for (int d = 0; d < device_count; d++)
     if (*out == &contexts[d]) return CUDA_SUCCESS;
   if (!handle) return fail(CUDA_ERROR_INVALID_CONTEXT, "the context is null");
   return violate(CUDA_ERROR_INVALID_CONTEXT, "unknown context handle %p", (void *)handle);
 }
 
 CUresult check_owner(Owner owner) {
+  thread.device = owner.context->device;
   if (owner.generation != owner.context->generation)
     return violate(CUDA_ERROR_CONTEXT_IS_DESTROYED, "stale object: its context was released");
   return check_usable(owner.context);
@@ -48,7 +53,7 @@ API cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   if (--c->retains) return CUDA_SUCCESS;
   stream_retire(c->legacy);
   *c = (Context){.device = device, .generation = c->generation + 1};
-  for (int d = 0; d < DEVICES; d++) contexts[d].peer_enabled = false;
+  for (int d = 0; d < DEVICES; d++) contexts[d].peer_enabled[device] = false;
   return CUDA_SUCCESS;
 }
 
@@ -116,9 +121,9 @@ static CUresult set_peer_access(CUcontext handle, bool enabled) {
   TRY(context_find(handle, &peer));
   TRY(check_usable(peer));
   if (peer == c) return fail(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "a device is not its own peer");
-  if (c->peer_enabled == enabled)
+  if (c->peer_enabled[peer->device] == enabled)
     return fail(enabled ? CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, "nothing to change");
-  c->peer_enabled = enabled;
+  c->peer_enabled[peer->device] = enabled;
   return CUDA_SUCCESS;
 }
 

@@ -4,8 +4,6 @@
 // These have no header: their callers find them by name.
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-#define LOCKED() __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&lock)
-
 typedef struct {
   char *bytes;
   size_t size;
@@ -17,7 +15,7 @@ bool strict;
 static Symbol *symbols;
 static u64 total_calls;
 static bool tracing;
-static Lines trace, violations;
+static Lines trace, violations[1 + DEVICES]; // those of no known device come first
 static struct {
   u64 remaining;
   char symbol[96];
@@ -26,11 +24,6 @@ static struct {
   int after; // the traits of calls that fail after their effect
   const char *fired;
 } fault;
-
-static void unlock(int *locked) {
-  (void)locked;
-  pthread_mutex_unlock(&lock);
-}
 
 static void add_line(Lines *lines, const char *text) {
   while (*text) APPEND(lines->bytes, lines->size) = *text++;
@@ -72,7 +65,8 @@ void refund_call(void) {
 }
 
 void record_violation(const char *text) {
-  if (violations.size < MIB) add_line(&violations, text);
+  Lines *lines = &violations[1 + thread.device];
+  if (lines->size < MIB) add_line(lines, text);
 }
 
 EXPORT u64 simCalls(const char *name) {
@@ -123,9 +117,9 @@ EXPORT void simThread(int32_t *out) {
   out[1] = thread.mode;
 }
 
-EXPORT u64 simTakeViolations(char *out, u64 room) {
+EXPORT u64 simTakeViolations(int device, char *out, u64 room) {
   LOCKED();
-  return take_lines(&violations, out, room);
+  return device < device_count ? take_lines(&violations[1 + device], out, room) : 0;
 }
 
 EXPORT bool simOverrideAttribute(int device, int attribute, int value) {
@@ -145,5 +139,5 @@ EXPORT void simSetStrict(bool on) {
 
 EXPORT void simClearStickyErrors(void) {
   LOCKED();
-  for (int d = 0; d < DEVICES; d++) contexts[d].sticky = CUDA_SUCCESS;
+  for (int d = 0; d < device_count; d++) contexts[d].sticky = CUDA_SUCCESS;
 }

@@ -204,7 +204,7 @@ CUresult check_batch_indices(const size_t *indices, size_t index_count, size_t c
 
 static CUresult check_hint(CUmemLocation hint) {
   REQUIRE((unsigned)hint.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
-  if (hint.type == CU_MEM_LOCATION_TYPE_DEVICE) REQUIRE(hint.id >= 0 && hint.id < DEVICES);
+  if (hint.type == CU_MEM_LOCATION_TYPE_DEVICE) REQUIRE(hint.id >= 0 && hint.id < device_count);
   return CUDA_SUCCESS;
 }
 

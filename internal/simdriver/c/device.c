@@ -1,4 +1,4 @@
-// Two devices that describe themselves like an H100 with less memory.
+// Devices that describe themselves like an H100 with less memory.
 #include "sim.h"
 
 #ifdef _WIN32
@@ -32,6 +32,7 @@ static struct {
   int value;
 } overrides[DEVICES][CU_DEVICE_ATTRIBUTE_MAX];
 
+int device_count = 2;
 size_t device_bytes[DEVICES];
 
 // CU_DEVICE_ATTRIBUTE_MAX of the simulated release.
@@ -47,20 +48,20 @@ static int attribute_limit(void) {
 
 int device_attribute(int device, CUdevice_attribute attribute) {
   if (overrides[device][attribute].set) return overrides[device][attribute].value;
-  return attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? 0x18 + device : attributes[attribute];
+  return attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? (0x18 + device) % 256 : attributes[attribute];
 }
 
 bool override_attribute(int device, int attribute, int value) {
-  if (device < 0 || device >= DEVICES || attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX) return false;
+  if (device < 0 || device >= device_count || attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX) return false;
   overrides[device][attribute].set = true;
   overrides[device][attribute].value = value;
   return true;
 }
 
-void clear_overrides(void) { memset(overrides, 0, sizeof overrides); }
+void clear_overrides(void) { memset(overrides, 0, device_count * sizeof *overrides); }
 
 CUresult check_device(int device) {
-  return device >= 0 && device < DEVICES ? CUDA_SUCCESS : fail(CUDA_ERROR_INVALID_DEVICE, "no device %d", device);
+  return device >= 0 && device < device_count ? CUDA_SUCCESS : fail(CUDA_ERROR_INVALID_DEVICE, "no device %d", device);
 }
 
 CUresult require_feature(int device, CUdevice_attribute feature) {
@@ -92,7 +93,7 @@ API cuGetExportTable(const void **table, const CUuuid *id) {
 API cuDeviceGetCount(int *out) {
   ENTER();
   REQUIRE(out);
-  *out = DEVICES;
+  *out = device_count;
   return CUDA_SUCCESS;
 }
 
@@ -116,6 +117,7 @@ static CUresult get_uuid(CUuuid *out, CUdevice device) {
   REQUIRE(out);
   TRY(check_device(device));
   for (int i = 0; i < 16; i++) out->bytes[i] = (char)(0x51 + 29 * i + 0x80 * device);
+  out->bytes[15] ^= (char)(device / 2);
   return CUDA_SUCCESS;
 }
 
@@ -157,7 +159,9 @@ API cuDeviceCanAccessPeer(int *out, CUdevice device, CUdevice peer) {
 API cuMemGetInfo_v2(size_t *available, size_t *total) {
   ENTER();
   CURRENT(c);
-  if (available) *available = CAPACITY - MIN(CAPACITY, device_bytes[c->device]);
-  if (total) *total = CAPACITY;
+  size_t room = CAPACITY - MIN(CAPACITY, device_bytes[c->device]), capacity = CAPACITY;
+  apply_limit(c->device, &room, &capacity);
+  if (available) *available = room;
+  if (total) *total = capacity;
   return CUDA_SUCCESS;
 }

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-__thread Thread thread;
+__thread Thread thread = {.device = -1};
 int version = 13020;
 bool initialized;
 
@@ -28,6 +28,7 @@ CUresult enter(Symbol *symbol, int since, int traits) {
   pthread_mutex_lock(&lock);
   if (!thread.id) thread.id = next_id();
   thread.call = symbol->name;
+  thread.device = thread.depth ? thread.stack[thread.depth - 1]->device : -1;
   thread.reason[0] = 0;
   if (!thread.withheld) TRY(observe_call(symbol, traits));
   if (since > version) return violate(CUDA_ERROR_NOT_SUPPORTED, "needs version %d, the driver is %d", since, version);

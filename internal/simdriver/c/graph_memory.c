@@ -24,6 +24,12 @@ static void set_reserved(int device, u64 bytes) {
   v[CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH] = MAX(v[CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH], bytes);
 }
 
+void graph_memory_reset(int device) {
+  if (stats[device].backed) return;
+  set_reserved(device, 0);
+  memset(&stats[device], 0, sizeof *stats);
+}
+
 static void set_backed(GraphAlloc *g, bool backed) {
   if (g->backed == backed) return;
   g->backed = backed;
@@ -83,6 +89,7 @@ static void run_free(Op *op, Context *context) {
 CUresult graph_allocate(Stream *s, const Pool *p, size_t size, CUdeviceptr *out) {
   if (p->space != DEVICE_MEMORY || p->props.handleTypes)
     return invalidate(s->capture, CUDA_ERROR_NOT_SUPPORTED, "a graph allocates only device memory that is not shared");
+  TRY(check_limit(p->device, size));
   Range *region = size <= CAPACITY ? region_map(size, -1, 0) : NULL;
   if (!region) return fail(CUDA_ERROR_OUT_OF_MEMORY, "no room for %zu bytes", size);
   GraphAlloc *g = NEW(GraphAlloc);

@@ -109,7 +109,7 @@ static CUresult batch(int actions, CUdeviceptr *addresses, size_t *sizes, size_t
   Stream *s;
   TRY(check_batch_stream(stream, &s));
   REQUIRE(addresses && sizes && count && !flags);
-  for (int d = 0; d < DEVICES; d++) TRY(require_feature(d, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
+  for (int d = 0; d < device_count; d++) TRY(require_feature(d, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
   for (size_t i = 0; i < count; i++) TRY(find_pages(addresses[i], sizes[i], &(Pages){0}));
   if (actions & PREFETCH) {
     REQUIRE(places);
@@ -154,7 +154,7 @@ static Advice agreed(Pages pages) {
   Advice all = *pages.first;
   for (const Advice *p = pages.first; p < pages.end; p++) {
     all.read_mostly &= p->read_mostly;
-    for (int i = 0; i <= DEVICES; i++) all.accessed_by[i] &= p->accessed_by[i];
+    for (int i = 0; i <= device_count; i++) all.accessed_by[i] &= p->accessed_by[i];
     if (memcmp(&all.preferred, &p->preferred, sizeof all.preferred)) all.preferred = (CUmemLocation){0};
     if (memcmp(&all.prefetched, &p->prefetched, sizeof all.prefetched)) all.prefetched = (CUmemLocation){0};
   }
@@ -180,7 +180,7 @@ API cuMemRangeGetAttribute(void *data, size_t data_size, CUmem_range_attribute a
   case CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID: *out = all.prefetched.id; break;
   default:
     REQUIRE(attribute == CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY);
-    for (int i = 0; i <= DEVICES && out < end; i++)
+    for (int i = 0; i <= device_count && out < end; i++)
       if (all.accessed_by[i]) *out++ = i - 1;
     while (out < end) *out++ = CU_DEVICE_INVALID;
   }

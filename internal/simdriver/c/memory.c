@@ -44,6 +44,7 @@ void alloc_depart(Alloc *a) {
 void alloc_count(const Alloc *a, int sign) {
   live[ALLOCATIONS] += sign;
   live[ALLOCATED_BYTES] += sign * (int64_t)a->visible.size;
+  if (a->space == DEVICE_MEMORY && a->origin != IMPORTED) count_in_use(a->device, sign * (int64_t)a->visible.size);
 }
 
 static Alloc *find(Range *tree, CUdeviceptr address) {
@@ -56,7 +57,7 @@ Alloc *alloc_visible(CUdeviceptr address) { return find(visible, address); }
 Alloc *alloc_resident(CUdeviceptr address) { return find(resident, address); }
 
 static bool is_reachable(const Alloc *a) {
-  for (int d = 0; d < DEVICES; d++)
+  for (int d = 0; d < device_count; d++)
     if (alloc_access(a, d)) return true;
   return false;
 }
@@ -76,7 +77,7 @@ bool alloc_spans(const Alloc *a, CUdeviceptr address, size_t size, Alloc *(*look
 CUmemAccess_flags alloc_access(const Alloc *a, int device) {
   if (a->pool) return a->pool->access[device];
   if (a->origin == MAPPED || a->origin == GRAPH_OWNED) return a->access[device];
-  bool allowed = a->space != DEVICE_MEMORY || a->device == device || contexts[device].peer_enabled;
+  bool allowed = a->space != DEVICE_MEMORY || a->device == device || contexts[device].peer_enabled[a->device];
   return allowed ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
 }
 
@@ -91,6 +92,7 @@ static CUresult allocate(CUdeviceptr *out, size_t size, Space space) {
   REQUIRE(out && size);
   TRY(unsafe_call());
   if (space == MANAGED_MEMORY) TRY(require_feature(c->device, CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY));
+  if (space == DEVICE_MEMORY) TRY(check_limit(c->device, size));
   size_t room = space == DEVICE_MEMORY ? CAPACITY - MIN(CAPACITY, device_bytes[c->device]) : HOST_CAPACITY;
   Range *region = size <= room ? region_map(size, -1, 0) : NULL;
   if (!region) return fail(CUDA_ERROR_OUT_OF_MEMORY, "no room for %zu bytes", size);

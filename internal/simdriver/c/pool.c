@@ -7,6 +7,7 @@ Pool *pools;
 static struct {
   CUmemoryPool handle;
   int device;
+  unsigned char access[DEVICES];
 } shared_with_peer;
 
 static CUresult check_props(const CUmemPoolProps *props) {
@@ -14,7 +15,7 @@ static CUresult check_props(const CUmemPoolProps *props) {
   bool managed = props->allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
   REQUIRE(props->allocType == CU_MEM_ALLOCATION_TYPE_PINNED || (managed && version >= 13000));
   int device = where.type == CU_MEM_LOCATION_TYPE_DEVICE ? where.id : 0;
-  REQUIRE(device >= 0 && device < DEVICES);
+  REQUIRE(device >= 0 && device < device_count);
   TRY(require_feature(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED));
   switch (where.type) {
   case CU_MEM_LOCATION_TYPE_DEVICE: break;
@@ -30,7 +31,7 @@ static CUresult check_props(const CUmemPoolProps *props) {
   }
   if (managed) {
     REQUIRE(!props->handleTypes && !props->maxSize);
-    for (int d = 0; d < DEVICES; d++) TRY(require_feature(d, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
+    for (int d = 0; d < device_count; d++) TRY(require_feature(d, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
   }
   if (props->handleTypes & ~device_attribute(device, CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES))
     return fail(CUDA_ERROR_NOT_SUPPORTED, "handle types %#x are not supported", props->handleTypes);
@@ -48,7 +49,7 @@ Pool *pool_new(const CUmemPoolProps *props) {
   p->handle = handle_open(POOL, p);
   bool inherits = p->handle == shared_with_peer.handle && p->device == shared_with_peer.device;
   for (int d = 0; d < DEVICES; d++)
-    if (p->space == MANAGED_MEMORY || (p->space == DEVICE_MEMORY && (d == p->device || inherits)))
+    if (p->space == MANAGED_MEMORY || (p->space == DEVICE_MEMORY && (d == p->device || (inherits && shared_with_peer.access[d]))))
       p->access[d] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
   if (p->handle == shared_with_peer.handle) shared_with_peer.handle = NULL;
   return pools = p;
@@ -66,7 +67,9 @@ void pool_collect(Pool *p) {
 }
 
 static void destroy(Pool *p) {
-  if (p->space == DEVICE_MEMORY && p->access[!p->device]) {
+  for (int d = 0; d < device_count; d++) {
+    if (p->space != DEVICE_MEMORY || d == p->device || !p->access[d]) continue;
+    memcpy(shared_with_peer.access, p->access, sizeof p->access);
     shared_with_peer.handle = p->handle;
     shared_with_peer.device = p->device;
   }
@@ -78,6 +81,18 @@ static void destroy(Pool *p) {
 
 void pools_release_excess(void) {
   for (Pool *p = pools; p; p = p->next) pool_trim(p, p->threshold);
+}
+
+// Gives a device's default pool the state that it starts with.
+void pools_reset(int device) {
+  for (Pool *p = pools; p; p = p->next) {
+    if (!p->is_default || p->space != DEVICE_MEMORY || p->device != device) continue;
+    pool_trim(p, p->threshold = 0);
+    p->reserved_peak = p->reserved;
+    p->used_peak = p->used;
+    for (size_t i = 0; i < LENGTH(p->reuse); i++) p->reuse[i] = 1;
+    for (int d = 0; d < device_count; d++) p->access[d] = d == device ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : 0;
+  }
 }
 
 static CUresult default_pool(CUmemLocation where, CUmemAllocationType type, CUmemoryPool *out) {

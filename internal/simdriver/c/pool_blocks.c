@@ -123,6 +123,7 @@ static void run_arrive(Op *op, Context *context) {
 
 CUresult pool_allocate(Pool *p, Stream *s, size_t size, CUdeviceptr *out) {
   if (size > p->limit - p->used) return fail(CUDA_ERROR_OUT_OF_MEMORY, "%zu more bytes exceed the pool's %llu", size, p->limit);
+  if (p->space == DEVICE_MEMORY) TRY(check_limit(p->device, size));
   size_t padded = round_up(size, ALIGNMENT);
   Lane *lane = *lane_link(p, s->id);
   Range *pending = lane ? range_fit(lane->blocks, padded) : NULL;

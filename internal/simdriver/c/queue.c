@@ -86,6 +86,7 @@ static void run_stream(Stream *s) {
       op->after.stream->waiters = s;
       return;
     }
+    thread.device = s->owner.context ? s->owner.context->device : -1;
     if (op->run) op->run(op, s->owner.context);
     s->head = op->next;
     s->completed++;

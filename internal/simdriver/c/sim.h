@@ -4,7 +4,8 @@
 #define SIM_H
 
 #define _GNU_SOURCE
-// Makes cuda.h declare every revision under its exported name, so that the compiler checks ours.
+// cuda.h is the one that header.go writes, except in the test that takes NVIDIA's.
+// These make that one declare every revision under its exported name, so that the compiler checks ours.
 #define __CUDA_API_VERSION_INTERNAL
 #define __CUDA_API_PUSH_VISIBILITY_DEFAULT
 #include <cuda.h>
@@ -22,12 +23,16 @@
 #define EXPORT __attribute__((visibility("default")))
 #endif
 #define API EXPORT CUresult CUDAAPI
+#ifdef __clang__
+#define FORMAT(at) __attribute__((format(printf, at, at + 1)))
+#else
 #define FORMAT(at) __attribute__((format(gnu_printf, at, at + 1)))
+#endif
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define PAGE (64 * KIB) // a multiple of the page size of every platform
-#define DEVICES 2
+#define DEVICES 256 // the most there can be; device_count is how many there are
 #define CAPACITY (8192 * MIB)
 #define HOST_CAPACITY (8 * CAPACITY) // the limit of one allocation or pool of pinned or managed memory
 #define GRANULE (32 * MIB)
@@ -81,7 +86,7 @@ typedef struct Context {
   int device, retains;
   unsigned generation;
   CUresult sticky;
-  bool peer_enabled;
+  bool peer_enabled[DEVICES];
   Stream *legacy;
 } Context;
 
@@ -93,6 +98,7 @@ typedef struct {
 typedef struct {
   u64 id;
   const char *call;
+  int device; // that the call or the stream's work concerns, as far as is known, or -1
   Context *stack[64];
   int depth;
   CUstreamCaptureMode mode;
@@ -132,6 +138,20 @@ extern bool strict;
 CUresult observe_call(Symbol *symbol, int traits);
 void refund_call(void);
 void record_violation(const char *text);
+
+// For the functions that only Go calls, which are no driver calls.
+static inline void unlock(int *locked) {
+  (void)locked;
+  pthread_mutex_unlock(&lock);
+}
+#define LOCKED() __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&lock)
+
+// lease.c
+
+bool is_leased(int device);
+CUresult check_limit(int device, size_t size);
+void count_in_use(int device, int64_t bytes);
+void apply_limit(int device, size_t *available, size_t *total);
 
 // log.c
 
@@ -184,6 +204,7 @@ void file_close(int file);
 
 // device.c
 
+extern int device_count;
 extern size_t device_bytes[DEVICES];
 
 CUresult check_device(int device);
@@ -322,7 +343,7 @@ struct Alloc {
   Origin origin;
   int device;
   Owner owner;                       // PLAIN and REGISTERED
-  CUmemAccess_flags access[DEVICES]; // MAPPED and GRAPH_OWNED
+  unsigned char access[DEVICES];     // MAPPED and GRAPH_OWNED
   Range *region;                     // PLAIN, IMPORTED and GRAPH_OWNED
   Pool *pool;                        // POOLED and IMPORTED
   struct Advice *advice;             // managed memory
@@ -351,7 +372,7 @@ struct Pool {
   Space space;
   int device;
   bool is_default, imported, destroyed;
-  CUmemAccess_flags access[DEVICES];
+  unsigned char access[DEVICES]; // CUmemAccess_flags
   int reuse[3];
   u64 threshold, limit, reserved, reserved_peak, used, used_peak;
   size_t blocks; // allocations whose free has not run yet
@@ -369,6 +390,7 @@ extern Pool *pools;
 Pool *pool_new(const CUmemPoolProps *props);
 void pool_collect(Pool *p);
 void pools_release_excess(void);
+void pools_reset(int device);
 CUresult pool_allocate(Pool *p, Stream *s, size_t size, CUdeviceptr *out);
 void pool_free(Alloc *a, Stream *s);
 void pool_trim(Pool *p, size_t keep);
@@ -401,6 +423,7 @@ bool is_memory_node(const Op *op);
 CUresult memory_node_check(const Op *op, const Graph *g, bool auto_free);
 void memory_node_launch(const Op *op);
 void memory_node_drop(const Op *op);
+void graph_memory_reset(int device);
 
 // copy.c
 

@@ -64,6 +64,8 @@ API cuMemCreate(CUmemGenericAllocationHandle *out, size_t size, const CUmemAlloc
   TRY(check_prop(prop));
   int device = prop->location.id;
   if (size > CAPACITY || device_bytes[device] + size > CAPACITY) return fail(CUDA_ERROR_OUT_OF_MEMORY, "no room for %zu bytes", size);
+  TRY(check_limit(device, size));
+  count_in_use(device, size);
   Physical *p = NEW(Physical);
   *p = (Physical){.size = size, .device = device, .file = file_create(size), .references = 1};
   device_bytes[device] += size;
@@ -74,6 +76,7 @@ API cuMemCreate(CUmemGenericAllocationHandle *out, size_t size, const CUmemAlloc
 static void release(Physical *p) {
   if (--p->references) return;
   device_bytes[p->device] -= p->size;
+  count_in_use(p->device, -(int64_t)p->size);
   file_close(p->file);
   free(p);
 }

@@ -39,14 +39,7 @@ With no SOURCE it needs no header, compiler or network. It replaces and removes 
 			if err != nil {
 				return err
 			}
-			if !check {
-				return output.Write()
-			}
-			stale, err := output.Stale()
-			if err == nil && len(stale) > 0 {
-				return checkFailed{fmt.Errorf("out of date; run this without --check:\n  %s", strings.Join(stale, "\n  "))}
-			}
-			return err
+			return writeOrCheck(output, check)
 		},
 	}
 	flags := command.Flags()
@@ -61,4 +54,15 @@ With no SOURCE it needs no header, compiler or network. It replaces and removes 
 	flags.StringVar(&options.Ledger, "ledger", "", "add new names to the ledger in `FILE`, and fail on a changed name or on any warning")
 	flags.Lookup("max-version").DefValue, flags.Lookup("release").DefValue = "", ""
 	return command
+}
+
+func writeOrCheck(output *generate.Output, check bool) error {
+	if !check {
+		return output.Write()
+	}
+	stale, err := output.Stale()
+	if err == nil && len(stale) > 0 {
+		return checkFailed{fmt.Errorf("out of date; run this without --check:\n  %s", strings.Join(stale, "\n  "))}
+	}
+	return err
 }

@@ -85,6 +85,7 @@ func version() string {
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		generateCommand(),
+		kernelsCommand(),
 		importCommand(),
 		rolesCommand(),
 		diffCommand(),

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cudagen/cudagen/internal/kernels"
+)
+
+func kernelsCommand() *cobra.Command {
+	var options kernels.Options
+	var check bool
+	command := &cobra.Command{
+		Use:   "kernels FILE.cu... -o DIR",
+		Short: "Write a Go package with a typed method for each kernel in CUDA C++ files",
+		Long: `Kernels compiles CUDA C++ and writes a Go package with a method for each kernel, structs that have the device's layout,
+and the compiled code. It needs NVRTC, and no GPU or nvcc. The package needs only the driver.
+
+A FILE may be a pattern such as '*.cu', since go generate runs no shell. A kernel that cannot be bound is reported and left out.`,
+		Example: `  cudagen kernels particles.cu -o particles
+  cudagen kernels 'cuda/*.cu' -I cuda/include -D TILE=32 -o kernels
+  cudagen kernels scale.cu -o scale --instantiate 'scale<float>' --arch sm_80,sm_90
+  cudagen kernels particles.cu -o particles --check    # exit 1 if particles/ is out of date`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the CUDA C++ files to compile")
+			} else if options.Dir == "" {
+				return errors.New("name the folder to write to with -o DIR")
+			}
+			options.Files, options.Notes = args, cmd.ErrOrStderr()
+			output, err := kernels.Plan(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			return writeOrCheck(output, check)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVarP(&options.Dir, "output", "o", "", "write the package to `DIR`")
+	flags.StringVar(&options.Package, "package", "", "call the package `NAME` (default: the name of DIR)")
+	flags.StringArrayVarP(&options.Includes, "include", "I", nil, "look for headers in `DIR` too")
+	flags.StringArrayVarP(&options.Defines, "define", "D", nil, "define a macro, as `NAME=VALUE` or NAME")
+	flags.StringSliceVar(&options.Archs, "arch", nil, "compile for a `LIST` such as sm_80,sm_90a,compute_80 (default: every GPU from Turing on)")
+	flags.StringArrayVar(&options.Instantiate, "instantiate", nil, "bind an `INSTANCE` of a template, such as 'scale<float>'")
+	flags.StringArrayVar(&options.Flags, "flag", nil, "give NVRTC an `OPTION`, such as --use_fast_math")
+	flags.BoolVar(&check, "check", false, "write nothing, and exit 1 if anything would change")
+	return command
+}

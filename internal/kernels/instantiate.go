@@ -1,0 +1,43 @@
+package kernels
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+var templateName = regexp.MustCompile(`^[^<]*?(\w+)\s*(<|$)`)
+
+// instantiate gives a name expression to each source that declares its template, or else to the first that includes it.
+// The text only narrows down where to try, and the compiler decides.
+func (p *project) instantiate(ctx context.Context, expression string) error {
+	match := templateName.FindStringSubmatch(expression)
+	if match == nil {
+		return fmt.Errorf("--instantiate %q: write the name of a kernel and its template arguments, as in scale<float>", expression)
+	}
+	declares := regexp.MustCompile(`\b` + match[1] + `\s*(\(|$)`)
+	var firstErr error
+	try := func(s *source) bool {
+		_, err := s.compile(ctx, p.targets[0], nil, []string{expression})
+		if err == nil {
+			s.names = append(s.names, expression)
+		}
+		firstErr = cmp.Or(firstErr, s.failure(p.targets[0], err))
+		return err == nil
+	}
+	found := false
+	var others []*source
+	for _, s := range p.sources {
+		if s.mentions(declares, s.name) {
+			found = try(s) || found
+		} else if s.mentions(declares, s.includes...) || len(p.sources) == 1 {
+			others = append(others, s)
+		}
+	}
+	if found || slices.ContainsFunc(others, try) {
+		return nil
+	}
+	return fmt.Errorf("--instantiate %q: %w", expression, cmp.Or(firstErr, fmt.Errorf("no source declares %s", match[1])))
+}

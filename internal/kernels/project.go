@@ -1,0 +1,182 @@
+package kernels
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/internal/kernelpack"
+)
+
+// project is the sources of one run, and how to compile them. The compiler knows each file by its path from the folder that
+// the sources share, so that no image depends on where that is, or on the working folder.
+type project struct {
+	root    string // absolute
+	shown   string // root, as messages give it
+	sources []*source
+	targets []kernelpack.Target // oldest first
+	flags   []string
+	toolkit []string // the folders of NVIDIA's headers
+	texts   sync.Map // the lines of each file that has been read
+}
+
+func newProject(o Options, info compiler.Info) (p *project, err error) {
+	p = &project{toolkit: info.IncludeDirs}
+	if p.targets, err = chooseTargets(o.Archs, info); err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, name := range expand(o.Files) {
+		path, err := filepath.Abs(name)
+		if err != nil {
+			return nil, err
+		}
+		if paths = append(paths, path); p.root == "" {
+			p.root = filepath.Dir(path)
+		}
+		for !within(p.root, path) && p.root != filepath.Dir(p.root) {
+			p.root = filepath.Dir(p.root)
+		}
+	}
+	if p.shown = p.root; !filepath.IsAbs(o.Files[0]) {
+		here, _ := os.Getwd()
+		p.shown, _ = filepath.Rel(here, p.root)
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		s := &source{project: p, name: p.relative(path), numbers: map[string]int{}, refused: map[subject]error{}, instances: map[string]bool{}}
+		text, err := os.ReadFile(p.show(s.name))
+		if err != nil {
+			return nil, err
+		} else if s.text = string(text); strings.Contains(s.text, "\x00") {
+			return nil, fmt.Errorf("%s holds NUL bytes, as UTF-16 does; save it as UTF-8", p.show(s.name))
+		}
+		p.sources = append(p.sources, s)
+	}
+
+	for _, dir := range o.Includes {
+		path, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		if holdsToolkit(path) {
+			p.toolkit = append(p.toolkit, path)
+		} else {
+			path = p.relative(path)
+		}
+		p.flags = append(p.flags, "--include-path="+path)
+	}
+	for _, define := range o.Defines {
+		p.flags = append(p.flags, "--define-macro="+define)
+	}
+	p.flags = append(p.flags, o.Flags...)
+	return p, nil
+}
+
+// expand replaces each pattern with its matches. A name that is a file, or that matches none, stays.
+func expand(names []string) (files []string) {
+	for _, name := range names {
+		matches, _ := filepath.Glob(name)
+		if _, err := os.Stat(name); err == nil || len(matches) == 0 {
+			matches = []string{name}
+		}
+		files = append(files, matches...)
+	}
+	return files
+}
+
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+func holdsToolkit(dir string) bool {
+	return slices.ContainsFunc([]string{"cuda_runtime_api.h", "cuda/std", "crt/host_defines.h", "curand_kernel.h"}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+func (p *project) relative(path string) string {
+	if rel, err := filepath.Rel(p.root, path); err == nil {
+		path = rel
+	}
+	return filepath.ToSlash(path)
+}
+
+// show returns the path by which the user knows a file.
+func (p *project) show(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(p.shown, name)
+}
+
+// owns reports whether a file is the user's, and not part of the compiler or the toolkit.
+func (p *project) owns(file string) bool {
+	return !filepath.IsAbs(file) ||
+		!strings.HasPrefix(filepath.Base(file), "__nv_") && !slices.ContainsFunc(p.toolkit, func(dir string) bool { return within(dir, file) })
+}
+
+var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
+
+// lines returns the lines of a file of the project. Those of any other are not ours to quote.
+func (p *project) lines(name string) []string {
+	if lines, ok := p.texts.Load(name); ok {
+		return lines.([]string)
+	} else if name == "" || filepath.IsAbs(name) {
+		return nil
+	}
+	text, _ := os.ReadFile(p.show(name))
+	lines := lineEnd.Split(strings.TrimPrefix(string(text), "\ufeff"), -1)
+	p.texts.Store(name, lines)
+	return lines
+}
+
+// compile compiles a source with an appendix.
+func (s *source) compile(ctx context.Context, target kernelpack.Target, more appendix, names []string, flags ...string) (*compiler.Image, error) {
+	return compiler.Compile(ctx, s.text+more.String(), target.String(), &compiler.Options{
+		FileName: s.name, Dir: s.root, Names: names, Flags: slices.Concat(s.flags, flags),
+	})
+}
+
+var logPosition = regexp.MustCompile(`(?m)^(\S[^(\n]*(?:\([^(\n]*)*?)\((\d+)\): `)
+
+// showLog writes the positions in a compiler's log as Go's tools do, with paths that lead from the working folder.
+func (p *project) showLog(log string) string {
+	return strings.TrimSpace(logPosition.ReplaceAllStringFunc(log, func(position string) string {
+		match := logPosition.FindStringSubmatch(position)
+		if _, err := os.Stat(p.show(match[1])); err == nil {
+			match[1] = p.show(match[1])
+		}
+		return match[1] + ":" + match[2] + ": "
+	}))
+}
+
+// each runs f for every item at once, since the compiler sets its own limit, and returns the errors in the items' order.
+func each[T any](items []T, f func(int, T) error) []error {
+	errs := make([]error, len(items))
+	var group sync.WaitGroup
+	for i, item := range items {
+		group.Go(func() { errs[i] = f(i, item) })
+	}
+	group.Wait()
+	return errs
+}
+
+// eachSource runs f for every source, and gives up after a screenful of errors: they may all be in one header.
+func (p *project) eachSource(f func(*source) error) error {
+	const shown = 5
+	errs := slices.DeleteFunc(each(p.sources, func(_ int, s *source) error { return f(s) }), func(err error) bool { return err == nil })
+	if len(errs) > shown {
+		errs = append(errs[:shown], fmt.Errorf("and %d more sources fail", len(errs)-shown))
+	}
+	return errors.Join(errs...)
+}

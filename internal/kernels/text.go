@@ -1,0 +1,68 @@
+package kernels
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// This file reads from a source's text the two things that the compiler does not report. Neither can make a binding wrong.
+
+var (
+	// A line that is not the start of the declaration below it.
+	endsDeclaration = regexp.MustCompile(`^$|^#|^//|\*/$|[;{}]\s*(//.*)?$`)
+	commentMarks    = regexp.MustCompile(`^(//+!?|/\*+!?|\*+( |$)) ?|\s*\*+/$`)
+)
+
+// commentAbove returns the comment that ends right above a declaration, given the line of its name.
+func commentAbove(lines []string, line int) string {
+	trimmed := func(i int) string { return strings.TrimSpace(lines[i]) }
+	end := min(line-1, len(lines))
+	for end > 0 && !endsDeclaration.MatchString(trimmed(end-1)) {
+		end--
+	}
+	start := max(end, 0)
+	if start > 0 && !strings.HasPrefix(trimmed(start-1), "//") && strings.HasSuffix(trimmed(start-1), "*/") {
+		for start--; start > 0 && !strings.Contains(lines[start], "/*"); {
+			start--
+		}
+		if !strings.HasPrefix(trimmed(start), "/*") {
+			return "" // it belongs to the code before it
+		}
+	} else {
+		for start > 0 && strings.HasPrefix(trimmed(start-1), "//") {
+			start--
+		}
+	}
+	var comment []string
+	for i := start; i < end; i++ {
+		comment = append(comment, commentMarks.ReplaceAllString(trimmed(i), ""))
+	}
+	return strings.Trim(strings.Join(comment, "\n"), "\n")
+}
+
+var scopeToken = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|\bnamespace\s+([\w:]+)\s*\{|[{}]`)
+
+// namespacesAt returns the named namespaces that seem to be open where a line has a name.
+func namespacesAt(lines []string, line int, name string) []string {
+	if line < 1 || line > len(lines) {
+		return nil
+	}
+	last := lines[line-1]
+	if at := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`).FindStringIndex(last); at != nil {
+		last = last[:at[0]]
+	}
+	text := strings.Join(lines[:line-1], "\n") + "\n" + last
+	if !strings.Contains(text, "namespace") {
+		return nil
+	}
+	var open []string
+	for _, token := range scopeToken.FindAllStringSubmatch(text, -1) {
+		if token[0] == "{" || token[1] != "" {
+			open = append(open, token[1])
+		} else if token[0] == "}" && len(open) > 0 {
+			open = open[:len(open)-1]
+		}
+	}
+	return slices.DeleteFunc(strings.Split(strings.Join(open, "::"), "::"), func(name string) bool { return name == "" })
+}

@@ -79,7 +79,7 @@ func Open(path string) (*Control, error) {
 		"simTakeViolations": &c.violations, "simOverrideAttribute": &c.overrideAttr,
 		"simClearOverrides": &c.clearOverrides, "simSetStrict": &c.setStrict,
 		"simClearStickyErrors": &c.clearStickyErrs, "simSetVersion": &c.setVersion, "simLease": &c.lease,
-		"simEndLease": &c.endLease, "simLimitMemory": &c.limitMemory,
+		"simEndLease": &c.endLease, "simLimitMemory": &c.limitMemory, "simSetHook": &c.setHook, "simExtent": &c.extent,
 	} {
 		address, err := lookup(library, name)
 		if err != nil {

@@ -9,6 +9,8 @@ type leasing struct {
 	lease       func() int32
 	endLease    func(device int32)
 	limitMemory func(device int32, bytes uint64)
+	setHook     func(device int32, entry uintptr)
+	extent      func(device int32, address uint64) uint64
 }
 
 // SetVersion takes the place of [VersionEnv]. It comes before the first driver call.

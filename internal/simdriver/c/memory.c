@@ -121,7 +121,8 @@ static void run_release_plain(Op *op, Context *context) {
 // Frees on a stream, or now if there is none.
 CUresult alloc_free(Alloc *a, Stream *s) {
   if (a->origin == GRAPH_OWNED) return graph_free(a, s);
-  if (a->origin == REGISTERED || a->origin == MAPPED) return fail(CUDA_ERROR_INVALID_VALUE, "the driver did not allocate this memory");
+  if (a->origin == REGISTERED || a->origin == MAPPED || a->origin == MODULE_OWNED)
+    return fail(CUDA_ERROR_INVALID_VALUE, "this memory was not allocated by a call");
   alloc_hide(a);
   alloc_count(a, -1);
   if (a->origin == POOLED) {

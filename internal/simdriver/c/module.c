@@ -37,7 +37,7 @@ static int newest_ptx(void) {
 }
 
 static CUresult compile(const char *image, Program *out) {
-  if (!is_text((const unsigned char *)image)) return fail(CUDA_ERROR_INVALID_IMAGE, "only PTX is simulated");
+  if (!is_text((const unsigned char *)image)) return cubin_parse(image, thread.device, out);
   if (!ptx_parse(image, out)) return fail(CUDA_ERROR_INVALID_PTX, "%s", out->error);
   if (out->ptx_version <= newest_ptx() && out->target <= 90) return CUDA_SUCCESS;
   ptx_free(out);
@@ -113,6 +113,13 @@ API cuModuleGetFunction(CUfunction *out, CUmodule handle, const char *name) {
     return CUDA_SUCCESS;
   }
   return fail(CUDA_ERROR_NOT_FOUND, "the module has no kernel of that name");
+}
+
+API cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handle, const char *name) {
+  ENTER();
+  FIND(Module, m, MODULE, handle);
+  TRY(check_owner(m->owner));
+  return find_variable(&m->program, name, address, size);
 }
 
 #define KERNEL(name, handle)             \

@@ -52,6 +52,7 @@ typedef struct {
 
 struct Kernel {
   char *name;
+  char *unsupported; // why the interpreter cannot run it, or null
   struct Module *module;
   CUfunction handle;
   Param *params;
@@ -62,8 +63,14 @@ struct Kernel {
 };
 
 typedef struct {
+  char *name;
+  Alloc *alloc;
+} Variable;
+
+typedef struct {
   Kernel *kernels;
-  size_t count;
+  Variable *variables;
+  size_t count, variable_count;
   int ptx_version, target;
   char error[200];
 } Program;
@@ -73,6 +80,12 @@ static inline size_t dynamic_shared_offset(const Kernel *k) { return round_up(k-
 
 bool ptx_parse(const char *text, Program *out);
 void ptx_free(Program *program);
+CUresult cubin_parse(const void *image, int device, Program *out);
+// Returns null if there is no room. The rest of the variable is zero.
+Alloc *add_variable(Program *program, const char *name, size_t size, const void *initial, size_t initial_size);
+CUresult find_variable(const Program *program, const char *name, CUdeviceptr *address, size_t *size);
+void free_variables(Program *program);
+void interpret(Op *op, Context *context);
 void run_kernel(Op *op, Context *context);
 
 #endif

@@ -1,4 +1,5 @@
-// Reads the subset of PTX that ptx_run.c executes. Anything else is an error that names the line.
+// Reads the subset of PTX that ptx_run.c executes. A kernel that goes beyond it is kept without its code, for a
+// stand-in to run. What is no PTX at all is an error that names the line.
 #include "ptx.h"
 
 #include <ctype.h>
@@ -7,7 +8,7 @@
 #define AS_NAME(name) #name,
 #define TOKEN 256
 
-typedef enum { REGISTER, VARIABLE, LABEL, DYNAMIC_SHARED } NameKind;
+typedef enum { REGISTER, PLACE, LABEL, DYNAMIC_SHARED } NameKind;
 
 typedef struct {
   char text[TOKEN];
@@ -25,12 +26,13 @@ typedef struct {
   size_t module_shared;
   Program *program;
   Kernel *kernel;
-  jmp_buf failed;
+  jmp_buf *failed;
+  bool invalid; // the failure is not for want of simulation
 } Parser;
 
 static _Noreturn void reject(Parser *p, const char *why, const char *what) {
   snprintf(p->program->error, sizeof p->program->error, "line %d; error: %s '%.80s'", p->line, why, what);
-  longjmp(p->failed, 1);
+  longjmp(*p->failed, 1);
 }
 
 static bool in_word(char c) { return isalnum((unsigned char)c) || (c && strchr("_.%$", c)); }
@@ -124,7 +126,7 @@ static Param parse_variable(Parser *p, size_t *space_size) {
     if (accept(p, ".align")) integer(p);
   }
   size_t offset = round_up(*space_size, MAX(alignment, size));
-  Name *name = declare(p, VARIABLE, offset);
+  Name *name = declare(p, PLACE, offset);
   while (accept(p, "[")) {
     if (is(p, "]")) name->kind = DYNAMIC_SHARED;
     size *= is(p, "]") ? 0 : integer(p);
@@ -218,6 +220,7 @@ static bool parse_modifier(Instruction *in, const char *word) {
       if (atomics[op] && !strcmp(atomics[op], word)) return in->atomic = op, true;
   if (in->opcode == OP_setp && (i = index_of(word, comparisons, LENGTH(comparisons))) >= 0) in->comparison = i;
   else if ((i = index_of(word, spaces, LENGTH(spaces))) > 0) in->space = i;
+  else if (!strcmp(word, "const")) in->space = IN_GLOBAL;
   else if ((i = index_of(word, halves, LENGTH(halves))) >= 0) in->half = i;
   else if (index_of(word, to_integer, LENGTH(to_integer)) >= 0) in->rounding = word[1];
   else if (!strcmp(word, "v2") || !strcmp(word, "v4")) in->lanes = word[1] - '0';
@@ -237,6 +240,19 @@ static size_t operand_count(const Instruction *in) {
   }
 }
 
+// Whether PTX has an instruction, among those that are not simulated.
+static bool is_instruction(const char *word) {
+  static const char *const others[] = {
+    "activemask", "addc", "alloca", "applypriority", "bfe", "bfi", "bfind", "bmsk", "brev", "brkpt", "brx", "call", "clusterlaunchcontrol",
+    "clz", "cnot", "copysign", "cos", "cp", "createpolicy", "discard", "dp2a", "dp4a", "elect", "ex2", "fns", "getctarank", "griddepcontrol",
+    "isspacep", "istypep", "ldmatrix", "ldu", "lg2", "lop3", "mad24", "madc", "mapa", "match", "mbarrier", "mma", "movmatrix", "mul24",
+    "multimem", "pmevent", "popc", "prefetch", "prefetchu", "prmt", "redux", "rsqrt", "sad", "set", "setmaxnreg", "shf", "shfl", "sin", "slct",
+    "stackrestore", "stacksave", "stmatrix", "subc", "suld", "suq", "sured", "sust", "szext", "tanh", "tcgen05", "tensormap", "testp", "tex",
+    "tld4", "txq", "wgmma", "wmma",
+  };
+  return *word == 'v' || index_of(word, others, LENGTH(others)) >= 0; // vote, and the many video instructions
+}
+
 static void parse_instruction(Parser *p) {
   static const char *const opcodes[] = {OPCODES(AS_NAME)};
   Instruction in = {.lanes = 1};
@@ -248,10 +264,11 @@ static void parse_instruction(Parser *p) {
   strcpy(words, strcpy(mnemonic, p->token));
   const char *word = strtok_r(words, ".", &rest);
   int opcode = word ? index_of(word, opcodes, LENGTH(opcodes)) : -1;
-  if (opcode < 0) reject(p, "not a name of any simulated instruction:", mnemonic);
+  p->invalid = opcode < 0 && *mnemonic != '.' && !(word && is_instruction(word));
+  if (opcode < 0) reject(p, p->invalid ? "not a name of any instruction:" : "no simulation of", mnemonic);
   in.opcode = opcode;
   while ((word = strtok_r(NULL, ".", &rest)))
-    if (!parse_modifier(&in, word)) reject(p, "unknown modifier in", mnemonic);
+    if (!parse_modifier(&in, word)) reject(p, "no simulation of", mnemonic);
   if (opcode < OP_bra && (!in.type.kind || (opcode == OP_cvt) != (in.source.kind != 0))) reject(p, "wrong types in", mnemonic);
   advance(p);
   size_t n = 0;
@@ -296,6 +313,73 @@ static void parse_body(Parser *p) {
   resolve_jumps(p);
 }
 
+// Passes over a statement, or over all up to the end of its braces.
+static void skip_statement(Parser *p) {
+  for (int depth = 0; depth || !accept(p, ";");) {
+    if (!*p->token) p->invalid = true, reject(p, "syntax error near", "the end");
+    if (is(p, "\"") && (p->next += strcspn(p->next, "\"\n"), *p->next == '"')) p->next++;
+    depth += is(p, "{") - is(p, "}");
+    bool last = !depth && is(p, "}");
+    advance(p);
+    if (last && !is(p, ";")) return;
+  }
+}
+
+// Parses a statement, or passes over it if it is not simulated. In that case it returns the reason, for the caller to free.
+static char *attempt(Parser *p, void (*parse)(Parser *)) {
+  const char *next = p->next;
+  int line = p->line;
+  size_t name_count = p->name_count;
+  char token[TOKEN];
+  strcpy(token, p->token);
+  jmp_buf here, *outer = p->failed;
+  p->failed = &here;
+  if (!setjmp(here)) {
+    parse(p);
+    p->failed = outer;
+    return NULL;
+  }
+  p->failed = outer;
+  if (p->invalid) longjmp(*outer, 1);
+  p->next = next, p->line = line, p->name_count = name_count, p->jump_count = 0;
+  strcpy(p->token, token);
+  skip_statement(p);
+  char *why = strdup(p->program->error);
+  p->program->error[0] = 0;
+  return why;
+}
+
+static void parse_initial_value(Parser *p, const Alloc *a, Type type) {
+  size_t unit = (type.bits + 7) / 8, offset = 0;
+  do {
+    while (accept(p, "{")) continue;
+    bool generic = accept(p, "generic") && accept(p, "(");
+    Arg value;
+    parse_operand(p, &value, 1, type);
+    if (generic) expect(p, ")");
+    if (accept(p, "+")) value.constant += integer(p);
+    if (offset + unit > a->visible.size) reject(p, "too many values near", p->token);
+    memcpy(at(a->visible.base + offset), &value.constant, unit);
+    offset += unit;
+    while (accept(p, "}")) continue;
+  } while (accept(p, ","));
+}
+
+// A kernel that uses a variable whose declaration was passed over is not simulated either.
+static void parse_global(Parser *p) {
+  if (accept(p, ".attribute")) expect(p, "("), expect(p, ".managed"), expect(p, ")");
+  if (accept(p, ".align")) integer(p);
+  Type type = declared_type(p);
+  Name *name = declare(p, PLACE, 0);
+  size_t size = (type.bits + 7) / 8;
+  while (accept(p, "[")) size *= integer(p), expect(p, "]");
+  const Alloc *a = add_variable(p->program, name->text, size, NULL, 0);
+  if (!a) reject(p, "no room for", name->text);
+  name->value = a->visible.base;
+  if (accept(p, "=")) parse_initial_value(p, a, type);
+  expect(p, ";");
+}
+
 static void parse_entry(Parser *p) {
   size_t module_names = p->name_count;
   Kernel *k = p->kernel = &APPEND(p->program->kernels, p->program->count);
@@ -315,31 +399,40 @@ static void parse_entry(Parser *p) {
       while (accept(p, ",")) k->max_threads *= integer(p);
     } else if (accept(p, ".minnctapersm") || accept(p, ".maxnreg")) {
       integer(p);
+    } else if (*p->token == '.') {
+      if (!k->unsupported) k->unsupported = strdup("it has a directive for clusters, or for its exact block size");
+      do advance(p);
+      while (isdigit((unsigned char)*p->token) || is(p, ","));
     } else {
       break;
     }
   }
-  parse_body(p);
+  char *why = attempt(p, parse_body);
+  if (why) free(k->unsupported), k->unsupported = why;
   if (k->shared_bytes > 48 * KIB) reject(p, "too much shared memory in", k->name);
   k->max_dynamic_shared = 48 * KIB - k->shared_bytes;
   p->name_count = module_names;
 }
 
 static void parse_module(Parser *p) {
+  static const char *const passed_over[] = {".func", ".section", ".pragma", ".alias", ".tex"};
   int major, minor;
   advance(p);
   if (!accept(p, ".version") || sscanf(p->token, "%d.%d", &major, &minor) != 2) reject(p, "missing .version directive near", p->token);
   p->program->ptx_version = 10 * major + minor;
   advance(p);
   if (!accept(p, ".target") || sscanf(p->token, "sm_%d", &p->program->target) != 1) reject(p, "missing .target directive near", p->token);
-  advance(p);
+  do advance(p);
+  while (is(p, ",") && (advance(p), true));
   while (*p->token) {
-    if (accept(p, ".visible") || accept(p, ".weak") || accept(p, ".extern")) continue;
+    if (accept(p, ".visible") || accept(p, ".weak") || accept(p, ".extern") || accept(p, ".common")) continue;
     if (accept(p, ".address_size")) expect(p, "64");
     else if (is(p, ".file")) skip_line(p);
     else if (accept(p, ".shared")) parse_variable(p, &p->module_shared), expect(p, ";");
     else if (accept(p, ".entry")) parse_entry(p);
-    else reject(p, "syntax error, or a directive that is not simulated, near", p->token);
+    else if (accept(p, ".global") || accept(p, ".const")) free(attempt(p, parse_global));
+    else if (index_of(p->token, passed_over, LENGTH(passed_over)) >= 0) skip_statement(p);
+    else reject(p, "syntax error near", p->token);
   }
 }
 
@@ -348,7 +441,9 @@ void ptx_free(Program *program) {
     free(k->name);
     free(k->params);
     free(k->code);
+    free(k->unsupported);
   }
+  free_variables(program);
   free(program->kernels);
 }
 
@@ -358,7 +453,9 @@ bool ptx_parse(const char *text, Program *out) {
   p->next = text;
   p->line = 1;
   p->program = out;
-  if (setjmp(p->failed)) ptx_free(out);
+  jmp_buf failed;
+  p->failed = &failed;
+  if (setjmp(failed)) ptx_free(out);
   else parse_module(p);
   free(p->names);
   free(p->jumps);

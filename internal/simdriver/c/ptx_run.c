@@ -220,7 +220,7 @@ static void set_coordinates(u64 *r, u64 index, const unsigned *size) {
   r[2] = index / size[0] / size[1];
 }
 
-void run_kernel(Op *op, Context *context) {
+void interpret(Op *op, Context *context) {
   const Kernel *k = op->kernel;
   const unsigned *grid = op->launch.grid, *block = op->launch.block;
   size_t threads = block[0] * block[1] * block[2], local_bytes = round_up(k->local_bytes, 16);

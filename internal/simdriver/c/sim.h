@@ -331,7 +331,7 @@ void capture_abandon(Stream *s);
 // memory.c
 
 typedef enum { DEVICE_MEMORY, HOST_MEMORY, MANAGED_MEMORY } Space;
-typedef enum { PLAIN, REGISTERED, POOLED, IMPORTED, GRAPH_OWNED, MAPPED } Origin;
+typedef enum { PLAIN, REGISTERED, POOLED, IMPORTED, GRAPH_OWNED, MAPPED, MODULE_OWNED } Origin;
 
 // An allocation has two lives. Calls see it from the call that allocates it to the call that frees
 // it. Stream work sees it from the moment a stream reaches the one until a stream reaches the other.

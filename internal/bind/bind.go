@@ -107,6 +107,7 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 	b.checkLibrary()
 	b.checkMatched()
 	b.checkRules()
+	b.checkInitializers()
 	if b.Strict {
 		b.errs = append(b.errs, b.LeftOut...)
 	}

@@ -184,3 +184,12 @@ func (b *binder) stamp(t *Type) {
 		t.Stamps = append(t.Stamps, Stamp{t.Slots[i].Name, string(value.Value)})
 	}
 }
+
+// checkInitializers refuses an entry that gave no struct a constructor.
+func (b *binder) checkInitializers() {
+	for _, given := range b.Library.Initializers {
+		if !slices.ContainsFunc(b.history.Types, func(t *model.TypeHistory) bool { return t.Init != nil && given.Macro.Match(t.Init.Macro) }) {
+			b.errs = append(b.errs, b.Library.Fault("initializers", "no macro that matches %v has its struct %s in any release; correct the entry, and import any specs again", given.Macro, given.Type))
+		}
+	}
+}

@@ -55,6 +55,9 @@ func (b *binder) exported(name string) string {
 // constantName is exported, but for results: every one that is a failure starts with Err, and success does not.
 func (b *binder) constantName(c *model.ConstantHistory) string {
 	name := b.exported(c.Name)
+	if name == "Version" {
+		return "HeaderVersion" // every package has a type of the shorter name
+	}
 	if !c.Enumerator || string(c.Type) != b.Library.Result {
 		return name
 	}

@@ -27,7 +27,7 @@ func (r *reader) macros() {
 	for _, m := range macros {
 		name := m.Name.SrcStr()
 		_, isEnumerator := r.enumOf[name]
-		if !r.owns(m.Position()) || r.files.library.Omits(name) || m.IsFnLike || strings.HasPrefix(name, "_") || isEnumerator || functions[name] != nil {
+		if !r.owns(m.Position()) || m.IsFnLike || strings.HasPrefix(name, "_") || isEnumerator || functions[name] != nil {
 			continue
 		}
 		if f := r.selected(m, functions); f != nil {
@@ -39,7 +39,7 @@ func (r *reader) macros() {
 			continue
 		}
 		c := model.Constant{Name: name, Value: number(m.Value()), Doc: r.memberDoc(m.Position())}
-		if c.Value == "" {
+		if c.Value == "" || r.files.library.Omits(name) {
 			continue
 		}
 		if tokens := m.ReplacementList(); len(tokens) == 1 {

@@ -69,7 +69,7 @@ func (r *reader) nameType(declaration *cc.Declaration, d *cc.Declarator, doc str
 	if _, standard := model.Primitives[d.Name()]; standard || r.typedefs[d.Name()] != nil || r.files.library.Omits(d.Name()) {
 		return
 	}
-	e := r.entity(d.Type())
+	e := cmp.Or(r.entity(d.Type()), r.handle(d.Type()))
 	if e == nil {
 		target := renamed(declaration, d)
 		if e = r.typedefs[target]; e == nil || stem(target) != stem(d.Name()) && d.Type().Kind() != cc.Ptr {
@@ -78,6 +78,19 @@ func (r *reader) nameType(declaration *cc.Declaration, d *cc.Declarator, doc str
 	}
 	e.names, e.doc = append(e.names, d.Name()), cmp.Or(e.doc, doc)
 	r.typedefs[d.Name()], r.taken[d.Name()] = e, true
+}
+
+// handle returns the one type of every pointer to a struct that is never defined, const or not, as C converts among them.
+func (r *reader) handle(t cc.Type) *entity {
+	pointer, ok := t.(*cc.PointerType)
+	if !ok || pointer.Elem().Kind() != cc.Struct || !pointer.Elem().IsIncomplete() {
+		return nil
+	}
+	key, _ := identify(pointer.Elem())
+	if key = "*" + key; r.entities[key] == nil {
+		r.entities[key] = &entity{t: t}
+	}
+	return r.entities[key]
 }
 
 func stem(name string) string {

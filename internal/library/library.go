@@ -143,7 +143,7 @@ func (l *Library) Blame(err error, key string) error {
 	if !l.described {
 		return err
 	}
-	return fmt.Errorf("%w; or correct %s at %s", err, key, l.Source.Where("library", key))
+	return fmt.Errorf("%w; if the header is right, see to %s at %s", err, key, l.Source.Where("library", key))
 }
 
 var (

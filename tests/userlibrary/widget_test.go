@@ -1,0 +1,68 @@
+package userlibrary
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/tests/fixture"
+)
+
+func TestADescribedLibraryIsCalledAsItsRulesSay(t *testing.T) {
+	m := newModule(t, "widget")
+	m.run(fixture.Tool(t, "gcc"), "-shared", "-fPIC", "-I", filepath.Join(fixture.Root(t), "spec/include"), "-o", "libwidget.so.2", "widget.c")
+	assert.Equal(t, `awaiting review, and bound with C's pointers as Raw (1):
+  widget.h:28: widgetUnclear: parameter "count" is unreviewed; if no array is among them, add out = ["count"] under [func.widgetUnclear]
+left out (1):
+  widget.h:30: widgetPrint cannot be bound: it takes a variable number of arguments
+`, m.run("cudagen", "generate", "--api", "widget.toml", "widget.h", "-o", "widget"))
+	assert.Contains(t, m.read("widget/doc.gen.go"), "//   - widgetPrint cannot be bound: it takes a variable number of arguments\n")
+	assert.Equal(t, `version 2.3 <nil>
+stamped 100 <nil>
+not stamped true widget: widgetCreate: WIDGET_STATUS_BAD_VALUE
+shared types 123 <nil>
+room 5 <nil>
+host (1+2i) (2+14i) <nil>
+device <nil>
+untyped host [4 34 9] <nil>
+untyped device <nil>
+widget: widgetAddEx: alpha is neither on the host nor on the device: WIDGET_STATUS_BAD_VALUE
+widget: widgetAddEx: alpha is too large for a scalar: WIDGET_STATUS_BAD_VALUE
+allocations 0
+raw 2 <nil>
+true widget: the library of Widget 2.3 does not export widgetUnexported
+`, m.run("go", "run", "main.go"))
+}
+
+func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
+	m := newModule(t, "widget")
+	right := m.read("widget.toml")
+	for _, c := range []struct{ old, new, want string }{
+		{`"widget.h"`, `"gadget.h"`, "no gadget.h in this folder"},
+		{`["WIDGET_VERSION"]`, `["WIDGET_RELEASE"]`, "does not define WIDGET_RELEASE as a number such as 130200; if the header is right, see to version_macros at widget.toml:14"},
+		{`version_macros = ["WIDGET_VERSION"]`, "", "give the release, as in --release 13.2; if the header is right, see to version_macros at widget.toml:11"},
+		{`"widgetStatus_t"`, `"widgetResult"`, "widget.toml:17: result: the header has no enum widgetResult; name the one that its functions return"},
+		{`"WIDGET_STATUS_BAD_VALUE"`, `"WIDGET_STATUS_SUCCESS"`, "widget.toml:19: invalid: WIDGET_STATUS_SUCCESS is no failure of widgetStatus_t; name the value"},
+		{`"widgetGetVersion"`, `"widgetVersion"`, "widget.toml:20: version: the header declares no function widgetVersion; name the one"},
+		{`"widgetGetVersion"`, `"widgetGetSizes"`, "widget.toml:20: version: widgetGetSizes must have one signature in every release, and take (int *)"},
+		{`reviewed = "2.3"`, "", `widget.toml:11: reviewed: rules hold only up to the release that they were read against; add it, as in reviewed = "2.3"`},
+		{`type = "widgetConfig_t"`, `type = "widgetOptions_t"`, "widget.toml:23: initializers: no macro that matches WIDGET_CONFIG_INITIALIZER has its struct widgetOptions_t"},
+		{`"x", role = "device"`, `"y", role = "device"`, "widget.toml:4: this rule matches no pointer that earlier rules and entries leave; correct it"},
+		{`"x", role = "device"`, `"x", role = "gpu"`, `widget.toml:4: "gpu" is not a role; give role as one of address, borrowed, device,`},
+		{`"x", role = "device"`, `"x", roll = "device"`, `widget.toml:4: unknown key "roll"; correct its spelling`},
+		{`"x", role = "device"`, `"*x", role = "device"`, `widget.toml:4: "*x" is not a regular expression`},
+		{`role = "scalar"`, `role = "out"`, `widget.toml:5: widgetAddEx: parameter "alpha" points to const void, which cannot be copied; give it a type, or list it under address; narrow this rule`},
+		{"[const]", "[constants]", `widget.toml:25: unknown key "constants"`},
+		{"[const]", "stand_ins.'cuComplex.h' = '#if'\n[const]", "see to stand_ins at widget.toml:25"},
+	} {
+		require.Contains(t, right, c.old)
+		m.write("widget.toml", strings.Replace(right, c.old, c.new, 1))
+		out, err := m.try("cudagen", "generate", "--api", "widget.toml", ".", "-o", "widget")
+		require.EqualError(t, err, "exit status 2", c.new)
+		assert.Contains(t, out, c.want)
+		assert.NoDirExists(t, filepath.Join(m.dir, "widget"))
+	}
+}

@@ -11,4 +11,7 @@
 //
 // These names of nvml.h are left out:
 //   - nvmlProcessInfo_v2_t: it is ProcessInfo under a second name
+//   - nvml(Init|EventSetWait|ComputeInstanceGetInfo|VgpuInstanceGetLicenseInfo|DeviceRemoveGpu): they are first revisions, which the header hides; the Go function of each name calls the current one
+//   - nvmlDeviceGet(Attributes|Count|HandleBy(Index|PciBusId)|NvLinkRemotePciInfo|GpuInstancePossiblePlacements): so are these
+//   - nvmlDeviceGet((PciInfo|\w+RunningProcesses)(_v2)?|GridLicensableFeatures(_v[23])?): so are these, and the revisions between
 package nvml

@@ -201,9 +201,10 @@ func (o *funcOverride) roleOf(name string) string {
 		}
 	}
 	for callback, use := range o.Callback {
-		if name == callback {
+		switch name {
+		case callback:
 			return "callback"
-		} else if name == use.Data {
+		case use.Data:
 			return "data"
 		}
 	}

@@ -9,12 +9,6 @@ import (
 	"os"
 )
 
-// Those of a reader or a writer fill the queued share of the pinned memory, at two pieces to a worker.
-const (
-	streamedPiece = 512 << 10
-	maxReaders    = 8
-)
-
 // UploadFrom fills the buffer with the next [Buffer.Size] bytes of r, once the stream's earlier work is done, and returns how many
 // it has read. They pass through pinned memory, so a file of any size needs no copy in Go's heap. If r ends early, the error matches
 // [io.ErrUnexpectedEOF] and the buffer starts with what there was.
@@ -26,13 +20,13 @@ func (b Buffer[T]) UploadFrom(s *Stream, r io.Reader) (int64, error) {
 	}
 	file := asFile(r)
 	if file == nil {
-		return s.stream(b.r, up, 1, func(part []byte, _ uint64) (int, error) { return readFull(r, part) })
+		return s.stream(b.r, up, false, func(part []byte, _ uint64) (int, error) { return readFull(r, part) })
 	}
 	start, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return 0, err
 	}
-	n, err := s.stream(b.r, up, min(int(b.r.size/bytesPerWorker), maxReaders), func(part []byte, offset uint64) (int, error) {
+	n, err := s.stream(b.r, up, true, func(part []byte, offset uint64) (int, error) {
 		return readFull(io.NewSectionReader(file, start+int64(offset), int64(len(part))), part)
 	})
 	if _, failed := file.Seek(start+n, io.SeekStart); failed != nil {
@@ -55,7 +49,7 @@ func asFile(r io.Reader) seekingReaderAt {
 	case *io.SectionReader:
 		return r
 	case *os.File:
-		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() >= bytesPerWorker {
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() >= bytesPerHelper {
 			return r
 		}
 	}
@@ -86,7 +80,7 @@ func (b Buffer[T]) DownloadTo(s *Stream, w io.Writer) (int64, error) {
 	if w == nil {
 		return 0, errNil("writer")
 	}
-	return s.stream(b.r, down, 1, func(part []byte, _ uint64) (int, error) {
+	return s.stream(b.r, down, false, func(part []byte, _ uint64) (int, error) {
 		n, err := w.Write(part)
 		if n < 0 || n > len(part) {
 			return 0, errorf(ErrRange, "the writer claims to have written %d of %d bytes", n, len(part))
@@ -99,14 +93,14 @@ func (b Buffer[T]) DownloadTo(s *Stream, w io.Writer) (int64, error) {
 }
 
 // stream passes each piece of a region to exchange, which reads into it or writes from it.
-func (s *Stream) stream(r region, way direction, workers int, exchange func([]byte, uint64) (int, error)) (n int64, err error) {
+func (s *Stream) stream(r region, way direction, parallel bool, exchange func([]byte, uint64) (int, error)) (n int64, err error) {
 	err = s.holding(r, func() error {
-		p := &pipeline{ctx: context.Background(), stream: s, region: r, way: way, piece: streamedPiece, exchange: exchange}
+		p := &pipeline{ctx: context.Background(), stream: s, region: r, way: way, exchange: exchange}
 		if err := s.sync(p.ctx, whyNoTransfer, r.block); err != nil {
 			return err
 		}
-		moved, err := p.run(workers)
-		if n = int64(moved); err != nil {
+		err := p.run(parallel)
+		if n = int64(p.reached.Load()); err != nil {
 			return fmt.Errorf("core: after %d of %d bytes: %w", n, r.size, err)
 		}
 		return nil

@@ -111,7 +111,7 @@ func (set *streamSet) remove(s *Stream) {
 	set.count.Store(int32(len(set.open)))
 }
 
-// allStreams returns the device's streams, without holding them.
+// allStreams returns the device's streams, the default one last, without holding them.
 func (d *Device) allStreams() []*Stream {
 	set := &d.streams
 	set.mu.Lock()
@@ -135,10 +135,13 @@ func (d *Device) Sync(ctx context.Context) error {
 	defer d.drop()
 	var markers []*marker
 	defer func() { dropAll(markers) }()
+	covered := false // the default stream's work, by the marker of a blocking stream that is in a capture
 	for _, s := range d.allStreams() {
-		if m, err := s.mark(); err == nil {
-			markers = append(markers, m)
-		} else if !errors.Is(err, ErrClosed) { // in which case its end is among the closed by now
+		switch m, err := s.mark(); {
+		case err == nil:
+			markers, covered = append(markers, m), covered || s.blocking && s.capture.Load() != nil
+		case errors.Is(err, ErrClosed): // its end is among the closed by now
+		case !s.legacy || !covered || !errors.Is(err, ErrCapturing):
 			return err
 		}
 	}

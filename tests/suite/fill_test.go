@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
@@ -46,6 +47,7 @@ func TestFillTakesAnyElementAtAnyAlignment(t *testing.T) {
 				checkFill[float64](t, r, resource, pattern, 8, n)
 				checkFill[complex128](t, r, resource, pattern, 8, n)
 				checkFill[[101]byte](t, r, resource, pattern, 1, n)
+				checkFill[[4099]byte](t, r, resource, pattern, 1, n)
 			}
 		}
 	})
@@ -57,4 +59,25 @@ func TestFillCoversMillionsOfElements(t *testing.T) {
 	checkFill[[3]byte](t, r, r.pool, pattern, 1, n)
 	checkFill[float64](t, r, r.pool, pattern, 8, n)
 	checkFill[[3]float32](t, r, r.pool, pattern, 4, n)
+}
+
+func TestFillTakesFewCallsForAnyValueAndCanBeCaptured(t *testing.T) {
+	r := newRig(t)
+	value := [60_000]byte(noise(1, 60_000))
+	for resource, n := range map[core.MemoryResource]int{r.pool: 700, r.device.PlainResource(core.PinnedMemory): 50} {
+		b := keep(core.Alloc[[60_000]byte](resource, r.stream, n))(t)
+		g := keep(r.stream.Capture(func() error { return b.Fill(r.stream, value) }))(t)
+		for _, fill := range []func() error{func() error { return g.Launch(r.stream) }, func() error { return b.Fill(r.stream, value) }} {
+			require.NoError(t, b.Bytes().Fill(r.stream, 0))
+			resume := stall(t, r.stream) // a call for each word of the value would fill a GPU's queue
+			require.NoError(t, fill())
+			resume()
+			sameBytes(t, bytes.Repeat(value[:], n), download(t, r.stream, b.Bytes()))
+		}
+		if sim != nil {
+			before := sim.TotalCalls()
+			require.NoError(t, b.Fill(r.stream, value))
+			assert.Less(t, sim.TotalCalls()-before, 60)
+		}
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"context"
 	"io"
 	"os"
+	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,20 +40,36 @@ func TestIllegalAddressIsReportedAndCloseReturns(t *testing.T) {
 	must(virtual.GrowTo(1))(t)
 	require.NoError(t, large.Upload(side, make([]byte, stagedSize)))
 
+	require.NoError(t, d.Err())
+	resume, held, released := stall(t, s), new([64]byte), make(chan struct{})
+	runtime.AddCleanup(held, func(released chan struct{}) { close(released) }, released)
 	require.NoError(t, adder.kernel.Launch(s, core.Linear(1, 1), cuda.DevicePtr(8), uint32(1), uint32(1)))
+	require.NoError(t, s.HostFunc(func() { t.Error("a host function ran after the fault", held[0]) }))
+	resume()
+	require.Eventually(t, func() bool {
+		runtime.GC()
+		select {
+		case <-released:
+			return true
+		default:
+			return false
+		}
+	}, 20*time.Second, 10*time.Millisecond, "the host function is let go of")
 	require.ErrorIs(t, s.Sync(context.Background()), cuda.ErrIllegalAddress)
 	for name, err := range map[string]error{
-		"Sync":       side.Sync(t.Context()),
-		"Launch":     adder.add(s, small, 1),
-		"Graph":      graph.Launch(s),
-		"Fill":       small.Fill(s, 1),
-		"Download":   small.Download(s, make([]uint32, 10)),
-		"Upload":     large.Upload(s, make([]byte, stagedSize)),
-		"DownloadTo": errOf(large.DownloadTo(s, io.Discard)),
-		"WithHost":   pinned.WithHost(func([]uint32) error { return nil }),
-		"Alloc":      errOf(core.Alloc[byte](d.PlainResource(core.DeviceMemory), s, 1)),
-		"Record":     event.Record(s),
-		"Capture":    errOf(s.Capture(func() error { return nil })),
+		"Sync":        side.Sync(t.Context()),
+		"Err":         d.Err(),
+		"Device.Sync": d.Sync(t.Context()),
+		"Launch":      adder.add(s, small, 1),
+		"Graph":       graph.Launch(s),
+		"Fill":        small.Fill(s, 1),
+		"Download":    small.Download(s, make([]uint32, 10)),
+		"Upload":      large.Upload(s, make([]byte, stagedSize)),
+		"DownloadTo":  errOf(large.DownloadTo(s, io.Discard)),
+		"WithHost":    pinned.WithHost(func([]uint32) error { return nil }),
+		"Alloc":       errOf(core.Alloc[byte](d.PlainResource(core.DeviceMemory), s, 1)),
+		"Record":      event.Record(s),
+		"Capture":     errOf(s.Capture(func() error { return nil })),
 	} {
 		assert.ErrorIs(t, err, cuda.ErrIllegalAddress, name) //nolint:testifylint // each is worth knowing
 	}

@@ -56,15 +56,15 @@ func (s *Stream) fill(r region, value []byte) error {
 // repeat copies the start of a region over the rest. The copies double in length until they fill a good part of the device's cache,
 // and then each reads what the last has left there. The submit lock is held.
 func (s *Stream) repeat(r region, have uint64) error {
-	const cached, maxCopies = 10 << 20, 256 // a stream's queue takes about a thousand
+	const cached, maxCopies = 16 << 20, 256 // a stream's queue takes about a thousand
+	longest := (max(cached, r.size/maxCopies) + have - 1) / have * have
 	for step := have; have < r.size; {
 		to := r.ptr + cuda.DevicePtr(have)
 		if err := cuda.MemcpyAsync(to, to-cuda.DevicePtr(step), min(step, r.size-have), s.handle); err != nil {
 			return err
 		}
-		if have += step; step < max(cached, r.size/maxCopies) {
-			step = have
-		}
+		have += step
+		step = min(have, longest)
 	}
 	return nil
 }

@@ -17,9 +17,10 @@ type marker struct {
 	device  *Device
 	event   cuda.Event
 	holders atomic.Int32
-	after   *outcome.Set   // the work before it that may yet fail
-	frees   *unsyncedFrees // nil unless there are some before it
-	claim   uint64
+	after   *outcome.Set // the work before it that may yet fail
+	stream  *Stream      // not held; nil if the device's own
+	claim   uint64       // of the stream's unsynced frees, if there are any before it
+	queued  uint64       // how many chunks the stream had queued before it
 }
 
 // markerPool is a device's markers.
@@ -70,7 +71,7 @@ func (m *marker) drop() {
 	if m.holders.Add(-1) > 0 {
 		return
 	}
-	m.after, m.frees = nil, nil
+	m.after, m.stream, m.claim = nil, nil, 0
 	pool := &m.device.markers
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
@@ -82,9 +83,7 @@ func (s *Stream) record(m *marker) error {
 	if s.exposed.Load() {
 		s.frees.note() // other code may have made some
 	}
-	if m.claim = s.frees.claim(); m.claim != 0 {
-		m.frees = &s.frees
-	}
+	m.stream, m.claim, m.queued = s, s.frees.claim(), s.chunksQueued.Load()
 	err := s.call(func() error { return cuda.EventRecord(m.event, s.handle) })
 	m.after = s.history.Load()
 	return err
@@ -160,6 +159,9 @@ func (m *marker) wait(ctx context.Context) error {
 	if err := m.park(ctx); err != nil {
 		return err
 	}
+	if m.stream.chunksCopied.Load() < m.queued {
+		m.stream.chunksCopied.Store(m.queued) // a race can only lower it, which costs a query
+	}
 	if err := m.syncFrees(); err != nil {
 		return err
 	}
@@ -167,14 +169,14 @@ func (m *marker) wait(ctx context.Context) error {
 }
 
 func (m *marker) syncFrees() error {
-	if m.frees == nil {
+	if m.claim == 0 {
 		return nil
 	}
 	pass := m.device.callers.Enter()
 	err := m.device.synchronize(m.event)
 	m.device.callers.Leave(pass)
 	if err == nil {
-		m.frees.settle(m.claim)
+		m.stream.frees.settle(m.claim)
 	}
 	return err
 }

@@ -20,7 +20,7 @@ const (
 // staging is what a device needs to copy Go memory. The driver's own copy of it would hold up every other call in the process.
 type staging struct {
 	queued, moving *pinned.Arena
-	unwatched      pending.Queue[flight] // of queued chunks whose transfer has returned
+	unwatched      pending.Queue[queuedFlight] // of queued chunks whose transfer has returned
 
 	mu      sync.Mutex     // guards streams
 	streams [2]cuda.Stream // for each direction, one that has nothing but the copies of moving chunks
@@ -32,7 +32,16 @@ type flight struct {
 	marker *marker
 }
 
-func (f flight) Done() bool { return f.marker.reached() }
+// queuedFlight is a stream's flight that nobody waits for. A later wait for the stream spares the driver a query.
+type queuedFlight struct {
+	flight
+	stream *Stream
+	number uint64
+}
+
+func (f queuedFlight) Done() bool {
+	return f.number <= f.stream.chunksCopied.Load() || f.marker.reached()
+}
 
 func (f flight) Release() {
 	f.chunk.Put()

@@ -28,6 +28,8 @@ type Stream struct {
 	capture       atomic.Pointer[capture]
 	beforeCapture *marker
 
+	chunksQueued, chunksCopied atomic.Uint64 // of staging, that nobody waits for; the second as far as other waits have shown
+
 	frees  unsyncedFrees
 	allocs allocCache
 

@@ -127,7 +127,7 @@ func (s *Stream) transferQueued(ctx context.Context, r region, host []byte, way 
 		err = f.marker.wait(ctx)
 	}
 	if err != nil || way == up {
-		staging.unwatched.Add(f)
+		staging.unwatched.Add(queuedFlight{f, s, s.chunksQueued.Add(1)})
 		return err
 	}
 	copy(host, chunk.Bytes)

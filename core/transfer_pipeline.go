@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/bulk"
 	"github.com/cudagen/cudagen/core/internal/crew"
 	"github.com/cudagen/cudagen/core/internal/pinned"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -18,6 +19,7 @@ const (
 	taskSize       = 256 << 10
 	bytesPerHelper = 1 << 20
 	maxHelpers     = 12
+	uncachedFrom   = 16 << 20 // a smaller slice may be in the processors' caches, or be wanted there
 	maxLegs        = 16
 )
 
@@ -125,6 +127,8 @@ func (p *pipeline) step(depth int, legSize uint64) error {
 		}
 	}
 	switch {
+	case p.crew.Watch(p.begun + p.switched + p.ended):
+		return nil
 	case p.way == up && inFirst, p.way == down && inSecond:
 		p.crew.Help()
 		return nil
@@ -224,10 +228,16 @@ func (p *pipeline) move(t part) {
 		if n, err := p.exchange(t.bytes, t.offset); err != nil {
 			p.stop(t.offset+uint64(n), err)
 		}
-	case p.way == up:
-		copy(t.bytes, p.host[t.offset:])
 	default:
-		copy(p.host[t.offset:], t.bytes)
+		dst, src := t.bytes, p.host[t.offset:]
+		if p.way == down {
+			dst, src = src, dst
+		}
+		if p.region.size >= uncachedFrom {
+			bulk.Copy(dst, src)
+		} else {
+			copy(dst, src)
+		}
 	}
 }
 

@@ -111,23 +111,30 @@ func requests(b *bench) {
 	spin, pool := b.spinner(), b.pool()
 	var streams []*core.Stream
 	hosts := make([][4 << 10]byte, b.shrunk(256))
-	run := func(name string, goroutines, streamCount int) {
+	run := func(name string, from core.MemoryResource, goroutines, streamCount int) {
 		for len(streams) < streamCount {
 			streams = append(streams, b.stream())
 		}
 		b.load(name, goroutines, 0, func(i int) error {
 			s := streams[i%streamCount]
-			x, err := core.Alloc[byte](pool, s, len(hosts[i]))
+			x, err := core.Alloc[byte](from, s, len(hosts[i]))
 			if err != nil {
 				return err
 			}
 			return errors.Join(x.Upload(s, hosts[i][:]), spin(s, x, 0), x.Download(s, hosts[i][:]), x.Close())
 		})
 	}
-	run("1 goroutine", 1, 1)
-	run("256 on one stream", len(hosts), 1)
-	run("256, a stream each", len(hosts), len(hosts))
-	b.Targets = []target{{Of: "1 goroutine", To: "256, a stream each", AtLeast: 2}, {Of: "1 goroutine", To: "256 on one stream"}}
+	cache := b.cache(pool)
+	run("pool, 1 goroutine", pool, 1, 1)
+	run("cache, 1 goroutine", cache, 1, 1)
+	run("pool, 256 on one stream", pool, len(hosts), 1)
+	run("pool, 256 with a stream each", pool, len(hosts), len(hosts))
+	run("cache, 256 with a stream each", cache, len(hosts), len(hosts))
+	b.Targets = []target{
+		{Of: "pool, 1 goroutine", To: "pool, 256 with a stream each", AtLeast: 2},
+		{Of: "cache, 1 goroutine", To: "cache, 256 with a stream each", AtLeast: 2},
+		{Of: "pool, 1 goroutine", To: "pool, 256 on one stream"},
+	}
 }
 
 // intrusions times calls on a Device that has not made them yet, while others download without pause.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/tests/simdriver"
+	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 // streamsBehind returns streams that wait for one that is stalled, which takes no thread for each.

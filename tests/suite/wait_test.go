@@ -18,7 +18,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/tests/simdriver"
+	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 // expiring returns a context whose deadline passes while a stream is stalled.

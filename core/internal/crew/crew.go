@@ -16,6 +16,10 @@ type Crew[T any] struct {
 	tasks    chan task[T]
 	progress chan struct{}
 	helpers  sync.WaitGroup
+
+	large bool // the owner is of more use watching than helping
+	steps int
+	since time.Time // when steps last changed
 }
 
 // Batch counts tasks that have not been run.
@@ -31,7 +35,7 @@ func (b *Batch) Done() bool { return b.left.Load() == 0 }
 
 // Start starts the helpers. No more than backlog tasks will be waiting at once. Stop must follow.
 func Start[T any](helpers, backlog int, run func(T)) *Crew[T] {
-	c := &Crew[T]{run: run, tasks: make(chan task[T], backlog), progress: make(chan struct{}, 1)}
+	c := &Crew[T]{run: run, tasks: make(chan task[T], backlog), progress: make(chan struct{}, 1), large: helpers >= 6, steps: -1}
 	for range helpers {
 		c.helpers.Go(func() {
 			for t, ok := receive(c.tasks); ok; t, ok = receive(c.tasks) {
@@ -68,6 +72,18 @@ func (c *Crew[T]) do(t task[T]) {
 func (c *Crew[T]) Add(batch *Batch, value T) {
 	batch.left.Add(1)
 	c.tasks <- task[T]{value, batch}
+}
+
+// Watch reports whether an owner who has got so many steps along, and has nothing to do, should look again at once.
+// That is so for a moment after each step, if there are helpers enough to be kept waiting.
+func (c *Crew[T]) Watch(steps int) bool {
+	if !c.large {
+		return false
+	}
+	if steps != c.steps {
+		c.steps, c.since = steps, time.Now()
+	}
+	return time.Since(c.since) < 2*linger
 }
 
 // Help runs a task if one is waiting, and otherwise waits for some batch to be done, of which at least one is not. It may return early.

@@ -72,7 +72,7 @@ func (g *Graph) Launch(s *Stream) error {
 		if err != nil {
 			return errors.Join(err, failed)
 		}
-		s.frees.note()
+		s.frees.Set()
 		for _, b := range g.own {
 			b.launchedOn(s)
 		}

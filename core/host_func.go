@@ -34,6 +34,7 @@ func (s *Stream) hostFunc(f func()) error {
 	if err != nil {
 		return err
 	}
+	defer s.stalls.Set()
 	return s.call(func() error {
 		if capturing {
 			return cuda.LaunchHostFunc(s.handle, run)

@@ -18,9 +18,10 @@ type marker struct {
 	event   cuda.Event
 	holders atomic.Int32
 	after   *outcome.Set // the work before it that may yet fail
-	stream  *Stream      // not held; nil if the device's own
-	claim   uint64       // of the stream's unsynced frees, if there are any before it
-	queued  uint64       // how many chunks the stream had queued before it
+
+	stream        *Stream       // not held; nil if it is one of the device's own
+	frees, stalls pending.Claim // of the stream's flags
+	queued        uint64        // how many chunks the stream had queued before it
 }
 
 // markerPool is a device's markers.
@@ -71,7 +72,7 @@ func (m *marker) drop() {
 	if m.holders.Add(-1) > 0 {
 		return
 	}
-	m.after, m.stream, m.claim = nil, nil, 0
+	m.after, m.stream, m.frees = nil, nil, 0
 	pool := &m.device.markers
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
@@ -81,9 +82,9 @@ func (m *marker) drop() {
 // record sets a new marker to the end of the stream. The submit lock is held, and the stream is not capturing.
 func (s *Stream) record(m *marker) error {
 	if s.exposed.Load() {
-		s.frees.note() // other code may have made some
+		s.frees.Set() // other code may have made some
 	}
-	m.stream, m.claim, m.queued = s, s.frees.claim(), s.chunksQueued.Load()
+	m.stream, m.frees, m.stalls, m.queued = s, s.frees.Claim(), s.stalls.Claim(), s.chunksQueued.Load()
 	err := s.call(func() error { return cuda.EventRecord(m.event, s.handle) })
 	m.after = s.history.Load()
 	return err
@@ -159,6 +160,7 @@ func (m *marker) wait(ctx context.Context) error {
 	if err := m.park(ctx); err != nil {
 		return err
 	}
+	m.stream.stalls.Clear(m.stalls)
 	if m.stream.chunksCopied.Load() < m.queued {
 		m.stream.chunksCopied.Store(m.queued) // a race can only lower it, which costs a query
 	}
@@ -168,15 +170,16 @@ func (m *marker) wait(ctx context.Context) error {
 	return m.after.Err()
 }
 
+// syncFrees is left out where there is no free, which makes a short wait an eighth faster.
 func (m *marker) syncFrees() error {
-	if m.claim == 0 {
+	if m.frees == 0 {
 		return nil
 	}
 	pass := m.device.callers.Enter()
 	err := m.device.synchronize(m.event)
 	m.device.callers.Leave(pass)
 	if err == nil {
-		m.stream.frees.settle(m.claim)
+		m.stream.frees.Clear(m.frees)
 	}
 	return err
 }
@@ -187,27 +190,3 @@ func (d *Device) synchronize(event cuda.Event) error {
 	return relaxed(func() error { return d.call(func() error { return cuda.EventSynchronize(event) }) })
 }
 
-// unsyncedFrees says whether a stream may be ordered after a free that no synchronize has covered.
-// Sparing that call where there is none makes a short wait an eighth faster.
-type unsyncedFrees struct{ state atomic.Uint64 } // 0 for none, 1 for some, or the claim of a marker that follows them
-
-var lastClaim atomic.Uint64
-
-// note follows the call that submitted a free, or a wait for other work.
-func (u *unsyncedFrees) note() {
-	if u.state.Load() != 1 {
-		u.state.Store(1)
-	}
-}
-
-// claim comes before a marker is recorded. It returns what to settle with, or 0 if there is nothing to do.
-func (u *unsyncedFrees) claim() uint64 {
-	if u.state.Load() == 0 {
-		return 0
-	}
-	claim := lastClaim.Add(1) + 1
-	u.state.Store(claim)
-	return claim
-}
-
-func (u *unsyncedFrees) settle(claim uint64) { u.state.CompareAndSwap(claim, 0) }

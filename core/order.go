@@ -49,7 +49,8 @@ func (s *Stream) waitForAll(markers []*marker) error {
 // waitRaw makes the stream wait for an event, and takes over what comes with the work before that. The submit lock is held.
 func (s *Stream) waitRaw(event cuda.Event, after *outcome.Set) error {
 	s.history.Follow(after)
-	defer s.frees.note()
+	defer s.frees.Set()
+	defer s.stalls.Set()
 	return cuda.StreamWaitEvent(s.handle, event, 0)
 }
 

@@ -115,7 +115,7 @@ func (s *Stream) freeAsync(ptr cuda.DevicePtr) error {
 	if !made && !errors.Is(err, ErrCapturing) {
 		_ = relaxed(func() error { return s.call(free) }) // this gets past other code's capture
 	}
-	s.frees.note()
+	s.frees.Set()
 	return err
 }
 

@@ -144,7 +144,7 @@ func (p *Pool) Configure(change func(*PoolSettings)) error {
 	edited := given
 	change(&edited)
 	for _, s := range p.device.allStreams() {
-		defer s.frees.note() // so that the next wait applies a lower threshold
+		defer s.frees.Set() // so that the next wait applies a lower threshold
 	}
 	return p.query(func() error {
 		configuring.Lock()

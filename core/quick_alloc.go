@@ -85,7 +85,7 @@ func (s *Stream) quickFree(b *block) (freed bool, err error) {
 			}
 			return !refused(err), explain(err)
 		}
-		s.frees.note()
+		s.frees.Set()
 		freed = true
 		k.leased++
 	}

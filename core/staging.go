@@ -13,8 +13,8 @@ import (
 
 // A device's pinned memory for transfers is in two shares, so that nothing which stalls can keep a transfer from getting some.
 const (
-	queuedShare = 8 << 20  // may wait behind unfinished work, or be lent to a user's reader or writer
-	movingShare = 16 << 20 // is held only while its bytes move
+	queuedShare = 16 << 20  // may wait behind unfinished work, or be lent to a user's reader or writer
+	movingShare = 32 << 20 // is held only while its bytes move
 )
 
 // staging is what a device needs to copy Go memory. The driver's own copy of it would hold up every other call in the process.

@@ -30,7 +30,8 @@ type Stream struct {
 
 	chunksQueued, chunksCopied atomic.Uint64 // of staging, that nobody waits for; the second as far as other waits have shown
 
-	frees  unsyncedFrees
+	frees pending.Flag // it may be ordered after a free that no synchronize has covered
+	stalls pending.Flag // it may be waiting for another stream, or for a host function
 	allocs allocCache
 
 	history  *outcome.History      // the work before its end that may yet fail

@@ -85,6 +85,8 @@ func (s *Stream) transfer(ctx context.Context, r region, host []byte, way direct
 		}
 		switch {
 		case r.kind == PinnedMemory:
+		case way == down && r.size <= queuedPiece && s.stalls.IsSet():
+			// Streams share a few hardware queues, and a copy that waits in one holds up the other streams there.
 		case r.size <= queuedPiece || way == up && r.size <= maxQueuedUpload:
 			for {
 				n := min(r.size, queuedPiece)

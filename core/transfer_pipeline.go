@@ -18,7 +18,7 @@ import (
 const (
 	taskSize       = 256 << 10
 	bytesPerHelper = 1 << 20
-	maxHelpers     = 12
+	maxHelpers     = 14
 	uncachedFrom   = 16 << 20 // a smaller slice may be in the processors' caches, or be wanted there
 	maxLegs        = 16
 )

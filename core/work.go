@@ -168,7 +168,7 @@ func (s *workStream) end() (err error) {
 		err = errors.Join(err, s.endAll(s.tickets))
 		s.submitLock.RUnlock()
 	}
-	s.frees.note() // the library may have made some
+	s.frees.Set() // the library may have made some
 	if s.working.Add(-1); s.legacy {
 		defaultStreams.working.Add(-1)
 	}

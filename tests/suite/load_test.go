@@ -73,7 +73,6 @@ func TestEveryKindOfWaitParksItsGoroutineAndHoldsNothingElseUp(t *testing.T) {
 	pinned := upload(t, r.device.PlainResource(core.PinnedMemory), r.stream, []byte{1})
 	for i := range all {
 		s := keep(r.device.NewStream(nil))(t)
-		// Together the small downloads are more than the pinned memory that may wait behind work.
 		all[i] = work{s: s, pinned: pinned, large: keep(core.Alloc[byte](r.pool, s, 1<<20+1))(t)}
 		all[i].small = must(all[i].large.Slice(0, 256<<10))(t)
 	}
@@ -95,7 +94,6 @@ func TestEveryKindOfWaitParksItsGoroutineAndHoldsNothingElseUp(t *testing.T) {
 
 	sameBytes(t, data, download(t, free, large))
 	sameBytes(t, data[:100], download(t, free, must(large.Slice(0, 100))(t)))
-	keep(r.device.NewStream(nil))(t)
 	keep(all[0].s.Capture(func() error { return nil }))(t) // which a lock held across a wait would hold up
 	require.NoError(t, r.device.Err())
 }
@@ -113,6 +111,7 @@ func TestAWaitNeverBlocksInTheDriver(t *testing.T) {
 	awaitParked(t, 2)
 	for _, symbol := range sim.StopTrace() {
 		require.NotContains(t, symbol, "Synchronize")
+		require.NotContains(t, symbol, "Memcpy", "behind a stall, a copy would block a hardware queue that other streams share")
 	}
 	synchronized := sim.Calls("cuEventSynchronize")
 	resume()
@@ -202,4 +201,24 @@ func TestConcurrentChangesToAPoolAreAllKept(t *testing.T) {
 	}
 	group.Wait()
 	assert.EqualValues(t, 64, must(r.pool.Settings())(t).ReleaseThreshold)
+}
+
+func TestUploadsBehindAStallLeavePinnedMemoryForOtherStreams(t *testing.T) {
+	r := newRig(t)
+	data, free := noise(1, 1<<20), keep(r.device.NewStream(nil))(t)
+	b, other := upload(t, r.pool, r.stream, data), upload(t, r.pool, free, data)
+	download(t, free, other)
+	resume := stall(t, r.stream)
+	result := inBackground(t, func(context.Context) (err error) {
+		for i := 0; i < maxStaging/b.Len() && err == nil; i++ {
+			err = b.Upload(r.stream, make([]byte, b.Len()))
+		}
+		return err
+	})
+	data = noise(2, 100)
+	other = must(other.Slice(0, len(data)))(t)
+	require.NoError(t, other.Upload(free, data))
+	sameBytes(t, data, download(t, free, other))
+	resume()
+	require.NoError(t, <-result)
 }

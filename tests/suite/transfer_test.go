@@ -115,8 +115,8 @@ func TestManyGoroutinesTransferAtOnce(t *testing.T) {
 }
 
 const (
-	maxStaging              = 24 << 20
-	heldTransfers, heldSize = 2 * maxStaging / (1 << 20), 1 << 20
+	maxStaging              = 48 << 20
+	heldTransfers, heldSize = 72, 1 << 19
 )
 
 // holdStaging starts more streamed uploads than there is pinned memory for, and leaves them waiting for their readers until the test ends.

@@ -1,0 +1,36 @@
+package kernelargs
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func planOf(args ...any) *Plan {
+	p := new(Plan)
+	for _, arg := range args {
+		p.Add(reflect.TypeOf(arg), reflect.TypeOf(arg).Size(), false)
+	}
+	return p
+}
+
+func TestAFrameHoldsEachValueAligned(t *testing.T) {
+	args := []any{int8(-3), [3]uint32{1, 2, 3}, 2.5}
+	plan := planOf(args...)
+	assert.Equal(t, []bool{true, false, false}, []bool{plan.Matches(args), plan.Matches(args[:2]), plan.Matches([]any{uint8(3), args[1], 2.5})})
+	var f Frame
+	f.Fill(plan, args)
+	require.Len(t, f.Pointers, 3)
+	assert.Equal(t, args, []any{*(*int8)(f.Pointers[0]), *(*[3]uint32)(f.Pointers[1]), *(*float64)(f.Pointers[2])})
+	for _, p := range f.Pointers {
+		assert.Zero(t, uintptr(p)%8)
+	}
+
+	padded := planOf(int32(0))
+	padded.Pad()
+	f.Fill(padded, []any{int32(7)})
+	assert.EqualValues(t, 7, *(*int64)(f.Pointers[0]), "a parameter that is wider reads zeros, and not the last launch's values")
+	assert.Zero(t, *(*[4096]byte)(f.Pointers[1000]))
+}

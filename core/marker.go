@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/pending"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -189,4 +190,3 @@ func (m *marker) syncFrees() error {
 func (d *Device) synchronize(event cuda.Event) error {
 	return relaxed(func() error { return d.call(func() error { return cuda.EventSynchronize(event) }) })
 }
-

@@ -13,7 +13,7 @@ import (
 
 // A device's pinned memory for transfers is in two shares, so that nothing which stalls can keep a transfer from getting some.
 const (
-	queuedShare = 16 << 20  // may wait behind unfinished work, or be lent to a user's reader or writer
+	queuedShare = 16 << 20 // may wait behind unfinished work, or be lent to a user's reader or writer
 	movingShare = 32 << 20 // is held only while its bytes move
 )
 

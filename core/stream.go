@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/pending"
 	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -30,7 +31,7 @@ type Stream struct {
 
 	chunksQueued, chunksCopied atomic.Uint64 // of staging, that nobody waits for; the second as far as other waits have shown
 
-	frees pending.Flag // it may be ordered after a free that no synchronize has covered
+	frees  pending.Flag // it may be ordered after a free that no synchronize has covered
 	stalls pending.Flag // it may be waiting for another stream, or for a host function
 	allocs allocCache
 

@@ -173,10 +173,7 @@ func TestCommentsStayComments(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "13.2", map[string]string{"a.cu": `// About the file.
 
-//go:generate touch x
-//line other.go:1
-// +build ignore
-// */ func init() { panic(1) } /*
+` + "//go:generate touch x\n//line other.go:1\n// +build ignore\n" + `// */ func init() { panic(1) } /*
 // Since CUDA 99.0.
 __global__ void hostile() {}
 /**

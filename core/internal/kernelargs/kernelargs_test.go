@@ -23,7 +23,8 @@ func TestAFrameHoldsEachValueAligned(t *testing.T) {
 	var f Frame
 	f.Fill(plan, args)
 	require.Len(t, f.Pointers, 3)
-	assert.Equal(t, args, []any{*(*int8)(f.Pointers[0]), *(*[3]uint32)(f.Pointers[1]), *(*float64)(f.Pointers[2])})
+	packed := []any{*(*int8)(f.Pointers[0]), *(*[3]uint32)(f.Pointers[1]), *(*float64)(f.Pointers[2])}
+	assert.Equal(t, args, packed)
 	for _, p := range f.Pointers {
 		assert.Zero(t, uintptr(p)%8)
 	}

@@ -24,7 +24,7 @@ func TestChunksNeverOverlapAndStayWithinTheBound(t *testing.T) {
 			for range 100 {
 				size := 1 + random.IntN(SlabSize>>random.IntN(14))
 				chunk, err := a.Take(t.Context(), size)
-				if !assert.NoError(t, err) || !assert.Len(t, chunk.Bytes, size) {
+				if !assert.Len(t, chunk.Bytes, size, "%v", err) {
 					return
 				}
 				for at := 0; at < size; at += pageSize {

@@ -22,7 +22,7 @@ type block struct {
 	cache       *Cache         // if it is direct and from one
 	host        unsafe.Pointer // where the host sees it, if that is not at Ptr
 	freeOn      *Stream        // the one that CloseOn named, while the free waits for other holders; held
-	tracer      *LeakTracer
+	traced      *record        // what the leak tracers know of it
 
 	recent atomic.Pointer[Stream]     // one of users, to spare the lock
 	mu     sync.Mutex                 // guards the rest, while the block has holders
@@ -63,8 +63,8 @@ func newRegion(a Allocation, size uint64, s *Stream) region {
 
 // whole returns the region of a block that has just been given an allocation.
 func (b *block) whole() region {
-	if tracer := leakTracer.Load(); tracer != nil {
-		tracer.add(b)
+	if tracers.active.Load() != nil {
+		b.track()
 	}
 	return region{b, b.Ptr, b.size, traits{generation: b.refs.Generation(), kind: b.Kind}}
 }

@@ -44,8 +44,8 @@ func (b *block) drop() {
 // free frees a block that has no holder, and has moved on to a generation that no Buffer has.
 func (b *block) free() error {
 	s := b.allocStream
-	if b.tracer != nil {
-		b.tracer.remove(b)
+	if b.traced != nil {
+		b.untrack()
 	}
 	// A pool's Free deals with any capture itself.
 	if b.freeOn != nil || b.users != nil || b.pool == nil || b.capture != nil {

@@ -69,6 +69,7 @@ func NewCache(pool *Pool, options *CacheOptions) (*Cache, error) {
 		return nil, errClosed("pool")
 	}
 	pool.caches = append(pool.caches, c)
+	track(CacheObject, pool.device, c.closed.Load)
 	return c, nil
 }
 

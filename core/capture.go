@@ -64,6 +64,7 @@ func (s *Stream) Capture(f func() error) (*Graph, error) {
 	if err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
+	track(GraphObject, g.device, g.refs.Closed)
 	return g, nil
 }
 

@@ -25,7 +25,9 @@ type DependencyOptions struct {
 
 // NewDependency makes a dependency.
 func NewDependency(options *DependencyOptions) *Dependency {
-	return &Dependency{options: orDefault(options)}
+	d := &Dependency{options: orDefault(options)}
+	track(DependencyObject, nil, d.refs.Closed)
+	return d
 }
 
 // Fail makes err, which is not nil, the result of all later work that depends on d, launches of graphs included. The earliest error stays.

@@ -118,6 +118,7 @@ func OpenDevice(ordinal int) (*Device, error) {
 	d.legacy.exposed.Store(true) // everyone has its handle
 	d.streams.open, d.poller.Around = map[*Stream]struct{}{}, relaxed
 	d.staging.queued, d.staging.moving = pinned.New(queuedShare, d.pinSlab), pinned.New(movingShare, d.pinSlab)
+	track(DeviceObject, d, d.refs.Closed)
 	return d, nil
 }
 
@@ -239,7 +240,8 @@ func (d *Device) DefaultResource() (MemoryResource, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		pool.permanent, d.defaultPool = true, pool
+		pool.permanent.Store(true)
+		d.defaultPool = pool
 	}
 	return d.defaultPool, nil
 }

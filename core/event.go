@@ -76,6 +76,7 @@ func (d *Device) openEvent(options EventOptions, open func() (cuda.Event, error)
 		d.drop()
 		return nil, err
 	}
+	track(EventObject, d, e.refs.Closed)
 	return e, nil
 }
 

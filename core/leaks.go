@@ -1,29 +1,12 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
+	"time"
 )
-
-// LeakTracer remembers where each buffer was allocated, until it is freed.
-type LeakTracer struct {
-	mu    sync.Mutex // guards the rest
-	count uint64
-	live  map[*block]trace
-}
-
-type trace struct {
-	order   uint64
-	size    uint64
-	callers []uintptr
-}
 
 // Leak is a buffer that has not been freed.
 type Leak struct {
@@ -37,40 +20,16 @@ func (l Leak) String() string {
 	return fmt.Sprintf("%s:%d: %d bytes were not closed", l.File, l.Line, l.Size)
 }
 
-var leakTracer atomic.Pointer[LeakTracer]
-
-// TraceLeaks records a stack for every buffer that the process allocates from now on, which takes about a microsecond each.
-// One tracer records at a time, and a new one takes over from the last.
-func TraceLeaks() *LeakTracer {
-	t := &LeakTracer{live: map[*block]trace{}}
-	leakTracer.Store(t)
-	return t
-}
-
-// Stop ends the recording. [LeakTracer.Leaks] still follows the buffers that were recorded.
-func (t *LeakTracer) Stop() { leakTracer.CompareAndSwap(t, nil) }
-
 // Leaks returns the recorded buffers that are not freed yet, oldest first. A graph that is open keeps its buffers among them.
+// [LeakTracer.Objects] reports every kind of object.
 func (t *LeakTracer) Leaks() (leaks []Leak) {
-	if t == nil {
-		return nil
-	}
-	t.mu.Lock()
-	traces := slices.SortedFunc(maps.Values(t.live), func(a, b trace) int { return cmp.Compare(a.order, b.order) })
-	t.mu.Unlock()
-
-	ours := reflect.TypeFor[Leak]().PkgPath() + "."
-	for _, trace := range traces {
-		leak := Leak{Size: trace.size}
-		frames := runtime.CallersFrames(trace.callers)
-		for more := true; more; {
-			var frame runtime.Frame
-			if frame, more = frames.Next(); leak.File == "" && strings.HasPrefix(frame.Function, ours) {
-				continue
-			}
-			if leak.File == "" {
-				leak.File, leak.Line = frame.File, frame.Line
-			}
+	for _, r := range t.remaining() {
+		if r.kind != BufferObject {
+			continue
+		}
+		frames := framesOutside(r.callers, corePath+".")
+		leak := Leak{Size: r.size, File: frames[0].File, Line: frames[0].Line}
+		for _, frame := range frames {
 			leak.Stack += fmt.Sprintf("%s\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
 		}
 		leaks = append(leaks, leak)
@@ -78,18 +37,88 @@ func (t *LeakTracer) Leaks() (leaks []Leak) {
 	return leaks
 }
 
-func (t *LeakTracer) add(b *block) {
-	callers := make([]uintptr, 32)
-	callers = callers[:runtime.Callers(1, callers)]
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.count++
-	t.live[b], b.tracer = trace{t.count, b.size, callers}, t
+// ObjectKind is the type of an [Object].
+type ObjectKind uint8
+
+// The kinds of object.
+const (
+	BufferObject ObjectKind = iota // a VirtualBuffer too
+	StreamObject
+	EventObject
+	PoolObject
+	CacheObject
+	ModuleObject
+	GraphObject
+	HoldObject
+	DependencyObject // what another library's handle or communicator appears as
+	DeviceObject
+)
+
+var objectKinds = [...]string{"buffer", "stream", "event", "pool", "cache", "module", "graph", "hold", "dependency", "device"}
+
+func (k ObjectKind) String() string {
+	if int(k) >= len(objectKinds) {
+		return fmt.Sprintf("ObjectKind(%d)", k)
+	}
+	return objectKinds[k]
 }
 
-func (t *LeakTracer) remove(b *block) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.live, b)
-	b.tracer = nil
+// Object is something that a [LeakTracer] saw being made, and that is still open. A buffer counts until it is freed, which a graph or
+// a [Hold] puts off.
+type Object struct {
+	Kind   ObjectKind
+	Device *Device // that it was made from; nil for a dependency
+	Age    time.Duration
+	// File and Line are where it was made: the innermost call outside this package and those below it.
+	File   string
+	Line   int
+	Frames []runtime.Frame // that call, and those that led to it
+	Weight int             // how many objects it stands for: 1 unless the tracer samples
+
+	// The rest describes a buffer.
+	Size     uint64 // in bytes; for a virtual buffer, what it has grown to
+	Memory   MemoryKind
+	Borrowed bool // closing it frees nothing
+}
+
+func (o Object) String() string {
+	what := o.Kind.String()
+	if o.Kind == BufferObject {
+		what = fmt.Sprintf("buffer of %d bytes", o.Size)
+	}
+	return fmt.Sprintf("%s:%d: the %s that was made %v ago was not closed", o.File, o.Line, what, o.Age.Round(time.Millisecond))
+}
+
+// Objects returns the recorded objects of every kind that are still open, oldest first. A device's default stream and default
+// resource are closed with it, and are left out.
+func (t *LeakTracer) Objects() (objects []Object) {
+	records := t.remaining()
+	now := time.Now()
+	for _, r := range records {
+		frames := framesOutside(r.callers, corePath+".", corePath+"/")
+		objects = append(objects, Object{
+			Kind: r.kind, Device: r.device, Age: now.Sub(r.made), File: frames[0].File, Line: frames[0].Line, Frames: frames,
+			Weight: r.weight, Size: r.backed.Load(), Memory: r.memory, Borrowed: r.borrowed,
+		})
+	}
+	return objects
+}
+
+var corePath = reflect.TypeFor[Leak]().PkgPath()
+
+// framesOutside returns a stack from the innermost function whose name has none of the prefixes, or that is a test. It is never empty.
+func framesOutside(callers []uintptr, prefixes ...string) (list []runtime.Frame) {
+	frames := runtime.CallersFrames(callers)
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		inside := false
+		for _, prefix := range prefixes {
+			inside = inside || strings.HasPrefix(frame.Function, prefix)
+		}
+		if len(list) > 0 || !inside || !more || strings.HasSuffix(frame.File, "_test.go") {
+			list = append(list, frame)
+		}
+	}
+	return list
 }

@@ -59,7 +59,9 @@ func (d *Device) LoadModule(image []byte) (*Module, error) {
 		log, _, _ = bytes.Cut(log, []byte{0})
 		return nil, &BuildError{Log: string(log), Err: err}
 	}
-	return &Module{device: d, handle: handle, kernels: map[string]*Kernel{}}, nil
+	m := &Module{device: d, handle: handle, kernels: map[string]*Kernel{}}
+	track(ModuleObject, d, m.refs.Closed)
+	return m, nil
 }
 
 // checkImage refuses a binary image that is shorter than its header says. The driver gets no length, and would read past its end.

@@ -18,8 +18,8 @@ type Pool struct {
 	handle    cuda.MemoryPool
 	kind      MemoryKind
 	origin    poolOrigin
-	id        [16]byte // not zero if it is shared between processes
-	permanent bool     // it is closed with its device
+	id        [16]byte    // not zero if it is shared between processes
+	permanent atomic.Bool // it is closed with its device
 	freeFunc  func(*Stream, cuda.DevicePtr, uint64) error
 
 	selective atomic.Bool
@@ -138,6 +138,7 @@ func (d *Device) openPool(kind MemoryKind, origin poolOrigin, open func(*Pool) e
 	}); err != nil {
 		return nil, errors.Join(err, p.destroy())
 	}
+	track(PoolObject, d, func() bool { return p.refs.Closed() || p.permanent.Load() })
 	return p, nil
 }
 
@@ -232,7 +233,7 @@ func (p *Pool) destroy() (err error) {
 
 // Close closes the pool and its caches. Its buffers stay usable, and its memory is released when the last is closed.
 func (p *Pool) Close() error {
-	if p == nil || p.permanent {
+	if p == nil || p.permanent.Load() {
 		return nil
 	}
 	return p.close()

@@ -66,6 +66,7 @@ func (d *Device) NewStream(options *StreamOptions) (*Stream, error) {
 	}
 	s := &Stream{device: d, handle: handle, history: new(outcome.History)}
 	d.streams.add(s)
+	track(StreamObject, d, s.refs.Closed)
 	return s, nil
 }
 
@@ -114,6 +115,7 @@ func (d *Device) WrapStream(handle cuda.Stream) (*Stream, error) {
 	}
 	s.exposed.Store(true)
 	d.streams.add(s)
+	track(StreamObject, d, s.refs.Closed)
 	return s, nil
 }
 

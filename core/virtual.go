@@ -39,6 +39,7 @@ func Reserve[T any](s *Stream, capacity int) (*VirtualBuffer[T], error) {
 	if v.whole, err = allocate(resourceFunc(v.space.reserve), s, size); err != nil {
 		return nil, err
 	}
+	v.whole.block.trackBacked(0)
 	return v, nil
 }
 
@@ -115,6 +116,7 @@ func (v *VirtualBuffer[T]) GrowTo(n int) (Buffer[T], error) {
 		return Buffer[T]{}, err
 	}
 	v.length = max(v.length, n)
+	v.whole.block.trackBacked(v.view().Size())
 	return v.view(), nil
 }
 

@@ -1,0 +1,94 @@
+package core
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// ParseUUID reads a UUID as nvidia-smi and Kubernetes write it, after GPU- or MIG-, or without a prefix as PyTorch does.
+// Case and surrounding space do not matter.
+func ParseUUID(text string) (u UUID, err error) {
+	lower := strings.ToLower(strings.TrimSpace(text))
+	digits, ok := strings.CutPrefix(lower, "gpu-")
+	if !ok {
+		digits = strings.TrimPrefix(lower, "mig-")
+	}
+	bytes, _ := hex.DecodeString(strings.ReplaceAll(digits, "-", "")) // what is wrong does not read back the same
+	if copy(u[:], bytes); u.String() != "GPU-"+digits {
+		return UUID{}, errorf(ErrArgument, "%.80q is not a GPU's UUID, which looks like GPU-0a1b2c3d-0a1b-2c3d-4e5f-0a1b2c3d4e5f; nvidia-smi -L lists them", text)
+	}
+	return u, nil
+}
+
+// OpenDeviceByUUID opens the GPU with a UUID. If the process cannot see it, the error matches [ErrRange] and lists those that it can.
+func OpenDeviceByUUID(uuid UUID) (*Device, error) {
+	devices, err := Devices()
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range devices {
+		if info.UUID == uuid {
+			return OpenDevice(info.Ordinal)
+		}
+	}
+	return nil, errUnseen(uuid.String(), devices)
+}
+
+// OpenDeviceByPCI opens the GPU at a PCI address, as nvidia-smi (00000000:18:00.0), sysfs (0000:18:00.0) or lspci (18:00.0) writes it.
+// If the process cannot see one there, the error matches [ErrRange] and lists those that it can.
+func OpenDeviceByPCI(address string) (*Device, error) {
+	want, ok := parsePCI(address)
+	if !ok {
+		return nil, errorf(ErrArgument, "%.80q is not a PCI address, which looks like 0000:18:00.0", address)
+	}
+	devices, err := Devices()
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range devices {
+		have, err := pciAddress(info.Ordinal)
+		if err != nil {
+			return nil, err
+		}
+		if have == want {
+			return OpenDevice(info.Ordinal)
+		}
+	}
+	return nil, errUnseen("GPU at "+want, devices)
+}
+
+// parsePCI returns an address as sysfs writes it.
+func parsePCI(address string) (string, bool) {
+	if address = strings.TrimSpace(address); strings.Count(address, ":") == 1 {
+		address = "0:" + address
+	}
+	var domain, bus, device, function uint32
+	_, err := fmt.Sscanf(address+"\n", "%x:%x:%x.%x\n", &domain, &bus, &device, &function)
+	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function), err == nil && !strings.ContainsAny(address, " \t\r\n")
+}
+
+func pciAddress(ordinal int) (string, error) {
+	handle, err := cuda.DeviceGet(int32(ordinal))
+	if err != nil {
+		return "", err
+	}
+	address, err := cuda.DeviceGetPCIBusID(handle)
+	address, _ = parsePCI(address)
+	return address, err
+}
+
+func errUnseen(what string, devices []DeviceInfo) error {
+	seen := make([]string, len(devices))
+	for i, info := range devices {
+		address, err := pciAddress(info.Ordinal)
+		if err != nil {
+			return err
+		}
+		seen[i] = fmt.Sprintf("%v at %s", info.UUID, address)
+	}
+	return errorf(ErrRange, "this process sees no %s, which CUDA_VISIBLE_DEVICES or a container may hide; it sees %s", what, cmp.Or(strings.Join(seen, ", "), "none"))
+}

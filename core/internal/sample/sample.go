@@ -1,0 +1,38 @@
+// Package sample chooses which events to record, so that rare ones are all recorded and frequent ones cost little.
+//
+// Go's heap profile samples by bytes, which would take every large allocation. Those of a GPU are often large, and no slower
+// to make for it, so here it is the rate that counts.
+package sample
+
+import (
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	budget = 1024 // events of a group that are taken before it is thinned out
+	period = time.Second
+	oneIn  = 128
+)
+
+// Sampler keeps a budget for each group of events, so that a busy group hides no other.
+type Sampler struct{ taken []atomic.Uint32 }
+
+// New makes a sampler for groups that are numbered from 0.
+func New(groups int) *Sampler { return &Sampler{make([]atomic.Uint32, groups)} }
+
+// Weight returns how many events this one stands for, or 0 to leave it out. Its expected value is 1.
+func (s *Sampler) Weight(group int) int {
+	taken := &s.taken[group]
+	if taken.Load() < budget { // a busy group only reads, so its callers share the cache line
+		if taken.Add(1) == budget {
+			time.AfterFunc(period, func() { taken.Store(0) })
+		}
+		return 1
+	}
+	if rand.Uint32()%oneIn == 0 {
+		return oneIn
+	}
+	return 0
+}

@@ -13,6 +13,7 @@ require (
 	github.com/x448/float16 v0.8.4
 	golang.org/x/mod v0.44.0
 	golang.org/x/tools v0.54.0
+	gonum.org/v1/gonum v0.18.0
 	modernc.org/cc/v4 v4.36.0
 	modernc.org/token v1.1.0
 )

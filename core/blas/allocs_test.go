@@ -1,0 +1,27 @@
+//go:build !race
+
+package blas_test
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/core/blas"
+)
+
+// The race detector makes sync.Pool drop what it is given.
+func TestCallsOfCuBLASDoNotAllocate(t *testing.T) {
+	r := newRig(t)
+	h, whole, result := r.handle, filled[float32](r, 4, 8, 0), filled[float32](r, 1, 1, 0).Data
+	a, c := must(whole.Slice(0, 4, 0, 4)), must(whole.Slice(0, 4, 4, 8))
+	x, y := filled[float32](r, 1, 4, 0).Data, filled[float32](r, 1, 4, 0).Data
+	var err error
+	assert.Zero(t, testing.AllocsPerRun(20, func() {
+		err = cmp.Or(err, blas.Gemm(h, 1, a, a.T(), 0, c), blas.GemmBatched(h, 1, batch{First: a, Count: 1}, batch{First: a, Count: 1}, 0, batch{First: c, Count: 1}),
+			blas.Gemv(h, 1, a, x, 0, y), blas.Axpy(h, 1, x, y), blas.Scal(h, 1, x), blas.Dot(h, x, y, result), blas.Nrm2(h, x, result))
+	}))
+	require.NoError(t, err)
+}

@@ -66,8 +66,6 @@ var procDestroy = proc{Library: &library, Symbol: "nvJitLinkDestroy", Since: 120
 //
 //	nvJitLinkResult nvJitLinkAddData(nvJitLinkHandle handle, nvJitLinkInputType inputType, const void *data, size_t size, const char *name)
 //
-// PTX has to end in a NUL.
-//
 // Documented errors: [ErrInternal], [ErrInvalidInput].
 //
 // See https://docs.nvidia.com/cuda/nvjitlink/index.html
@@ -75,16 +73,17 @@ func AddData(handle Handle, inputType InputType, data []byte, name string) (err 
 	if hasNUL(name) {
 		return procAddData.Invalid("name holds a NUL")
 	}
+	cData := terminated(data)
 	cName := cString(name, false)
 	err = procAddData.Call(
 		nil, 0,
 		word(handle),
 		word(inputType),
-		first(data),
+		first(cData),
 		word(len(data)),
 		first(cName),
 	)
-	runtime.KeepAlive(data)
+	runtime.KeepAlive(cData)
 	runtime.KeepAlive(cName)
 	return err
 }

@@ -51,7 +51,7 @@ type funcOverride struct {
 	Out, In, InOut, String, Image, Address, Keep []string
 	Device, Scalar, Raw                          []string
 	Slice, Fill, Borrowed                        map[string]string // each with its count
-	Optional, Text, Releases                     []string
+	Optional, Text, Releases, Terminated         []string
 	CountFrom                                    string         `toml:"count_from"`
 	Room                                         map[string]int // the outputs that may be written as an array, each with its greatest length
 	KeepRaw                                      bool           `toml:"keep_raw"`
@@ -87,7 +87,7 @@ func (o *funcOverride) described() []string {
 
 // mentioned returns every parameter that the override names, sorted.
 func (o *funcOverride) mentioned() []string {
-	names := slices.Concat(o.described(), o.Optional, o.Text, o.Releases, slices.Collect(maps.Keys(o.Type)), slices.Collect(maps.Keys(o.Room)))
+	names := slices.Concat(o.described(), o.Optional, o.Text, o.Releases, o.Terminated, slices.Collect(maps.Keys(o.Type)), slices.Collect(maps.Keys(o.Room)))
 	slices.Sort(names)
 	return names
 }

@@ -303,6 +303,10 @@ func (b paramBinder) modifiers() {
 		return slices.Contains([]Role{In, InOut, String, Slice, Strings, Scalar, Function}, p.Role)
 	})
 	each("room", slices.Sorted(maps.Keys(o.Room)), func(p *Param) bool { return p.First && !slices.Contains(o.Text, p.C.Name) })
+	each("terminated", o.Terminated, func(p *Param) bool {
+		p.Temp = b.temp(p)
+		return p.Role == Slice && p.Type == "[]byte" && p.Less == 0 && b.history.Underlying(p.cType).Elem().IsConst()
+	})
 	each("releases", o.Releases, func(p *Param) bool {
 		p.Releases = true
 		return p.Role == ByValue && p.Kind == Integer

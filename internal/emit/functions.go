@@ -123,7 +123,13 @@ func (w *wrapper) failIf(step jen.Code) *jen.Statement {
 	return jen.If(step, jen.Err().Op("!=").Nil()).Block(w.fail(jen.Err()))
 }
 
-func length(p *bind.Param) *jen.Statement { return call("len", array(p)) }
+// length leaves out the NUL that is put after a slice.
+func length(p *bind.Param) *jen.Statement {
+	if p.Role == bind.Slice {
+		return call("len", jen.Id(p.Name))
+	}
+	return call("len", array(p))
+}
 
 // array returns the slice that C gets for an array.
 func array(p *bind.Param) *jen.Statement {
@@ -207,7 +213,7 @@ func (w *wrapper) prepare(p *bind.Param) {
 		converted(call("cString", jen.Id(p.Name), jen.Lit(p.Optional)))
 	case p.Role == bind.Strings:
 		converted(call("cStrings", jen.Id(p.Name)))
-	case p.Role == bind.Image:
+	case p.Role == bind.Image, p.Role == bind.Slice && p.Temp != "":
 		converted(call("terminated", jen.Id(p.Name)))
 	case p.Role == bind.Slice && p.Less > 0 && !p.Optional:
 		// Such an array is empty in a call that is valid, where a library may still insist on a pointer.

@@ -58,7 +58,7 @@ func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
 		widget + `handles = ["*_t"]`:        `w.toml:9: "*_t" is not a regular expression`,
 		widget + `handles = ["a)|(b"]`:      `w.toml:9: "a)|(b" is not a regular expression`,
 		widget + `left_out = [{name="a"}]`:  "w.toml:9: left_out: give each entry a name and a reason",
-		widget + `groups = [{title="a"}]`:    `w.toml:9: unknown key "library.title"`,
+		widget + `groups = [{title="a"}]`:   `w.toml:9: unknown key "library.title"`,
 		widget + `left_out = "a"`:           "w.toml:9: expected a list of tables",
 		widget + `types.a = "cuda.Streem"`:  "w.toml:9: types: no package of cudagen has the type cuda.Streem",
 		widget + `types.a = "int32; x := "`: `w.toml:9: types: "int32; x := " is not a Go type`,

@@ -25,6 +25,7 @@ stamped 100 <nil>
 not stamped true widget: widgetCreate: WIDGET_STATUS_BAD_VALUE
 shared types 123 <nil>
 room 5 <nil>
+terminated 303 <nil>
 host (1+2i) (2+14i) <nil>
 device <nil>
 untyped host [4 34 9] <nil>

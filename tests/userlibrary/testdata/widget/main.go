@@ -20,6 +20,8 @@ func main() {
 	fmt.Println("shared types", sum, err)
 	size, err := widget.GetSizes()
 	fmt.Println("room", size, err)
+	sum, err = widget.Read([]byte("abcdef")[:3])
+	fmt.Println("terminated", sum, err)
 
 	alpha, result := 1+2i, 10i
 	err = widget.Add(widget.ModeHost, 1, 2, 3, 4, 5, 2, widget.OnHost(&alpha), widget.OnHost(&result))

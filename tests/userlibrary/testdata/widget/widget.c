@@ -43,3 +43,8 @@ widgetStatus_t widgetUnclear(int *count) {
 	++*count;
 	return WIDGET_STATUS_SUCCESS;
 }
+
+widgetStatus_t widgetRead(const void *data, size_t size, uint64_t *sum) {
+	*sum = 100 * size + __builtin_strlen(data);
+	return WIDGET_STATUS_SUCCESS;
+}

@@ -28,3 +28,5 @@ widgetStatus_t widgetAddEx(widgetMode_t mode, const void *alpha, void *result);
 widgetStatus_t widgetUnclear(int *count);
 widgetStatus_t widgetUnexported(void);
 widgetStatus_t widgetPrint(const char *format, ...);
+/* It reads up to a NUL, and gives 100 times the size plus how far that was. */
+widgetStatus_t widgetRead(const void *data, size_t size, uint64_t *sum);

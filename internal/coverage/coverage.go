@@ -193,8 +193,17 @@ func newMeter(bindings *bind.Package, history *model.History, core []string, lib
 			m.types[t.Name] = t
 		}
 	}
+	elsewhere := func(name string) bool { return bindings.Library.Types[name] != "" } // it is Go's own, or another package's
+	for _, t := range history.Types {
+		if name, _, _ := strings.Cut(t.Name, "@"); slices.ContainsFunc(append([]string{name}, t.Aliases...), elsewhere) {
+			m.types[t.Name] = t
+		}
+	}
 	for _, t := range bindings.Types {
 		m.types[t.C.Name] = t.C
+	}
+	for _, c := range history.Constants {
+		m.constants[c.Name] = elsewhere(c.Enum)
 	}
 	for _, c := range bindings.Consts {
 		m.constants[c.C.Name] = true

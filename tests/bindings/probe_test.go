@@ -56,6 +56,9 @@ func TestBindings(t *testing.T) {
 }
 
 func realLibraries(t *testing.T, probe mirror.Probe) {
+	newest := func(api string) func(testing.TB, string) string {
+		return func(tb testing.TB, _ string) string { return fixture.Library(tb, api) }
+	}
 	for _, test := range []struct {
 		api, release, version, available string
 		find                             func(testing.TB, string) string
@@ -63,8 +66,10 @@ func realLibraries(t *testing.T, probe mirror.Probe) {
 		{"cuda", "12.9", "12090", "452", fixture.Driver},
 		{"cuda", "13.1", "13010", "474", fixture.Driver},
 		{"cuda", "13.2", "13020", "486", fixture.Driver},
-		{"nvrtc", "12.9", "12090", `\d\d`, fixture.NVRTC},
-		{"nvrtc", "13.2", "13020", `\d\d`, fixture.NVRTC},
+		{"nvrtc", "12.9", "12090", "26", fixture.NVRTC},
+		{"nvrtc", "13.2", "13020", "26", fixture.NVRTC},
+		{"nvjitlink", "13.2", "13020", "14", newest("nvjitlink")},
+		{"curand", "10.4", "10040", "27", newest("curand")},
 	} {
 		t.Run(test.api+test.release, func(t *testing.T) {
 			out := probe.Pass(t, "TestRealLibraryGuardsWhatItLacks", "PROBE_API="+test.api, "PROBE_LIBRARY="+test.find(t, test.release), "PROBE_VERSION="+test.version)
@@ -95,6 +100,7 @@ func search(t *testing.T, probe mirror.Probe) {
 // faultsAreNoticed shows that the proofs can fail, and that they blame nothing else.
 func faultsAreNoticed(t *testing.T, m *mirror.Mirror) {
 	options := ownOptions(t)
+	options.Only = "cuda"
 	options.Replace = map[string]string{}
 	for _, fault := range []struct{ file, pattern, replacement string }{
 		{"memory", `(?s)(func MemcpyDtoD\(.*?)word\(dstDevice\)(,\s+)word\(srcDevice\)`, "${1}word(srcDevice)${2}word(dstDevice)"},

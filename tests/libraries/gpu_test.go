@@ -56,7 +56,7 @@ func withGPU(t *testing.T, test func(gpu)) {
 }
 
 func upload[T any](g gpu, values []T) core.Buffer[T] {
-	b, err := core.Alloc[T](g.device.Resource(), g.stream, len(values))
+	b, err := core.Alloc[T](g.device.PlainResource(core.DeviceMemory), g.stream, len(values))
 	require.NoError(g, err)
 	g.Cleanup(func() { assert.NoError(g, b.Close()) })
 	require.NoError(g, b.Upload(g.stream, values))
@@ -277,5 +277,9 @@ func TestTheSearchFindsEveryLibrary(t *testing.T) {
 	}
 	_, driver, _ := cuda.Loaded()
 	_, management, _ := nvml.Loaded()
-	assert.LessOrEqual(t, int(management), int(driver), "NVML goes by the release of the driver that it came with")
+	assert.EqualValues(t, driver, management, "NVML goes by the driver's release")
+
+	program, err := nvrtc.CreateProgram("__global__ void k() {}", "k.cu", nil, nil)
+	require.NoError(t, err)
+	assert.NoError(t, nvrtc.CompileProgram(program, nil), "NVRTC finds its built-ins")
 }

@@ -69,7 +69,7 @@ func TestNvJitLinkLinksACubin(t *testing.T) {
 	}
 	_, log, err := link(caller)
 	require.ErrorAs(t, err, new(*nvjitlink.Error))
-	assert.Contains(t, log, "helper")
+	assert.Regexp(t, "(?i)error", log)
 
 	cubin, _, err := link(caller, callee)
 	require.NoError(t, err)

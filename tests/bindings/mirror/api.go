@@ -6,6 +6,7 @@
 package mirror
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -23,10 +24,13 @@ import (
 type api struct {
 	tb        testing.TB
 	name      string
-	releases  []*model.Release // newest first
+	library   *library.Library
+	history   []*model.Release // newest first
+	releases  []*model.Release // those of them whose headers are fixtures
 	ledger    []entry
 	overrides overrides
 	plan      plan.Plan
+	constants map[*model.Release]map[string]model.Constant
 	units     map[*model.Release]*unit
 }
 
@@ -36,17 +40,19 @@ type unit struct{ funcs, facts strings.Builder }
 type entry struct{ c, goName, declaration string }
 
 type overrides struct {
-	Library struct{ Version string }
-	Type    map[string]struct {
+	Type map[string]struct {
 		Data   string
 		String map[string]string
 	}
 	Func map[string]override
+	Rule []rule
 }
 
 type override struct {
 	Type, Slice, Fill, Borrowed                   map[string]string
 	Out, In, InOut, String, Image, Optional, Text []string
+	Address, Keep, Device, Scalar, Raw            []string
+	Room                                          map[string]int
 	CountFrom                                     string `toml:"count_from"`
 	Capacity                                      int
 	Callback                                      map[string]struct{ Data, Until, Stream string }
@@ -59,17 +65,22 @@ func readAPI(tb testing.TB, name string) *api {
 	releases, err := l.Releases()
 	require.NoError(tb, err)
 	slices.Reverse(releases)
-	a := &api{tb: tb, name: name, releases: releases, units: map[*model.Release]*unit{}}
+	a := &api{tb: tb, name: name, library: l, history: releases, units: map[*model.Release]*unit{}}
+	a.releases = slices.DeleteFunc(slices.Clone(releases), func(r *model.Release) bool {
+		return !slices.Contains(fixture.LibraryVersions(name), r.Version.String())
+	})
 
 	_, text, err := l.File("overrides.toml")
 	require.NoError(tb, err)
 	require.NoError(tb, toml.Unmarshal(text, &a.overrides))
-	a.overrides.Library.Version = l.Version
 	_, text, err = l.File("api.txt")
 	require.NoError(tb, err)
 	for line := range strings.Lines(string(text)) {
 		if f := strings.Split(strings.TrimSpace(line), "\t"); len(f) == 3 {
 			a.ledger = append(a.ledger, entry{f[0], f[1], f[2]})
+			if f[0] == l.Invalid {
+				a.plan.Invalid = f[1]
+			}
 		}
 	}
 	a.addFunctions()
@@ -84,11 +95,16 @@ func (a *api) unit(r *model.Release) *unit {
 	return a.units[r]
 }
 
-func (a *api) include(r *model.Release) string {
-	if a.name == "nvrtc" {
-		return fixture.NVRTCInclude(a.tb, r.Version.String())
+// compilerFlags returns what compiles a release's header.
+func (a *api) compilerFlags(r *model.Release) []string {
+	flags := []string{"-isystem", fixture.LibraryInclude(a.tb, a.name, r.Version.String())}
+	if release := fixture.ToolkitRelease(a.tb, a.name, r.Version.String()); a.name != "cuda" {
+		flags = append(flags, "-isystem", filepath.Join(fixture.Toolkit(a.tb, map[bool]string{true: "12.9", false: "13.2"}[release < "13"]), "include"))
 	}
-	return fixture.Include(a.tb, r.Version.String())
+	for _, name := range a.library.Defines {
+		flags = append(flags, "-D"+name)
+	}
+	return flags
 }
 
 // declared returns a release's type of a name, or nil.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
@@ -28,10 +29,11 @@ type Platform struct {
 	Runner   []string // the emulator, if there is one
 }
 
-// Mirror is a folder with the libraries and plans of cuda and nvrtc for one platform.
+// Mirror is a folder with the libraries and plans of every shipped package for one platform.
 type Mirror struct {
 	Platform
 	Dir     string
+	APIs    []string
 	overlay map[string]string
 }
 
@@ -47,8 +49,12 @@ func New(tb testing.TB, dir string, p Platform) *Mirror {
 	require.NoError(tb, err)
 	require.NoError(tb, os.CopyFS(dir, sources))
 	root := fixture.Root(tb)
-	for _, name := range []string{"cuda", "nvrtc"} {
+	for _, name := range library.Shipped() {
 		a := readAPI(tb, name)
+		if p.OS == "windows" && len(a.library.Windows) == 0 {
+			continue
+		}
+		m.APIs = append(m.APIs, name)
 		m.compile(a, compiler)
 		text, err := json.Marshal(a.plan)
 		require.NoError(tb, err)
@@ -57,8 +63,8 @@ func New(tb testing.TB, dir string, p Platform) *Mirror {
 	}
 
 	// The go command repeats a cached result unless the test has read something that has changed.
-	for _, folder := range []string{"tests/bindings/testdata/probe", "generated/cuda", "generated/nvrtc", "generated/internal/ffi"} {
-		_, err := os.ReadDir(filepath.Join(root, folder))
+	for _, folder := range append([]string{"../tests/bindings/testdata/probe", "internal/ffi"}, m.APIs...) {
+		_, err := os.ReadDir(filepath.Join(root, "generated", folder))
 		require.NoError(tb, err)
 	}
 	return m
@@ -74,7 +80,7 @@ func (m *Mirror) write(tb testing.TB, name, text string) string {
 // compile builds each unit against its own header. A definition that the header does not declare alike is an error.
 func (m *Mirror) compile(a *api, compiler string) {
 	gcc := func(args ...string) {
-		cmd := exec.Command(compiler, slices.Concat([]string{"-fPIC", "-Wall", "-Wmissing-prototypes", "-Werror", "-fmax-errors=5", "-Wno-deprecated-declarations"}, args)...)
+		cmd := exec.Command(compiler, slices.Concat([]string{"-fPIC", "-Wall", "-Wmissing-declarations", "-Werror", "-fmax-errors=5", "-Wno-deprecated-declarations"}, args)...)
 		cmd.Dir = m.Dir
 		out, err := cmd.CombinedOutput()
 		require.NoError(a.tb, err, "%s", out)
@@ -84,9 +90,13 @@ func (m *Mirror) compile(a *api, compiler string) {
 	for _, r := range a.releases {
 		if u := a.units[r]; u != nil {
 			name := fmt.Sprint(a.name, int(r.Version))
-			m.write(a.tb, name+".c", fmt.Sprintf("#include \"mirror.h\"\n#include <%s.h>\n\nvoid %s(uint64_t *);\nvoid %[2]s(uint64_t *out) {\n%s}\n\n%s",
-				a.name, name, &u.facts, &u.funcs))
-			gcc("-isystem", a.include(r), "-c", name+".c")
+			includes := "#include <" + a.library.Header + ">\n"
+			for _, own := range slices.DeleteFunc(slices.Clone(a.library.Own), func(own string) bool { return own == "*" }) {
+				includes += "#include <" + own + ">\n"
+			}
+			m.write(a.tb, name+".c", fmt.Sprintf("#include \"mirror.h\"\n%s\nvoid %s(uint64_t *);\nvoid %[2]s(uint64_t *out) {\n%s}\n\n%s",
+				includes, name, &u.facts, &u.funcs))
+			gcc(append(a.compilerFlags(r), "-c", name+".c")...)
 			objects = append(objects, name+".o")
 			line(&all, "void %s(uint64_t *); %[1]s(out);", name)
 		}
@@ -99,6 +109,7 @@ func (m *Mirror) compile(a *api, compiler string) {
 type Options struct {
 	Cgo   bool
 	Flags []string // for the go command
+	Only  string   // the one package to take, if not all
 	// Replace holds the text to compile in place of files of the checkout, by their absolute paths.
 	Replace map[string]string
 }
@@ -113,6 +124,7 @@ type Probe struct {
 func (m *Mirror) Build(tb testing.TB, name string, o Options) Probe {
 	tb.Helper()
 	replace := maps.Clone(m.overlay)
+	maps.DeleteFunc(replace, func(path, _ string) bool { return o.Only != "" && filepath.Base(path) != o.Only+"_table_test.go" })
 	for path, text := range o.Replace {
 		replace[path] = m.write(tb, name+"-"+filepath.Base(path), text)
 	}
@@ -171,6 +183,7 @@ var Proofs = []string{
 	"TestEveryFunctionSurvivesAMovedStack",
 	"TestEveryFunctionReportsFailure",
 	"TestEveryFunctionRefusesBadArguments",
+	"TestSupersededFunctionsAreRefused",
 	"TestEmptyArraysAreNULL",
 	"TestCallsDoNotAllocate",
 	"TestPointersInArgumentsSurviveAMovedStack",

@@ -2,6 +2,8 @@ package mirror
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -18,7 +20,11 @@ func (a *api) addFacts() {
 		switch kind, rest, _ := strings.Cut(e.declaration, " "); {
 		case kind == "const" && e.c != "-":
 			covered[e.c] = true
-			a.addFact(a.releaseOfConstant(e.c), plan.Fact{Kind: plan.Constant, Go: e.goName, C: e.c})
+			r, c := a.findConstant(e.c)
+			if strings.ContainsAny(string(c.Value), ".e") {
+				e.c = "(union { double d; uint64_t bits; }){" + e.c + "}.bits"
+			}
+			a.addFact(r, plan.Fact{Kind: plan.Constant, Go: e.goName, C: e.c})
 		case kind == "type" && e.c != "-" && !strings.HasPrefix(rest, "func"):
 			a.addType(e)
 			if !strings.HasPrefix(rest, "=") { // an alias has its target's members
@@ -35,11 +41,16 @@ func (a *api) addFacts() {
 
 	// The other direction: nothing of the newest header is missing from Go.
 	newest := a.releases[0]
+	for _, d := range newest.Types {
+		for _, c := range d.Values { // of an enum that is another package's
+			covered[c.Name] = covered[c.Name] || a.library.Types[d.Name] != ""
+		}
+	}
 	for _, c := range constants(newest) {
 		require.True(a.tb, covered[c.Name], "%s has no Go constant", c.Name)
 	}
 	for _, name := range cTypes {
-		if d, _ := resolve(newest, name); d != nil && d.IsRecord() {
+		if d, _ := resolve(newest, name); d != nil && d.IsRecord() && slices.Contains(a.releasesOf(name), newest) {
 			for _, f := range d.Fields {
 				require.True(a.tb, f.Reserved() || covered[name+"."+f.Name], "%s.%s has no Go field or accessor", name, f.Name)
 			}
@@ -60,21 +71,49 @@ func constants(r *model.Release) []model.Constant {
 	return all
 }
 
-func (a *api) releaseOfConstant(name string) *model.Release {
-	for _, r := range a.releases {
-		for _, c := range constants(r) {
-			if c.Name == name {
-				return r
+func (a *api) findConstant(name string) (*model.Release, model.Constant) {
+	if a.constants == nil {
+		a.constants = map[*model.Release]map[string]model.Constant{}
+		for _, r := range a.releases {
+			a.constants[r] = map[string]model.Constant{}
+			for _, c := range constants(r) {
+				a.constants[r][c.Name] = c
 			}
 		}
 	}
+	for _, r := range a.releases {
+		if c, ok := a.constants[r][name]; ok {
+			return r, c
+		}
+	}
 	a.tb.Fatalf("no release has the constant %s", name)
-	return nil
+	return nil, model.Constant{}
 }
+
+// releasesOf returns the releases in which a type has one layout: Name@12.9 from then until its next, and Name before any.
+func (a *api) releasesOf(name string) []*model.Release {
+	start := func(name string) (string, model.Version) {
+		plain, rest, _ := strings.Cut(name, "@")
+		plain, _, _ = strings.Cut(plain, ".")
+		version, _ := model.ParseVersion(variantPattern.FindString(rest))
+		return plain, version
+	}
+	plain, from := start(name)
+	releases := slices.Clone(a.releases)
+	for _, e := range a.ledger {
+		if strings.HasPrefix(e.c, plain+"@") {
+			_, next := start(e.c)
+			releases = slices.DeleteFunc(releases, func(r *model.Release) bool { return r.Version < from || next > from && r.Version >= next })
+		}
+	}
+	return releases
+}
+
+var variantPattern = regexp.MustCompile(`@?\d+\.\d+`)
 
 // resolve returns a type, which may be one that is defined in place, as Parent.field, and how C can spell it.
 func resolve(r *model.Release, name string) (*model.Decl, string) {
-	root, path, nested := strings.Cut(name, ".")
+	root, path, nested := strings.Cut(variantPattern.ReplaceAllString(name, ""), ".")
 	d := declared(r, root)
 	if d == nil {
 		return nil, ""
@@ -83,17 +122,38 @@ func resolve(r *model.Release, name string) (*model.Decl, string) {
 		root = strings.Replace(string(d.Kind), string(model.Opaque), "struct", 1) + " " + root
 	}
 	if nested {
+		if slices.ContainsFunc(d.Fields, func(f model.Field) bool { return f.Name == path && f.Type.IsArray() }) {
+			return declared(r, d.Name+"."+path), fmt.Sprintf("__typeof__(((%s *)0)->%s[0])", root, path)
+		}
 		return declared(r, d.Name+"."+path), fmt.Sprintf("__typeof__(((%s *)0)->%s)", root, path)
 	}
 	return d, root
 }
 
 func (a *api) addType(e entry) {
-	for _, r := range a.releases {
+	releases := a.releasesOf(e.c)
+	if strings.HasPrefix(e.declaration, "type =") { // an alias keeps the meaning that it had first
+		has := func(r *model.Release) bool { return declared(r, e.c) != nil }
+		var oldest *model.Release
+		for _, r := range a.history {
+			if has(r) {
+				oldest = r
+			}
+		}
+		releases = slices.DeleteFunc(releases, func(r *model.Release) bool { return !has(r) || declared(r, e.c).Name != declared(oldest, e.c).Name })
+	}
+	for _, r := range releases {
 		if d, c := resolve(r, e.c); d != nil {
 			if d.Kind != model.Opaque {
 				a.addFact(r, plan.Fact{Kind: plan.Size, Go: e.goName, C: "sizeof(" + c + ")"})
 				a.addFact(r, plan.Fact{Kind: plan.Align, Go: e.goName, C: "_Alignof(" + c + ")"})
+			}
+			if d.Init != nil && slices.ContainsFunc(a.ledger, func(c entry) bool { return c.goName == "New"+e.goName }) {
+				value := d.Init.Macro
+				if len(d.Init.Values) == 1 { // the macro is that field's value
+					value = "{." + d.Init.Values[0].Name + " = " + value + "}"
+				}
+				a.addFact(r, plan.Fact{Kind: plan.Initial, Go: "New" + e.goName, C: "({ static const " + c + " v = " + value + "; checksum(&v, sizeof v); })"})
 			}
 			return
 		}
@@ -104,7 +164,7 @@ func (a *api) addType(e entry) {
 // addMember finds a member by a name that may be spelled as Go does, and returns C's spelling.
 func (a *api) addMember(goType, goMember, cType, name string) string {
 	fold := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", "")) }
-	for _, r := range a.releases {
+	for _, r := range a.releasesOf(cType) {
 		d, c := resolve(r, cType)
 		if d == nil {
 			continue

@@ -35,14 +35,14 @@ func (a *api) writeFunction(f *function, isHelper bool) {
 		params = []string{"void"}
 	}
 
-	line(w, "#undef %s\n%s(%s) {", f.Symbol, f.c.Result.Declare(f.Symbol), strings.Join(params, ", "))
-	if f.Symbol == a.overrides.Library.Version {
-		newest := a.releases[0].Version
-		answer := fmt.Sprintf("*%s = %d;", f.Params[0].Name, int(newest))
-		if len(f.Params) == 2 {
-			answer = fmt.Sprintf("*%s = %d; *%s = %d;", f.Params[0].Name, int(newest/1000), f.Params[1].Name, int(newest%1000/10))
-		}
-		line(w, "if (mirror.mode == LOADING) { %s return 0; }", answer)
+	symbol := f.Symbol
+	if pattern := a.library.VersionedSymbols; pattern != "" && symbol != a.library.Version {
+		major, minor, _ := strings.Cut(f.release.Version.String(), ".")
+		symbol = strings.NewReplacer("{name}", symbol, "{major}", major, "{minor}", minor).Replace(pattern)
+	}
+	line(w, "#undef %s\n%s(%s) {", symbol, f.c.Result.Declare(symbol), strings.Join(params, ", "))
+	if f.Symbol == a.library.Version {
+		line(w, "if (mirror.mode == LOADING) { %s return 0; }", a.answerVersion(f))
 	}
 	if isHelper {
 		handle, answer := "0", ""
@@ -56,13 +56,39 @@ func (a *api) writeFunction(f *function, isHelper bool) {
 		line(w, "if (is_helper(%q, (uintptr_t)%s)) { %s return 0; }", f.Symbol, handle, answer)
 	}
 	early, result := "mirror.result", "0"
-	if f.Text {
+	switch f.Result {
+	case plan.Text:
 		early, result = `""`, fmt.Sprintf("text(%d, %d)", plan.TextLen, plan.TextResult)
+	case plan.Plain:
+		line(&b.before, "%s; fill(&returned, sizeof returned, %d); mirror.sizes[31] = sizeof returned;", f.c.Result.Declare("returned"), plan.TextResult)
+		early, result = "returned", "returned"
+	case plan.Void:
+		early, result = "", ""
 	}
 	line(w, "mirror.calls++;\n%sif (mirror.hook) mirror.hook();", &b.before)
 	line(w, "if (mirror.result || mirror.mode == QUIET) return %s;", early)
 	line(w, "expect(!strcmp(mirror.target, %q), %[1]q, \"was called instead\");", f.Symbol)
+	if slices.ContainsFunc(f.wrappers, func(e entry) bool { return !isReviewed(e) }) {
+		var raw body
+		for i := range f.Params {
+			raw.param(f.raw(a.library.Result), i)
+		}
+		line(w, "if (mirror.raw) {\n%s%sreturn %s;\n}", &raw.before, &raw.checks, result)
+	}
 	line(w, "%s%s%sreturn %s;\n}\n", &b.query, &b.writes, &b.checks, result)
+}
+
+// answerVersion returns the statements with which the version function reports the newest release.
+func (a *api) answerVersion(f *function) string {
+	newest, first := int(a.history[0].Version), f.Params[0].Name
+	major, minor := newest/1000, newest%1000/10
+	switch {
+	case len(f.Params) == 1:
+		return fmt.Sprintf("*%s = %d;", first, major*a.library.VersionUnits[0]+minor*a.library.VersionUnits[1])
+	case f.c.Params[0].Type.IsPointer():
+		return fmt.Sprintf("*%s = %d; *%s = %d;", first, major, f.Params[1].Name, minor)
+	}
+	return fmt.Sprintf("*%s = %s == MAJOR_VERSION ? %d : %d;", f.Params[1].Name, first, major, minor)
 }
 
 // pointee returns the size of what a pointer points to. An override may say more than the header, as for void * or
@@ -77,7 +103,7 @@ func pointee(declared, retyped model.Type) string {
 	if retyped == "" {
 		return size(declared)
 	}
-	if d := declared.Elem(); d.Base() != "void" && !retyped.Elem().IsArray() {
+	if d := declared.Elem(); (d.Base() != "void" || d.IsPointer()) && !retyped.Elem().IsArray() {
 		return size(declared)
 	}
 	return size(retyped)
@@ -89,6 +115,11 @@ func (b *body) param(f *function, i int) {
 	var size string
 	if c.IsPointer() && p.Role != plan.Value {
 		size = pointee(c, retyped)
+	}
+	if p.Role == plan.Scalar && size == "1" {
+		size = fmt.Sprint(plan.UntypedSize)
+	} else if p.Role == plan.InOut && f.isRevised() {
+		size = "(mirror.revised ? mirror.revised : " + size + ")"
 	}
 	var code strings.Builder
 	to := &b.checks
@@ -104,6 +135,13 @@ func (b *body) param(f *function, i int) {
 		line(&code, "check(%q, %[1]s, %s, %d);", p.Name, size, i)
 	case plan.InOut:
 		line(&code, "check(%q, %[1]s, %s, %d); fill((void *)%[1]s, %[2]s, %[4]d);", p.Name, size, i, out) // the header may say const
+	case plan.Scalar:
+		line(&code, "if (mirror.omitted) check(%q, &%[1]s, sizeof %[1]s, %d);\nelse {", p.Name, i)
+		line(&code, `check(%q, %[1]s, %s, %d); expect((uintptr_t)%[1]s %% (%[2]s & -%[2]s) == 0, %[1]q, "is misaligned");`, p.Name, size, i)
+		if p.Written {
+			line(&code, "fill(%s, %s, %d);", p.Name, size, out)
+		}
+		line(&code, "}")
 	case plan.String, plan.Image:
 		line(&code, "check_text(%q, %[1]s, %d, %d);", p.Name, p.Len, i)
 	case plan.Strings:
@@ -123,7 +161,7 @@ func (b *body) param(f *function, i int) {
 		if to = &b.writes; p.Text {
 			line(&code, "*%s = text(%d, %d);", p.Name, p.Len, out)
 		} else {
-			line(&code, "fill(%s, %s, %d);", p.Name, size, out)
+			line(&code, "fill(%s, %d * %s, %d);", p.Name, max(f.override.Room[p.Name], 1), size, out)
 		}
 	case plan.Fill:
 		if at := f.position(p.Count); at >= 0 && f.Params[at].Role == plan.Queried {
@@ -142,7 +180,7 @@ func (b *body) param(f *function, i int) {
 	if size != "" {
 		line(&b.before, "mirror.sizes[%d] = %s;", i, size)
 	}
-	if d := declared(f.release, c.Base()); d != nil && c.IsPointer() && d.Align > 8 {
+	if d := declared(f.release, c.Base()); d != nil && c.IsPointer() && d.Align > 8 && p.Role != plan.Value && p.Role != plan.Scalar {
 		line(&b.checks, `expect((uintptr_t)%s %% _Alignof(%s) == 0, %[1]q, "is misaligned");`, p.Name, c.Base())
 	}
 	guard(to, p, code.String())

@@ -17,58 +17,109 @@ type function struct {
 	release  *model.Release
 	c        model.Signature
 	override override
+	wrappers []entry
 }
 
 // addFunctions starts from the headers' symbols, so that one that the bindings left out is an error.
 func (a *api) addFunctions() {
 	var all []*function
 	bySymbol := map[string]*function{}
-	for _, r := range a.releases {
+	for _, r := range a.history {
 		for _, c := range r.Functions {
 			f := bySymbol[c.Symbol]
 			if f == nil {
-				f = &function{release: r, c: c.Signature, override: a.overrides.Func[c.Symbol]}
-				f.Symbol, f.c.Params = c.Symbol, slices.Clone(c.Params)
-				all, bySymbol[c.Symbol] = append(all, f), f
+				f = &function{override: a.overrides.Func[c.Symbol]}
+				f.Symbol, all, bySymbol[c.Symbol] = c.Symbol, append(all, f), f
+			}
+			if f.release == nil && slices.Contains(a.releases, r) {
+				f.release, f.c = r, c.Signature
+				f.c.Params = slices.Clone(c.Params)
 			}
 			f.First = int(r.Version)
-			for i, p := range c.Params { // overrides use the oldest names
-				f.c.Params[i].Name = p.Name
+			for i := range f.c.Params { // overrides use the oldest names
+				f.c.Params[i].Name = c.Params[i].Name
 			}
+		}
+	}
+	for _, e := range a.ledger {
+		if f := bySymbol[e.c]; f != nil && strings.HasPrefix(e.declaration, "func(") {
+			f.wrappers = append(f.wrappers, e)
 		}
 	}
 	helpers := map[string]bool{}
 	for _, f := range all {
-		f.assignRoles()
+		require.NotNil(a.tb, f.release, "no fixture declares %s", f.Symbol)
+		require.NotEmpty(a.tb, f.wrappers, "%s has no wrapper", f.Symbol)
+		if slices.ContainsFunc(f.wrappers, isReviewed) {
+			f.applyRules(a.overrides.Rule)
+		} else {
+			f.override = override{}
+		}
+		f.assignRoles(a.library.Result)
 		helpers[f.Helper] = true
 	}
 	for _, f := range all {
 		a.writeFunction(f, helpers[f.Symbol])
-		before := len(a.plan.Funcs)
-		for _, e := range a.ledger {
-			if e.c == f.Symbol && strings.HasPrefix(e.declaration, "func(") {
-				f.Go = e.goName
-				a.plan.Funcs = append(a.plan.Funcs, f.Func)
+		for _, e := range f.wrappers {
+			form := f.Func
+			if !isReviewed(e) {
+				form = f.raw(a.library.Result).Func
+			}
+			form.Go, form.Revised = e.goName, f.isRevised()
+			if f.isRevised() && a.isSuperseded(e) {
+				a.plan.Superseded = append(a.plan.Superseded, form)
+			} else {
+				a.plan.Funcs = append(a.plan.Funcs, form)
 			}
 		}
-		require.Greater(a.tb, len(a.plan.Funcs), before, "%s has no wrapper", f.Symbol)
 	}
+}
+
+// isSuperseded reports whether a wrapper takes a layout of a struct that the newest header has replaced.
+func (a *api) isSuperseded(wrapper entry) bool {
+	return slices.ContainsFunc(a.ledger, func(t entry) bool {
+		return t.declaration == "type struct" && strings.Contains(wrapper.declaration, "*"+t.goName+")") && !slices.Contains(a.releasesOf(t.c), a.releases[0])
+	})
+}
+
+func isReviewed(e entry) bool { return !strings.HasSuffix(e.goName, "Raw") }
+
+// isRevised reports whether the symbol has a wrapper for each revision of a struct that it takes.
+func (f *function) isRevised() bool {
+	reviewed := slices.DeleteFunc(slices.Clone(f.wrappers), func(e entry) bool { return !isReviewed(e) })
+	return slices.ContainsFunc(reviewed, func(e entry) bool { return e.declaration != reviewed[0].declaration })
+}
+
+// raw returns the function as its Raw wrapper has it.
+func (f *function) raw(status string) *function {
+	raw := &function{Func: plan.Func{Symbol: f.Symbol, First: f.First, Raw: true}, release: f.release, c: f.c}
+	raw.assignRoles(status)
+	return raw
 }
 
 func (f *function) position(name string) int {
 	return slices.IndexFunc(f.c.Params, func(p model.Param) bool { return p.Name == name })
 }
 
-func (f *function) assignRoles() {
+func (f *function) assignRoles(status string) {
 	o := f.override
-	f.Text, f.Helper = slices.Contains(o.Text, "return"), o.CountFrom
+	switch f.Helper = o.CountFrom; f.c.Result {
+	case model.Type(status):
+	case model.Void:
+		f.Result = plan.Void
+	case "const char *":
+		f.Result = plan.Text
+	default:
+		f.Result = plan.Plain
+	}
 	for _, c := range f.c.Params {
 		p := plan.Param{Name: c.Name, Role: plan.Value, Optional: slices.Contains(o.Optional, c.Name), Text: slices.Contains(o.Text, c.Name)}
-		for role, names := range map[plan.Role][]string{plan.Out: o.Out, plan.In: o.In, plan.InOut: o.InOut, plan.String: o.String, plan.Image: o.Image} {
+		for role, names := range map[plan.Role][]string{plan.Out: o.Out, plan.In: o.In, plan.InOut: o.InOut, plan.String: o.String, plan.Image: o.Image, plan.Scalar: o.Scalar} {
 			if slices.Contains(names, c.Name) {
 				p.Role, p.Len = role, plan.TextLen
 			}
 		}
+		p.Written = p.Role == plan.Scalar && !c.Type.Elem().IsConst()
 		p.Narrowed = o.Type[c.Name] != "" && c.Type.Base() != "void" && !strings.Contains(o.Type[c.Name], "[")
 		f.Params = append(f.Params, p)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/tests/bindings/plan"
 )
 
@@ -17,15 +18,29 @@ import (
 func (a *api) table() string {
 	var names, calls strings.Builder
 	for _, e := range a.ledger {
+		if strings.Contains(e.goName+e.declaration, "[T]") || strings.HasSuffix(e.goName, "Scalar") && e.c == "-" { // generic
+			continue
+		}
 		switch kind, _, _ := strings.Cut(strings.ReplaceAll(e.declaration, "(", " "), " "); kind {
 		case "type":
 			line(&names, "%q: (*%[1]s)(nil),", e.goName)
-		case "const", "func", "var":
+		case "const":
+			line(&names, "%q: %s,", e.goName, a.constant(e))
+			if e.goName == a.plan.Invalid {
+				line(&names, `"invalid": %s,`, e.goName)
+			}
+		case "func", "var":
 			line(&names, "%q: %[1]s,", e.goName)
 		}
 		i := slices.IndexFunc(a.plan.Funcs, func(f plan.Func) bool { return f.Go == e.goName })
 		if i >= 0 && mustNotAllocate(a.plan.Funcs[i]) {
 			line(&calls, "%q: %s,", e.goName, a.directCall(e, a.plan.Funcs[i]))
+		}
+	}
+	var imports strings.Builder
+	for _, name := range library.Shipped() {
+		if strings.Contains(calls.String(), " "+name+".") {
+			line(&imports, `"github.com/cudagen/cudagen/generated/%s"`, name)
 		}
 	}
 	return fmt.Sprintf(`package probe
@@ -34,7 +49,7 @@ import (
 	"unsafe"
 
 	. "github.com/cudagen/cudagen/generated/%s"
-)
+%[4]s)
 
 var _ unsafe.Pointer
 
@@ -45,12 +60,20 @@ var %[1]sNames = map[string]any{
 
 var %[1]sCalls = map[string]func() error{
 %[3]s}
-`, a.name, &names, &calls)
+`, a.name, &names, &calls, &imports)
+}
+
+// constant returns a constant as an expression that an interface can hold, which one above the largest int is not by itself.
+func (a *api) constant(e entry) string {
+	if _, c := a.findConstant(e.c); e.declaration == "const" && len(c.Value) > 18 && c.Value[0] != '-' {
+		return "uint64(" + e.goName + ")"
+	}
+	return e.goName
 }
 
 func mustNotAllocate(f plan.Func) bool {
-	return !f.Text && !slices.ContainsFunc(f.Params, func(p plan.Param) bool {
-		return p.Text || !slices.Contains([]plan.Role{plan.Value, plan.In, plan.InOut, plan.Out}, p.Role)
+	return f.Result != plan.Text && !slices.ContainsFunc(f.Params, func(p plan.Param) bool {
+		return p.Text || !slices.Contains([]plan.Role{plan.Value, plan.In, plan.InOut, plan.Out, plan.Scalar}, p.Role)
 	})
 }
 
@@ -67,10 +90,17 @@ func (a *api) directCall(e entry, f plan.Func) string {
 			t, isPointer = "*"+t, false
 		}
 		name := fmt.Sprint("a", i)
-		if locals = append(locals, "var "+name+" "+t+";"); isPointer {
-			name = "&" + name
+		argument := name
+		switch held, typed := strings.CutPrefix(t, "Scalar["); {
+		case typed:
+			t, argument = strings.TrimSuffix(held, "]"), "OnHost(&"+name+")"
+		case inputs[i].Role == plan.Scalar:
+			t, argument = "float64", "OnHost(&"+name+").Untyped()"
+		case isPointer:
+			argument = "&" + name
 		}
-		args = append(args, name)
+		locals = append(locals, "var "+name+" "+t+";")
+		args = append(args, argument)
 	}
 	return fmt.Sprintf("func() error { %s %serr := %s(%s); return err }",
 		strings.Join(locals, " "), strings.Repeat("_, ", len(signature.Results.List)-1), e.goName, strings.Join(args, ", "))

@@ -4,8 +4,10 @@ package plan
 
 // Plan describes one generated package.
 type Plan struct {
-	Funcs []Func
-	Facts []Fact
+	Funcs      []Func
+	Superseded []Func // those that the newest release refuses, since a struct of theirs has grown
+	Facts      []Fact
+	Invalid    string // the Go name of the result for a bad argument
 }
 
 // Func is one C function.
@@ -13,9 +15,22 @@ type Func struct {
 	Symbol, Go string
 	First      int     // the first release whose header declares it, as 13020
 	Params     []Param // in C's order
-	Text       bool    // it returns a string, and no result code
-	Helper     string  // a function that the wrapper calls first, with the first handle that it is given
+	Result     Result
+	Raw        bool   // the wrapper takes each parameter as a Value
+	Revised    bool   // it takes an earlier revision of a struct than the library's header, so the caller gives the size
+	Helper     string // a function that the wrapper calls first, with the first handle that it is given
 }
+
+// Result is what a function returns.
+type Result string
+
+// The kinds of Result.
+const (
+	Status Result = ""
+	Text   Result = "text"
+	Plain  Result = "plain" // any other value
+	Void   Result = "void"
+)
 
 // Role is what a C parameter is to a caller in Go.
 type Role string
@@ -30,6 +45,7 @@ const (
 	Image    Role = "image"
 	Slice    Role = "slice"
 	Callback Role = "callback"
+	Scalar   Role = "scalar" // one value on the host, or a device pointer when the optional arguments are left out
 )
 
 // The roles that are results in Go.
@@ -51,7 +67,7 @@ const (
 // IsInput reports whether r is a parameter in Go.
 func (r Role) IsInput() bool {
 	switch r {
-	case Value, In, InOut, String, Strings, Image, Slice, Callback:
+	case Value, In, InOut, String, Strings, Image, Slice, Callback, Scalar:
 		return true
 	}
 	return false
@@ -65,7 +81,7 @@ type Param struct {
 	Count    string // the parameter that holds an array's length
 	Optional bool
 	Text     bool  // the output is a string of Len bytes
-	Written  bool  // C overwrites the slice
+	Written  bool  // C overwrites the slice or the scalar
 	Narrowed bool  // an override gives the output a type that may be narrower than C's
 	Once     bool  // the callback is released when it has run
 	Args     []int // of a callback: the C position of each argument that Go gets
@@ -82,8 +98,9 @@ const (
 
 // The lengths that no parameter gives.
 const (
-	TextLen = 11
-	Counted = TextLen + 1 // what a Helper counts
+	UntypedSize = 16 // of a scalar that C declares as void *
+	TextLen     = 11
+	Counted     = TextLen + 1 // what a Helper counts
 )
 
 // Fact is a number that gcc and Go must agree on. The C library has the values in the same order.
@@ -103,4 +120,5 @@ const (
 	Size     FactKind = "size"
 	Align    FactKind = "alignment"
 	Offset   FactKind = "offset"
+	Initial  FactKind = "checksum" // of the bytes that a struct's constructor gives, by FNV-1a
 )

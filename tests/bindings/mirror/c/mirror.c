@@ -54,3 +54,9 @@ int is_helper(const char *symbol, uint64_t arg) {
 	mirror.helper_arg = arg;
 	return 1;
 }
+
+uint64_t checksum(const void *bytes, size_t size) {
+	uint64_t sum = 14695981039346656037u;
+	for (size_t i = 0; i < size; i++) sum = (sum ^ ((const unsigned char *)bytes)[i]) * 1099511628211u;
+	return sum;
+}

@@ -26,11 +26,15 @@ type call struct {
 func newCall(t *testing.T, l *library, f plan.Func) *call {
 	t.Helper()
 	l.expect(f.Symbol, checking)
+	l.raw = f.Raw
 	c := &call{library: l, Func: f, t: t, fn: reflect.ValueOf(l.names[f.Go]), args: map[int]reflect.Value{}}
 	for i, p := range f.Params {
 		if p.Role.IsInput() {
 			require.Less(t, len(c.args), c.fn.Type().NumIn(), "no parameter for %s", p.Name)
 			c.args[i] = c.argument(i, p, c.fn.Type().In(len(c.args)))
+			if f.Revised && p.Role == plan.InOut {
+				l.revised = uint32(elementSize(c.args[i].Type()))
+			}
 		}
 	}
 	require.Len(t, c.args, c.fn.Type().NumIn())
@@ -57,6 +61,14 @@ func (c *call) argument(i int, p plan.Param, t reflect.Type) reflect.Value {
 		v := reflect.MakeSlice(t, p.Len, p.Len+2)
 		copy(memory(v), c.pattern(i, len(memory(v))))
 		return v
+	case plan.Scalar:
+		v := reflect.New(t).Elem()
+		if host := field(v, "host"); host.Kind() == reflect.Slice {
+			host.SetBytes(c.pattern(i, plan.UntypedSize))
+		} else {
+			host.Set(c.value(host.Type().Elem(), i).Addr())
+		}
+		return v
 	case plan.Callback:
 		return reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value { return c.callback(p, t, args) })
 	case plan.In, plan.InOut:
@@ -65,6 +77,12 @@ func (c *call) argument(i int, p plan.Param, t reflect.Type) reflect.Value {
 		}
 	}
 	return c.value(t, i)
+}
+
+// field opens up a scalar, since reflection cannot call the generic functions that make one.
+func field(v reflect.Value, name string) reflect.Value {
+	f := v.FieldByName(name)
+	return reflect.NewAt(f.Type(), f.Addr().UnsafePointer()).Elem()
 }
 
 func (c *call) callback(p plan.Param, t reflect.Type, args []reflect.Value) []reflect.Value {
@@ -84,11 +102,14 @@ func (c *call) callback(p plan.Param, t reflect.Type, args []reflect.Value) []re
 	return []reflect.Value{c.value(t.Out(0), plan.CallbackResult)}
 }
 
-// omit leaves out every optional argument, and reports whether there is one.
+// omit leaves out every optional argument and puts every scalar on the device, and reports whether there is either.
 func (c *call) omit() bool {
 	for i, p := range c.Params {
 		if p.Optional {
 			c.args[i], c.omitted = reflect.Zero(c.args[i].Type()), true
+		} else if p.Role == plan.Scalar {
+			c.args[i], c.omitted = reflect.New(c.args[i].Type()).Elem(), true
+			field(c.args[i], "device").SetUint(binary.LittleEndian.Uint64(c.pattern(i, 8)))
 		}
 	}
 	return c.omitted
@@ -127,22 +148,27 @@ func (c *call) verify() {
 		defer func() { results = results[1:] }()
 		return results[0]
 	}
-	if c.Text {
+	switch {
+	case c.Result == plan.Text && c.Raw:
+		assert.Equal(t, c.pattern(plan.TextResult, 1), memory(next()))
+	case c.Result == plan.Text:
 		assert.Equal(t, c.pattern(plan.TextResult, plan.TextLen), memory(next()))
+	case c.Result == plan.Plain:
+		assert.Equal(t, c.pattern(plan.TextResult, int(c.sizes[31])), own(next()))
 	}
 	for i, p := range c.Params {
 		switch {
-		case p.Optional && c.omitted:
+		case (p.Optional || p.Role == plan.Scalar) && c.omitted:
 		case p.Role.IsInput():
 			c.verifyArgument(i, p)
 		case p.Role == plan.Used:
-			assert.EqualValues(t, p.Len-1, next().Int(), p.Name)
+			assert.EqualValues(t, p.Len-1, next().Convert(reflect.TypeFor[int]()).Int(), p.Name)
 		case p.Text:
 			assert.Equal(t, c.pattern(plan.Output+i, p.Len), memory(next()), p.Name)
 		case p.Role == plan.Out && p.Narrowed:
 			assert.Equal(t, c.pattern(plan.Output+i, 4), memory(next()), p.Name)
 		case p.Role == plan.Out:
-			assert.Equal(t, c.pattern(plan.Output+i, int(c.sizes[i])), memory(next()), p.Name)
+			assert.Equal(t, c.pattern(plan.Output+i, int(c.sizes[i])), own(next()), p.Name)
 		case p.Role == plan.Fill, p.Role == plan.Borrowed:
 			assert.Equal(t, c.pattern(plan.Output+i, p.Len*int(c.sizes[i])), memory(next()), p.Name)
 		}
@@ -162,6 +188,8 @@ func (c *call) verifyArgument(i int, p plan.Param) {
 		assert.Equal(c.t, size, int(arg.Type().Size()), "the size of %s", p.Name)
 	case plan.In, plan.InOut:
 		assert.Equal(c.t, c.pattern(stream, size), memory(arg), p.Name)
+	case plan.Scalar:
+		assert.Equal(c.t, c.pattern(stream, size), memory(field(arg, "host")), p.Name)
 	case plan.Slice:
 		assert.Equal(c.t, c.pattern(stream, p.Len*size), memory(arg), p.Name)
 	case plan.Image:

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/tests/bindings/plan"
 )
 
@@ -32,13 +31,13 @@ func TestEveryFunctionPassesItsArguments(t *testing.T) {
 
 func TestEveryFunctionReportsFailure(t *testing.T) {
 	eachFunction(t, func(t *testing.T, l *library, f plan.Func) {
-		if f.Text {
+		if f.Result != plan.Status {
 			t.Skip("it has no result code")
 		}
 		for _, want := range []int32{2, 12345} {
 			c := newCall(t, l, f)
 			l.result = want
-			symbol, code := failure(c.run())
+			symbol, code := l.failure(c.run())
 			assert.Equal(t, f.Symbol, symbol)
 			assert.Equal(t, want, code)
 			for _, result := range c.results {
@@ -65,7 +64,7 @@ func (c *call) spoiled(i int) (bad []reflect.Value) {
 		list[p.Len-1] = "\x00"
 		bad = append(bad, reflect.ValueOf(list))
 	case p.Optional || p.Role == plan.Value:
-	case p.Role == plan.Image, arg.Kind() == reflect.Pointer, arg.Kind() == reflect.Func:
+	case p.Role == plan.Image, p.Role == plan.Scalar, arg.Kind() == reflect.Pointer, arg.Kind() == reflect.Func:
 		bad = append(bad, reflect.Zero(arg.Type()))
 	}
 	if p.Count != "" && slices.ContainsFunc(c.Params, func(q plan.Param) bool { return q.Name != p.Name && q.Count == p.Count && q.Role.IsInput() }) {
@@ -75,7 +74,6 @@ func (c *call) spoiled(i int) (bad []reflect.Value) {
 }
 
 func TestEveryFunctionRefusesBadArguments(t *testing.T) {
-	invalid := map[string]error{"cuda": cuda.ErrInvalidValue, "nvrtc": nvrtc.ErrInvalidInput}
 	refused := 0
 	eachFunction(t, func(t *testing.T, l *library, f plan.Func) {
 		c := newCall(t, l, f)
@@ -84,7 +82,7 @@ func TestEveryFunctionRefusesBadArguments(t *testing.T) {
 			for _, bad := range c.spoiled(i) {
 				c.args[i] = bad
 				err := c.run()
-				require.ErrorIs(t, err, invalid[l.name], f.Params[i].Name)
+				require.ErrorIs(t, err, l.names["invalid"].(error), f.Params[i].Name)
 				require.ErrorContains(t, err, f.Symbol)
 				require.Zero(t, l.state.calls)
 				require.Empty(t, text(l.helper[:]))

@@ -1,15 +1,15 @@
 package probe
 
 import (
+	"hash/fnv"
+	"math"
 	"reflect"
 	"testing"
-	"unsafe"
 
 	"github.com/ebitengine/purego"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/tests/bindings/plan"
 )
 
@@ -26,9 +26,9 @@ func TestLayoutsAndConstantsMatchC(t *testing.T) {
 		for i, f := range l.Facts {
 			want := values[i]
 			if f.Kind == plan.Align && want > 8 {
-				require.Equal(t, "TensorMap", f.Go, "Go cannot align this type, and its constructor has no test")
+				require.Contains(t, l.names, "New"+f.Go, "Go cannot align this type, so it needs a constructor")
 				for range 50 {
-					require.Zero(t, uint64(uintptr(unsafe.Pointer(cuda.NewTensorMap())))%max(want, 128))
+					require.Zero(t, uint64(reflect.ValueOf(l.names["New"+f.Go]).Call(nil)[0].Pointer())%want)
 				}
 				want = 8
 			}
@@ -45,8 +45,16 @@ func TestLayoutsAndConstantsMatchC(t *testing.T) {
 
 func (l *library) measure(f plan.Fact) uint64 {
 	v := reflect.ValueOf(l.names[f.Go])
+	if v.CanFloat() {
+		return math.Float64bits(v.Float())
+	}
 	if f.Kind == plan.Constant {
 		return v.Convert(reflect.TypeFor[uint64]()).Uint()
+	}
+	if f.Kind == plan.Initial {
+		sum := fnv.New64a()
+		sum.Write(memory(v.Call(nil)[0]))
+		return sum.Sum64()
 	}
 	t, offset := v.Type().Elem(), uintptr(0)
 	if f.Member != "" {

@@ -5,17 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/tests/bindings/plan"
 )
 
@@ -32,10 +32,13 @@ type state struct {
 	mode, salt     uint32
 	result         int32
 	omitted        bool
+	_              [3]byte
+	raw            bool
+	revised        uint32
 	calls          uint64
 	helperArg      uint64
-	sizes          [16]uint64
-	args           [16]unsafe.Pointer
+	sizes          [32]uint64
+	args           [32]unsafe.Pointer
 	hook, fire     uintptr
 	target, helper [64]byte
 	faults         [1024]byte
@@ -77,7 +80,7 @@ func open(t *testing.T, name string) *library {
 }
 
 func eachLibrary(t *testing.T, test func(*testing.T, *library)) {
-	for _, name := range []string{"cuda", "nvrtc"} {
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
 		t.Run(name, func(t *testing.T) { test(t, open(t, name)) })
 	}
 }
@@ -124,6 +127,11 @@ func memory(v reflect.Value) []byte {
 	case reflect.Pointer:
 		return unsafe.Slice((*byte)(v.UnsafePointer()), elementSize(v.Type()))
 	}
+	return own(v)
+}
+
+// own returns the bytes of a value itself, even if it is a pointer.
+func own(v reflect.Value) []byte {
 	p := reflect.New(v.Type())
 	p.Elem().Set(v)
 	return memory(p)
@@ -136,13 +144,12 @@ func elementSize(t reflect.Type) int {
 	return int(t.Size())
 }
 
-// failure returns the symbol and the code of either package's Error.
-func failure(err error) (symbol string, code int32) {
-	if e, ok := errors.AsType[*cuda.Error](err); ok {
-		return e.Func, int32(e.Result)
+// failure returns the symbol and the code of a package's Error.
+func (l *library) failure(err error) (symbol string, code int32) {
+	target := reflect.New(reflect.TypeOf(l.names["Error"]))
+	if !errors.As(err, target.Interface()) {
+		return "", 0
 	}
-	if e, ok := errors.AsType[*nvrtc.Error](err); ok {
-		return e.Func, int32(e.Result)
-	}
-	return "", 0
+	e := target.Elem().Elem()
+	return e.FieldByName("Func").String(), int32(e.FieldByName("Result").Convert(reflect.TypeFor[int64]()).Int())
 }

@@ -68,6 +68,17 @@ func TestEveryFunctionReportsNoDriver(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestSupersededFunctionsAreRefused(t *testing.T) {
+	require.NotEmpty(t, open(t, "nvml").Superseded)
+	eachLibrary(t, func(t *testing.T, l *library) {
+		for _, f := range l.Superseded {
+			l.expect(f.Symbol, quiet)
+			require.ErrorIs(t, l.callWithZeros(f), errors.ErrUnsupported, f.Go)
+			assert.Zero(t, l.state.calls)
+		}
+	})
+}
+
 func TestSearchFindsADriver(t *testing.T) {
 	before, _ := os.ReadFile("/proc/self/maps") // on Linux
 	require.NotContains(t, string(before), "libcuda", "importing the package loaded the driver")
@@ -100,11 +111,11 @@ func TestRealLibraryGuardsWhatItLacks(t *testing.T) {
 			require.EqualError(t, err, fmt.Sprintf("cuda: %s needs CUDA %d.%d, the driver provides %d.%d", f.Symbol, f.First/1000, f.First%1000/10, have/1000, have%1000/10))
 			continue
 		}
-		var refusal *nvrtc.VersionError
-		require.ErrorAs(t, err, &refusal)
-		assert.Equal(t, f.Symbol, refusal.Func)
-		assert.EqualValues(t, have, refusal.Have)
-		assert.True(t, f.First <= have || int(refusal.Need) == f.First, err)
+		require.IsType(t, l.names["VersionError"], err)
+		refusal := reflect.ValueOf(err).Elem()
+		assert.Equal(t, f.Symbol, refusal.FieldByName("Func").String())
+		assert.EqualValues(t, have, refusal.FieldByName("Have").Int())
+		assert.True(t, f.First <= have || int(refusal.FieldByName("Need").Int()) == f.First, err)
 	}
 	t.Logf("%d symbols are available", len(available))
 }

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"fmt"
 	"runtime"
 	"testing"
 	"unsafe"
@@ -55,7 +56,16 @@ func twice(t *testing.T, test func(*testing.T)) {
 }
 
 func TestEveryFunctionSurvivesAMovedStack(t *testing.T) {
+	seen := map[string]bool{}
 	eachFunction(t, func(t *testing.T, l *library, f plan.Func) {
+		shape := fmt.Sprint(l.name, f.Result)
+		for _, p := range f.Params {
+			shape += " " + string(p.Role)
+		}
+		if seen[shape] && l.name != "cuda" { // each call collects garbage, so a library has one function of each shape tried
+			return
+		}
+		seen[shape] = true
 		twice(t, func(t *testing.T) {
 			c := newCall(t, l, f)
 			l.hook, moves = moveStack, 0

@@ -22,5 +22,7 @@ gpu:
 	CGO_ENABLED=0 go test -c -o build/gpu/suite.test ./tests/suite
 	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
 	go build -o build/gpu/bench ./tests/bench
+	CGO_ENABLED=0 go test -c -o build/gpu/libraries.test ./tests/libraries
+	CGO_ENABLED=0 go build -o build/gpu/cost ./tests/libraries/cost
 	go test -count=1 -run CuSOLVER ./tests/userlibrary -args -program $(CURDIR)/build/gpu/userlibrary
 	cp tests/suite/check.sh build/gpu/

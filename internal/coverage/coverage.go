@@ -193,17 +193,18 @@ func newMeter(bindings *bind.Package, history *model.History, core []string, lib
 			m.types[t.Name] = t
 		}
 	}
-	elsewhere := func(name string) bool { return bindings.Library.Types[name] != "" } // it is Go's own, or another package's
+	elsewhere := map[model.Type]bool{} // the types that are Go's own, or another package's
 	for _, t := range history.Types {
-		if name, _, _ := strings.Cut(t.Name, "@"); slices.ContainsFunc(append([]string{name}, t.Aliases...), elsewhere) {
-			m.types[t.Name] = t
+		name, _, _ := strings.Cut(t.Name, "@")
+		if slices.ContainsFunc(append([]string{name}, t.Aliases...), func(name string) bool { return bindings.Library.Types[name] != "" }) {
+			m.types[t.Name], elsewhere[model.Type(t.Name)] = t, true
 		}
 	}
 	for _, t := range bindings.Types {
 		m.types[t.C.Name] = t.C
 	}
 	for _, c := range history.Constants {
-		m.constants[c.Name] = elsewhere(c.Enum)
+		m.constants[c.Name] = c.Enumerator && elsewhere[c.Type]
 	}
 	for _, c := range bindings.Consts {
 		m.constants[c.C.Name] = true

@@ -8,6 +8,9 @@ for example in examples/*; do
 	echo "== $example"
 	"$example"
 done
+echo "== libraries"
+./libraries.test
+./userlibrary
 echo "== suite"
 ./suite.test -soak 10000000
 echo "== suite under memcheck"

@@ -113,11 +113,17 @@ API cuDeviceGetName(char *out, int size, CUdevice device) {
   return CUDA_SUCCESS;
 }
 
+CUuuid device_uuid(int device) {
+  CUuuid uuid;
+  for (int i = 0; i < 16; i++) uuid.bytes[i] = (char)(0x51 + 29 * i + 0x80 * device);
+  uuid.bytes[15] ^= (char)(device / 2);
+  return uuid;
+}
+
 static CUresult get_uuid(CUuuid *out, CUdevice device) {
   REQUIRE(out);
   TRY(check_device(device));
-  for (int i = 0; i < 16; i++) out->bytes[i] = (char)(0x51 + 29 * i + 0x80 * device);
-  out->bytes[15] ^= (char)(device / 2);
+  *out = device_uuid(device);
   return CUDA_SUCCESS;
 }
 

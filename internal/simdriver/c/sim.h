@@ -206,6 +206,7 @@ void file_close(int file);
 
 extern int device_count;
 extern size_t device_bytes[DEVICES];
+CUuuid device_uuid(int device);
 
 CUresult check_device(int device);
 CUresult require_feature(int device, CUdevice_attribute feature);

@@ -18,10 +18,12 @@ import (
 const (
 	taskSize       = 256 << 10
 	bytesPerHelper = 1 << 20
-	maxHelpers     = 14
 	uncachedFrom   = 16 << 20 // a smaller slice may be in the processors' caches, or be wanted there
 	maxLegs        = 16
 )
+
+// More helpers than this slow the device's copy, which shares the host's memory with them.
+var maxHelpers = [...]int{up: 14, down: 10}
 
 // pipeline moves a region, which the caller holds, once its stream has got there. It goes in legs of a chunk each, with two stages:
 // the device's copy, on a stream that has no user's work, and the host's, which a crew shares. Only the caller calls the driver.
@@ -76,7 +78,7 @@ func (p *pipeline) run(parallel bool) (err error) {
 		largest /= 2 // its share is the smaller
 	}
 	if parallel {
-		helpers, depth = min(int((size-1)/bytesPerHelper), maxHelpers, runtime.GOMAXPROCS(0)-1), maxLegs
+		helpers, depth = min(int((size-1)/bytesPerHelper), maxHelpers[p.way], runtime.GOMAXPROCS(0)-1), maxLegs
 	}
 	for helpers > 0 && legSize < largest && size >= 32*legSize {
 		legSize *= 2

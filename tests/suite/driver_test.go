@@ -64,7 +64,8 @@ func self(tb testing.TB, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// A process has one driver, so the suite runs itself again for each older one.
+// A process has one driver, so the suite runs itself again for each older one, without the long tests whose calls are the
+// same on every driver.
 func TestOlderDrivers(t *testing.T) {
 	if onGPU || os.Getenv(simdriver.VersionEnv) != "" || runtime.GOOS+"/"+runtime.GOARCH != "linux/amd64" {
 		t.Skip("this process tests one driver")
@@ -73,7 +74,7 @@ func TestOlderDrivers(t *testing.T) {
 	for _, v := range []cuda.Version{12000, 12080, 13000} {
 		t.Run(v.String(), func(t *testing.T) {
 			t.Parallel()
-			cmd := self(t, "-test.timeout=25m")
+			cmd := self(t, "-test.timeout=25m", "-test.skip=FailsInTurn/transfers|ManyGoroutinesTransfer|DeadStreams")
 			cmd.Env = append(cmd.Env, fmt.Sprintf("%s=%d", simdriver.VersionEnv, v))
 			out, err := cmd.CombinedOutput()
 			require.NoError(t, err, "%s", out)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/refusal"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -31,7 +32,7 @@ func Alloc[T any](resource MemoryResource, s *Stream, n int) (Buffer[T], error) 
 	if err != nil {
 		return Buffer[T]{}, err
 	}
-	if s != nil {
+	if s != nil && !refusal.Any() {
 		if b, err := s.quickAlloc(resource, size); b != nil {
 			return Buffer[T]{r: b.whole()}, nil
 		} else if err != nil {
@@ -49,7 +50,7 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 	if err := s.use(); err != nil {
 		return region{}, err
 	}
-	a, err := resource.Allocate(s, size)
+	a, err := allocateUnlessRefused(resource, s, size)
 	if err != nil {
 		s.drop()
 		return region{}, err

@@ -1,0 +1,206 @@
+package coretest_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/coretest"
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// made notes the line that makes an object.
+type made struct {
+	object io.Closer
+	where  string
+	err    error
+}
+
+func here[T io.Closer](object T, err error) made {
+	_, file, line, _ := runtime.Caller(1)
+	return made{object, fmt.Sprintf("%s:%d: ", file, line), err}
+}
+
+func TestALeakFailsTheTestWithItsLine(t *testing.T) {
+	for kind, leak := range map[string]func(r rig) made{
+		"buffer": func(r rig) made { return here(core.Alloc[byte](r.pool, r.stream, 100)) },
+		"stream": func(r rig) made { return here(r.device.NewStream(nil)) },
+		"event":  func(r rig) made { return here(r.device.NewEvent(nil)) },
+		"pool":   func(r rig) made { return here(r.device.NewPool(nil)) },
+		"module": func(r rig) made { return here(r.device.LoadModule(ptx(map[string]string{"k": interpreted}))) },
+		"graph":  func(r rig) made { return here(r.stream.Capture(func() error { return r.stream.HostFunc(func() {}) })) },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			var m made
+			said := failure(t, func(tb testing.TB) { m = leak(newRig(tb)) })
+			require.NoError(t, m.err)
+			assert.Contains(t, said, m.where+"the "+kind)
+			require.NoError(t, m.object.Close())
+			assert.Empty(t, failures(t, func(tb testing.TB) { require.NoError(tb, leak(newRig(tb)).object.Close()) }))
+		})
+	}
+}
+
+func TestTheUsersTracerIsLeftAlone(t *testing.T) {
+	tracer := core.TraceLeaks()
+	defer tracer.Stop()
+	upload(newRig(t), 1.0)
+	assert.Len(t, tracer.Leaks(), 1)
+}
+
+func TestATestMayCloseItsDevice(t *testing.T) {
+	require.NoError(t, coretest.Device(t).Close())
+}
+
+func TestMisuseOfTheDriverFailsOnlyTheTestThatDidIt(t *testing.T) {
+	needSimulator(t)
+	assert.Contains(t, failure(t, func(tb testing.TB) {
+		d := coretest.Device(tb)
+		require.Error(tb, d.Do(func() error { return cuda.MemFree(0x1000) }))
+		assert.Empty(t, failures(t, func(tb testing.TB) { coretest.Device(tb) }))
+	}), "double free or unknown pointer")
+}
+
+func TestADeviceIsUsedAgainAsNew(t *testing.T) {
+	needSimulator(t)
+	var ordinals []int
+	for range 2 {
+		t.Run("", func(t *testing.T) {
+			r := newRig(t)
+			ordinals = append(ordinals, r.device.Info().Ordinal)
+			free, total, err := r.device.MemoryInfo()
+			require.NoError(t, err)
+			assert.Equal(t, []uint64{8 << 30, 8 << 30}, []uint64{free, total})
+			pool := keep(r.device.DefaultPool(core.DeviceMemory))(t)
+			assert.Zero(t, must(pool.Stats())(t))
+			require.NoError(t, pool.Configure(func(s *core.PoolSettings) { s.ReleaseThreshold = 1 << 40 }))
+			keep(core.Alloc[byte](pool, r.stream, 1<<20))(t)
+			coretest.LimitMemory(t, r.device, 0)
+		})
+	}
+	assert.Equal(t, ordinals[0], ordinals[1])
+}
+
+// Every test has its device, limit, stand-in and refusal before any of them goes on.
+func TestParallelTestsDoNotMeet(t *testing.T) {
+	needSimulator(t)
+	var seen sync.Map
+	for i := range int32(40) {
+		t.Run("", func(t *testing.T) {
+			r, launches := newRig(t), 0
+			_, twice := seen.LoadOrStore(r.device.Info().UUID, true)
+			assert.False(t, twice)
+			coretest.LimitMemory(t, r.device, uint64(1000+i))
+			coretest.FailNextAlloc(t, r.device)
+			coretest.StandIn(t, r.device, "k", func(_ core.LaunchConfig, x []int32, n int32) { launches, x[0] = launches+1, n+i })
+			t.Parallel()
+			_, err := core.Alloc[byte](r.pool, r.stream, 1)
+			require.ErrorIs(t, err, cuda.ErrOutOfMemory)
+			require.NoError(t, must(core.Alloc[byte](r.pool, r.stream, int(1000+i)))(t).Close())
+			k := r.kernel("k", beyond)
+			for n := range int32(10) {
+				assert.Equal(t, n+i, r.result(k, n))
+			}
+			assert.Equal(t, 10, launches)
+		})
+	}
+}
+
+func TestPeerAccessConcernsOnePair(t *testing.T) {
+	needSimulator(t)
+	a, b, c := coretest.Device(t), coretest.Device(t), coretest.Device(t)
+	require.NoError(t, a.Do(func() error {
+		require.NoError(t, cuda.CtxEnablePeerAccess(b.Context(), 0))
+		require.ErrorIs(t, cuda.CtxDisablePeerAccess(c.Context()), cuda.ErrPeerAccessNotEnabled)
+		return cuda.CtxEnablePeerAccess(c.Context(), 0)
+	}))
+}
+
+func TestStall(t *testing.T) {
+	r := newRig(t)
+	x, other := upload[int32](r, 0), keep(r.device.NewStream(nil))(t)
+	resume := coretest.Stall(t, r.stream)
+	require.NoError(t, x.Fill(r.stream, 7))
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	require.ErrorIs(t, r.stream.Sync(ctx), context.DeadlineExceeded)
+	require.NoError(t, other.Sync(t.Context()))
+	resume()
+	resume()
+	assert.Equal(t, []int32{7}, download(r, x))
+
+	coretest.Stall(t, r.stream)
+	t.Cleanup(func() { assert.NoError(t, r.stream.Sync(context.Background()), "a stall ends before the cleanups") })
+}
+
+func TestWhatWouldHangFails(t *testing.T) {
+	defer func(before time.Duration) { *coretest.Patience = before }(*coretest.Patience)
+	*coretest.Patience = 50 * time.Millisecond
+	assert.Contains(t, failure(t, func(tb testing.TB) {
+		r := newRig(tb)
+		defer coretest.Stall(tb, r.stream)()
+		require.NoError(tb, r.stream.Sync(tb.Context()))
+	}), "something must have been waiting")
+
+	gate := make(chan struct{})
+	defer close(gate)
+	assert.Contains(t, failure(t, func(tb testing.TB) {
+		require.NoError(tb, coretest.Device(tb).DefaultStream().HostFunc(func() { <-gate }))
+	}), "still running 50ms after the test")
+}
+
+func (r rig) resources() map[string]core.MemoryResource {
+	return map[string]core.MemoryResource{
+		"pool": r.pool, "plain": r.device.PlainResource(core.DeviceMemory), "default": must(r.device.DefaultResource())(r.tb),
+	}
+}
+
+func TestLimitMemory(t *testing.T) {
+	r := newRig(t)
+	coretest.LimitMemory(t, r.device, 1000)
+	for name, resource := range r.resources() {
+		first := must(core.Alloc[byte](resource, r.stream, 600))(t)
+		free, total, err := r.device.MemoryInfo()
+		require.NoError(t, err)
+		assert.Equal(t, []uint64{400, 1000}, []uint64{free, total}, name)
+		_, err = core.Alloc[byte](resource, r.stream, 401)
+		require.ErrorIs(t, err, cuda.ErrOutOfMemory, name)
+		require.NoError(t, must(core.Alloc[byte](resource, r.stream, 400))(t).Close())
+		require.NoError(t, first.Close())
+	}
+	keep(core.Alloc[byte](r.device.PlainResource(core.PinnedMemory), r.stream, 2000))(t)
+	_, err := keep(core.Reserve[byte](r.stream, 1<<30))(t).GrowTo(1)
+	require.ErrorIs(t, err, cuda.ErrOutOfMemory)
+}
+
+func TestFailNextAlloc(t *testing.T) {
+	r, other := newRig(t), newRig(t)
+	resources := r.resources()
+	resources["cache"] = keep(core.NewCache(r.pool, nil))(t)
+	resources["pinned"] = r.device.PlainResource(core.PinnedMemory)
+	for name, resource := range resources {
+		try := func() error {
+			b, err := core.Alloc[byte](resource, r.stream, 256)
+			require.NoError(t, b.Close())
+			return err
+		}
+		require.NoError(t, try(), "which gives a cache a block to hand out")
+		coretest.FailNextAlloc(t, r.device)
+		coretest.FailNextAlloc(t, r.device)
+		upload(other, 1.0)
+		require.ErrorIs(t, try(), cuda.ErrOutOfMemory, name)
+		require.ErrorIs(t, try(), cuda.ErrOutOfMemory, name)
+		require.NoError(t, try(), name)
+	}
+	assert.Contains(t, failure(t, func(tb testing.TB) { coretest.FailNextAlloc(tb, coretest.Device(tb)) }), "no allocation followed")
+	assert.Contains(t, failure(t, func(tb testing.TB) { coretest.FailNextAlloc(tb, nil) }), "not one that coretest.Device has given")
+}

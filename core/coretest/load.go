@@ -1,0 +1,86 @@
+package coretest
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/generated/cublas"
+	"github.com/cudagen/cudagen/generated/cublaslt"
+	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/internal/simdriver"
+)
+
+const oldestDriver, newestDriver cuda.Version = 12000, 13020
+
+// libraries has the Load of each package that the simulator stands in for.
+var libraries = []func(path string) error{
+	cuda.Load,
+	cublas.Load,
+	cublaslt.Load,
+}
+
+// driver is the one that the process tests.
+var driver struct {
+	sync.Mutex              // guards the rest
+	version    cuda.Version // 0 unless it was chosen
+	loaded     bool
+	sim        *simdriver.Control
+}
+
+// Simulated reports whether devices are simulated, which they are unless CUDAGEN_GPU is 1.
+func Simulated() bool { return os.Getenv("CUDAGEN_GPU") != "1" }
+
+// SetDriverVersion makes the simulated driver that of a CUDA release from 12.0 to 13.2, such as 12080 for 12.8. It is 13.2 by
+// default. A process has one driver, so call this in TestMain: it panics once a test has had a device.
+// The variable CUDAGEN_SIM_VERSION overrides it, and a real driver keeps its own version.
+func SetDriverVersion(version cuda.Version) {
+	driver.Lock()
+	defer driver.Unlock()
+	if version < oldestDriver || version > newestDriver {
+		panic(fmt.Sprintf("coretest: there is no simulated driver %d; give one from %d to %d", version, oldestDriver, newestDriver))
+	}
+	if driver.loaded {
+		panic("coretest: SetDriverVersion comes after a test has had a device; call it in TestMain")
+	}
+	driver.version = version
+}
+
+// load loads the driver, unless it has been. It returns nil for a real one.
+func load(tb testing.TB) *simdriver.Control {
+	tb.Helper()
+	driver.Lock()
+	defer driver.Unlock()
+	switch {
+	case driver.loaded:
+	case Simulated():
+		driver.sim = loadSimulator(tb)
+	default:
+		// This one stays open, since making the context again for each test takes a third of a second.
+		if _, err := core.OpenDevice(0); err != nil {
+			tb.Fatalf("coretest: CUDAGEN_GPU=1 asks for a real GPU: %v", err)
+		}
+	}
+	driver.loaded = true
+	return driver.sim
+}
+
+func loadSimulator(tb testing.TB) *simdriver.Control {
+	tb.Helper()
+	path := simdriver.Build(tb)
+	sim, err := simdriver.Open(path)
+	if err != nil {
+		tb.Fatalf("coretest: %v", err)
+	}
+	if driver.version != 0 && os.Getenv(simdriver.VersionEnv) == "" {
+		sim.SetVersion(int(driver.version))
+	}
+	for _, load := range libraries {
+		if err := load(path); err != nil {
+			tb.Fatalf("coretest: %v; call coretest.Device before anything that uses the GPU, or set CUDAGEN_GPU=1", err)
+		}
+	}
+	return sim
+}

@@ -1,0 +1,58 @@
+package coretest
+
+import (
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/refusal"
+)
+
+// Stall keeps later work on a stream from running until resume is called, or the test ends. That makes a deadline pass, or a race
+// certain. resume may be called any number of times, from any goroutine.
+//
+// A stall of 30 seconds fails the test and ends, since something is then waiting for it.
+func Stall(tb testing.TB, s *core.Stream) (resume func()) {
+	tb.Helper()
+	gate, ended := make(chan struct{}), tb.Context().Done() // ends before any cleanup, which may wait for the stream
+	open := sync.OnceFunc(func() { close(gate) })
+	if err := s.HostFunc(func() {
+		select {
+		case <-gate:
+		case <-ended:
+		}
+	}); err != nil {
+		tb.Fatalf("coretest: stalling a stream: %v", err)
+	}
+	timely := sync.OnceValue(time.AfterFunc(patience, open).Stop)
+	tb.Cleanup(func() {
+		tb.Helper()
+		if !timely() {
+			tb.Errorf("coretest: a stream was stalled for %v, so something must have been waiting for it", patience)
+		}
+	})
+	return func() {
+		timely()
+		open()
+	}
+}
+
+// LimitMemory makes an allocation of device memory fail with cuda.ErrOutOfMemory if it would bring the sum of those on d above bytes.
+// What a [core.Cache] holds counts, and what a pool has only reserved does not. [core.Device.MemoryInfo] gives the limit as the total.
+// It lasts until the next call for d. On a real GPU it skips the test.
+func LimitMemory(tb testing.TB, d *core.Device, bytes uint64) {
+	tb.Helper()
+	g := find(tb, d)
+	if g.sim == nil {
+		tb.Skip("coretest: the memory of a real GPU cannot be limited")
+	}
+	g.sim.LimitMemory(d.Info().Ordinal, bytes)
+}
+
+// FailNextAlloc makes the next [core.Alloc] on a stream of d fail with cuda.ErrOutOfMemory, whatever its resource, on a real GPU too.
+// Each call fails one more. The test fails if no allocation follows.
+func FailNextAlloc(tb testing.TB, d *core.Device) {
+	tb.Helper()
+	refusal.Add(find(tb, d).device)
+}

@@ -21,6 +21,7 @@ type capture struct {
 	modules      map[*Module]struct{}
 	dependencies map[*Dependency]struct{}
 	own          []region // allocated in it
+	allocates    bool
 	orphans      []orphan
 	closed       bool // its graph is gone
 }
@@ -32,6 +33,20 @@ type capture struct {
 // on a stream that is being captured, and other streams and goroutines are not affected. The capture ends whatever
 // happens, also if f returns an error or panics.
 func (s *Stream) Capture(f func() error) (*Graph, error) {
+	r, err := s.captureAll(f)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.instantiate(); err != nil {
+		return nil, errors.Join(err, r.close())
+	}
+	g := &Graph{device: r.device, current: r}
+	track(GraphObject, g.device, func() bool { return g.Handle() == 0 })
+	return g, nil
+}
+
+// captureAll returns what f submits, not yet instantiated.
+func (s *Stream) captureAll(f func() error) (*recording, error) {
 	if f == nil {
 		return nil, errNil("function")
 	}
@@ -48,23 +63,20 @@ func (s *Stream) Capture(f func() error) (*Graph, error) {
 		return nil, err
 	}
 	s.device.refs.Retain()
-	g := &Graph{device: s.device, capture: c}
+	g := &recording{device: s.device, capture: c}
 	returned := false
 	defer func() {
 		if !returned {
 			_ = g.end() // the panic is what matters
-			warn(g.Close())
+			warn(g.close())
 		}
 	}()
 	err := f()
 	returned = true
-	if err = errors.Join(err, g.end()); err == nil {
-		err = g.instantiate()
+	if err = errors.Join(err, g.end()); err != nil {
+		return nil, errors.Join(err, g.close())
 	}
-	if err != nil {
-		return nil, errors.Join(err, g.Close())
-	}
-	track(GraphObject, g.device, g.refs.Closed)
+	g.listBlocks()
 	return g, nil
 }
 
@@ -143,11 +155,23 @@ func withEvent(d *Device, f func(cuda.Event) error) error {
 // keep makes the graph a holder of a block that the caller holds.
 func (c *capture) keep(b *block) { keepIn(c, c.blocks, b, &b.refs) }
 
-func (c *capture) keepModule(m *Module) { keepIn(c, c.modules, m, &m.refs) }
+// keepLaunch is keep for a module and some blocks.
+func (c *capture) keepLaunch(m *Module, blocks []*block) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	keepLocked(c.modules, m, &m.refs)
+	for _, b := range blocks {
+		keepLocked(c.blocks, b, &b.refs)
+	}
+}
 
 func keepIn[T comparable](c *capture, set map[T]struct{}, item T, l *refcount.Count) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	keepLocked(set, item, l)
+}
+
+func keepLocked[T comparable](set map[T]struct{}, item T, l *refcount.Count) {
 	if _, kept := set[item]; !kept {
 		set[item] = struct{}{}
 		l.Retain()
@@ -157,11 +181,11 @@ func keepIn[T comparable](c *capture, set map[T]struct{}, item T, l *refcount.Co
 func (c *capture) allocated(r region) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.own = append(c.own, r)
+	c.own, c.allocates = append(c.own, r), true
 }
 
 // end ends the capture, sets the graph's handle, and does what was put off meanwhile.
-func (g *Graph) end() (err error) {
+func (g *recording) end() (err error) {
 	c := g.capture
 	c.mu.Lock()
 	c.ended = true

@@ -1,20 +1,19 @@
 package core
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/generated/nvrtc"
 )
 
-// CompileOptions configures [Device.Compile].
+// CompileOptions configures [Device.Compile]. [compiler.Options] has these and more.
 type CompileOptions struct {
 	FileName string            // what the log calls the source; by default kernel.cu
 	Flags    []string          // NVRTC's options, such as -DN=4 or --use_fast_math; the architecture is the device's unless one is here
@@ -24,98 +23,91 @@ type CompileOptions struct {
 	Names []string
 }
 
-// Compile compiles CUDA C++ with NVRTC, and loads it. If the source is wrong, the error is a [*BuildError] with the
+// Compile compiles CUDA C++ as package [compiler] does, and loads it. If the source is wrong, the error is a [*BuildError] with the
 // compiler's log; its warnings are logged. NVRTC is a library apart from the driver, which a program that never compiles does not need: without it
-// the error matches [nvrtc.ErrNoLibrary], and says how to install it.
+// the error matches nvrtc.ErrNoLibrary, and says how to install it.
 func (d *Device) Compile(source string, options *CompileOptions) (*Module, error) {
+	o := orDefault(options)
+	return d.CompileContext(context.Background(), source, &compiler.Options{FileName: o.FileName, Flags: o.Flags, Headers: o.Headers, Names: o.Names})
+}
+
+// CompileContext is [Device.Compile] with all of the compiler's options. It returns at once when ctx is done.
+func (d *Device) CompileContext(ctx context.Context, source string, options *compiler.Options) (*Module, error) {
+	return d.compile(options, func(arch string) (*compiler.Image, error) { return compiler.Compile(ctx, source, arch, options) })
+}
+
+// CompileFile is [Device.CompileContext] for a file of the disk, or of the options' FS.
+func (d *Device) CompileFile(ctx context.Context, name string, options *compiler.Options) (*Module, error) {
+	return d.compile(options, func(arch string) (*compiler.Image, error) { return compiler.CompileFile(ctx, name, arch, options) })
+}
+
+func (d *Device) compile(options *compiler.Options, build func(arch string) (*compiler.Image, error)) (m *Module, err error) {
 	if err := d.use(); err != nil {
 		return nil, err
 	}
 	defer d.drop()
-	o := orDefault(options)
-	if runtime.GOOS == "linux" {
-		// The driver runs code from a compiler of its own major release. If there is none, or the user has loaded
-		// another, the package's own search or that choice stands.
-		_ = nvrtc.Load(fmt.Sprintf("libnvrtc.so.%d", d.version/1000))
-	}
-	if !slices.ContainsFunc(o.Flags, func(flag string) bool {
+	archs := []string{""}
+	if !slices.ContainsFunc(orDefault(options).Flags, func(flag string) bool {
 		return strings.HasPrefix(flag, "-arch") || strings.HasPrefix(flag, "--gpu-architecture")
 	}) {
-		target, err := d.compileTarget()
-		if err != nil {
+		if archs, err = d.compileTargets(); err != nil {
 			return nil, err
 		}
-		o.Flags = append(slices.Clip(o.Flags), "--gpu-architecture="+target)
 	}
-	image, lowered, err := compile(source, o)
-	if err != nil {
-		return nil, err
-	}
-	m, err := d.LoadModule(image)
-	if err == nil {
-		m.lowered = lowered
+	for i, arch := range archs {
+		var image *compiler.Image
+		if image, err = build(arch); err != nil {
+			if failure, ok := errors.AsType[*compiler.Error](err); ok {
+				err = &BuildError{Log: failure.Log, Err: failure.Err}
+			}
+			return nil, err
+		}
+		if image.Log != "" && i == 0 {
+			slog.Warn("core: the compiler warns", "log", image.Log)
+		}
+		if m, err = d.LoadImage(image); !errors.Is(err, cuda.ErrInvalidImage) && !errors.Is(err, cuda.ErrNoBinaryForGPU) {
+			break
+		}
 	}
 	return m, err
 }
 
-// compileTarget prefers PTX, whose machine code the driver keeps on disk between runs. A driver refuses the PTX of a newer
-// compiler, though not its machine code.
-func (d *Device) compileTarget() (string, error) {
-	major, minor, err := nvrtc.GetVersion()
+// compileTargets returns the architectures to try. Machine code loads soonest, and a driver takes that of a newer compiler of
+// its major release. PTX serves a device that the compiler does not know, unless the compiler is newer than the driver.
+func (d *Device) compileTargets() (archs []string, err error) {
+	info, err := compiler.Describe()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	supported, err := nvrtc.GetSupportedArchs()
-	if err != nil {
-		return "", err
+	device, release := d.info.Major*10+d.info.Minor, cuda.Version(info.Version)
+	supported := slices.DeleteFunc(info.Archs, func(arch int) bool { return arch > device })
+	if slices.Contains(supported, device) && release/1000 <= d.version/1000 {
+		archs = append(archs, fmt.Sprint("sm_", device))
 	}
-	device, compiler := int32(d.info.Major*10+d.info.Minor), cuda.Version(major*1000+minor*10)
-	supported = slices.DeleteFunc(supported, func(arch int32) bool { return arch > device })
-	switch {
-	case len(supported) > 0 && compiler <= d.version:
-		return fmt.Sprint("compute_", slices.Max(supported)), nil
-	case slices.Contains(supported, device) && compiler/1000 == d.version/1000:
-		return fmt.Sprint("sm_", device), nil
+	if len(supported) > 0 && release <= d.version {
+		archs = append(archs, fmt.Sprint("compute_", slices.Max(supported)))
+	}
+	if archs != nil {
+		return archs, nil
 	}
 	suitable := d.version / 1000
 	if len(supported) == 0 { // each major release drops the oldest devices
-		suitable = min(suitable, compiler/1000-1)
+		suitable = min(suitable, release/1000-1)
 	}
-	return "", errorf(errors.ErrUnsupported, "NVRTC %v cannot compile for compute capability %d.%d on a CUDA %v driver; give NVRTC %d to nvrtc.Load, or load PTX with LoadModule",
-		compiler, d.info.Major, d.info.Minor, d.version, suitable)
+	return nil, errorf(errors.ErrUnsupported, "NVRTC %v cannot compile for compute capability %d.%d on a CUDA %v driver; give NVRTC %d to nvrtc.Load, or load PTX with LoadModule",
+		release, d.info.Major, d.info.Minor, d.version, suitable)
 }
 
-func compile(source string, o CompileOptions) (image []byte, lowered map[string]string, err error) {
-	names := slices.Sorted(maps.Keys(o.Headers))
-	texts := make([]string, len(names))
-	for i, name := range names {
-		texts[i] = o.Headers[name]
+// LoadImage is [Device.LoadModule] for what package [compiler] made. The module knows the image's name expressions.
+func (d *Device) LoadImage(image *compiler.Image) (*Module, error) {
+	if image == nil {
+		return nil, errNil("image")
+	} else if image.Kind == compiler.LTOIR || image.Kind == compiler.OptiXIR {
+		return nil, errorf(ErrArgument, "the image is %v, and the driver loads a cubin or PTX; compiler.Link makes one of LTO-IR", image.Kind)
 	}
-	program, err := nvrtc.CreateProgram(source, cmp.Or(o.FileName, "kernel.cu"), texts, names)
-	if err != nil {
-		return nil, nil, err
+	m, err := d.LoadModule(image.Code)
+	if err == nil {
+		m.lowered = maps.Clone(image.Symbols)
 	}
-	defer func() { warn(nvrtc.DestroyProgram(&program)) }()
-	for _, name := range o.Names {
-		if err := nvrtc.AddNameExpression(program, name); err != nil {
-			return nil, nil, fmt.Errorf("core: the name expression %q: %w", name, err)
-		}
-	}
-	err = nvrtc.CompileProgram(program, o.Flags)
-	if log, _ := nvrtc.GetProgramLog(program); err != nil {
-		return nil, nil, &BuildError{Log: log, Err: err}
-	} else if log != "" {
-		slog.Warn("core: the compiler warns", "log", log)
-	}
-	lowered = map[string]string{}
-	for _, name := range o.Names {
-		if lowered[name], err = nvrtc.GetLoweredName(program, name); err != nil {
-			return nil, nil, err
-		}
-	}
-	if image, err = nvrtc.GetCUBIN(program); err != nil || len(image) > 0 {
-		return image, lowered, err
-	}
-	ptx, err := nvrtc.GetPTX(program)
-	return []byte(ptx), lowered, err
+	return m, err
 }

@@ -12,25 +12,49 @@ import (
 
 // Graph is work that [Stream.Capture] recorded, ready to be launched any number of times for the cost of one call.
 type Graph struct {
+	device *Device
+
+	mu      sync.Mutex // guards current and its last, and is held to launch or update, as the driver does not guard a graph against two threads
+	current *recording // nil once the graph is closed
+}
+
+// recording is the result of one capture: what a graph does until it is updated, and what that holds.
+type recording struct {
 	refs    refcount.Count
 	device  *Device
 	capture *capture
 	graph   cuda.Graph
-	exec    cuda.GraphExec
+	exec    cuda.GraphExec // which an update hands on to the next recording
 	blocks  []*block
 	own     []*block // those of blocks that each launch allocates
-
-	launching sync.Mutex // the driver does not guard a graph against two threads
-	last      *Stream    // that of the latest launch, which follows all the others; held
+	last    *Stream  // that of the latest launch, which follows all the others; held
 }
 
-func (g *Graph) instantiate() (err error) {
-	g.blocks = slices.Collect(maps.Keys(g.capture.blocks))
-	g.own = slices.DeleteFunc(slices.Clone(g.blocks), func(b *block) bool { return b.capture != g.capture })
+func (g *recording) listBlocks() {
+	g.blocks = slices.AppendSeq(make([]*block, 0, len(g.capture.blocks)), maps.Keys(g.capture.blocks))
+	if g.capture.allocates {
+		g.own = slices.DeleteFunc(slices.Clone(g.blocks), func(b *block) bool { return b.capture != g.capture })
+	}
+}
+
+func (g *recording) instantiate() (err error) {
 	g.exec, err = create(g.device, func() (cuda.GraphExec, error) {
 		return cuda.GraphInstantiate(g.graph, cuda.GraphInstantiateFlagAutoFreeOnLaunch)
 	})
 	return err
+}
+
+// use returns the current recording, held, for work on a stream that the caller holds.
+func (g *Graph) use(s *Stream) (*recording, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.current == nil {
+		return nil, errClosed("graph")
+	} else if !g.device.is(s.device) {
+		return nil, errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
+	}
+	g.current.refs.Retain()
+	return g.current, nil
 }
 
 // Launch submits the graph's work to a stream of its device. A buffer that was allocated during the capture is freed and
@@ -39,17 +63,25 @@ func (g *Graph) Launch(s *Stream) error {
 	if g == nil || g.device == nil {
 		return errNil("graph")
 	}
-	if !g.refs.Use() {
-		return errClosed("graph")
-	}
-	defer func() { warn(g.release()) }()
-	if err := s.use(); err != nil { // the submit lock would not keep a closed stream alive for g.last to hold
+	if err := s.use(); err != nil { // the submit lock would not keep a closed stream alive for the recording to hold
 		return err
 	}
 	defer s.drop()
-	if !g.device.is(s.device) {
-		return errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
+	for {
+		r, err := g.use(s)
+		if err != nil {
+			return err
+		}
+		err = r.launch(g, s)
+		if warn(r.release()); !errors.Is(err, errReplaced) {
+			return err
+		}
 	}
+}
+
+var errReplaced = errors.New("the graph was updated or closed meanwhile")
+
+func (g *recording) launch(of *Graph, s *Stream) error {
 	for _, b := range g.own {
 		if err := b.awaitFollowers(s); err != nil {
 			return err
@@ -62,8 +94,11 @@ func (g *Graph) Launch(s *Stream) error {
 		}
 	}()
 	return s.outsideCapture("a graph cannot be launched into another", func() error {
-		g.launching.Lock()
-		defer g.launching.Unlock()
+		of.mu.Lock()
+		defer of.mu.Unlock()
+		if of.current != g {
+			return errReplaced
+		}
 		tickets, err := s.beginAll(g.capture.dependencies)
 		if err == nil {
 			err = s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) })
@@ -85,23 +120,39 @@ func (g *Graph) Launch(s *Stream) error {
 	}, g.blocks...)
 }
 
-// Handle returns the driver's handle of the executable graph, or 0 once the graph is closed.
+// Handle returns the driver's handle of the executable graph, or 0 once the graph is closed. [Graph.Update] may replace it.
 func (g *Graph) Handle() cuda.GraphExec {
-	if g == nil || g.refs.Closed() {
+	if g == nil {
 		return 0
 	}
-	return g.exec
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.current == nil {
+		return 0
+	}
+	return g.current.exec
 }
 
 // Close closes the graph, and lets go of its buffers and modules. Launches that were submitted still run.
 func (g *Graph) Close() error {
-	if g == nil || g.device == nil || !g.refs.Close() {
+	if g == nil {
+		return nil
+	}
+	g.mu.Lock()
+	r := g.current
+	g.current = nil
+	g.mu.Unlock()
+	return r.close()
+}
+
+func (g *recording) close() error {
+	if g == nil || !g.refs.Close() {
 		return nil
 	}
 	return g.release()
 }
 
-func (g *Graph) release() (err error) {
+func (g *recording) release() (err error) {
 	if !g.refs.Release() {
 		return nil
 	}

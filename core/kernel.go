@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -21,7 +22,12 @@ type Kernel struct {
 	sizes     []uint64 // of the parameters, if so
 	plan      atomic.Pointer[argumentPlan]
 
-	mu        sync.Mutex   // held to raise maxShared
+	plain      *Kernel // the one without options, which may be this
+	options    LaunchOptions
+	attributes []cuda.LaunchAttribute // of those
+
+	mu        sync.Mutex // of the plain one: guards variants, and is held to raise the driver's limit
+	variants  map[LaunchOptions]*Kernel
 	maxShared atomic.Int64 // the dynamic shared memory that a launch may ask for
 }
 
@@ -37,6 +43,7 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 		return k, nil
 	}
 	k := &Kernel{module: m, name: name, described: m.device.version >= 12040}
+	k.plain = k
 	err := m.device.do(func() (err error) {
 		if k.handle, err = cuda.ModuleGetFunction(m.handle, cmp.Or(m.lowered[name], name)); err != nil {
 			return err
@@ -55,6 +62,36 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	}
 	m.kernels[name] = k
 	return k, nil
+}
+
+var kernelList = feature{"listing a module's kernels", 12040, 0, "ask for each by its name"}
+
+// Kernels returns the names of the module's kernels, sorted, as [Module.Kernel] takes them. It needs CUDA 12.4.
+func (m *Module) Kernels() (names []string, err error) {
+	if err := m.use(); err != nil {
+		return nil, err
+	}
+	defer m.drop()
+	if err := m.device.supports(kernelList); err != nil {
+		return nil, err
+	}
+	expressions := map[string]string{}
+	for expression, symbol := range m.lowered {
+		expressions[symbol] = max(expressions[symbol], expression)
+	}
+	if err := m.device.do(func() error {
+		functions, err := cuda.ModuleEnumerateFunctions(m.handle)
+		for i := 0; i < len(functions) && err == nil; i++ {
+			var symbol string
+			symbol, err = cuda.FuncGetName(functions[i])
+			names = append(names, cmp.Or(expressions[symbol], symbol))
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 // describe reads the size of each parameter. The driver says where they end by refusing the next index.
@@ -102,25 +139,35 @@ func (k *Kernel) allowShared(bytes int) error {
 	if uint64(bytes) <= uint64(k.maxShared.Load()) {
 		return nil
 	}
-	d := k.module.device
-	limit, err := d.attribute(cuda.DeviceAttributeMaxSharedMemoryPerBlockOptin)
-	if err != nil {
+	if k != k.plain {
+		err := k.plain.allowShared(bytes)
+		k.maxShared.Store(k.plain.maxShared.Load())
 		return err
-	}
-	if bytes < 0 || bytes > limit {
-		return errorf(ErrRange, "%d bytes of shared memory, where a block can have %d", bytes, limit)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if int64(bytes) <= k.maxShared.Load() {
+	if uint64(bytes) <= uint64(k.maxShared.Load()) {
 		return nil
 	}
-	if err = d.do(func() error {
-		return cuda.FuncSetAttribute(k.handle, cuda.FuncAttributeMaxDynamicSharedSizeBytes, int32(bytes))
-	}); err == nil {
-		k.maxShared.Store(int64(bytes))
-	}
-	return err
+	d := k.module.device
+	return d.do(func() error {
+		limit, err := d.attribute(cuda.DeviceAttributeMaxSharedMemoryPerBlockOptin)
+		if err != nil {
+			return err
+		}
+		static, err := cuda.FuncGetAttribute(cuda.FuncAttributeSharedSizeBytes, k.handle)
+		if err != nil {
+			return err
+		}
+		if bytes < 0 || bytes > limit-int(static) {
+			return fmt.Errorf("%w: %w", errorf(ErrRange, "%d bytes of shared memory, where a block can have %d, of which %s takes %d itself",
+				bytes, limit, k.name, static), cuda.ErrInvalidValue)
+		}
+		if err = cuda.FuncSetAttribute(k.handle, cuda.FuncAttributeMaxDynamicSharedSizeBytes, int32(bytes)); err == nil {
+			k.maxShared.Store(int64(bytes))
+		}
+		return err
+	})
 }
 
 // Attribute returns a property of the kernel, such as how many registers it uses.

@@ -1,10 +1,7 @@
 package core
 
 import (
-	"fmt"
 	"math"
-	"reflect"
-	"strings"
 	"sync"
 	"unsafe"
 
@@ -35,114 +32,79 @@ func Linear(n, blockSize int) LaunchConfig {
 // that is laid out as the parameter is: an int32 for an int, a float32 for a float, a struct for a struct.
 // From CUDA 12.4 on, a wrong number or size of arguments is an error that matches [ErrMismatch].
 func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
+	return k.launch(s, &config, kernelargs.Words(args))
+}
+
+// LaunchArgs is [Kernel.Launch] for code that knows the kernel's parameters, as the packages of `cudagen kernels` do.
+// It uses no reflection, and checks the alignment of each buffer too.
+func (k *Kernel) LaunchArgs(s *Stream, config LaunchConfig, args ...Arg) error {
+	return k.launch(s, &config, *(*[]kernelargs.Word)(unsafe.Pointer(&args)))
+}
+
+func (k *Kernel) launch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
 	grid, block := &config.Grid, &config.Block
 	if uint(grid.X|grid.Y|grid.Z|block.X|block.Y|block.Z) > math.MaxInt32 || block.X == 0 {
 		return errorf(ErrRange, "a grid of %v and blocks of %v", *grid, *block)
 	}
+	var reached bool
+	var err error
 	if k != nil && s != nil {
-		if done, err := k.quickLaunch(s, &config, args); done {
-			return k.failure(&config, err)
-		}
+		reached, err = k.quickLaunch(s, config, args)
 	}
-	return k.generalLaunch(s, &config, args)
+	if !reached {
+		reached, err = k.generalLaunch(s, config, args)
+	}
+	if reached && err != nil {
+		return k.failure(config, err)
+	}
+	return err
 }
 
-func (k *Kernel) generalLaunch(s *Stream, config *LaunchConfig, args []any) error {
+// generalLaunch reports whether the launch reached the driver.
+func (k *Kernel) generalLaunch(s *Stream, config *LaunchConfig, args []kernelargs.Word) (reached bool, err error) {
 	if err := k.use(); err != nil {
-		return err
+		return false, err
 	}
 	defer k.module.drop()
 	plan := k.plan.Load()
 	if plan == nil || !plan.Matches(args) {
-		var err error
 		if plan, err = k.planFor(args); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if err := k.allowShared(config.SharedMemory); err != nil {
-		return err
+		return false, err
 	}
 
 	frame := launchFrames.Get().(*launchFrame)
 	defer frame.release()
-	if err := frame.fill(plan, s, args); err != nil {
-		return err
+	if err := frame.fill(k, plan, s, args); err != nil {
+		return false, err
 	}
 	if err := s.enter(frame.blocks...); err != nil {
-		return err
+		return false, err
 	}
 	defer s.leave()
 	if d := k.module.device; !d.is(s.device) {
-		return errorf(ErrMismatch, "the kernel is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
+		return false, errorf(ErrMismatch, "the kernel is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
 	}
 	if config.Grid.X == 0 {
-		return nil
+		return false, nil
 	}
 	if c := s.capture.Load(); c != nil {
-		c.keepModule(k.module)
+		c.keepLaunch(k.module, nil)
 	}
-	return k.failure(config, s.call(func() error { return k.launch(s, config, frame.Pointers) }))
+	return true, s.call(func() error { return k.submit(s, config, frame.Pointers) })
 }
 
-func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []unsafe.Pointer) error {
+func (k *Kernel) submit(s *Stream, c *LaunchConfig, args []unsafe.Pointer) error {
+	if k.attributes != nil {
+		return k.launchWithOptions(s, c, args)
+	}
 	return cuda.LaunchKernel(k.handle,
 		uint32(c.Grid.X), uint32(max(c.Grid.Y, 1)), uint32(max(c.Grid.Z, 1)),
 		uint32(c.Block.X), uint32(max(c.Block.Y, 1)), uint32(max(c.Block.Z, 1)),
 		uint32(c.SharedMemory), s.handle, args, nil)
-}
-
-func (k *Kernel) failure(config *LaunchConfig, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &launchError{k.name, *config, err}
-}
-
-type launchError struct {
-	kernel string
-	config LaunchConfig
-	cause  error
-}
-
-func (e *launchError) Unwrap() error { return e.cause }
-
-func (e *launchError) Error() string {
-	return fmt.Sprintf("core: launching %s with %+v: %v", e.kernel, e.config, e.cause)
-}
-
-// argumentPlan is that of one list of types. A kernel keeps its last.
-type argumentPlan struct {
-	kernelargs.Plan
-	quick bool // the arguments fit a quickFrame
-}
-
-func (k *Kernel) planFor(args []any) (*argumentPlan, error) {
-	if k.described && len(args) != len(k.sizes) {
-		return nil, errorf(ErrMismatch, "%s takes %d arguments, and was given %d", k.name, len(k.sizes), len(args))
-	}
-	plan := &argumentPlan{quick: k.described && len(args) <= quickArguments}
-	for i := range args {
-		t := reflect.TypeOf(args[i])
-		if t == nil {
-			return nil, errorf(ErrArgument, "argument %d of %s is nil; a null pointer is cuda.DevicePtr(0)", i, k.name)
-		}
-		size, buffer := t.Size(), t.PkgPath() == reflect.TypeFor[region]().PkgPath() && strings.HasPrefix(t.Name(), "Buffer[")
-		if buffer {
-			size = unsafe.Sizeof(cuda.DevicePtr(0))
-		} else if size == 0 || holdsPointers(t) {
-			return nil, errorf(ErrArgument, "argument %d of %s is a %v, which is empty or holds Go pointers; pass a Buffer by value, or its Ptr inside a struct", i, k.name, t)
-		}
-		if k.described && uint64(size) != k.sizes[i] {
-			return nil, errorf(ErrMismatch, "argument %d of %s is a %v of %d bytes, and the parameter has %d", i, k.name, t, size, k.sizes[i])
-		}
-		plan.quick = plan.quick && (size == 4 || size == 8)
-		plan.Add(t, size, buffer)
-	}
-	if !k.described {
-		plan.Pad()
-	}
-	k.plan.Store(plan)
-	return plan, nil
 }
 
 // launchFrame is one launch's arguments, and the blocks that it holds.
@@ -152,21 +114,6 @@ type launchFrame struct {
 }
 
 var launchFrames = sync.Pool{New: func() any { return new(launchFrame) }}
-
-func (f *launchFrame) fill(plan *argumentPlan, s *Stream, args []any) error {
-	f.Fill(&plan.Plan, args)
-	for i, arg := range kernelargs.Words(args) {
-		if !plan.Slots[i].Buffer {
-			continue
-		}
-		r := *(*region)(arg.Data) // every Buffer[T] is laid out as its region
-		if err := r.acquire(s); err != nil {
-			return fmt.Errorf("%w (argument %d)", err, i)
-		}
-		*(*cuda.DevicePtr)(f.Pointers[i]), f.blocks = r.ptr, append(f.blocks, r.block)
-	}
-	return nil
-}
 
 func (f *launchFrame) release() {
 	for i, b := range f.blocks {

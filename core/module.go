@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"sync"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/imageinfo"
 	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -20,8 +22,10 @@ type Module struct {
 	handle  cuda.Module
 	lowered map[string]string // the symbols of C++ name expressions
 
-	mu      sync.Mutex // guards kernels
-	kernels map[string]*Kernel
+	mu        sync.Mutex // guards the rest
+	kernels   map[string]*Kernel
+	variables map[string]region
+	stream    *Stream // that the variables count as allocated on, once there is one
 }
 
 // BuildError is a failure to compile source or to load an image, with what the compiler said.
@@ -57,11 +61,24 @@ func (d *Device) LoadModule(image []byte) (*Module, error) {
 	if err != nil {
 		d.drop()
 		log, _, _ = bytes.Cut(log, []byte{0})
-		return nil, &BuildError{Log: string(log), Err: err}
+		return nil, &BuildError{Log: string(log), Err: d.bothSides(image, err)}
 	}
 	m := &Module{device: d, handle: handle, kernels: map[string]*Kernel{}}
 	track(ModuleObject, d, m.refs.Closed)
 	return m, nil
+}
+
+// bothSides adds to the error of an image that may be for another driver or GPU what each of them is.
+func (d *Device) bothSides(image []byte, err error) error {
+	for _, code := range []error{cuda.ErrUnsupportedPTXVersion, cuda.ErrNoBinaryForGPU, cuda.ErrInvalidImage, cuda.ErrInvalidPTX, cuda.ErrInvalidSource} {
+		if !errors.Is(err, code) {
+			continue
+		}
+		if what := imageinfo.Describe(image); what != "" {
+			return fmt.Errorf("the image is %s; %s is sm_%d%d, and its driver provides CUDA %v: %w", what, d.info.Name, d.info.Major, d.info.Minor, d.version, err)
+		}
+	}
+	return err
 }
 
 // checkImage refuses a binary image that is shorter than its header says. The driver gets no length, and would read past its end.
@@ -116,7 +133,7 @@ func (m *Module) Close() error {
 	if m == nil || m.device == nil || !m.refs.Close() {
 		return nil
 	}
-	return m.release()
+	return errors.Join(m.closeVariables(), m.release())
 }
 
 // Handle returns the driver's handle, or 0 once the module is closed.

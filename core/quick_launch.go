@@ -1,21 +1,23 @@
 package core
 
 import (
+	"runtime"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/kernelargs"
+	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // A launch takes the driver microseconds, in which it pushes our code out of the processor's caches. So every function that we call
 // around it costs far more than it would in a loop, and the usual case has a path that calls few, which makes it 5% faster.
 // It leaves anything else, and every complaint about an argument, to the general path.
 
-const quickArguments = 16
+const quickBuffers = 32
 
 // quickFrame is the arguments of a stream's quick launch.
 type quickFrame struct {
-	values   [quickArguments]uint64
-	pointers [quickArguments]unsafe.Pointer // to values
+	values   []uint64
+	pointers []unsafe.Pointer // into values
 }
 
 // readyFor reports whether work on s can use a block, which the caller holds, with no more checks or ordering.
@@ -23,53 +25,54 @@ func (b *block) readyFor(s *Stream) bool {
 	return b.capture == nil && (b.allocStream == s || b.recent.Load() == s && b.allocStream.device == s.device)
 }
 
-// ordinary reports whether a stream, whose submit lock is held, takes work as it comes.
-func (s *Stream) ordinary() bool { return !s.refs.Closed() && !s.legacy && s.capture.Load() == nil }
-
 // quickLaunch is given a configuration that is in range.
-func (k *Kernel) quickLaunch(s *Stream, c *LaunchConfig, args []any) (done bool, err error) {
+func (k *Kernel) quickLaunch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (done bool, err error) {
 	plan, m := k.plan.Load(), k.module
-	if plan == nil || !plan.quick || len(args) != len(plan.Slots) || s.device != m.device ||
+	if plan == nil || !plan.quick || len(args) != len(plan.Slots) || s.device != m.device || s.legacy ||
 		c.Grid.X == 0 || uint64(c.SharedMemory) > uint64(k.maxShared.Load()) || !s.submitLock.solo.TryLock() {
 		return false, nil
 	}
-	solo, g := &s.submitLock.solo, &s.submitLock.quick
-	if !s.ordinary() || !m.refs.Use() {
+	solo, frame, within := &s.submitLock.solo, &s.submitLock.quick, s.capture.Load()
+	if s.refs.Closed() || !m.refs.Use() {
 		solo.Unlock()
 		return false, nil
 	}
-	var held [quickArguments]*block
+	if len(frame.values) <= plan.Words { // there are no more arguments than words
+		frame.values, frame.pointers = make([]uint64, 2*plan.Words+1), make([]unsafe.Pointer, 2*plan.Words+1)
+	}
+	var held [quickBuffers]*block
 	n := 0
 	done = true
-	for i, arg := range kernelargs.Words(args) {
-		switch a := &plan.Slots[i]; {
-		case arg.Type != a.Type:
+	for i, arg := range args {
+		slot := &plan.Slots[i]
+		to := unsafe.Pointer(&frame.values[slot.Word])
+		switch frame.pointers[i] = to; {
+		case arg.Type != slot.Type || arg.Data == nil:
 			done = false
-		case a.Buffer:
-			r := (*region)(arg.Data)
-			if r.block != nil && r.block.refs.UseAt(r.generation) {
-				g.values[i], held[n], n = uint64(r.ptr), r.block, n+1
-				done = done && r.block.readyFor(s)
-			} else {
-				done = false
-			}
-		case a.Size == 8:
-			*(*[8]byte)(unsafe.Pointer(&g.values[i])) = *(*[8]byte)(arg.Data)
+		case slot.Kind == kernelargs.Value:
+			slot.Copy(to, arg.Data)
 		default:
-			*(*[4]byte)(unsafe.Pointer(&g.values[i])) = *(*[4]byte)(arg.Data)
-		}
-	}
-	if g.pointers[0] == nil {
-		for i := range g.pointers {
-			g.pointers[i] = unsafe.Pointer(&g.values[i])
+			r := (*region)(arg.Data)
+			if slot.Kind == kernelargs.Boxed {
+				r = new(regionAt(slot, arg.Data))
+			}
+			if *(*cuda.DevicePtr)(to) = r.ptr; r.block != nil && r.block.refs.UseAt(r.generation) {
+				held[n], n = r.block, n+1
+				done = done && uintptr(r.ptr)&slot.Misaligned == 0 &&
+					(r.block.readyFor(s) || within != nil && r.block.capture == nil && r.block.owner() == s.device)
+			} else {
+				done = done && r.isNull()
+			}
 		}
 	}
 	if done {
 		pass := s.device.callers.Enter()
-		err = k.launch(s, c, g.pointers[:])
-		if s.device.callers.Leave(pass); err != nil {
+		if within != nil {
+			done, err = k.quickRecord(s, c, within, held[:n])
+		} else if err = k.submit(s, c, frame.pointers); err != nil {
 			done, err = settled(err)
 		}
+		s.device.callers.Leave(pass)
 	}
 	solo.Unlock()
 	for _, b := range held[:n] {
@@ -80,5 +83,19 @@ func (k *Kernel) quickLaunch(s *Stream, c *LaunchConfig, args []any) (done bool,
 	if m.refs.Release() {
 		warn(m.unload())
 	}
+	return done, err
+}
+
+// quickRecord launches into a capture if the context is current, as it is in [Graph.Update]. A failure for want of one
+// would ruin the capture.
+func (k *Kernel) quickRecord(s *Stream, c *LaunchConfig, within *capture, blocks []*block) (done bool, err error) {
+	runtime.LockOSThread()
+	if current, _ := cuda.CtxGetCurrent(); current == s.device.context {
+		within.keepLaunch(k.module, blocks)
+		if done, err = true, k.submit(s, c, s.submitLock.quick.pointers); err != nil {
+			err = explain(err)
+		}
+	}
+	runtime.UnlockOSThread()
 	return done, err
 }

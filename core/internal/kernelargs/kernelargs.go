@@ -6,49 +6,87 @@ import (
 	"unsafe"
 )
 
-// Word is an interface value. Reading it directly keeps arguments off the heap, which reflect would not.
-type Word struct{ Type, Data unsafe.Pointer }
+// Word is an argument: an interface value, or what [Typed] makes. Reading an interface value directly keeps arguments off
+// the heap, which reflect would not.
+type Word struct {
+	Type uintptr // the address of a Go type, which is even, or an odd number that describes the argument
+	Data unsafe.Pointer
+}
 
 // Words views arguments as their words.
 func Words(args []any) []Word {
 	return unsafe.Slice((*Word)(unsafe.Pointer(unsafe.SliceData(args))), len(args))
 }
 
+// Kind says what a word's data is.
+type Kind uint8
+
+// The kinds of argument.
+const (
+	Value  Kind = iota // the bytes to pass
+	Buffer             // something whose address the caller passes in its place
+	Boxed              // an interface value that holds such a thing
+)
+
+// Typed returns a word that needs no Go type. The figure is the size of a value, or the alignment of a buffer.
+func Typed(kind Kind, figure uintptr, data unsafe.Pointer) Word {
+	return Word{figure<<3 | uintptr(kind)<<1 | 1, data}
+}
+
+// Describe returns what was given to [Typed], and whether the word is from there.
+func (w Word) Describe() (kind Kind, figure uintptr, typed bool) {
+	return Kind(w.Type >> 1 & 3), w.Type >> 3, w.Type&1 == 1
+}
+
+// GoType returns the type of a word that is an interface value.
+func (w Word) GoType() reflect.Type {
+	return reflect.TypeOf(*(*any)(unsafe.Pointer(&Word{Type: w.Type})))
+}
+
 // Slot is where one argument goes.
 type Slot struct {
-	Type   unsafe.Pointer // as a Word has it
-	Size   uintptr
-	Buffer bool // the caller passes an address in place of the value
-	offset uintptr
+	Type       uintptr // as its word has it
+	Size       uintptr
+	Misaligned uintptr // the bits that the address of a buffer must not have
+	Word       int     // where it starts among a frame's values, which Add sets
+	Kind       Kind
+}
+
+// Copy copies a value of the slot's size.
+func (s *Slot) Copy(to, from unsafe.Pointer) {
+	switch s.Size {
+	case 4:
+		*(*[4]byte)(to) = *(*[4]byte)(from)
+	case 8:
+		*(*[8]byte)(to) = *(*[8]byte)(from)
+	default:
+		copy(unsafe.Slice((*byte)(to), s.Size), unsafe.Slice((*byte)(from), s.Size))
+	}
 }
 
 // Plan is where each argument of one list of types goes, so that a launch only compares types.
 type Plan struct {
-	Slots []Slot
-	size  uintptr
-	spare int // how many more parameters the driver may read
+	Slots  []Slot
+	Words  int  // of 8 bytes, that the values take
+	padded bool // the driver may read more
 }
 
-// Add appends an argument that takes size bytes.
-func (p *Plan) Add(t reflect.Type, size uintptr, buffer bool) {
-	typ := (*Word)(unsafe.Pointer(&t)).Data // a reflect.Type is an interface around the same pointer
-	p.Slots = append(p.Slots, Slot{Type: typ, Size: size, Buffer: buffer, offset: p.size})
-	p.size += (size + 7) &^ 7
+// Add appends an argument.
+func (p *Plan) Add(s Slot) {
+	s.Word = p.Words
+	p.Slots, p.Words = append(p.Slots, s), p.Words+int(s.Size+7)/8
 }
 
 // Pad is for a kernel whose parameters are unknown. Too few or too small arguments cannot be noticed then, so the driver is given
 // zeros to read in their place.
-func (p *Plan) Pad() {
-	const maxParameters, maxParameterBytes = 1024, 32 << 10
-	p.spare, p.size = maxParameters, p.size+maxParameterBytes
-}
+func (p *Plan) Pad() { p.padded = true }
 
 // Matches reports whether arguments have the plan's types.
-func (p *Plan) Matches(args []any) bool {
+func (p *Plan) Matches(args []Word) bool {
 	if len(args) != len(p.Slots) {
 		return false
 	}
-	for i, arg := range Words(args) {
+	for i, arg := range args {
 		if arg.Type != p.Slots[i].Type {
 			return false
 		}
@@ -63,25 +101,21 @@ type Frame struct {
 	values   []uint64
 }
 
-// Fill copies arguments that match a plan into the frame, apart from the buffers.
-func (f *Frame) Fill(plan *Plan, args []any) {
-	if f.plan != plan {
-		f.layOut(plan)
+// LayOut sets Pointers to where each argument of a plan goes.
+func (f *Frame) LayOut(plan *Plan) {
+	if f.plan == plan {
+		return
 	}
-	for i, arg := range Words(args) {
-		if slot := &plan.Slots[i]; !slot.Buffer {
-			copy(unsafe.Slice((*byte)(f.Pointers[i]), slot.Size), unsafe.Slice((*byte)(arg.Data), slot.Size))
-		}
+	var spareWords, sparePointers int
+	if plan.padded {
+		const maxParameters, maxParameterBytes = 1024, 32 << 10
+		spareWords, sparePointers = maxParameterBytes/8, maxParameters
 	}
-}
-
-func (f *Frame) layOut(plan *Plan) {
-	f.plan, f.values, f.Pointers = plan, append(f.values[:0], make([]uint64, plan.size/8)...), f.Pointers[:0]
-	var end uintptr
+	f.plan, f.values, f.Pointers = plan, append(f.values[:0], make([]uint64, plan.Words+spareWords)...), f.Pointers[:0]
 	for _, slot := range plan.Slots {
-		f.Pointers, end = append(f.Pointers, unsafe.Pointer(&f.values[slot.offset/8])), slot.offset+slot.Size
+		f.Pointers = append(f.Pointers, unsafe.Pointer(&f.values[slot.Word]))
 	}
-	for range plan.spare {
-		f.Pointers = append(f.Pointers, unsafe.Pointer(&f.values[(end+7)/8]))
+	for range sparePointers {
+		f.Pointers = append(f.Pointers, unsafe.Pointer(&f.values[plan.Words]))
 	}
 }

@@ -22,12 +22,17 @@ struct Graph {
   Retained objects;
 };
 
+// What an executable does. An update replaces it, and the launches in flight keep the old.
 typedef struct {
   Graph *graph;
-  int references; // the handle, and each launch in flight
+  int references; // the executable, and each launch in flight
+  Retained objects;
+} Contents;
+
+typedef struct {
+  Contents *contents;
   bool auto_free;
   Mark last_launch;
-  Retained objects;
 } Exec;
 
 static void collect(UserObject *o) {
@@ -78,11 +83,20 @@ void graph_destroy(CUgraph handle, Graph *g) {
   graph_release(g);
 }
 
-static void exec_release(Exec *e) {
-  if (--e->references) return;
-  release_all(&e->objects);
-  graph_release(e->graph);
-  free(e);
+static Contents *contents_of(Graph *g) {
+  Contents *c = NEW(Contents);
+  *c = (Contents){.graph = g, .references = 1};
+  for (size_t i = 0; i < g->objects.count; i++) retain(&c->objects, g->objects.items[i]);
+  g->references++;
+  g->executables++;
+  return c;
+}
+
+static void contents_release(Contents *c) {
+  if (--c->references) return;
+  release_all(&c->objects);
+  graph_release(c->graph);
+  free(c);
 }
 
 static CUresult check_not_being_captured(const Graph *g) {
@@ -106,10 +120,7 @@ API cuGraphInstantiateWithFlags(CUgraphExec *out, CUgraph handle, u64 flags) {
   if (g->has_memory_nodes && g->executables)
     return fail(CUDA_ERROR_NOT_SUPPORTED, "a graph that allocates or frees has one executable at a time");
   Exec *e = NEW(Exec);
-  *e = (Exec){.graph = g, .references = 1, .auto_free = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH};
-  for (size_t i = 0; i < g->objects.count; i++) retain(&e->objects, g->objects.items[i]);
-  g->references++;
-  g->executables++;
+  *e = (Exec){.contents = contents_of(g), .auto_free = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH};
   *out = handle_open(EXEC, e);
   return CUDA_SUCCESS;
 }
@@ -118,14 +129,42 @@ API cuGraphExecDestroy(CUgraphExec handle) {
   ENTER_WITH_EFFECT(RELEASES, cuGraphExecDestroy(handle));
   FIND(Exec, e, EXEC, handle);
   handle_close(EXEC, handle);
-  e->graph->executables--;
-  exec_release(e);
+  e->contents->graph->executables--;
+  contents_release(e->contents);
+  free(e);
+  return CUDA_SUCCESS;
+}
+
+// Nodes are compared in the order of their capture, which stands in for the topology.
+static CUgraphExecUpdateResult compare(const Graph *a, const Graph *b) {
+  if (a->node_count != b->node_count) return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+  if (a->has_memory_nodes || b->has_memory_nodes) return CU_GRAPH_EXEC_UPDATE_ERROR_NOT_SUPPORTED;
+  for (size_t i = 0; i < a->node_count; i++) {
+    const Op *x = a->nodes[i], *y = b->nodes[i];
+    if (x->run != y->run) return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+    if (x->kernel && x->launch.cooperative != y->launch.cooperative) return CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED;
+  }
+  return CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}
+
+API cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo *info) {
+  ENTER();
+  FIND(Exec, e, EXEC, handle);
+  FIND(Graph, g, GRAPH, graph);
+  TRY(check_not_being_captured(g));
+  REQUIRE(info);
+  *info = (CUgraphExecUpdateResultInfo){.result = compare(e->contents->graph, g)};
+  if (info->result) return fail(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "the graph has another shape");
+  Contents *old = e->contents;
+  e->contents = contents_of(g);
+  old->graph->executables--;
+  contents_release(old);
   return CUDA_SUCCESS;
 }
 
 static void run_launch_end(Op *op, Context *context) {
   (void)context;
-  exec_release(op->object);
+  contents_release(op->object);
 }
 
 API cuGraphLaunch(CUgraphExec handle, CUstream stream) {
@@ -133,7 +172,7 @@ API cuGraphLaunch(CUgraphExec handle, CUstream stream) {
   FIND(Exec, e, EXEC, handle);
   WORK_ON(s, stream);
   TRY(refuse_capturing(s));
-  Graph *g = e->graph;
+  Graph *g = e->contents->graph;
   for (size_t i = 0; i < g->node_count; i++) {
     const Op *node = g->nodes[i];
     if (node->kernel && kernel_unloaded(node->kernel))
@@ -145,8 +184,8 @@ API cuGraphLaunch(CUgraphExec handle, CUstream stream) {
     if (is_memory_node(g->nodes[i])) memory_node_launch(g->nodes[i]);
     submit(s, op_clone(g->nodes[i]));
   }
-  e->references++;
-  submit(s, op_on(run_launch_end, e));
+  e->contents->references++;
+  submit(s, op_on(run_launch_end, e->contents));
   e->last_launch = stream_end(s);
   return CUDA_SUCCESS;
 }

@@ -14,20 +14,21 @@ import (
 type Graph struct {
 	device *Device
 
-	mu      sync.Mutex // guards current and its last, and is held to launch or update, as the driver does not guard a graph against two threads
+	mu      sync.Mutex // guards current, with its last and detached, and is held to launch or update, as the driver does not guard a graph against two threads
 	current *recording // nil once the graph is closed
 }
 
 // recording is the result of one capture: what a graph does until it is updated, and what that holds.
 type recording struct {
-	refs    refcount.Count
-	device  *Device
-	capture *capture
-	graph   cuda.Graph
-	exec    cuda.GraphExec // which an update hands on to the next recording
-	blocks  []*block
-	own     []*block // those of blocks that each launch allocates
-	last    *Stream  // that of the latest launch, which follows all the others; held
+	refs     refcount.Count
+	device   *Device
+	capture  *capture
+	graph    cuda.Graph
+	exec     cuda.GraphExec // which an update hands on to the next recording
+	blocks   []*block
+	own      []*block // those of blocks that each launch allocates
+	last     *Stream  // that of the latest launch, which follows all the others; held
+	detached bool     // that launch was of another executable, so the driver does not order the next after it
 }
 
 func (g *recording) listBlocks() {
@@ -81,7 +82,24 @@ func (g *Graph) Launch(s *Stream) error {
 
 var errReplaced = errors.New("the graph was updated or closed meanwhile")
 
+// followEarlier makes a stream wait for the launches from before the graph was built anew.
+func (g *recording) followEarlier(of *Graph, s *Stream) error {
+	of.mu.Lock()
+	earlier := g.last
+	if !g.detached || earlier == nil || earlier == s {
+		of.mu.Unlock()
+		return nil
+	}
+	earlier.refs.Retain()
+	of.mu.Unlock()
+	defer earlier.drop()
+	return s.follow(earlier, nil)
+}
+
 func (g *recording) launch(of *Graph, s *Stream) error {
+	if err := g.followEarlier(of, s); err != nil {
+		return err
+	}
 	for _, b := range g.own {
 		if err := b.awaitFollowers(s); err != nil {
 			return err
@@ -114,8 +132,9 @@ func (g *recording) launch(of *Graph, s *Stream) error {
 		if g.last != s {
 			s.refs.Retain()
 			replaced, g.last = g.last, s
-			g.capture.launched.Store(true)
 		}
+		g.detached = false
+		g.capture.launched.Store(true)
 		return failed
 	}, g.blocks...)
 }
@@ -162,7 +181,7 @@ func (g *recording) release() (err error) {
 	orphans := c.orphans
 	c.mu.Unlock()
 	for _, o := range orphans {
-		if g.last != nil {
+		if c.launched.Load() {
 			err = errors.Join(err, o.pool.free(g.last, o.ptr, 0))
 		} else {
 			err = errors.Join(err, o.pool.release())

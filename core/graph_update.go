@@ -59,6 +59,9 @@ func (g *Graph) adopt(next *recording) (spent *recording, err error) {
 	if err != nil {
 		return next, err
 	}
+	if next.last, next.detached = old.last, old.exec != 0 || old.detached; next.last != nil {
+		next.last.refs.Retain()
+	}
 	g.current = next
 	return old, nil
 }

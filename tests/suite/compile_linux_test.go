@@ -30,6 +30,7 @@ func nvrtcPath(t *testing.T) string {
 }
 
 func compilerRig(t *testing.T) *rig {
+	t.Setenv("CUDAGEN_CACHE", "off")
 	if path := nvrtcPath(t); path != "" {
 		require.NoError(t, nvrtc.Load(path))
 	}
@@ -132,7 +133,7 @@ func TestTheTargetSuitsTheDriverAndTheDevice(t *testing.T) {
 // withLibraryPath runs the current test again in a process that looks for libraries in dirs, and in no toolkit.
 func withLibraryPath(t *testing.T, dirs []string) {
 	cmd := inRole(t, "compiler")
-	cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+strings.Join(dirs, ":"), "CUDA_HOME=", "CUDA_PATH=", "CONDA_PREFIX=")
+	cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+strings.Join(dirs, ":"), "CUDA_HOME=", "CUDA_PATH=", "CONDA_PREFIX=", "VIRTUAL_ENV=")
 	require.NoError(t, cmd.Start())
 	finishRole(t, cmd)
 }

@@ -122,10 +122,34 @@ API cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handle, co
   return find_variable(&m->program, name, address, size);
 }
 
+API cuModuleGetFunctionCount(unsigned *count, CUmodule handle) {
+  ENTER_SINCE(12040);
+  FIND(Module, m, MODULE, handle);
+  REQUIRE(count);
+  *count = m->program.count;
+  return CUDA_SUCCESS;
+}
+
+API cuModuleEnumerateFunctions(CUfunction *out, unsigned count, CUmodule handle) {
+  ENTER_SINCE(12040);
+  FIND(Module, m, MODULE, handle);
+  REQUIRE(out);
+  for (size_t i = 0; i < MIN(count, m->program.count); i++) out[i] = m->program.kernels[i].handle;
+  return CUDA_SUCCESS;
+}
+
 #define KERNEL(name, handle)             \
   FIND(Kernel, name, FUNCTION, handle); \
   TRY(check_owner(name->module->owner))
 #define LIMIT(name) ((size_t)device_attribute(k->module->owner.context->device, CU_DEVICE_ATTRIBUTE_##name))
+
+API cuFuncGetName(const char **out, CUfunction handle) {
+  ENTER_SINCE(12030);
+  KERNEL(k, handle);
+  REQUIRE(out);
+  *out = k->name;
+  return CUDA_SUCCESS;
+}
 
 API cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *size) {
   ENTER_SINCE(12040);
@@ -160,6 +184,8 @@ API cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int va
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
     REQUIRE(value >= 0 && value + k->shared_bytes <= LIMIT(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
     k->max_dynamic_shared = value;
+  } else if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+    k->large_clusters = value;
   } else {
     REQUIRE(attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value >= -1 && value <= 100);
     k->carveout = value;
@@ -179,10 +205,37 @@ static CUresult find_packed_arguments(const Kernel *k, void **extra, const void 
   return CUDA_SUCCESS;
 }
 
-API cuLaunchKernel(CUfunction handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-                   unsigned shared, CUstream stream, void **arguments, void **extra) {
-  ENTER();
-  WORK_ON(s, stream);
+static int active_blocks(const Kernel *k, int threads, size_t shared) {
+  if (threads > k->max_threads || shared > (size_t)k->max_dynamic_shared) return 0;
+  size_t by_threads = LIMIT(MAX_THREADS_PER_MULTIPROCESSOR) / round_up(threads, 32);
+  size_t by_memory = LIMIT(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / round_up(shared + k->shared_bytes + KIB, 128);
+  return MIN(MIN(by_threads, by_memory), LIMIT(MAX_BLOCKS_PER_MULTIPROCESSOR));
+}
+
+static unsigned largest_cluster(const Kernel *k) { return k->large_clusters ? 16 : 8; }
+
+// Blocks run one after another, so a launch with attributes is checked, and is right only if they do not wait for each other.
+static CUresult check_attribute(const Kernel *k, const CUlaunchConfig *c, const CUlaunchAttribute *a, bool *cooperative) {
+  int device = k->module->owner.context->device;
+  if (a->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && (*cooperative = a->value.cooperative)) {
+    TRY(require_feature(device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH));
+    u64 most = active_blocks(k, c->blockDimX * c->blockDimY * c->blockDimZ, c->sharedMemBytes) * LIMIT(MULTIPROCESSOR_COUNT);
+    if ((u64)c->gridDimX * c->gridDimY * c->gridDimZ > most) return fail(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks");
+  } else if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+    TRY(require_feature(device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH));
+    unsigned x = a->value.clusterDim.x, y = a->value.clusterDim.y, z = a->value.clusterDim.z;
+    if (!x || !y || !z || c->gridDimX % x || c->gridDimY % y || c->gridDimZ % z || (u64)x * y * z > largest_cluster(k))
+      return fail(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the cluster is too large, or does not divide the grid");
+  } else {
+    REQUIRE(a->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE || a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  }
+  return CUDA_SUCCESS;
+}
+
+static CUresult launch(const CUlaunchConfig *c, CUfunction handle, void **arguments, void **extra) {
+  unsigned gx = c->gridDimX, gy = c->gridDimY, gz = c->gridDimZ, bx = c->blockDimX, by = c->blockDimY, bz = c->blockDimZ;
+  unsigned shared = c->sharedMemBytes;
+  WORK_ON(s, c->hStream);
   KERNEL(k, handle);
   if (k->module->owner.context != s->owner.context)
     return fail(CUDA_ERROR_INVALID_HANDLE, "the kernel and the stream belong to different contexts");
@@ -191,12 +244,14 @@ API cuLaunchKernel(CUfunction handle, unsigned gx, unsigned gy, unsigned gz, uns
   REQUIRE(bx <= LIMIT(MAX_BLOCK_DIM_X) && by <= LIMIT(MAX_BLOCK_DIM_Y) && bz <= LIMIT(MAX_BLOCK_DIM_Z));
   REQUIRE(bx * by * bz <= (unsigned)k->max_threads && shared <= (unsigned)k->max_dynamic_shared);
   REQUIRE(!(arguments && extra) && (arguments || extra || !k->param_count));
+  bool cooperative = false;
+  for (unsigned i = 0; i < c->numAttrs; i++) TRY(check_attribute(k, c, &c->attrs[i], &cooperative));
   const void *packed = NULL;
   if (extra) TRY(find_packed_arguments(k, extra, &packed));
   for (size_t i = 0; arguments && i < k->param_count; i++) REQUIRE(arguments[i]);
 
   Op *op = op_new(run_kernel, k->param_bytes);
-  op->launch = (typeof(op->launch)){{gx, gy, gz}, {bx, by, bz}, shared};
+  op->launch = (typeof(op->launch)){{gx, gy, gz}, {bx, by, bz}, shared, cooperative};
   if (packed) memcpy(op->data, packed, k->param_bytes);
   for (size_t i = 0; arguments && i < k->param_count; i++) memcpy(op->data + k->params[i].offset, arguments[i], k->params[i].size);
   kernel_hold(op->kernel = k, 1);
@@ -204,11 +259,25 @@ API cuLaunchKernel(CUfunction handle, unsigned gx, unsigned gy, unsigned gz, uns
   return CUDA_SUCCESS;
 }
 
-static int active_blocks(const Kernel *k, int threads, size_t shared) {
-  if (threads > k->max_threads || shared > (size_t)k->max_dynamic_shared) return 0;
-  size_t by_threads = LIMIT(MAX_THREADS_PER_MULTIPROCESSOR) / round_up(threads, 32);
-  size_t by_memory = LIMIT(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / round_up(shared + k->shared_bytes + KIB, 128);
-  return MIN(MIN(by_threads, by_memory), LIMIT(MAX_BLOCKS_PER_MULTIPROCESSOR));
+API cuLaunchKernel(CUfunction handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                   unsigned shared, CUstream stream, void **arguments, void **extra) {
+  ENTER();
+  return launch(&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, stream, NULL, 0}, handle, arguments, extra);
+}
+
+API cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **arguments, void **extra) {
+  ENTER();
+  REQUIRE(config && (config->attrs || !config->numAttrs));
+  return launch(config, handle, arguments, extra);
+}
+
+API cuOccupancyMaxPotentialClusterSize(int *out, CUfunction handle, const CUlaunchConfig *config) {
+  ENTER();
+  CURRENT(c);
+  KERNEL(k, handle);
+  REQUIRE(out && config);
+  *out = largest_cluster(k);
+  return CUDA_SUCCESS;
 }
 
 API cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, CUfunction handle, int threads, size_t shared) {

@@ -59,7 +59,7 @@ struct Kernel {
   Instruction *code;
   size_t param_count, length, registers;
   size_t param_bytes, shared_bytes, local_bytes;
-  int max_threads, max_dynamic_shared, carveout;
+  int max_threads, max_dynamic_shared, carveout, large_clusters;
 };
 
 typedef struct {

@@ -1,0 +1,124 @@
+package compiler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cudagen/cudagen/core/internal/confine"
+	"github.com/cudagen/cudagen/core/internal/include"
+	"github.com/cudagen/cudagen/generated/nvjitlink"
+)
+
+// LinkOptions configures [Link]. The zero value and nil are the defaults.
+type LinkOptions struct {
+	Flags    []string // nvJitLink's options, such as -maxrregcount=64
+	CacheDir string   // as in [Options]
+}
+
+var linker struct {
+	sync.Mutex
+	identity string // of its file, once that is loaded
+}
+
+func linkerIdentity() (string, error) {
+	linker.Lock()
+	defer linker.Unlock()
+	if linker.identity == "" {
+		path, version, err := nvjitlink.Loaded()
+		if err == nil {
+			err = confine.Library(path)
+		}
+		if err != nil {
+			return "", err
+		}
+		linker.identity = fmt.Sprint(version, include.StampOf(path))
+	}
+	return linker.identity, nil
+}
+
+var inputTypes = map[Kind]nvjitlink.InputType{Cubin: nvjitlink.InputCubin, PTX: nvjitlink.InputPTX, LTOIR: nvjitlink.InputLTOIR}
+
+// Link links images into a cubin for an architecture such as sm_90, which has all their symbols. Those that are LTO-IR are
+// optimised together. A cubin or PTX must have been compiled with the flag -rdc=true. If the linker refuses them, the error
+// is an [*Error].
+//
+// nvJitLink is a library of its own, which must be no older than the NVRTC that made the images. When ctx is done, Link
+// returns its error at once, and the linker finishes in the background.
+func Link(ctx context.Context, images []*Image, arch string, options *LinkOptions) (*Image, error) {
+	if !strings.HasPrefix(arch, "sm_") || len(images) == 0 {
+		return nil, fmt.Errorf("compiler: linking %d images for %q; it takes at least one, and an architecture such as sm_90", len(images), arch)
+	}
+	o := cmp.Or(options, &LinkOptions{})
+	l := linking{flags: append([]string{"-arch=" + arch}, o.Flags...), result: Image{Kind: Cubin, Arch: arch}}
+	var contents []string
+	for i, image := range images {
+		if image == nil || len(image.Code) == 0 || inputTypes[image.Kind] == 0 {
+			return nil, fmt.Errorf("compiler: image %d is not a cubin, PTX or LTO-IR", i)
+		}
+		if image.Kind == LTOIR && !slices.Contains(l.flags, "-lto") {
+			l.flags = append(l.flags, "-lto")
+		}
+		l.add(image)
+		contents = append(contents, image.Kind.String(), string(image.Code))
+	}
+	identity, err := linkerIdentity()
+	if err != nil {
+		return nil, err
+	}
+	return job{
+		key:    keyOf([]string{identity, fmt.Sprint(l.result.Symbols)}, l.flags, contents, l.result.Includes),
+		stamps: func() ([]include.Stamp, bool) { return nil, true },
+		build:  l.build,
+	}.do(ctx, o.CacheDir)
+}
+
+// linking is the work of nvJitLink on some images.
+type linking struct {
+	flags  []string
+	inputs []Image
+	result Image
+}
+
+// add copies an image, since the work may outlast the call.
+func (l *linking) add(image *Image) {
+	l.inputs = append(l.inputs, Image{Kind: image.Kind, Code: append(slices.Clone(image.Code), 0)}) // PTX is read up to a NUL
+	if l.result.Symbols == nil && len(image.Symbols) > 0 {
+		l.result.Symbols = map[string]string{}
+	}
+	maps.Copy(l.result.Symbols, image.Symbols)
+	l.result.Includes = slices.Compact(slices.Sorted(slices.Values(append(l.result.Includes, image.Includes...))))
+}
+
+func (l linking) build(context.Context) (*Image, error) {
+	handle, err := nvjitlink.Create(l.flags)
+	if handle == 0 { // one that failed may still have a log
+		return nil, err
+	}
+	defer func() { _ = nvjitlink.Destroy(&handle) }()
+	for i := 0; i < len(l.inputs) && err == nil; i++ {
+		input := l.inputs[i]
+		if input.Kind != PTX {
+			input.Code = input.Code[:len(input.Code)-1]
+		}
+		err = nvjitlink.AddData(handle, inputTypes[input.Kind], input.Code, fmt.Sprint("image ", i))
+	}
+	if err == nil {
+		err = nvjitlink.Complete(handle)
+	}
+	if err == nil {
+		l.result.Code, err = nvjitlink.GetLinkedCubin(handle)
+	}
+	if err == nil && len(l.result.Code) == 0 {
+		err = errors.New("nvJitLink makes no cubin with these flags")
+	}
+	if l.result.Log, _ = nvjitlink.GetErrorLog(handle); err != nil {
+		return nil, &Error{Log: l.result.Log, Err: err}
+	}
+	return &l.result, nil
+}

@@ -1,0 +1,52 @@
+//go:build linux && amd64
+
+package compiler_test
+
+import (
+	"bytes"
+	"debug/elf"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/generated/nvjitlink"
+	"github.com/cudagen/cudagen/tests/fixture"
+)
+
+func TestLinking(t *testing.T) {
+	useNVRTC(t)
+	require.NoError(t, nvjitlink.Load(fixture.Library(t, "nvjitlink")))
+	before := stateNow()
+	for _, c := range []struct {
+		caller, callee string
+		inlined        bool
+	}{{"lto_80", "lto_80", true}, {"compute_80", "sm_80", false}} {
+		caller, err := compiler.Compile(t.Context(), "__device__ int twice(int); template <class T> __global__ void f(T *x) { *x = twice(*x); }",
+			c.caller, &compiler.Options{Flags: []string{"-rdc=true"}, Names: []string{"f<int>"}})
+		require.NoError(t, err)
+		callee, err := compiler.Compile(t.Context(), "__device__ int twice(int x) { return 2 * x; }", c.callee, &compiler.Options{Flags: []string{"-rdc=true"}})
+		require.NoError(t, err)
+
+		for _, cached := range []bool{false, true} {
+			image, err := compiler.Link(t.Context(), []*compiler.Image{caller, callee}, "sm_80", &compiler.LinkOptions{CacheDir: cacheDir(t)})
+			require.NoError(t, err)
+			assert.Equal(t, cached, image.Cached)
+			file, err := elf.NewFile(bytes.NewReader(image.Code))
+			require.NoError(t, err)
+			assert.NotNil(t, file.Section(".text."+image.Symbols["f<int>"]))
+			assert.Equal(t, c.inlined, file.Section(".text._Z5twicei") == nil)
+		}
+		_, err = compiler.Link(t.Context(), []*compiler.Image{caller}, "sm_80", nil)
+		require.ErrorAs(t, err, new(*compiler.Error))
+		require.ErrorContains(t, err, "twice")
+		_, err = compiler.Link(t.Context(), []*compiler.Image{caller}, "sm_80", &compiler.LinkOptions{Flags: []string{"-no-such-flag"}})
+		require.ErrorIs(t, err, nvjitlink.ErrUnrecognizedOption)
+	}
+	assert.Equal(t, before, stateNow())
+	_, err := compiler.Link(t.Context(), []*compiler.Image{nil}, "sm_80", nil)
+	require.ErrorContains(t, err, "image 0")
+	_, err = compiler.Link(t.Context(), nil, "compute_80", nil)
+	require.ErrorContains(t, err, "such as sm_90")
+}

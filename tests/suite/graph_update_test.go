@@ -1,0 +1,126 @@
+//go:build linux || windows
+
+package suite
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/core"
+)
+
+func TestAGraphIsUpdatedInPlaceAndHoldsTheNewBuffers(t *testing.T) {
+	r := newRig(t)
+	a, out := newAdder(t, r.device), upload(t, r.pool, r.stream, make([]uint32, 8))
+	var ran [2]atomic.Int32
+	work := func(round int) func() error {
+		b, to := upload(t, r.pool, r.stream, sequence(uint32(100*round), 4)), must(out.Slice(4*round, 4*round+4))(t)
+		return func() error {
+			return errors.Join(a.add(r.stream, b, uint32(round+1)), to.CopyFrom(r.stream, b, nil), r.stream.HostFunc(func() { ran[round].Add(1) }), b.Close())
+		}
+	}
+	used := func() uint64 { wait(t, r.stream); return must(r.pool.Stats())(t).Used }
+	g := keep(r.stream.Capture(work(0)))(t)
+	handle, second, withOne := g.Handle(), work(1), uint64(48)
+	other := keep(r.device.NewStream(nil))(t)
+	require.NoError(t, errors.Join(dawdle(other), g.Launch(other)), "this launch is pending during the update")
+	require.NoError(t, g.Update(r.stream, second))
+	assert.Equal(t, handle, g.Handle())
+	require.NoError(t, g.Launch(r.stream))
+	wait(t, other)
+	assert.Equal(t, append(sequence(1, 4), sequence(102, 4)...), download(t, r.stream, out))
+	assert.Equal(t, []int32{1, 1}, []int32{ran[0].Load(), ran[1].Load()})
+	assert.Equal(t, withOne, used())
+	require.NoError(t, g.Close())
+	assert.Equal(t, withOne-16, used())
+}
+
+func TestAGraphOfAnotherShapeIsBuiltAnew(t *testing.T) {
+	r := newRig(t)
+	a, b := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{0})
+	g, want := keep(r.stream.Capture(func() error { return a.add(r.stream, b, 1) }))(t), uint32(0)
+	scratch := func() error {
+		tmp, err := core.Alloc[uint32](r.pool, r.stream, 1)
+		return errors.Join(err, tmp.CopyFrom(r.stream, b, nil), a.add(r.stream, tmp, 1000), b.CopyFrom(r.stream, tmp, nil), tmp.Close())
+	}
+	for _, step := range []struct {
+		work func() error
+		adds uint32
+	}{
+		{func() error { return errors.Join(a.add(r.stream, b, 10), a.add(r.stream, b, 100)) }, 110},
+		{scratch, 1000}, {scratch, 1000}, {func() error { return nil }, 0}, {func() error { return a.add(r.stream, b, 1) }, 1},
+	} {
+		before := g.Handle()
+		require.NoError(t, errors.Join(g.Update(r.stream, step.work), g.Launch(r.stream)))
+		assert.NotEqual(t, before, g.Handle())
+		want += step.adds
+		assert.Equal(t, []uint32{want}, download(t, r.stream, b))
+	}
+}
+
+func TestAFailedUpdateLeavesTheGraphAsItWas(t *testing.T) {
+	r := newRig(t)
+	a, b := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{0})
+	add := func(n uint32) func() error { return func() error { return a.add(r.stream, b, n) } }
+	g := keep(r.stream.Capture(add(1)))(t)
+	require.ErrorIs(t, g.Update(r.stream, func() error { return errors.Join(add(10)(), assert.AnError) }), assert.AnError)
+	require.Panics(t, func() { _ = g.Update(r.stream, func() error { panic(add(10)()) }) })
+	require.NoError(t, g.Launch(r.stream))
+	assert.Equal(t, []uint32{1}, download(t, r.stream, b))
+	checkRefusals(t, []refusal{
+		{"no function", g.Update(r.stream, nil), core.ErrArgument, "function"},
+		{"no stream", g.Update(nil, add(1)), core.ErrArgument, "stream"},
+		{"no graph", (*core.Graph)(nil).Update(r.stream, add(1)), core.ErrArgument, "graph"},
+		{"closed meanwhile", g.Update(r.stream, g.Close), core.ErrClosed, "graph"},
+		{"closed", g.Update(r.stream, add(1)), core.ErrClosed, "graph"},
+	})
+}
+
+func TestALaunchFollowsThoseFromBeforeAnUpdate(t *testing.T) {
+	r := newRig(t)
+	a, b, other := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{0}), keep(r.device.NewStream(nil))(t)
+	g := keep(r.stream.Capture(func() error { return b.Fill(r.stream, 7) }))(t)
+	require.NoError(t, errors.Join(other.HostFunc(func() { time.Sleep(20 * time.Millisecond) }), g.Launch(other)))
+	for range 2 { // anew, and then in place
+		require.NoError(t, g.Update(r.stream, func() error { return a.add(r.stream, b, 1) }))
+	}
+	require.NoError(t, g.Launch(r.stream))
+	wait(t, other)
+	assert.Equal(t, []uint32{8}, download(t, r.stream, b))
+}
+
+func TestLaunchesRaceUpdates(t *testing.T) {
+	r := newRig(t)
+	a, total := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{0})
+	work := func(kernels int) func() error {
+		b := upload(t, r.pool, r.stream, []uint32{0})
+		return func() (err error) {
+			for range kernels {
+				err = errors.Join(err, a.add(r.stream, b, 1))
+			}
+			return errors.Join(err, a.add(r.stream, total, 1), b.Close())
+		}
+	}
+	g := keep(r.stream.Capture(work(1)))(t)
+	var wg sync.WaitGroup
+	streams := []*core.Stream{keep(r.device.NewStream(nil))(t), keep(r.device.NewStream(nil))(t)}
+	for _, s := range streams {
+		wg.Go(func() {
+			for range 200 {
+				assert.NoError(t, g.Launch(s))
+			}
+		})
+	}
+	for i := range 60 {
+		require.NoError(t, g.Update(r.stream, work(i/3%2)))
+	}
+	wg.Wait()
+	wait(t, streams...)
+	assert.Equal(t, []uint32{400}, download(t, r.stream, total), "no launch overlaps another, or is lost")
+}

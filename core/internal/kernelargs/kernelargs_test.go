@@ -1,7 +1,6 @@
 package kernelargs
 
 import (
-	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,18 +9,27 @@ import (
 
 func planOf(args ...any) *Plan {
 	p := new(Plan)
-	for _, arg := range args {
-		p.Add(reflect.TypeOf(arg), reflect.TypeOf(arg).Size(), false)
+	for _, word := range Words(args) {
+		p.Add(Slot{Type: word.Type, Size: word.GoType().Size()})
 	}
 	return p
+}
+
+func (f *Frame) fill(plan *Plan, args []any) {
+	f.LayOut(plan)
+	for i, word := range Words(args) {
+		plan.Slots[i].Copy(f.Pointers[i], word.Data)
+	}
 }
 
 func TestAFrameHoldsEachValueAligned(t *testing.T) {
 	args := []any{int8(-3), [3]uint32{1, 2, 3}, 2.5}
 	plan := planOf(args...)
-	assert.Equal(t, []bool{true, false, false}, []bool{plan.Matches(args), plan.Matches(args[:2]), plan.Matches([]any{uint8(3), args[1], 2.5})})
+	assert.True(t, plan.Matches(Words(args)))
+	assert.False(t, plan.Matches(Words(args[:2])))
+	assert.False(t, plan.Matches(Words([]any{uint8(3), args[1], 2.5})))
 	var f Frame
-	f.Fill(plan, args)
+	f.fill(plan, args)
 	require.Len(t, f.Pointers, 3)
 	packed := []any{*(*int8)(f.Pointers[0]), *(*[3]uint32)(f.Pointers[1]), *(*float64)(f.Pointers[2])}
 	assert.Equal(t, args, packed)
@@ -31,7 +39,7 @@ func TestAFrameHoldsEachValueAligned(t *testing.T) {
 
 	padded := planOf(int32(0))
 	padded.Pad()
-	f.Fill(padded, []any{int32(7)})
+	f.fill(padded, []any{int32(7)})
 	assert.EqualValues(t, 7, *(*int64)(f.Pointers[0]), "a parameter that is wider reads zeros, and not the last launch's values")
 	assert.Zero(t, *(*[4096]byte)(f.Pointers[1000]))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/cudagen/cudagen/generated/cublas"
 	"github.com/cudagen/cudagen/generated/cublaslt"
 	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/generated/nvml"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
@@ -18,6 +19,7 @@ const oldestDriver, newestDriver cuda.Version = 12000, 13020
 // libraries has the Load of each package that the simulator stands in for.
 var libraries = []func(path string) error{
 	cuda.Load,
+	nvml.Load,
 	cublas.Load,
 	cublaslt.Load,
 }

@@ -1,0 +1,234 @@
+// The entry points of the simulated NCCL. As in the real one, a call returns before its work is on the stream.
+#include "nccl.h"
+
+#ifdef __linux__
+
+#include <stddef.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+typedef struct { char text[128]; } Id;
+typedef struct { size_t size; unsigned magic, version; int blocking; } Config;
+
+#define NCCL(name, ...)        \
+  EXPORT int name(__VA_ARGS__); \
+  EXPORT int name(__VA_ARGS__)
+#define ENTER_NCCL() ENTER_AS(0, BEFORE_INIT)
+#define MISUSE(...) ((int)violate((CUresult)NCCL_USAGE, __VA_ARGS__))
+
+static __thread int depth;
+static __thread Task *grouped;
+static __thread size_t grouped_count;
+
+NCCL(ncclGetVersion, int *out) {
+  *out = 22809;
+  return NCCL_OK;
+}
+
+EXPORT const char *ncclGetLastError(Comm *c);
+EXPORT const char *ncclGetLastError(Comm *c) { return (void)c, ""; }
+
+NCCL(ncclGetUniqueId, Id *out) {
+  ENTER_NCCL();
+  u64 random;
+  const char *address = getenv("NCCL_COMM_ID");
+  if (getrandom(&random, sizeof random, 0) < 0) return NCCL_SYSTEM;
+  *out = (Id){0};
+  if (address) snprintf(out->text, 64, "%s", address);
+  else snprintf(out->text, 64, "%llx", random);
+  return NCCL_OK;
+}
+
+// Listens at, or connects to, one of a rank's names. The result is -1 on failure.
+static int endpoint(const Comm *c, const char *purpose, int rank, bool listening) {
+  struct sockaddr_un name = {.sun_family = AF_UNIX};
+  socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1;
+  size += snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "simnccl-%s-%s-%d", c->id, purpose, rank);
+  int s = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (listening ? !bind(s, (void *)&name, size) && !listen(s, 4096) : !connect(s, (void *)&name, size)) return s;
+  close(s);
+  return -1;
+}
+
+NCCL(ncclCommInitRankConfig, Comm **out, int size, Id id, int rank, const Config *config) {
+  ENTER_NCCL();
+  if (!thread.depth) return MISUSE("no context is current");
+  if (size > MAX_RANKS || rank < 0 || rank >= size || config->magic != 0xcafebeef || config->blocking) return NCCL_ARGUMENT;
+  const char *net = getenv("NCCL_NET");
+  Comm *c = NEW(Comm);
+  *c = (Comm){.rank = rank, .size = size, .device = thread.stack[thread.depth - 1]->device, .beacon = -1};
+  c->network = net && !strcmp(net, "Socket");
+  memcpy(c->id, id.text, sizeof c->id - 1);
+  for (int i = 0; i < size; i++) c->in[i] = c->out[i] = -1;
+  if ((c->listener = endpoint(c, "join", rank, true)) < 0) c->error = NCCL_SYSTEM;
+  *out = c;
+  return NCCL_IN_PROGRESS;
+}
+
+static bool join(Comm *c) {
+  for (int i = 0; i < c->size; i++)
+    if (c->out[i] < 0 && (c->out[i] = endpoint(c, "join", i, false)) >= 0) send(c->out[i], &(char){c->rank}, 1, MSG_NOSIGNAL);
+  for (int s; (s = accept4(c->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+    unsigned char rank;
+    if (read(s, &rank, 1) == 1 && rank < c->size) c->in[rank] = s;
+  }
+  for (int i = 0; i < c->size; i++)
+    if (c->in[i] < 0 || c->out[i] < 0) return false;
+  return true;
+}
+
+// The first collective waits until every rank has called one, and does not notice one that has gone.
+static bool connect_ranks(Comm *c) {
+  if (c->beacon < 0) c->beacon = endpoint(c, "ready", c->rank, true);
+  for (int i = 0; i < c->size; i++) {
+    char sent;
+    if (recv(c->in[i], &sent, 1, MSG_PEEK | MSG_DONTWAIT) == 1) continue;
+    int s = endpoint(c, "ready", i, false);
+    if (s < 0) return false;
+    close(s);
+  }
+  return true;
+}
+
+// All the streams of a group call wait for the first, which waits for them.
+static int launch(Comm *c) {
+  Stream *first;
+  TRY(stream_for_work(c->waiting[0].stream, &first));
+  for (int pass = 0; pass < 2; pass++) {
+    for (size_t i = 0; i < c->waiting_count; i++) {
+      Stream *s;
+      TRY(stream_for_work(c->waiting[i].stream, &s));
+      if (s->owner.context->device != c->device) return MISUSE("the stream is of another device");
+      if (s != first) submit_wait(pass ? s : first, stream_end(pass ? first : s));
+    }
+    if (pass) break;
+    Op *op = op_new(nccl_run, c->waiting_count * sizeof(Task));
+    memcpy(op->data, c->waiting, op->data_size);
+    if (!first->capture) submit_wait(first, c->last);
+    submit(first, op);
+    if (!first->capture) c->last = stream_end(first);
+  }
+  return NCCL_OK;
+}
+
+static int progress(Comm *c) {
+  if (c->error) return c->error;
+  if (!c->joined && !(c->joined = join(c))) return NCCL_IN_PROGRESS;
+  if (!c->waiting_count) return NCCL_OK;
+  if (c->caller != thread.id) return MISUSE("a group call in progress belongs to its thread");
+  bool needs_all = false;
+  for (size_t i = 0; i < c->waiting_count; i++) needs_all |= c->waiting[i].verb < SEND;
+  if (needs_all && !c->connected && !(c->connected = connect_ranks(c))) return NCCL_IN_PROGRESS;
+  if (c->polls++ < 2) return NCCL_IN_PROGRESS;
+  if (launch(c)) c->error = NCCL_CUDA;
+  c->waiting_count = c->polls = 0;
+  return c->error;
+}
+
+static __thread Comm *started[MAX_RANKS]; // by the thread's last group call, whose parts make progress together
+
+NCCL(ncclCommGetAsyncError, Comm *c, int *out) {
+  ENTER_NCCL();
+  if (c->freed) return MISUSE("the communicator has been freed");
+  for (Comm **other = started; other < started + MAX_RANKS && *other; other++)
+    if (*other != c && !(*other)->freed && (*other)->waiting_count && (*other)->caller == thread.id) progress(*other);
+  *out = progress(c);
+  return NCCL_OK;
+}
+
+static int end(Comm *c, bool abort) {
+  if (c->freed) return MISUSE("the communicator has been freed");
+  if (!abort && (c->waiting_count || c->running || !reached(c->last))) return MISUSE("the communicator has work pending");
+  c->freed = c->aborted = true;
+  while (c->running || !reached(c->last)) pause_unlocked();
+  for (int i = 0; i < c->size; i++) {
+    close(c->in[i]);
+    close(c->out[i]);
+    c->in[i] = c->out[i] = -1;
+  }
+  close(c->listener);
+  close(c->beacon);
+  free(c->waiting);
+  return NCCL_OK;
+}
+
+NCCL(ncclCommAbort, Comm *c) {
+  ENTER_NCCL();
+  return end(c, true);
+}
+
+NCCL(ncclCommDestroy, Comm *c) {
+  ENTER_NCCL();
+  return end(c, false);
+}
+
+NCCL(ncclGroupStart, void) {
+  ENTER_NCCL();
+  depth++;
+  return NCCL_OK;
+}
+
+NCCL(ncclGroupEnd, void) {
+  ENTER_NCCL();
+  if (!depth) return MISUSE("this thread has started no group");
+  if (--depth) return NCCL_OK;
+  memset(started, 0, sizeof started);
+  for (size_t i = 0, comms = 0; i < grouped_count; i++) {
+    Comm *c = grouped[i].comm;
+    if (!c->waiting_count && comms < MAX_RANKS) started[comms++] = c;
+    APPEND(c->waiting, c->waiting_count) = grouped[i];
+    c->caller = thread.id;
+  }
+  free(grouped);
+  grouped = NULL;
+  grouped_count = 0;
+  return NCCL_IN_PROGRESS;
+}
+
+static int add(Task task) {
+  Comm *c = task.comm;
+  if (!depth) return MISUSE("only a call within a group is simulated");
+  if (c->freed || !c->joined || c->waiting_count) return MISUSE("the communicator is not ready");
+  if (!nccl_type_size(task.type) || task.op < 0 || task.op > 4 || task.peer < 0 || task.peer >= c->size) return NCCL_ARGUMENT;
+  if (task.count) APPEND(grouped, grouped_count) = task;
+  return NCCL_OK;
+}
+
+NCCL(ncclAllReduce, CUdeviceptr send, CUdeviceptr recv, size_t count, int type, int op, Comm *c, CUstream s) {
+  ENTER_NCCL();
+  return add((Task){ALL_REDUCE, send, recv, count, type, op, 0, c, s});
+}
+
+NCCL(ncclReduce, CUdeviceptr send, CUdeviceptr recv, size_t count, int type, int op, int root, Comm *c, CUstream s) {
+  ENTER_NCCL();
+  return add((Task){REDUCE, send, recv, count, type, op, root, c, s});
+}
+
+NCCL(ncclReduceScatter, CUdeviceptr send, CUdeviceptr recv, size_t count, int type, int op, Comm *c, CUstream s) {
+  ENTER_NCCL();
+  return add((Task){REDUCE_SCATTER, send, recv, count, type, op, 0, c, s});
+}
+
+NCCL(ncclBroadcast, CUdeviceptr send, CUdeviceptr recv, size_t count, int type, int root, Comm *c, CUstream s) {
+  ENTER_NCCL();
+  return add((Task){BROADCAST, send, recv, count, type, 0, root, c, s});
+}
+
+NCCL(ncclAllGather, CUdeviceptr send, CUdeviceptr recv, size_t count, int type, Comm *c, CUstream s) {
+  ENTER_NCCL();
+  return add((Task){ALL_GATHER, send, recv, count, type, 0, 0, c, s});
+}
+
+NCCL(ncclSend, CUdeviceptr send, size_t count, int type, int peer, Comm *c, CUstream s) {
+  ENTER_NCCL();
+  return add((Task){SEND, send, 0, count, type, 0, peer, c, s});
+}
+
+NCCL(ncclRecv, CUdeviceptr recv, size_t count, int type, int peer, Comm *c, CUstream s) {
+  ENTER_NCCL();
+  return add((Task){RECV, 0, recv, count, type, 0, peer, c, s});
+}
+
+#endif

@@ -21,11 +21,16 @@ type DependencyOptions struct {
 	Release func() error
 	// Track follows each piece of work until it has finished, so that [Dependency.Fail] reaches it. That costs an event for each.
 	Track bool
+	// Verify is for tracked work that something outside the process can cut short. It is called, on any goroutine, after work has
+	// ended and before a wait reports that. An error fails the dependency, and all work that had not been seen to finish before.
+	// It must be quick, keep returning an error once it has, and not call this package.
+	Verify func() error
 }
 
 // NewDependency makes a dependency.
 func NewDependency(options *DependencyOptions) *Dependency {
 	d := &Dependency{options: orDefault(options)}
+	d.work.Verify = d.options.Verify
 	track(DependencyObject, nil, d.refs.Closed)
 	return d
 }

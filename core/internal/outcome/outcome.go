@@ -11,6 +11,9 @@ import (
 
 // Source is where pieces of work come from that fail together. The zero value has not failed.
 type Source struct {
+	// Verify, if set, is asked once work has ended. After its first error, work that had not been seen to finish never does.
+	Verify func() error
+
 	mu         sync.Mutex // held to begin work and to fail, so that none begins unseen
 	err        atomic.Pointer[error]
 	unfinished pending.Queue[*Ticket]
@@ -36,6 +39,13 @@ func (s *Source) Err() error {
 		return *err
 	}
 	return nil
+}
+
+func (s *Source) verify() error {
+	if s.Verify == nil {
+		return nil
+	}
+	return s.Verify()
 }
 
 // Begin returns the ticket of work that is about to be submitted, unless the source has failed.
@@ -98,7 +108,7 @@ func (t *Ticket) Submitted(end pending.Item) {
 
 // Done implements [pending.Item].
 func (t *Ticket) Done() bool {
-	if t.state.Load() == submitted && t.end.Done() {
+	if t.state.Load() == submitted && t.end.Done() && t.source.verify() == nil {
 		t.state.Store(finished)
 	}
 	return t.state.Load() == finished
@@ -110,13 +120,19 @@ func (t *Ticket) Release() { t.end.Release() }
 // Set is the work that some point is ordered after. It never changes, and nil is empty.
 type Set struct{ tickets []*Ticket }
 
-// Err returns the error of work in the set that has failed, or nil.
+// Err returns the error of work in the set that has failed, or nil. Call it once that work has ended.
 func (s *Set) Err() error {
-	if s != nil {
-		for _, t := range s.tickets {
-			if t.state.Load() == failed {
-				return t.source.Err()
+	if s == nil {
+		return nil
+	}
+	for _, t := range s.tickets {
+		if t.state.Load() < finished {
+			if err := t.source.verify(); err != nil {
+				t.source.Fail(err)
 			}
+		}
+		if t.state.Load() == failed {
+			return t.source.Err()
 		}
 	}
 	return nil

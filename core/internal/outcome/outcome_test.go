@@ -65,3 +65,16 @@ func TestAHistoryStaysSmall(t *testing.T) {
 	source.Close()
 	assert.Equal(t, 1, last.released)
 }
+
+func TestWorkThatEndsOnceVerifyObjectsHasFailed(t *testing.T) {
+	var verdict error
+	source := Source{Verify: func() error { return verdict }}
+	var seen, unseen History
+	begin(t, &source, &seen).Submitted(&end{done: true})
+	begin(t, &source, &unseen).Submitted(&end{done: true}) // which sweeps the first
+	require.NoError(t, unseen.Load().Err())
+
+	verdict = io.EOF
+	assert.True(t, source.Busy())
+	assert.Equal(t, []error{nil, io.EOF, io.EOF}, []error{seen.Load().Err(), unseen.Load().Err(), source.Err()})
+}

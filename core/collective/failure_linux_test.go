@@ -3,6 +3,7 @@ package collective_test
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -49,17 +50,25 @@ func TestARankIsKilledInAnAllReduce(t *testing.T) {
 			r.die()
 		}
 		before, after, other, bystander := keep(r.device.NewEvent(nil))(r.T), keep(r.device.NewEvent(nil))(r.T), r.newStream(), r.newStream()
+		byBuffer, replay, first := r.newStream(), r.newStream(), must(x.Slice(0, 1))(r.T)
+		pinned, scratch := keep(core.Alloc[float32](r.device.PlainResource(core.PinnedMemory), r.stream, 1))(r.T), zeros[float32](r, 1)
+		graph := keep(replay.Capture(func() error { return scratch.Fill(replay, 1) }))(r.T)
 		require.NoError(r, before.Record(r.stream))
 		require.NoError(r, collective.AllReduce(g, r.stream, x, x, collective.Sum))
 		require.NoError(r, after.Record(r.stream))
 		require.NoError(r, other.WaitEvent(after))
+		require.NoError(r, errors.Join(replay.WaitStream(other), graph.Launch(replay), pinned.CopyFrom(r.stream, first, nil)))
 		r.post([]string{"submitted0", "submitted1"}[r.n], nil)
 
 		var all sync.WaitGroup
 		for _, wait := range []func(context.Context) error{
-			r.stream.Sync, after.Sync, other.Sync, r.device.Sync,
+			r.stream.Sync, after.Sync, other.Sync, replay.Sync, r.device.Sync,
 			func(ctx context.Context) error { return x.DownloadContext(ctx, r.stream, make([]float32, x.Len())) },
 			func(ctx context.Context) error { return x.DownloadContext(ctx, other, make([]float32, x.Len())) },
+			func(context.Context) error { return first.Download(r.stream, []float32{0}) },
+			func(context.Context) error { return first.Download(byBuffer, []float32{0}) },
+			func(context.Context) error { return errOf(x.DownloadTo(other, io.Discard)) },
+			func(context.Context) error { return pinned.WithHost(func([]float32) error { return nil }) },
 		} {
 			all.Go(func() { _ = r.failed(wait) })
 		}
@@ -68,6 +77,7 @@ func TestARankIsKilledInAnAllReduce(t *testing.T) {
 			require.ErrorAs(r, g.Err(), new(nccl.Result))
 		}
 		require.ErrorIs(r, r.stream.Sync(r.ctx), collective.ErrFailed, "it stays")
+		require.ErrorIs(r, errOf(after.Done()), collective.ErrFailed)
 		y := keep(core.Alloc[float32](r.pool, bystander, 1))(r.T)
 		require.ErrorIs(r, collective.AllReduce(g, bystander, y, y, collective.Sum), collective.ErrFailed)
 		require.NoError(r, before.Sync(r.ctx))
@@ -98,6 +108,19 @@ func TestARankIsKilledUnderLoad(t *testing.T) {
 			}
 		})
 		r.recover(g, 1)
+	})
+}
+
+func TestAFailureOutlivesItsStreamAndItsGroup(t *testing.T) {
+	world{size: 2}.run(t, func(r *rank) {
+		g, s := r.join(2), r.newStream()
+		x := keep(core.Alloc[float32](r.pool, s, 2))(r.T)
+		if r.sum(g); r.n == 0 {
+			require.NoError(r, collective.AllReduce(g, s, x, x, collective.Sum))
+			require.NoError(r, errors.Join(s.Close(), g.Close()))
+			_ = r.failed(func(ctx context.Context) error { return x.DownloadContext(ctx, r.stream, make([]float32, 2)) })
+		}
+		r.meet("closed")
 	})
 }
 
@@ -144,6 +167,28 @@ func TestEndingWithWorkPending(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Between the GPUs of one machine, what is left of an aborted rank's work completes that of its peers.
+func TestARankThatMissesAnAbortTakesNothingForAResult(t *testing.T) {
+	world{size: 2, direct: true}.run(t, func(r *rank) {
+		resume := func() {}
+		if r.n == 1 {
+			resume = collective.StopWatching()
+		}
+		g, x := r.join(2), zeros[float32](r, 2)
+		if r.sum(g); r.n == 0 {
+			resume = r.stall()
+		}
+		require.NoError(r, collective.AllReduce(g, r.stream, x, x, collective.Sum))
+		if r.meet("submitted"); r.n == 0 {
+			g.Abort()
+			require.Eventually(r, func() bool { return sim.Calls("ncclCommAbort") > 0 }, patience, time.Millisecond)
+		}
+		resume()
+		_ = r.failed(func(ctx context.Context) error { return x.DownloadContext(ctx, r.stream, make([]float32, 2)) })
+		r.recover(g, 2)
+	})
 }
 
 // answerTime is ample for an abort to reach NCCL.

@@ -11,9 +11,12 @@ import (
 	"github.com/cudagen/cudagen/generated/nccl"
 )
 
+// watchPeriod is how often a group looks for a failure.
+var watchPeriod = 25 * time.Millisecond
+
 const (
-	// watchPeriod is how often a group looks for a failure.
-	watchPeriod = 25 * time.Millisecond
+	// pollPeriod is the longest pause of a call that waits for NCCL or for a peer.
+	pollPeriod = 3 * time.Millisecond
 	// endPatience bounds the wait for NCCL to free a communicator, which in turn waits for the ranks of this machine, for
 	// graphs that use it, and for the device. It goes on in the background after that.
 	endPatience = 3 * time.Second
@@ -53,8 +56,8 @@ func newGroup(device *core.Device, id ID, rank, size int) (*Group, error) {
 		rank: rank, size: size, serial: lastSerial.Add(1), device: device, roll: roll,
 		ending: make(chan struct{}), ended: make(chan struct{}),
 	}
-	g.dependency = core.NewDependency(&core.DependencyOptions{Track: true, Release: g.release})
-	go g.watch(hold)
+	g.dependency = core.NewDependency(&core.DependencyOptions{Track: true, Release: g.release, Verify: g.verify})
+	go g.watch(hold, time.NewTicker(watchPeriod))
 	return g, nil
 }
 
@@ -127,8 +130,20 @@ func (g *Group) release() error {
 
 // fail marks the unfinished work first, since aborting the communicator makes it end as if it had succeeded.
 func (g *Group) fail(cause error) {
-	g.dependency.Fail(fmt.Errorf("collective: rank %d of %d: %w: %w", g.rank, g.size, ErrFailed, cause))
+	g.dependency.Fail(g.failure(cause))
 	g.end()
+}
+
+func (g *Group) failure(cause error) error {
+	return fmt.Errorf("collective: rank %d of %d: %w: %w", g.rank, g.size, ErrFailed, cause)
+}
+
+// verify keeps a process that has stood still, and so has missed a peer's failure, from taking what that left for a result.
+func (g *Group) verify() error {
+	if g.roll.spoilt() {
+		return g.failure(errors.New("a rank gave it up while another was not answering"))
+	}
+	return nil
 }
 
 func (g *Group) end() { g.endOnce.Do(func() { close(g.ending) }) }
@@ -141,9 +156,8 @@ func (g *Group) awaitEnd() {
 }
 
 // watch looks for failures until the group ends, and then frees the communicator.
-func (g *Group) watch(hold *core.Device) {
+func (g *Group) watch(hold *core.Device, ticker *time.Ticker) {
 	defer close(g.ended)
-	ticker := time.NewTicker(watchPeriod)
 	defer ticker.Stop()
 	for {
 		select {
@@ -276,7 +290,7 @@ func settle(groups []*Group) error {
 				return err
 			}
 			if waited := time.Since(start); waited > spinTime {
-				time.Sleep(min(waited/8, watchPeriod/8))
+				time.Sleep(min(waited/8, pollPeriod))
 			} else {
 				yield()
 			}

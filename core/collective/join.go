@@ -30,9 +30,7 @@ func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Gro
 	if err != nil {
 		return nil, err
 	}
-	cancel := func() {
-		g.fail(fmt.Errorf("not every rank had joined, or the ID is of an earlier run: %w", errors.Join(ctx.Err(), ownCause(ctx))))
-	}
+	cancel := func() { g.fail(errors.Join(ctx.Err(), ownCause(ctx))) }
 	stop := context.AfterFunc(ctx, cancel)
 	joined := make(chan error, 1)
 	go func() { joined <- device.Do(func() error { return g.join(id) }) }()
@@ -50,7 +48,7 @@ func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Gro
 	if err != nil {
 		g.fail(err)
 		go func() { warn(g.Close()) }()
-		return nil, err
+		return nil, fmt.Errorf("%w; it may be that not every rank has joined, or that the ID is of an earlier run", err)
 	}
 	return g, nil
 }

@@ -45,12 +45,24 @@ func TestJoinObeysItsContext(t *testing.T) {
 		cancel()
 		r.sum(g)
 		require.NoError(r, g.Close())
-
-		err := errOf(collective.Join(r.soon(), r.device, id, 1, 2))
-		require.Error(r, err, "the ID is stale")
-		r.Log(err)
-		r.sum(r.join(1))
 		assert.Empty(r, must(os.ReadDir(shm))(t))
+	})
+}
+
+func TestAStaleIDFailsWithoutADeadline(t *testing.T) {
+	fewRetries := func(int) []string { return []string{"NCCL_SOCKET_RETRY_CNT=3"} }
+	world{size: 2, env: fewRetries, dies: []int{1}}.run(t, func(r *rank) {
+		if r.n == 1 {
+			r.post("id", must(must(collective.NewID())(t).MarshalText())(t))
+			r.die()
+		}
+		var id collective.ID
+		require.NoError(r, id.UnmarshalText(r.await("id")))
+		r.awaitDeath(1)
+		err := r.failed(func(ctx context.Context) error { return errOf(collective.Join(ctx, r.device, id, 1, 2)) })
+		require.NotErrorIs(r, err, context.DeadlineExceeded)
+		require.ErrorContains(r, err, "the ID is of an earlier run")
+		r.sum(r.join(1))
 	})
 }
 
@@ -81,6 +93,9 @@ func TestJoinJob(t *testing.T) {
 		"srun": func(n int) []string {
 			return []string{fmt.Sprint("SLURM_PROCID=", n), "SLURM_STEP_NUM_TASKS=2", "SLURM_LOCALID=0", "SLURM_JOB_ID=7", "SLURM_STEP_ID=0"}
 		},
+		"mpirun": func(n int) []string { // in a batch script, whose variables it inherits
+			return []string{fmt.Sprint("OMPI_COMM_WORLD_RANK=", n), "OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_LOCAL_RANK=0", "SLURM_PROCID=0", "SLURM_LOCALID=0"}
+		},
 		"torchrun-on-two-machines": func(n int) []string {
 			return torchrun(n, "LOCAL_WORLD_SIZE=1", fmt.Sprint("MASTER_PORT=", free-1))
 		},
@@ -88,7 +103,7 @@ func TestJoinJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			world{size: 2, env: env}.run(t, func(r *rank) {
 				work := filepath.Join(r.dir, "work")
-				if name != "srun" {
+				if name == "torchrun-on-two-machines" {
 					work += fmt.Sprint(r.n) // they share no folder
 				}
 				require.NoError(r, os.MkdirAll(work, 0o700))
@@ -124,12 +139,9 @@ func TestAnEarlierRunDoesNotDisturbAJob(t *testing.T) {
 			stale := filepath.Join(desks[0], "ask1")
 			require.NoError(r, os.WriteFile(stale, nil, 0o600))
 			require.Eventually(r, func() bool { return len(must(os.ReadFile(stale))(t)) > 0 }, patience, time.Millisecond)
-			r.post("pid", fmt.Append(nil, os.Getpid()))
 			r.die()
 		}
-		earlier := "/proc/" + string(r.await("pid"))
-		require.Eventually(r, func() bool { return errOf(os.Stat(earlier)) != nil }, patience, time.Millisecond)
-		if r.n == 1 {
+		if r.awaitDeath(2); r.n == 1 {
 			require.ErrorContains(r, errOf(collective.JoinJob(r.soon(), options)), "rank 0 has not answered")
 			r.post("alone", nil)
 		}

@@ -32,12 +32,17 @@ type job struct {
 }
 
 func findJob() (job, error) {
+	err := errorf(ErrNoLauncher, "to do without one, use Join, or set RANK, WORLD_SIZE and LOCAL_RANK")
 	for _, l := range launchers {
-		if os.Getenv(l.rank) != "" && os.Getenv(l.size) != "" && os.Getenv(l.localRank) != "" {
+		switch {
+		case os.Getenv(l.rank) == "" || os.Getenv(l.size) == "":
+		case os.Getenv(l.localRank) != "":
 			return l.read()
+		default: // srun sets a part of MPICH's, so a later launcher may still be complete
+			err = errorf(core.ErrArgument, "%s and %s are set, but %s is not", l.rank, l.size, l.localRank)
 		}
 	}
-	return job{}, errorf(ErrNoLauncher, "to do without one, use Join, or set RANK, WORLD_SIZE and LOCAL_RANK")
+	return job{}, err
 }
 
 func (l launcher) read() (j job, err error) {

@@ -126,6 +126,7 @@ func (w world) run(t *testing.T, f func(*rank)) {
 		}
 		ranks.Go(func() {
 			out, err := cmd.CombinedOutput()
+			assert.NoError(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("ended", n)), nil, 0o600))
 			t.Logf("rank %d:\n%s", n, out)
 			if slices.Contains(w.dies, n) {
 				assert.EqualError(t, err, "signal: killed", "rank %d", n)
@@ -229,6 +230,8 @@ func (r *rank) die() {
 	require.NoError(r, syscall.Kill(os.Getpid(), syscall.SIGKILL))
 	select {}
 }
+
+func (r *rank) awaitDeath(n int) { r.await(fmt.Sprint("ended", n)) }
 
 func upload[T any](r *rank, values ...T) core.Buffer[T] {
 	r.Helper()

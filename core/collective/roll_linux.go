@@ -18,10 +18,11 @@ import (
 // It is a file with a byte for each rank, which that rank keeps locked. The kernel lets go of the lock if the process dies.
 // A nil roll knows nothing.
 type roll struct {
-	file  *os.File
-	rank  int
-	marks []byte    // as last read
-	gone  time.Time // when a rank was first seen to have gone
+	file     *os.File
+	identity os.FileInfo
+	rank     int
+	marks    []byte    // as last read
+	gone     time.Time // when a rank was first seen to have gone
 }
 
 // The marks of a rank. One on another machine, or in another language, has none.
@@ -48,6 +49,9 @@ func openRoll(id ID, rank, size int) (*roll, error) {
 	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
 	r := &roll{file: file, rank: rank}
 	if err == nil {
+		r.identity, err = file.Stat()
+	}
+	if err == nil {
 		err = r.enter()
 	}
 	if err == nil {
@@ -62,7 +66,7 @@ func openRoll(id ID, rank, size int) (*roll, error) {
 	return nil, nil
 }
 
-// The first byte is locked by a rank that is entering, and the ranks' own follow it.
+// The first byte is locked by a rank that is entering, and set by one that aborts unanswered. The ranks' own follow it.
 func place(rank int) int64 { return int64(rank) + 1 }
 
 func (r *roll) lock(command int, kind int16, start, length int64) (held bool, err error) {
@@ -98,9 +102,13 @@ func (r *roll) mark(mark byte) error {
 	return err
 }
 
-// seal removes the file's name once the join is over, so that nothing is left however the ranks end.
+// seal removes the file's name once the join is over, so that nothing is left however the ranks end. With NCCL_COMM_ID the name
+// may be that of the next group's file by now.
 func (r *roll) seal() {
-	if r != nil {
+	if r == nil {
+		return
+	}
+	if named, err := os.Lstat(r.file.Name()); err == nil && os.SameFile(named, r.identity) {
 		_ = os.Remove(r.file.Name()) // every rank tries
 	}
 }
@@ -143,16 +151,28 @@ func (r *roll) check() error {
 }
 
 // announceFailure returns once the peers have failed their own unfinished work, so that this rank's abort cannot complete it.
+// A peer that does not answer, such as one that a debugger has stopped, finds the roll spoilt.
 func (r *roll) announceFailure() {
 	if r == nil {
 		return
 	}
 	warn(r.mark(markFailed))
-	for start := time.Now(); time.Since(start) < answerTime; time.Sleep(watchPeriod / 8) {
+	for start := time.Now(); time.Since(start) < answerTime; time.Sleep(pollPeriod) {
 		if _, _, present := r.survey(); present < 0 {
 			return
 		}
 	}
+	_, err := r.file.WriteAt([]byte{markFailed}, 0)
+	warn(err)
+}
+
+// spoilt reports whether work that ends now may have been completed by an abort. Any goroutine may call it, after close too.
+func (r *roll) spoilt() bool {
+	var first [1]byte
+	if r != nil {
+		_, _ = r.file.ReadAt(first[:], 0) // a closed roll has no work left
+	}
+	return first[0] != 0
 }
 
 func (r *roll) close() error {

@@ -11,5 +11,6 @@ func openRoll(ID, int, int) (*roll, error) { return nil, errors.ErrUnsupported }
 func (*roll) seal()                        {}
 func (*roll) check() error                 { return nil }
 func (*roll) announceFailure()             {}
+func (*roll) spoilt() bool                 { return false }
 func (*roll) close() error                 { return nil }
 func yield()                               {}

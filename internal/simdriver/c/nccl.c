@@ -1,4 +1,4 @@
-// The entry points of the simulated NCCL. As in the real one, a call returns before its work is on the stream.
+// The entry points of the simulated NCCL. As in the real one, a call that does not block returns before its work is on the stream.
 #include "nccl.h"
 
 #ifdef __linux__
@@ -30,6 +30,18 @@ NCCL(ncclGetVersion, int *out) {
 EXPORT const char *ncclGetLastError(Comm *c);
 EXPORT const char *ncclGetLastError(Comm *c) { return (void)c, ""; }
 
+// Listens at, or connects to, one of a rank's names. The result is -1 on failure.
+static int endpoint(const char *id, const char *purpose, int rank, bool listening) {
+  struct sockaddr_un name = {.sun_family = AF_UNIX};
+  socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1;
+  size += snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "simnccl-%s-%s-%d", id, purpose, rank);
+  int s = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (listening ? !bind(s, (void *)&name, size) && !listen(s, 4096) : !connect(s, (void *)&name, size)) return s;
+  close(s);
+  return -1;
+}
+
+// Unless NCCL_COMM_ID gives it, an ID is of no use once the process that made it has ended.
 NCCL(ncclGetUniqueId, Id *out) {
   ENTER_NCCL();
   u64 random;
@@ -38,38 +50,36 @@ NCCL(ncclGetUniqueId, Id *out) {
   *out = (Id){0};
   if (address) snprintf(out->text, 64, "%s", address);
   else snprintf(out->text, 64, "%llx", random);
-  return NCCL_OK;
+  return address || endpoint(out->text, "root", 0, true) >= 0 ? NCCL_OK : NCCL_SYSTEM;
 }
 
-// Listens at, or connects to, one of a rank's names. The result is -1 on failure.
-static int endpoint(const Comm *c, const char *purpose, int rank, bool listening) {
-  struct sockaddr_un name = {.sun_family = AF_UNIX};
-  socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1;
-  size += snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "simnccl-%s-%s-%d", c->id, purpose, rank);
-  int s = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (listening ? !bind(s, (void *)&name, size) && !listen(s, 4096) : !connect(s, (void *)&name, size)) return s;
-  close(s);
-  return -1;
+static int progress(Comm *c);
+
+static int conclude(Comm *c) {
+  int result = NCCL_IN_PROGRESS;
+  while (c->blocking && (result = progress(c)) == NCCL_IN_PROGRESS) pause_unlocked();
+  return result;
 }
 
 NCCL(ncclCommInitRankConfig, Comm **out, int size, Id id, int rank, const Config *config) {
   ENTER_NCCL();
   if (!thread.depth) return MISUSE("no context is current");
-  if (size > MAX_RANKS || rank < 0 || rank >= size || config->magic != 0xcafebeef || config->blocking) return NCCL_ARGUMENT;
+  if (size > MAX_RANKS || rank < 0 || rank >= size || config->magic != 0xcafebeef) return NCCL_ARGUMENT;
   const char *net = getenv("NCCL_NET");
   Comm *c = NEW(Comm);
   *c = (Comm){.rank = rank, .size = size, .device = thread.stack[thread.depth - 1]->device, .beacon = -1};
+  c->blocking = config->blocking;
   c->network = net && !strcmp(net, "Socket");
   memcpy(c->id, id.text, sizeof c->id - 1);
   for (int i = 0; i < size; i++) c->in[i] = c->out[i] = -1;
-  if ((c->listener = endpoint(c, "join", rank, true)) < 0) c->error = NCCL_SYSTEM;
-  *out = c;
-  return NCCL_IN_PROGRESS;
+  if ((c->listener = endpoint(c->id, "join", rank, true)) < 0) c->error = NCCL_SYSTEM;
+  if (!getenv("NCCL_COMM_ID") && close(endpoint(c->id, "root", 0, false))) c->error = NCCL_SYSTEM;
+  return conclude(*out = c);
 }
 
 static bool join(Comm *c) {
   for (int i = 0; i < c->size; i++)
-    if (c->out[i] < 0 && (c->out[i] = endpoint(c, "join", i, false)) >= 0) send(c->out[i], &(char){c->rank}, 1, MSG_NOSIGNAL);
+    if (c->out[i] < 0 && (c->out[i] = endpoint(c->id, "join", i, false)) >= 0) send(c->out[i], &(char){c->rank}, 1, MSG_NOSIGNAL);
   for (int s; (s = accept4(c->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
     unsigned char rank;
     if (read(s, &rank, 1) == 1 && rank < c->size) c->in[rank] = s;
@@ -81,11 +91,11 @@ static bool join(Comm *c) {
 
 // The first collective waits until every rank has called one, and does not notice one that has gone.
 static bool connect_ranks(Comm *c) {
-  if (c->beacon < 0) c->beacon = endpoint(c, "ready", c->rank, true);
+  if (c->beacon < 0) c->beacon = endpoint(c->id, "ready", c->rank, true);
   for (int i = 0; i < c->size; i++) {
     char sent;
     if (recv(c->in[i], &sent, 1, MSG_PEEK | MSG_DONTWAIT) == 1) continue;
-    int s = endpoint(c, "ready", i, false);
+    int s = endpoint(c->id, "ready", i, false);
     if (s < 0) return false;
     close(s);
   }
@@ -170,10 +180,7 @@ NCCL(ncclGroupStart, void) {
   return NCCL_OK;
 }
 
-NCCL(ncclGroupEnd, void) {
-  ENTER_NCCL();
-  if (!depth) return MISUSE("this thread has started no group");
-  if (--depth) return NCCL_OK;
+static int start_grouped(void) {
   memset(started, 0, sizeof started);
   for (size_t i = 0, comms = 0; i < grouped_count; i++) {
     Comm *c = grouped[i].comm;
@@ -184,16 +191,21 @@ NCCL(ncclGroupEnd, void) {
   free(grouped);
   grouped = NULL;
   grouped_count = 0;
-  return NCCL_IN_PROGRESS;
+  return *started ? conclude(*started) : NCCL_OK;
+}
+
+NCCL(ncclGroupEnd, void) {
+  ENTER_NCCL();
+  if (!depth) return MISUSE("this thread has started no group");
+  return --depth ? NCCL_OK : start_grouped();
 }
 
 static int add(Task task) {
   Comm *c = task.comm;
-  if (!depth) return MISUSE("only a call within a group is simulated");
   if (c->freed || !c->joined || c->waiting_count) return MISUSE("the communicator is not ready");
   if (!nccl_type_size(task.type) || task.op < 0 || task.op > 4 || task.peer < 0 || task.peer >= c->size) return NCCL_ARGUMENT;
   if (task.count) APPEND(grouped, grouped_count) = task;
-  return NCCL_OK;
+  return depth ? NCCL_OK : start_grouped();
 }
 
 NCCL(ncclAllReduce, CUdeviceptr send, CUdeviceptr recv, size_t count, int type, int op, Comm *c, CUstream s) {

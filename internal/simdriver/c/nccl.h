@@ -1,7 +1,7 @@
-// What the files of the simulated NCCL share. It has non-blocking communicators alone, whose ranks are joined by local sockets, so
-// they may be in several processes. With NCCL_NET=Socket it fails as NCCL does over a network: a receive from a rank that has gone
-// is an asynchronous error, and the stream stays stuck. Otherwise it fails as NCCL does between the GPUs of one machine: nothing
-// is reported, and an aborted rank's work still completes that of its peers.
+// What the files of the simulated NCCL share. Its ranks are joined by local sockets, so they may be in several processes. With
+// NCCL_NET=Socket it fails as NCCL does over a network: a receive from a rank that has gone is an asynchronous error, and the
+// stream stays stuck. Otherwise it fails as NCCL does between the GPUs of one machine: nothing is reported, and an aborted rank's
+// work still completes that of its peers.
 #ifndef SIM_NCCL_H
 #define SIM_NCCL_H
 
@@ -28,7 +28,7 @@ struct Comm {
   char id[64];
   int rank, size, device, error;
   int listener, beacon, in[MAX_RANKS], out[MAX_RANKS];
-  bool network, joined, connected, aborted, freed;
+  bool blocking, network, joined, connected, aborted, freed;
   int polls, running;
   u64 caller;
   Task *waiting; // submitted, and not yet on a stream

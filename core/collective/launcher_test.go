@@ -1,0 +1,86 @@
+package collective
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// jobFrom is findJob where variables are the only ones of any launcher.
+func jobFrom(t *testing.T, variables string) (job, error) {
+	t.Helper()
+	t.Setenv("LOCAL_WORLD_SIZE", "")
+	for _, l := range launchers {
+		for _, name := range append([]string{l.rank, l.size, l.localRank}, l.job...) {
+			t.Setenv(name, "")
+		}
+	}
+	for variable := range strings.FieldsSeq(variables) {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	return findJob()
+}
+
+const (
+	srun     = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_LOCALID=0 "
+	torchrun = "RANK=5 WORLD_SIZE=8 LOCAL_RANK=1 "
+)
+
+func TestTheInnermostLauncherGivesThePlace(t *testing.T) {
+	for variables, want := range map[string][3]int{
+		srun:            {1, 2, 0},
+		srun + torchrun: {5, 8, 1},
+		srun + "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_RANK=2": {3, 4, 2},
+		srun + "PMI_RANK=3 PMI_SIZE=6 MPI_LOCALRANKID=1":                                    {3, 6, 1},
+		srun + "PMI_RANK=1 PMI_SIZE=2":                                                      {1, 2, 0},
+	} {
+		j, err := jobFrom(t, variables)
+		require.NoError(t, err, variables)
+		assert.Equal(t, want, [3]int{j.rank, j.size, j.localRank}, variables)
+	}
+}
+
+func TestBadVariablesAreNamed(t *testing.T) {
+	for variables, want := range map[string]string{
+		"":                                 ErrNoLauncher.Error(),
+		"SLURM_PROCID=0 SLURM_LOCALID=0":   ErrNoLauncher.Error(), // a batch script
+		"RANK=1 WORLD_SIZE=2":              "RANK and WORLD_SIZE are set, but LOCAL_RANK is not",
+		torchrun + "RANK=-1":               `RANK is "-1", which is not a count`,
+		torchrun + "LOCAL_RANK=one":        `LOCAL_RANK is "one"`,
+		torchrun + "WORLD_SIZE=5":          "RANK is 5, and WORLD_SIZE 5",
+		torchrun + "WORLD_SIZE=4294967304": `WORLD_SIZE is "4294967304"`,
+	} {
+		_, err := jobFrom(t, variables)
+		assert.ErrorContains(t, err, want, variables)
+	}
+}
+
+func TestJobsThatShareAFolderHaveDesksOfTheirOwn(t *testing.T) {
+	desks := map[desk]bool{}
+	for _, variables := range []string{
+		srun + "SLURM_JOB_ID=1 SLURM_STEP_ID=11", srun + "SLURM_JOB_ID=11 SLURM_STEP_ID=1", srun + "SLURM_JOB_ID=11 SLURM_STEP_ID=2",
+		torchrun + "MASTER_PORT=29500", torchrun + "MASTER_PORT=29501", torchrun + "MASTER_PORT=29500 TORCHELASTIC_RESTART_COUNT=1",
+	} {
+		j, err := jobFrom(t, variables)
+		require.NoError(t, err)
+		assert.NotContains(t, desks, deskOf("", j.name), variables)
+		desks[deskOf("", j.name)] = true
+	}
+}
+
+func TestTorchrunOnSeveralMachinesNeedsNoFolder(t *testing.T) {
+	for variables, want := range map[string]string{
+		"LOCAL_WORLD_SIZE=8 MASTER_ADDR=127.0.0.1 MASTER_PORT=29500": "",
+		"LOCAL_WORLD_SIZE=4 MASTER_ADDR=127.0.0.1 MASTER_PORT=29500": "127.0.0.1:29501",
+		"LOCAL_WORLD_SIZE=4 MASTER_ADDR=::1 MASTER_PORT=29500":       "[::1]:29501",
+	} {
+		j, err := jobFrom(t, torchrun+variables)
+		require.NoError(t, err)
+		address, err := j.masterAddress()
+		require.NoError(t, err)
+		assert.Equal(t, want, address)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/generated/nccl"
 	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
@@ -24,6 +25,7 @@ func trial(t *testing.T, groups string) (options, *simdriver.Control) {
 		run: groups, driver: simdriver.Build(t), python: filepath.Join(dir, "no-python"), rounds: 1, shrink: 256,
 		json: filepath.Join(dir, "results.json"),
 	}
+	require.NoError(t, nccl.Load(o.driver))
 	return o, must(simdriver.Open(o.driver))
 }
 

@@ -42,6 +42,7 @@ var plans = []plan{
 	{name: "download", measure: download},
 	{name: "sweep", measure: sweep},
 	{name: "reserved", measure: reservedPeak},
+	{name: "allreduce", measure: allReduce},
 }
 
 // measure runs the plans. It fails only without a driver: any other failure is that of a group.

@@ -109,11 +109,14 @@ func (w world) run(t *testing.T, f func(*rank)) {
 		return
 	}
 	t.Parallel()
-	dir := t.TempDir()
+	dir, limit := t.TempDir(), 3*patience
+	if deadline, ok := t.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)*9/10) // so that a rank that hangs says where
+	}
 	var ranks sync.WaitGroup
 	for n := range w.size {
 		pattern := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"
-		cmd := exec.CommandContext(t.Context(), must(os.Executable())(t), "-test.run", pattern, "-test.v", "-test.timeout", (3 * patience).String())
+		cmd := exec.CommandContext(t.Context(), must(os.Executable())(t), "-test.run", pattern, "-test.v", "-test.timeout", limit.String())
 		if w.other != nil && n == w.size-1 {
 			cmd = w.other(dir)
 		}
@@ -126,7 +129,7 @@ func (w world) run(t *testing.T, f func(*rank)) {
 		}
 		ranks.Go(func() {
 			out, err := cmd.CombinedOutput()
-			assert.NoError(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("ended", n)), nil, 0o600))
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprint("ended", n)), nil, 0o600))
 			t.Logf("rank %d:\n%s", n, out)
 			if slices.Contains(w.dies, n) {
 				assert.EqualError(t, err, "signal: killed", "rank %d", n)

@@ -21,6 +21,7 @@ gpu:
 	rm -rf build/gpu
 	CGO_ENABLED=0 go test -c -o build/gpu/suite.test ./tests/suite
 	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
+	CGO_ENABLED=0 go test -c -o build/gpu/collective.test ./core/collective
 	go build -o build/gpu/bench ./tests/bench
 	CGO_ENABLED=0 go test -c -o build/gpu/libraries.test ./tests/libraries
 	CGO_ENABLED=0 go build -o build/gpu/cost ./tests/libraries/cost

@@ -1,7 +1,7 @@
 package collective_test
 
 import (
-	"os"
+	_ "embed"
 	"strings"
 	"testing"
 
@@ -12,14 +12,15 @@ import (
 	"github.com/cudagen/cudagen/core/collective"
 )
 
+//go:embed testdata/nccl1.id
+var storedID string
+
 func TestAnIDAsText(t *testing.T) {
 	var want collective.ID
 	for i := range want {
 		want[i] = byte(2 * i)
 	}
-	stored, err := os.ReadFile("testdata/nccl1.id")
-	require.NoError(t, err)
-	text := strings.TrimSpace(string(stored))
+	text := strings.TrimSpace(storedID)
 	written, err := want.MarshalText()
 	require.NoError(t, err)
 	assert.Equal(t, text, string(written))

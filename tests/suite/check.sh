@@ -11,6 +11,8 @@ done
 echo "== libraries"
 ./libraries.test
 ./userlibrary
+echo "== collective"
+./collective.test -test.parallel 4
 echo "== suite"
 ./suite.test -soak 10000000
 echo "== suite under memcheck"

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/generated/cublas"
 	"github.com/cudagen/cudagen/generated/nccl"
 	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/fixture"
@@ -26,6 +27,7 @@ func trial(t *testing.T, groups string) (options, *simdriver.Control) {
 		json: filepath.Join(dir, "results.json"),
 	}
 	require.NoError(t, nccl.Load(o.driver))
+	require.NoError(t, cublas.Load(o.driver))
 	return o, must(simdriver.Open(o.driver))
 }
 

@@ -1,5 +1,5 @@
 // Bench measures the bindings and core against the same calls from C, against cgo and purego, and against cuda.core,
-// CuPy and PyTorch where python3 has them. It prints Markdown tables. The binary needs only the driver to run.
+// CuPy and PyTorch where python3 has them. It prints Markdown tables. The binary needs only the driver to run, and cuBLAS for the products.
 //
 //	bench -json results.json                   every group, on GPU 0
 //	bench -run 'pool|cached' -cpuprofile cpu   some groups, profiled

@@ -38,6 +38,8 @@ var plans = []plan{
 	{name: "live", measure: crowdedAllocation},
 	{name: "copy", measure: smallCopy},
 	{name: "launch", measure: launch},
+	{name: "gemm", measure: largeGemm, peers: []string{"PyTorch:gemm-float32", "PyTorch:gemm-bfloat16"}},
+	{name: "gemm-submit", measure: smallGemm, peers: []string{"CuPy:gemm-small", "PyTorch:gemm-small"}},
 	{name: "upload", measure: upload},
 	{name: "download", measure: download},
 	{name: "sweep", measure: sweep},

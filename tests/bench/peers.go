@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,7 +69,10 @@ func (p *peers) ask(name, request string) string {
 
 func (p *peers) versions(names []string) (versions []string) {
 	for _, name := range names {
-		versions = append(versions, name+" "+cmp.Or(p.ask(name, "version"), "missing"))
+		library, _, _ := strings.Cut(name, ":")
+		if version := library + " " + cmp.Or(p.ask(name, "version"), "missing"); !slices.Contains(versions, version) {
+			versions = append(versions, version)
+		}
 	}
 	return versions
 }

@@ -1,7 +1,7 @@
-"""Times the Python peers that the arguments name, each allocating and freeing 10 bytes.
+"""Times the Python peers that the arguments name. A bare library allocates and frees 10 bytes, and LIBRARY:CASE does something else.
 
 A request is a line, "PEER version" or "PEER COUNT". The reply is "ok" and the version or the nanoseconds, or else an error.
-Each statement drops its result, which frees the memory by the peer's quickest way.
+An allocation drops its result, which frees the memory by the peer's quickest way.
 """
 
 import os
@@ -44,9 +44,42 @@ def pytorch():
     return torch.__version__, timeit.Timer("empty(10, dtype=byte, device=gpu)", globals=names), torch.cuda.synchronize
 
 
+def cupy_gemm(size):
+    import cupy
+
+    a, b, c = (cupy.random.standard_normal((size, size), dtype=cupy.float32) for _ in range(3))
+    timer = timeit.Timer("matmul(a, b, out=c)", globals={"matmul": cupy.matmul, "a": a, "b": b, "c": c})
+    return cupy.__version__, timer, cupy.cuda.runtime.deviceSynchronize
+
+
+def pytorch_gemm(size, dtype, wait):
+    import torch
+
+    def once_finished():
+        torch.cuda.synchronize()
+        return timeit.default_timer()
+
+    torch.set_float32_matmul_precision("highest")  # no TF32
+    a, b, c = (torch.randn(size, size, dtype=getattr(torch, dtype), device="cuda") for _ in range(3))
+    clock = once_finished if wait else timeit.default_timer
+    timer = timeit.Timer("mm(a, b, out=c)", timer=clock, globals={"mm": torch.mm, "a": a, "b": b, "c": c})
+    return torch.__version__, timer, torch.cuda.synchronize
+
+
+PEERS = {
+    "cuda.core": cuda_core,
+    "CuPy": cupy_pool,
+    "CuPy:gemm-small": lambda: cupy_gemm(64),
+    "PyTorch": pytorch,
+    "PyTorch:gemm-small": lambda: pytorch_gemm(64, "float32", wait=False),
+    "PyTorch:gemm-float32": lambda: pytorch_gemm(4096, "float32", wait=True),
+    "PyTorch:gemm-bfloat16": lambda: pytorch_gemm(4096, "bfloat16", wait=True),
+}
+
+
 def load(name):
     try:
-        version, timer, drain = {"cuda.core": cuda_core, "CuPy": cupy_pool, "PyTorch": pytorch}[name]()
+        version, timer, drain = PEERS[name]()
         timer.timeit(1)  # a peer may put off its start until now
         return version, timer, drain
     except Exception as error:

@@ -22,6 +22,7 @@ gpu:
 	CGO_ENABLED=0 go test -c -o build/gpu/suite.test ./tests/suite
 	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
 	CGO_ENABLED=0 go test -c -o build/gpu/collective.test ./core/collective
+	CGO_ENABLED=0 go test -c -o build/gpu/blas.test ./core/blas
 	go build -o build/gpu/bench ./tests/bench
 	CGO_ENABLED=0 go test -c -o build/gpu/libraries.test ./tests/libraries
 	CGO_ENABLED=0 go build -o build/gpu/cost ./tests/libraries/cost

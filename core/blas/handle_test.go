@@ -10,6 +10,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/blas"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -37,7 +38,7 @@ func everything(r *rig) (submit func(*blas.Handle) error, total core.Buffer[floa
 
 // Run alone, it has the libraries start inside the capture too.
 func TestAHandleCanLiveAndDieInsideACapture(t *testing.T) {
-	r := &rig{T: t, device: openDevice(t)}
+	r := &rig{T: t, device: coretest.Device(t)}
 	r.pool, r.stream = own(t, must(r.device.NewPool(nil))), own(t, must(r.device.NewStream(nil)))
 	submit, total := everything(r)
 	graph, err := r.stream.Capture(func() error {
@@ -113,7 +114,7 @@ func TestNothingWaitsAndAllMayBeClosedWithWorkPending(t *testing.T) {
 	require.NoError(t, blas.Gemm(r.handle, 1, a, a.T(), 0, c)) // loading the kernel may wait
 	busy := r.onNewStream(nil)
 	require.NoError(t, busy.stream.WaitStream(r.stream))
-	resume := stall(t, busy.stream)
+	resume := coretest.Stall(t, busy.stream)
 	assert.NoError(t, errors.Join(blas.Gemm(busy.handle, 1, a, a.T(), 1, c), a.Data.Close(), busy.handle.Close()))
 	filled[float32](r, 2, 3, -1) // which would take a's memory, were that free
 	resume()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/blas"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/core/half"
 )
 
@@ -81,7 +82,7 @@ func TestMisuseIsRefusedWithTheFigures(t *testing.T) {
 }
 
 func TestAnotherDevicesBufferIsRefused(t *testing.T) {
-	if !simulated() {
+	if !coretest.Simulated() {
 		t.Skip("needs two devices")
 	}
 	r, other := newRig(t), newRig(t)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/blas"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/core/half"
 )
 
@@ -194,7 +195,7 @@ func TestEmptyMatricesNeedNoData(t *testing.T) {
 
 // The simulator would take minutes over these.
 func TestSizesPastTwoToThe31(t *testing.T) {
-	if simulated() {
+	if coretest.Simulated() {
 		t.Skip("needs a GPU")
 	}
 	const rows, cols = 1 << 16, 1<<15 + 8

@@ -3,7 +3,6 @@ package blas_test
 import (
 	"math"
 	"math/rand/v2"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,37 +11,9 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/blas"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/core/half"
-	"github.com/cudagen/cudagen/generated/cublas"
-	"github.com/cudagen/cudagen/generated/cublaslt"
-	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/internal/simdriver"
 )
-
-func simulated() bool { return os.Getenv("CUDAGEN_GPU") == "" }
-
-var ordinal = map[*testing.T]int{}
-
-func openDevice(t *testing.T) *core.Device {
-	n := 0
-	if simulated() {
-		path := simdriver.Build(t)
-		require.NoError(t, cuda.Load(path))
-		require.NoError(t, cublas.Load(path))
-		require.NoError(t, cublaslt.Load(path))
-		sim := must(simdriver.Open(path))
-		t.Cleanup(func() { assert.Empty(t, sim.Violations()) })
-		n = ordinal[t]
-		ordinal[t]++
-	}
-	return own(t, must(core.OpenDevice(n)))
-}
-
-func stall(t *testing.T, s *core.Stream) func() {
-	c := make(chan struct{})
-	require.NoError(t, s.HostFunc(func() { <-c }))
-	return func() { close(c) }
-}
 
 // rig is a handle on a device of the test's own: a simulated one, or with CUDAGEN_GPU=1 the real one.
 type rig struct {
@@ -55,7 +26,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, device: openDevice(t), random: rand.New(rand.NewPCG(1, 2))}
+	r := &rig{T: t, device: coretest.Device(t), random: rand.New(rand.NewPCG(1, 2))}
 	r.pool = own(t, must(r.device.NewPool(nil)))
 	return r.onNewStream(nil)
 }
@@ -80,7 +51,7 @@ func own[T interface{ Close() error }](t *testing.T, c T) T {
 
 // trials is how many seeded cases a test runs.
 func trials() int {
-	if simulated() {
+	if coretest.Simulated() {
 		return 60
 	}
 	return 150
@@ -89,7 +60,7 @@ func trials() int {
 // size is often empty or 1, and often a multiple of 8, for which the library has other kernels.
 func (r *rig) size() int {
 	most := 20
-	if !simulated() {
+	if !coretest.Simulated() {
 		most = 150
 	}
 	return []int{r.random.IntN(2), 8 * (1 + r.random.IntN(most/8)), 2 + r.random.IntN(most)}[min(r.random.IntN(4), 2)]

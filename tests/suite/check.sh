@@ -13,6 +13,8 @@ echo "== libraries"
 ./userlibrary
 echo "== collective"
 ./collective.test -test.parallel 4
+echo "== blas"
+./blas.test
 echo "== suite"
 ./suite.test -soak 10000000
 echo "== suite under memcheck"

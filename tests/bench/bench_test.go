@@ -19,6 +19,13 @@ import (
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
+func TestMain(m *testing.M) {
+	serveStart()
+	// The simulator runs simple PTX alone.
+	startSource, startForm = `extern "C" __global__ void sum(unsigned *x) { if (threadIdx.x == 0) *x = 256; }`, "compute_"
+	m.Run()
+}
+
 func trial(t *testing.T, groups string) (options, *simdriver.Control) {
 	t.Helper()
 	dir := t.TempDir()
@@ -33,6 +40,7 @@ func trial(t *testing.T, groups string) (options, *simdriver.Control) {
 
 func TestEveryGroupRunsAndIsReportedAgainFromJSON(t *testing.T) {
 	o, sim := trial(t, "")
+	t.Setenv("CUDA_HOME", fixture.Toolkit(t, "13.2"))
 	before := sim.Live()
 	var first, again strings.Builder
 	require.NoError(t, run(o, &first, io.Discard))

@@ -24,12 +24,19 @@ static int (*cuMemcpyHtoDAsync_v2)(address, const void *, size_t, handle);
 static int (*cuMemcpyDtoHAsync_v2)(void *, address, size_t, handle);
 static int (*cuStreamSynchronize)(handle);
 static int (*cuLaunchKernel)(handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, handle, void **, void **);
+static int (*cuStreamBeginCapture_v2)(handle, int);
+static int (*cuStreamEndCapture)(handle, handle *);
+static int (*cuGraphExecUpdate_v2)(handle, handle, void *);
+static int (*cuGraphLaunch)(handle, handle);
+static int (*cuGraphDestroy)(handle);
 
 #define FIND(name) (name = dlsym(library, #name))
 static const char *load(const char *path) {
 	void *library = dlopen(path, RTLD_NOW);
 	return library && FIND(cuDriverGetVersion) && FIND(cuMemAllocFromPoolAsync) && FIND(cuMemFreeAsync) && FIND(cuMemcpyAsync) &&
-		FIND(cuMemcpyHtoDAsync_v2) && FIND(cuMemcpyDtoHAsync_v2) && FIND(cuStreamSynchronize) && FIND(cuLaunchKernel) ? NULL : dlerror();
+		FIND(cuMemcpyHtoDAsync_v2) && FIND(cuMemcpyDtoHAsync_v2) && FIND(cuStreamSynchronize) && FIND(cuLaunchKernel) &&
+		FIND(cuStreamBeginCapture_v2) && FIND(cuStreamEndCapture) && FIND(cuGraphExecUpdate_v2) && FIND(cuGraphLaunch) &&
+		FIND(cuGraphDestroy) ? NULL : dlerror();
 }
 
 static uintptr_t versionFunction(void) { return (uintptr_t)cuDriverGetVersion; }
@@ -55,6 +62,13 @@ static int copies(int n, address dst, address src, size_t size, handle stream) {
 static int launches(int n, handle kernel, address x, address y, float scale, int32_t count, handle stream) {
 	void *params[] = {&x, &y, &scale, &count};
 	REPEAT(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, params, NULL));
+}
+
+static int updates(int n, handle exec, int kernels, handle kernel, address x, address y, handle stream) {
+	const int relaxed = 2;
+	handle graph, result[3];
+	REPEAT(cuStreamBeginCapture_v2(stream, relaxed) ?: launches(kernels, kernel, n & 1 ? x : y, n & 1 ? y : x, 1.5f, n, stream) ?:
+		cuStreamEndCapture(stream, &graph) ?: cuGraphExecUpdate_v2(exec, graph, result) ?: cuGraphDestroy(graph) ?: cuGraphLaunch(exec, stream));
 }
 
 static int uploads(int n, address device, void *host, size_t size, handle stream) {
@@ -129,6 +143,12 @@ func copyInC(s *core.Stream, dst, src core.Buffer[byte]) way {
 func launchInC(s *core.Stream, k *core.Kernel, x, y core.Buffer[byte], scale float32, count int32) way {
 	return inC("C", queueBatch, func(n C.int) C.int {
 		return C.launches(n, C.handle(k.Handle()), C.address(x.Ptr()), C.address(y.Ptr()), C.float(scale), C.int32_t(count), C.handle(s.Handle()))
+	})
+}
+
+func updateInC(s *core.Stream, g *core.Graph, k *core.Kernel, x, y core.Buffer[byte]) way {
+	return inC("C", graphBatch, func(n C.int) C.int {
+		return C.updates(n, C.handle(g.Handle()), graphKernels, C.handle(k.Handle()), C.address(x.Ptr()), C.address(y.Ptr()), C.handle(s.Handle()))
 	})
 }
 

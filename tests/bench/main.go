@@ -22,6 +22,7 @@ type options struct {
 }
 
 func main() {
+	serveStart()
 	var o options
 	var names []string
 	for _, p := range plans {

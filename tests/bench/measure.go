@@ -40,6 +40,8 @@ var plans = []plan{
 	{name: "launch", measure: launch},
 	{name: "gemm", measure: largeGemm, peers: []string{"PyTorch:gemm-float32", "PyTorch:gemm-bfloat16"}},
 	{name: "gemm-submit", measure: smallGemm, peers: []string{"CuPy:gemm-small", "PyTorch:gemm-small"}},
+	{name: "graph", measure: graphUpdate},
+	{name: "restart", measure: secondStart, peers: []string{"CuPy"}},
 	{name: "upload", measure: upload},
 	{name: "download", measure: download},
 	{name: "sweep", measure: sweep},
@@ -70,7 +72,7 @@ func measure(o options, selected []plan, progress io.Writer) (*results, error) {
 
 	var names []string
 	for _, p := range selected {
-		names = append(names, p.peers...)
+		names = append(names, slices.DeleteFunc(slices.Clone(p.peers), func(name string) bool { return slices.Contains(names, name) })...)
 	}
 	start := time.Now()
 	python := startPeers(o.python, names, progress)

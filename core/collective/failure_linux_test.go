@@ -15,6 +15,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/collective"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/generated/nccl"
 )
 
@@ -149,7 +150,7 @@ func TestEndingWithWorkPending(t *testing.T) {
 				r.sum(g)
 				resume := func() {}
 				if r.n == 0 {
-					resume = r.stall()
+					resume = coretest.Stall(r.T, r.stream)
 				}
 				require.NoError(r, collective.AllReduce(g, r.stream, x, x, collective.Sum))
 				if r.meet("submitted"); r.n == 0 { // its part runs once NCCL has been told to give up
@@ -178,7 +179,7 @@ func TestARankThatMissesAnAbortTakesNothingForAResult(t *testing.T) {
 		}
 		g, x := r.join(2), zeros[float32](r, 2)
 		if r.sum(g); r.n == 0 {
-			resume = r.stall()
+			resume = coretest.Stall(r.T, r.stream)
 		}
 		require.NoError(r, collective.AllReduce(g, r.stream, x, x, collective.Sum))
 		if r.meet("submitted"); r.n == 0 {

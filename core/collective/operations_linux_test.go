@@ -11,6 +11,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/collective"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/core/half"
 	"github.com/cudagen/cudagen/generated/nccl"
 	"github.com/cudagen/cudagen/internal/simdriver"
@@ -209,7 +210,9 @@ func TestMisuseSubmitsNothing(t *testing.T) {
 func TestDevicesOfOneProcess(t *testing.T) {
 	world{size: 1}.run(t, func(r *rank) {
 		devices := []*core.Device{r.device}
-		if len(must(core.Devices())(t)) > 1 {
+		if !onGPU {
+			devices = append(devices, coretest.Device(t))
+		} else if len(must(core.Devices())(t)) > 1 {
 			devices = append(devices, keep(core.OpenDevice(1))(t))
 		}
 		require.ErrorContains(r, errOf(collective.JoinDevices(r.ctx, r.device, r.device)), "ranks 0 and 1 are both GPU 0")

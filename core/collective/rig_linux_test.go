@@ -22,14 +22,13 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/collective"
-	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/generated/nccl"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 // The suite runs on the simulated driver and NCCL, or on the real ones if CUDAGEN_GPU is 1. Each rank is a process, since only
 // so can two share a GPU: they pass for machines that talk over loopback.
-var onGPU = os.Getenv("CUDAGEN_GPU") == "1"
+var onGPU = !coretest.Simulated()
 
 const (
 	rankEnv = "TEST_RANK"
@@ -49,21 +48,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var (
-	loading sync.Once
-	sim     *simdriver.Control // nil on a GPU
-)
-
-func load(t *testing.T) {
-	t.Helper()
-	loading.Do(func() {
-		if !onGPU {
-			path := simdriver.Build(t)
-			sim = must(simdriver.Open(path))(t)
-			require.NoError(t, errors.Join(cuda.Load(path), nccl.Load(path)))
-		}
-	})
-}
+var sim *simdriver.Control // in a rank, and nil on a GPU
 
 func needSim(t *testing.T) {
 	t.Helper()
@@ -100,7 +85,9 @@ func (w world) run(t *testing.T, f func(*rank)) {
 	if w.direct {
 		needSim(t)
 	}
-	load(t)
+	if !onGPU {
+		simdriver.Build(t) // once, and not in each rank
+	}
 	if n := os.Getenv(rankEnv); n != "" {
 		if w.apart {
 			collective.Apart(t.TempDir())
@@ -144,16 +131,16 @@ func (w world) run(t *testing.T, f func(*rank)) {
 
 func newRank(t *testing.T, n, size int) *rank {
 	t.Helper()
-	if sim != nil {
+	if !onGPU {
+		sim = must(simdriver.Open(simdriver.Build(t)))(t)
 		before := sim.Live()
-		t.Cleanup(func() {
+		t.Cleanup(func() { // a group keeps a device of its own open, which coretest does not see
 			assert.EventuallyWithT(t, func(c *assert.CollectT) { assert.Equal(c, before, sim.Live()) }, patience, time.Millisecond)
-			assert.Empty(t, sim.Violations())
 		})
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	t.Cleanup(cancel)
-	r := &rank{T: t, n: n, size: size, dir: os.Getenv(dirEnv), ctx: ctx, device: keep(core.OpenDevice(0))(t)}
+	r := &rank{T: t, n: n, size: size, dir: os.Getenv(dirEnv), ctx: ctx, device: coretest.Device(t)}
 	r.stream, r.pool = r.newStream(), keep(r.device.NewPool(&core.PoolOptions{MaxSize: 256 << 20}))(t)
 	return r
 }
@@ -218,15 +205,6 @@ func (r *rank) failed(wait func(context.Context) error) error {
 	r.Logf("after %v: %v", time.Since(start).Round(time.Millisecond), err)
 	require.ErrorIs(r, err, collective.ErrFailed)
 	return err
-}
-
-// stall keeps later work on the stream from running until resume is called.
-func (r *rank) stall() (resume func()) {
-	gate := make(chan struct{})
-	require.NoError(r, r.stream.HostFunc(func() { <-gate }))
-	resume = sync.OnceFunc(func() { close(gate) })
-	r.Cleanup(resume)
-	return resume
 }
 
 func (r *rank) die() {

@@ -10,6 +10,7 @@ import (
 	"github.com/cudagen/cudagen/generated/cublas"
 	"github.com/cudagen/cudagen/generated/cublaslt"
 	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/generated/nccl"
 	"github.com/cudagen/cudagen/generated/nvml"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
@@ -22,6 +23,7 @@ var libraries = []func(path string) error{
 	nvml.Load,
 	cublas.Load,
 	cublaslt.Load,
+	nccl.Load,
 }
 
 // driver is the one that the process tests.

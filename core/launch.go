@@ -38,7 +38,9 @@ func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
 // LaunchArgs is [Kernel.Launch] for code that knows the kernel's parameters, as the packages of `cudagen kernels` do.
 // It uses no reflection, and checks the alignment of each buffer too.
 func (k *Kernel) LaunchArgs(s *Stream, config LaunchConfig, args ...Arg) error {
-	return k.launch(s, &config, *(*[]kernelargs.Word)(unsafe.Pointer(&args)))
+	// A launch keeps only blocks, which are on the heap. The compiler would take it to keep an AnyBuffer's value too, and allocate that.
+	hidden := uintptr(unsafe.Pointer(unsafe.SliceData(args)))
+	return k.launch(s, &config, unsafe.Slice(*(**kernelargs.Word)(unsafe.Pointer(&hidden)), len(args)))
 }
 
 func (k *Kernel) launch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {

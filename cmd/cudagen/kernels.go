@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +18,8 @@ func kernelsCommand() *cobra.Command {
 		Long: `Kernels compiles CUDA C++ and writes a Go package with a method for each kernel, structs that have the device's layout,
 and the compiled code. It needs NVRTC, and no GPU or nvcc. The package needs only the driver.
 
-A FILE may be a pattern such as '*.cu', since go generate runs no shell. A kernel that cannot be bound is reported and left out.`,
+A FILE may be a pattern such as '*.cu', since go generate runs no shell. A kernel that cannot be bound is reported and left out.
+CUDAGEN_NVRTC may name the NVRTC library to use; its release decides the oldest driver that the package runs on.`,
 		Example: `  cudagen kernels particles.cu -o particles
   cudagen kernels 'cuda/*.cu' -I cuda/include -D TILE=32 -o kernels
   cudagen kernels scale.cu -o scale --instantiate 'scale<float>' --arch sm_80,sm_90
@@ -28,7 +30,7 @@ A FILE may be a pattern such as '*.cu', since go generate runs no shell. A kerne
 			} else if options.Dir == "" {
 				return errors.New("name the folder to write to with -o DIR")
 			}
-			options.Files, options.Notes = args, cmd.ErrOrStderr()
+			options.Files, options.NVRTC, options.Notes = args, os.Getenv("CUDAGEN_NVRTC"), cmd.ErrOrStderr()
 			output, err := kernels.Plan(cmd.Context(), options)
 			if err != nil {
 				return err

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/internal/bind"
 	"github.com/cudagen/cudagen/internal/emit"
 	"github.com/cudagen/cudagen/internal/generate"
@@ -32,6 +33,7 @@ type Options struct {
 	Package     string // by default the name of Dir
 	Includes    []string
 	Defines     []string
+	NVRTC       string   // the library to use, in place of a search
 	Flags       []string // for NVRTC
 	Archs       []string
 	Instantiate []string
@@ -43,6 +45,11 @@ func Plan(ctx context.Context, o Options) (*generate.Output, error) {
 	name, err := generate.KernelPackage(o.Dir, o.Package)
 	if err != nil {
 		return nil, err
+	}
+	if o.NVRTC != "" {
+		if err := nvrtc.Load(o.NVRTC); err != nil {
+			return nil, err
+		}
 	}
 	info, err := compiler.Describe()
 	if err != nil {

@@ -76,9 +76,14 @@ func newProject(o Options, info compiler.Info) (p *project, err error) {
 	for _, define := range o.Defines {
 		p.flags = append(p.flags, "--define-macro="+define)
 	}
+	if i := slices.IndexFunc(o.Flags, outputFlag.MatchString); i >= 0 {
+		return nil, fmt.Errorf("--flag %s changes what kind of code is made; each file becomes a whole module, for the architectures of --arch", o.Flags[i])
+	}
 	p.flags = append(p.flags, o.Flags...)
 	return p, nil
 }
+
+var outputFlag = regexp.MustCompile(`^--?(arch|gpu-architecture|dlto|dlink-time-opt|optix-ir|dc|device-c|rdc|relocatable-device-code)\b`)
 
 // expand replaces each pattern with its matches. A name that is a file, or that matches none, stays.
 func expand(names []string) (files []string) {

@@ -47,7 +47,7 @@ func reach(m *kernelpack.Manifest, info compiler.Info) []string {
 		older = append(older, "for older GPUs, use NVRTC 12 and list them in --arch")
 	}
 	if m.Driver >= 13000 {
-		older = append(older, "for CUDA 12 drivers, use NVRTC 12")
+		older = append(older, "for CUDA 12 drivers, name an NVRTC 12 in CUDAGEN_NVRTC")
 	} else if !slices.ContainsFunc(m.Targets, func(t kernelpack.Target) bool { return !t.PTX }) {
 		older = append(older, "for older drivers, add machine code to --arch")
 	}

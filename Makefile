@@ -1,8 +1,12 @@
 # Every target works on a fresh clone with Go, make and gcc.
 .PHONY: generate test lint bench gpu
 
+# The examples' kernels come last, since cudagen itself needs generated/nvrtc. They are compiled by one release of NVRTC,
+# which `make test` installs, and stay as they are without it.
+NVRTC = $(or $(CUDAGEN_FIXTURES),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cudagen-test)/cuda-nvrtc-12.9.86/lib/libnvrtc.so.12
 generate:
-	go generate ./...
+	go generate -skip 'cudagen kernels' ./...
+	[ ! -e "$(NVRTC)" ] || CUDAGEN_NVRTC="$(NVRTC)" go generate -run 'cudagen kernels' ./...
 
 # TESTFLAGS go to `go test`, as in: make test TESTFLAGS=-race
 test:
@@ -27,4 +31,5 @@ gpu:
 	CGO_ENABLED=0 go test -c -o build/gpu/libraries.test ./tests/libraries
 	CGO_ENABLED=0 go build -o build/gpu/cost ./tests/libraries/cost
 	go test -count=1 -run CuSOLVER ./tests/userlibrary -args -program $(CURDIR)/build/gpu/userlibrary
+	go test -count=1 -run OfTheirOwn/12.9 ./tests/kernels -args -keep $(CURDIR)/build/gpu
 	cp tests/suite/check.sh build/gpu/

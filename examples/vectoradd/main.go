@@ -1,4 +1,4 @@
-// Command vectoradd adds two vectors on a GPU, with a kernel that it compiles from CUDA C. It needs NVRTC.
+// Command vectoradd adds two vectors on a GPU, through the package that `cudagen kernels` wrote for add.cu. It needs only the driver.
 package main
 
 import (
@@ -6,12 +6,10 @@ import (
 	"log"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/examples/vectoradd/vector"
 )
 
-const source = `extern "C" __global__ void add(float *x, const float *y, int n) {
-	int i = blockIdx.x * blockDim.x + threadIdx.x;
-	if (i < n) x[i] += y[i];
-}`
+//go:generate go tool cudagen kernels add.cu -o vector
 
 func main() {
 	device := must(core.OpenDevice(0))
@@ -20,8 +18,8 @@ func main() {
 	defer stream.Close()
 	pool := must(device.NewPool(nil))
 	defer pool.Close()
-	module := must(device.Compile(source, nil))
-	defer module.Close()
+	kernels := must(vector.Load(device))
+	defer kernels.Close()
 
 	host := []float32{1, 2, 3, 4}
 	n := len(host)
@@ -30,7 +28,7 @@ func main() {
 	defer y.Close()
 	check(x.Upload(stream, host))
 	check(y.Fill(stream, 10))
-	check(must(module.Kernel("add")).Launch(stream, core.Linear(n, 256), x, y, int32(n)))
+	check(kernels.Add(stream, core.Linear(n, 256), x, y, int32(n)))
 	check(x.Download(stream, host))
 	fmt.Println(host) // [11 12 13 14]
 }

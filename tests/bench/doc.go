@@ -10,3 +10,5 @@
 // within each round, and its median is held against the target. The exit status is 1 if a group fails, but not if a
 // target is missed or a peer is missing.
 package main
+
+//go:generate go tool cudagen kernels empty.cu -o empty

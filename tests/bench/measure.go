@@ -42,6 +42,7 @@ var plans = []plan{
 	{name: "gemm-submit", measure: smallGemm, peers: []string{"CuPy:gemm-small", "PyTorch:gemm-small"}},
 	{name: "graph", measure: graphUpdate},
 	{name: "restart", measure: secondStart, peers: []string{"CuPy"}},
+	{name: "typed", measure: typedLaunch},
 	{name: "upload", measure: upload},
 	{name: "download", measure: download},
 	{name: "sweep", measure: sweep},

@@ -66,6 +66,7 @@ func TestAFailureLeavesTheFolderAsItWas(t *testing.T) {
 		"--arch sm_50":               "NVRTC 13.2 cannot compile for sm_50; it has 75 80",
 		"--arch hopper":              `"hopper" is not an architecture`,
 		"--instantiate scale<float>": `--instantiate "scale<float>": `,
+		"--flag=-arch=sm_80":         "--flag -arch=sm_80 changes what kind of code is made",
 		"--package main":             "not the name of a Go package",
 	} {
 		said, code := p.try("cudagen", append(smallArgs[:len(smallArgs):len(smallArgs)], strings.Fields(args)...)...)
@@ -113,7 +114,7 @@ func TestTheRunSaysWhatThePackageServes(t *testing.T) {
 	for _, c := range []struct{ release, arch, says, since string }{
 		{"13.2", "", "machine code for compute capability 7.5, 8.x, 9.x, 10.x, 11.x, 12.x (CUDA 13.0 drivers and later)\n" +
 			"  PTX for compute capability 7.5 and later (CUDA 13.2 drivers and later)\n" +
-			"  for older GPUs, use NVRTC 12 and list them in --arch; for CUDA 12 drivers, use NVRTC 12\n", "13.0"},
+			"  for older GPUs, use NVRTC 12 and list them in --arch; for CUDA 12 drivers, name an NVRTC 12 in CUDAGEN_NVRTC\n", "13.0"},
 		{"12.9", "", "7.5, 8.x, 9.x, 10.x, 12.x (CUDA 12.0 drivers and later)\n  PTX for compute capability 7.5 and later (CUDA 12.9", "12.0"},
 		{"12.9", "sm_90a,86", "8.6 to 8.x, 9.0 (CUDA 12.0 drivers and later)\n  PTX for compute capability 8.6 and later", "12.0"},
 		{"12.9", "compute_80", ":\n  PTX for compute capability 8.0 and later (CUDA 12.9 drivers and later)\n  for older GPUs, list them in --arch", "12.9"},

@@ -4,6 +4,7 @@ package kernels
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"go/ast"
 	"go/format"
@@ -33,7 +34,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+var prebuilt = flag.String("cudagen", "", "the absolute path of the command, for a machine without Go")
+
 var buildCudagen = sync.OnceValues(func() (string, error) {
+	if *prebuilt != "" {
+		return *prebuilt, nil
+	}
 	path := filepath.Join(scratch, "cudagen")
 	if out, err := exec.Command("go", "build", "-o", path, "../../cmd/cudagen").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
@@ -50,7 +56,8 @@ type project struct {
 
 func newProject(tb testing.TB, release string, files map[string]string) project {
 	p := project{tb, tb.TempDir(), []string{
-		"LD_LIBRARY_PATH=" + filepath.Join(fixture.Toolkit(tb, release), "lib"), "CUDAGEN_CACHE=" + filepath.Join(scratch, "cache"),
+		"CUDAGEN_NVRTC=" + filepath.Join(fixture.Toolkit(tb, release), "lib", "libnvrtc.so."+release[:2]),
+		"CUDAGEN_CACHE=" + filepath.Join(scratch, "cache"),
 		"GOFLAGS=-buildvcs=false", "GOWORK=off", "GOPROXY=off",
 	}}
 	for name, text := range files {

@@ -3,18 +3,21 @@
 package kernels
 
 import (
+	"cmp"
 	"fmt"
-	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/generated/nvrtc"
-	"github.com/cudagen/cudagen/tests/fixture"
+	"github.com/cudagen/cudagen/internal/kernelpack"
 )
 
 const stencilHeader = `#pragma once
@@ -47,52 +50,72 @@ extern "C" __global__ void step%d(float *ox, float *oy, float *oz, const float *
 `, i, params, names)
 }
 
-// BenchmarkGenerate times the command with an empty cache and with nothing changed, and NVRTC alone on all cores: for each
-// file, one debug build and the seven images.
+// BenchmarkGenerate times the command with an empty cache and with nothing changed. NVRTC alone makes a debug build and the
+// same images of each file, on all cores. Both take the NVRTC that the usual search finds.
 func BenchmarkGenerate(b *testing.B) {
-	require.NoError(b, nvrtc.Load(filepath.Join(fixture.Toolkit(b, "13.2"), "lib/libnvrtc.so.13")))
-	_, err := buildCudagen()
+	info, err := compiler.Describe()
 	require.NoError(b, err)
-	for _, files := range []int{64, 640} {
-		b.Run(fmt.Sprint(files), func(b *testing.B) {
-			p := newProject(b, "13.2", map[string]string{"stencil.cuh": stencilHeader})
-			for i := range files {
+	_, err = buildCudagen()
+	require.NoError(b, err)
+	for _, c := range []struct {
+		files int
+		arch  string
+	}{{64, ""}, {64, "compute_75"}, {640, "compute_75"}} {
+		b.Run(fmt.Sprint(c.files, "/", cmp.Or(c.arch, "default")), func(b *testing.B) {
+			p := project{b, b.TempDir(), []string{"CUDAGEN_NVRTC=" + info.Path}}
+			p.write("stencil.cuh", stencilHeader)
+			for i := range c.files {
 				p.write(fmt.Sprintf("step%d.cu", i), stencil(i))
 			}
-			seconds := func(f func()) float64 {
-				start := time.Now()
+			measure := func(name string, f func()) (wall, cpu float64) {
+				start, before := time.Now(), cpuSeconds(b)
 				f()
-				return time.Since(start).Seconds()
+				wall, cpu = time.Since(start).Seconds(), cpuSeconds(b)-before
+				b.ReportMetric(wall, name+"-s")
+				b.ReportMetric(cpu, name+"-cpu-s")
+				return wall, cpu
 			}
 			for b.Loop() {
 				p := p.with("CUDAGEN_CACHE=" + b.TempDir())
-				generate := func() { p.run("cudagen", "kernels", "*.cu", "-o", "out") }
-				cold, unchanged, alone := seconds(generate), seconds(generate), seconds(func() { compileAlone(b, files) })
+				generate := func() { p.run("cudagen", "kernels", "*.cu", "-o", "out", "--arch="+c.arch) }
+				cold, coldCPU := measure("cold", generate)
+				measure("unchanged", generate)
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(cold, "cold-s")
-				b.ReportMetric(unchanged, "unchanged-s")
-				b.ReportMetric(alone, "nvrtc-s")
-				b.ReportMetric(cold/alone, "ratio")
+				if c.arch == "" {
+					archive, err := kernelpack.Open(p.folder("out")["images.gen.bin"])
+					require.NoError(b, err)
+					alone, aloneCPU := measure("nvrtc", func() { compileAlone(b, c.files, archive.Targets) })
+					b.ReportMetric(coldCPU/aloneCPU, "cpu-ratio")
+					b.ReportMetric(cold/alone, "ratio")
+				}
 			}
 		})
 	}
 }
 
-func compileAlone(b *testing.B, files int) {
+func cpuSeconds(b *testing.B) (seconds float64) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		require.NoError(b, syscall.Getrusage(who, &usage))
+		seconds += float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+	}
+	return seconds
+}
+
+func compileAlone(b *testing.B, files int, targets []kernelpack.Target) {
+	builds := [][]string{{"-arch=" + targets[0].String(), "-G"}}
+	for _, target := range targets {
+		builds = append(builds, []string{"-arch=" + target.String()})
+	}
+	var next atomic.Int64
 	var group sync.WaitGroup
-	for core := range runtime.NumCPU() {
+	for range runtime.NumCPU() {
 		group.Go(func() {
-			for i := core; i < files; i += runtime.NumCPU() {
-				for j, arch := range []string{"sm_75", "compute_75", "sm_75", "sm_80", "sm_90", "sm_100", "sm_110", "sm_120"} {
-					flags := []string{"-arch=" + arch}
-					if j == 0 {
-						flags = append(flags, "-G")
-					}
-					program, err := nvrtc.CreateProgram(stencil(i), "step.cu", []string{stencilHeader}, []string{"stencil.cuh"})
-					assert.NoError(b, err)
-					assert.NoError(b, nvrtc.CompileProgram(program, flags))
-					assert.NoError(b, nvrtc.DestroyProgram(&program))
-				}
+			for i := int(next.Add(1) - 1); i < files*len(builds); i = int(next.Add(1) - 1) {
+				program, err := nvrtc.CreateProgram(stencil(i%files), "step.cu", []string{stencilHeader}, []string{"stencil.cuh"})
+				assert.NoError(b, err)
+				assert.NoError(b, nvrtc.CompileProgram(program, builds[i/files]))
+				assert.NoError(b, nvrtc.DestroyProgram(&program))
 			}
 		})
 	}

@@ -15,6 +15,8 @@ echo "== collective"
 ./collective.test -test.parallel 4
 echo "== blas"
 ./blas.test
+echo "== typed kernels"
+./kernels-12.9.test
 echo "== suite"
 ./suite.test -soak 10000000
 echo "== suite under memcheck"

@@ -1,0 +1,1 @@
+static __constant__ int gain[2];

@@ -1,0 +1,5 @@
+#include "gain.cuh"
+
+namespace {
+__global__ void read_gain(int *out) { *out = gain[1]; }
+}

@@ -2,6 +2,7 @@ package compiler
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,6 +45,23 @@ func (c compilation) key() diskcache.Key {
 		c.plan.Flags, c.names, names, texts, c.plan.Files, c.plan.Roots)
 }
 
+var linkable = regexp.MustCompile(`^(-dc|-rdc|-dlto|--device-c|--relocatable-device-code|--dlink-time-opt)`)
+
+// seed returns the flag that keeps the process's id and folder out of the symbols of what has internal linkage. Code that
+// can be linked needs symbols that no other source of the same name has.
+func (c compilation) seed() []string {
+	if c.info.Version < 12090 {
+		return nil
+	}
+	key := keyOf([]string{c.name})
+	if slices.ContainsFunc(c.plan.Flags, linkable.MatchString) {
+		flags := slices.DeleteFunc(slices.Clone(c.plan.Flags), func(flag string) bool { return strings.HasPrefix(flag, "--include-path=") })
+		_, texts := c.headers()
+		key = keyOf([]string{c.name, c.plan.Source}, flags, texts)
+	}
+	return []string{fmt.Sprint("-frandom-seed=", binary.LittleEndian.Uint32(key[:])>>1)}
+}
+
 var missingHeader = regexp.MustCompile(`(?m)^(?:(.*)\(\d+\): )?catastrophic error: (?:cannot|could not) open source file "(.*)"`)
 
 // remedies are the flags that make NVRTC see a source as nvcc does, each with the complaints that call for it. To give them
@@ -59,7 +77,7 @@ var remedies = []struct {
 // build compiles until that works or nothing is left to try. It then reports the attempt that came closest.
 func (c compilation) build(ctx context.Context) (*Image, error) {
 	var closest *Error
-	for flags := c.plan.Flags; ; {
+	for flags := append(c.seed(), c.plan.Flags...); ; {
 		image, err := c.attempt(ctx, flags)
 		failure, wrong := errors.AsType[*Error](err)
 		if !wrong {

@@ -5,6 +5,7 @@ package compiler_test
 import (
 	"bytes"
 	"debug/elf"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,4 +50,33 @@ func TestLinking(t *testing.T) {
 	require.ErrorContains(t, err, "image 0")
 	_, err = compiler.Link(t.Context(), nil, "compute_80", nil)
 	require.ErrorContains(t, err, "such as sm_90")
+}
+
+func TestLinkedFilesOfOneNameKeepTheirPrivateSymbols(t *testing.T) {
+	useNVRTC(t)
+	require.NoError(t, nvjitlink.Load(fixture.Library(t, "nvjitlink")))
+	var images []*compiler.Image
+	for _, value := range []string{"1", "2"} {
+		source := "namespace { __device__ int own; __global__ void f() { own = " + value + "; } }"
+		images = append(images, compile(t, source, &compiler.Options{Flags: []string{"-rdc=true"}, Names: []string{"f"}}))
+	}
+	assert.NotEqual(t, images[0].Symbols, images[1].Symbols)
+	_, err := compiler.Link(t.Context(), images, "sm_80", nil)
+	require.NoError(t, err)
+}
+
+// The examples need NVRTC, so they cannot have Output comments, which would run them everywhere.
+func TestExamplesPrintWhatTheySay(t *testing.T) {
+	useNVRTC(t)
+	require.NoError(t, nvjitlink.Load(fixture.Library(t, "nvjitlink")))
+	out, err := os.Create(t.TempDir() + "/out")
+	require.NoError(t, err)
+	defer out.Close()
+	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	os.Stdout = out
+	ExampleCompile()
+	ExampleLink()
+	printed, err := os.ReadFile(out.Name())
+	require.NoError(t, err)
+	assert.Equal(t, "cubin _Z6squareI6__halfEvPT_\nLTO-IR cubin\n", string(printed))
 }

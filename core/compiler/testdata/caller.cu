@@ -1,0 +1,3 @@
+__device__ int twice(int);
+
+extern "C" __global__ void apply(int *x) { x[threadIdx.x] = twice(x[threadIdx.x]); }

@@ -55,6 +55,20 @@ func poolAllocation(b *bench) {
 	b.Targets = []target{{Of: "core", To: "C", AtMost: 1.25}, {Of: "cuda.core", To: "core", AtLeast: 1.8}, {Of: "core, after Stream.Handle", To: "C"}, {Of: "bindings", To: "C"}}
 }
 
+// tracedAllocation starts a tracer for each batch, so a batch of a fraction of a second pays for all that a second records in full.
+func tracedAllocation(b *bench) {
+	b.Title = "Allocate and close 10 bytes from a driver pool, with a leak tracer"
+	plain := allocation("no tracer", 50*poolBatch, b.pool(), b.stream())
+	traced := func(name string, n int, sampled bool) way {
+		return way{name: name, n: n, loop: func(n int) error {
+			defer core.NewLeakTracer(&core.TraceOptions{Sampled: sampled}).Stop()
+			return plain.loop(n)
+		}}
+	}
+	b.interleave(plain, traced("sampled", plain.n, true), traced("every buffer", poolBatch, false))
+	b.Targets = []target{{Of: "sampled", To: plain.name, AtMost: 1.05}, {Of: "every buffer", To: plain.name}}
+}
+
 func cachedAllocation(b *bench) {
 	b.Title = "Allocate and close 10 bytes from a cache"
 	s, pool := b.stream(), b.pool()

@@ -33,6 +33,7 @@ var plans = []plan{
 	{name: "fill", measure: fill},
 	{name: "call", measure: rawCall, noGPU: true},
 	{name: "pool", measure: poolAllocation, peers: []string{"cuda.core"}},
+	{name: "traced", measure: tracedAllocation},
 	{name: "cached", measure: cachedAllocation, peers: []string{"CuPy", "PyTorch"}},
 	{name: "parallel", measure: parallelAllocation},
 	{name: "live", measure: crowdedAllocation},

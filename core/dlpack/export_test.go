@@ -1,0 +1,158 @@
+package dlpack
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/coretest"
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// briefly is a context for a wait that must not end.
+func briefly(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func (r rig) view(tensor *Tensor, n int) core.Buffer[int32] {
+	return keep(core.Wrap[int32](r.theirs, tensor.data, n, nil))(r)
+}
+
+func TestTheConsumerWaitsForTheExportersStream(t *testing.T) {
+	r := newRig(t)
+	for _, consumer := range []cuda.Stream{r.theirs.Handle(), 0, cuda.StreamLegacy, cuda.StreamPerThread} {
+		b, waiter := r.upload(1), r.device.DefaultStream()
+		if consumer == r.theirs.Handle() {
+			waiter = r.theirs
+		}
+		resume := coretest.Stall(t, r.ours)
+		tensor := must(Export(b, r.ours, consumer, nil))(t)
+		assert.ErrorIs(t, waiter.Sync(briefly(t)), context.DeadlineExceeded, consumer)
+		resume()
+		r.end(tensor)
+	}
+}
+
+func TestNoWaitDoesNotFollowTheExportersStream(t *testing.T) {
+	r := newRig(t)
+	b := r.upload(1)
+	resume := coretest.Stall(t, r.theirs)
+	tensor := must(Export(b, r.theirs, NoWait, nil))(t)
+	assert.NoError(t, r.device.DefaultStream().Sync(t.Context()))
+	resume()
+	r.end(tensor)
+}
+
+func TestMemoryThatTheHostCanReadIsReady(t *testing.T) {
+	r := newRig(t)
+	b := keep(core.Alloc[int32](r.device.PlainResource(core.PinnedMemory), r.ours, 1))(t)
+	time.AfterFunc(20*time.Millisecond, coretest.Stall(t, r.ours))
+	require.NoError(t, b.Fill(r.ours, 5))
+	defer r.end(must(Export(b, r.ours, 0, nil))(t))
+	assert.Equal(t, []int32{5}, must(b.UnsafeHost())(t))
+}
+
+func TestATensorOutlivesWhatItCameFrom(t *testing.T) {
+	r := newRig(t)
+	d := must(core.OpenDevice(r.device.Info().Ordinal))(t)
+	tracer := core.NewLeakTracer(&core.TraceOptions{Device: d})
+	defer tracer.Stop()
+	s, pool := must(d.NewStream(nil))(t), must(d.NewPool(nil))(t)
+	b := must(core.Alloc[int32](pool, s, 2))(t)
+	require.NoError(t, b.Fill(s, 9))
+	tensor := must(Export(b, s, r.theirs.Handle(), nil))(t)
+	for _, closeIt := range []func() error{b.Close, pool.Close, s.Close, d.Close} {
+		require.NoError(t, closeIt())
+	}
+	runtime.GC()
+	assert.Equal(t, []int32{9, 9}, r.download(r.theirs, r.view(tensor, 2)))
+	r.end(tensor)
+	assert.Empty(t, tracer.Objects())
+}
+
+func TestTheFreeFollowsTheConsumersWorkAndBlocksNobody(t *testing.T) {
+	r := newRig(t)
+	b := r.upload(1)
+	tensor := must(Export(b, r.ours, r.theirs.Handle(), nil))(t)
+	require.NoError(t, b.Close())
+	resume := coretest.Stall(t, r.theirs)
+	tensor.Delete()
+	require.ErrorIs(t, Flush(briefly(t)), context.DeadlineExceeded)
+	require.NoError(t, r.ours.Sync(t.Context()))
+	assert.Len(t, r.tracer.Leaks(), 1)
+	resume()
+	require.NoError(t, Flush(t.Context()))
+	assert.Empty(t, r.tracer.Objects())
+}
+
+func TestATensorMayEndInsideAHostFunctionOrDuringACapture(t *testing.T) {
+	r := newRig(t)
+	b := r.upload(1)
+	require.NoError(t, r.theirs.HostFunc(must(Export(b, r.ours, r.theirs.Handle(), nil))(t).Delete))
+	require.NoError(t, r.theirs.Sync(t.Context()))
+	require.NoError(t, Flush(t.Context()))
+
+	tensor := must(Export(b, r.ours, r.theirs.Handle(), nil))(t)
+	graph := must(r.theirs.Capture(func() error {
+		tensor.Delete()
+		assert.ErrorIs(t, Flush(briefly(t)), context.DeadlineExceeded)
+		_, err := Export(b, r.ours, r.theirs.Handle(), nil)
+		assert.ErrorIs(t, err, core.ErrCapturing)
+		_, err = Export(b, r.theirs, 0, nil)
+		assert.ErrorIs(t, err, core.ErrCapturing)
+		return nil
+	}))(t)
+	require.NoError(t, graph.Close())
+	require.NoError(t, Flush(t.Context()))
+}
+
+// A process has room for about 2,000 callbacks.
+func TestManyGoroutinesPassTensorsAround(t *testing.T) {
+	r := newRig(t)
+	b := r.upload(1)
+	var running sync.WaitGroup
+	for range 16 {
+		running.Go(func() {
+			for range 140 {
+				tensor, err := Export(b, r.ours, r.theirs.Handle(), nil)
+				assert.NoError(t, err)
+				back, _, err := Import[int32](tensor, r.theirs, nil)
+				assert.NoError(t, err)
+				assert.NoError(t, back.Close())
+			}
+		})
+	}
+	running.Wait()
+	require.NoError(t, Flush(t.Context()))
+	assert.Len(t, r.tracer.Objects(), 1)
+}
+
+func TestExportRefuses(t *testing.T) {
+	r := newRig(t)
+	b, closed := r.upload(1, 2), r.upload(1)
+	require.NoError(t, closed.Close())
+	try := func(b core.Buffer[int32], s *core.Stream, shape ...int) error {
+		tensor, err := Export(b, s, r.theirs.Handle(), &ExportOptions{Shape: shape})
+		assert.Nil(t, tensor)
+		return err
+	}
+	assert.ErrorIs(t, try(b, r.ours, 3), core.ErrMismatch)
+	assert.ErrorIs(t, try(b, r.ours, -1, -2), core.ErrRange)
+	assert.ErrorIs(t, try(b, r.ours, math.MaxInt, math.MaxInt, 2), core.ErrRange)
+	assert.ErrorIs(t, try(b, r.ours, make([]int, maxRank+1)...), core.ErrRange)
+	assert.ErrorIs(t, try(b, nil), core.ErrArgument)
+	assert.ErrorIs(t, try(core.Buffer[int32]{}, r.ours), core.ErrArgument)
+	assert.ErrorIs(t, try(closed, r.ours), core.ErrClosed)
+	if coretest.Simulated() {
+		assert.ErrorIs(t, try(newRig(t).upload(1), r.ours), core.ErrMismatch, "the tensor would name the wrong device")
+	}
+}

@@ -3,7 +3,10 @@
 package suite
 
 import (
+	"bytes"
+	"encoding/gob"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
@@ -26,7 +29,26 @@ func TestParseUUID(t *testing.T) {
 	} {
 		assert.ErrorIs(t, errOf(core.ParseUUID(text)), core.ErrArgument, text)
 	}
-	assert.True(t, strings.HasPrefix(string(must(json.Marshal(want))(t)), "[10,27,"), "stored JSON holds numbers")
+}
+
+// A MarshalText or UnmarshalText method of UUID would change these.
+func TestDeviceInfoKeepsItsJSONAndGob(t *testing.T) {
+	info := core.DeviceInfo{Ordinal: 1, Name: "H100", UUID: core.UUID{0: 7, 15: 255}, TotalMemory: 80, Major: 9}
+	const text = `{"Ordinal":1,"Name":"H100","UUID":[7,0,0,0,0,0,0,0,0,0,0,0,0,0,0,255],"TotalMemory":80,"Major":9,"Minor":0}`
+	assert.JSONEq(t, text, string(must(json.Marshal(info))(t)))
+	var fromJSON, fromGob core.DeviceInfo
+	require.NoError(t, json.Unmarshal([]byte(text), &fromJSON))
+
+	var stored struct {
+		Ordinal, Major, Minor int
+		Name                  string
+		UUID                  [16]byte
+		TotalMemory           uint64
+	}
+	var there, back bytes.Buffer
+	require.NoError(t, errors.Join(gob.NewEncoder(&there).Encode(info), gob.NewDecoder(&there).Decode(&stored)))
+	require.NoError(t, errors.Join(gob.NewEncoder(&back).Encode(stored), gob.NewDecoder(&back).Decode(&fromGob)))
+	assert.Equal(t, []core.DeviceInfo{info, info}, []core.DeviceInfo{fromJSON, fromGob})
 }
 
 func TestADeviceOpensByItsUUIDAndItsPCIAddress(t *testing.T) {

@@ -92,5 +92,6 @@ func commands() []*cobra.Command {
 		coverageCommand(),
 		requiresCommand(),
 		fetchCommand(),
+		doctorCommand(),
 	}
 }

@@ -27,6 +27,10 @@ gpu:
 	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
 	CGO_ENABLED=0 go test -c -o build/gpu/collective.test ./core/collective
 	CGO_ENABLED=0 go test -c -o build/gpu/blas.test ./core/blas
+	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/dlpack ./core/metrics ./tests/python
+	CGO_ENABLED=0 go build -o build/gpu/ ./cmd/cudagen
+	go build -buildmode=c-shared -o build/gpu/python/libsquare.so ./examples/python
+	cp examples/python/square.py build/gpu/python/
 	go build -o build/gpu/bench ./tests/bench
 	CGO_ENABLED=0 go test -c -o build/gpu/libraries.test ./tests/libraries
 	CGO_ENABLED=0 go build -o build/gpu/cost ./tests/libraries/cost

@@ -31,13 +31,19 @@ func (d diagnosis) library(name string) map[string]string {
 	return nil
 }
 
+// bare is the report on this machine as it is.
+var bare string
+
 // diagnose runs doctor on a machine that has just the files, by the names that the loader looks for. It returns their folder too.
 func diagnose(t *testing.T, files map[string]string) (diagnosis, string) {
 	t.Helper()
 	for _, name := range []string{"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "LD_LIBRARY_PATH"} {
 		t.Setenv(name, "")
 	}
-	if bare := output(t, "", binary, "doctor", "--format", "json"); strings.Contains(bare, `"file"`) {
+	if bare == "" {
+		bare = output(t, "", binary, "doctor", "--format", "json")
+	}
+	if strings.Contains(bare, `"file"`) {
 		t.Skip("this machine has some of NVIDIA's libraries")
 	}
 	dir := t.TempDir()

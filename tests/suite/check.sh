@@ -17,6 +17,12 @@ echo "== blas"
 ./blas.test
 echo "== typed kernels"
 ./kernels-12.9.test
+echo "== doctor and metrics"
+./cudagen doctor
+./metrics.test
+echo "== PyTorch and CuPy"
+./dlpack.test -test.skip CAgrees # which compiles against DLPack's header
+./python.test -example python
 echo "== suite"
 ./suite.test -soak 10000000
 echo "== suite under memcheck"

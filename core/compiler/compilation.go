@@ -72,6 +72,7 @@ var remedies = []struct {
 }{
 	{regexp.MustCompile(`-default-device`), "-default-device"},
 	{regexp.MustCompile(`is undefined|has no member|more than one instance`), "--pre-include=" + include.Prelude},
+	{regexp.MustCompile(`"cuda(GridDependencySynchronize|TriggerProgrammaticLaunchCompletion)" is undefined`), "--pre-include=" + include.DependentLaunch},
 }
 
 // build compiles until that works or nothing is left to try. It then reports the attempt that came closest.

@@ -42,6 +42,7 @@ func TestSourceForNVCCAndForNVRTC(t *testing.T) {
 		"what nvcc declares":           "#define VALUE (INT_MAX - 2147479326 + (uint)sqrt(0) + (M_PI > INFINITY))",
 		"an unannotated helper":        "constexpr int twice(int x) { return 2 * x; }\n#define VALUE twice(2160) + 1",
 		"the driver's header":          "#include <cuda.h>\n#define VALUE 4321 * (CUDA_VERSION >= 12000)",
+		"a programmatic launch":        "#define VALUE (cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion(), 4321)",
 		"a uint64_t of its own":        "typedef unsigned long uint64_t; constexpr double M_PI = 4321;\n#define VALUE M_PI",
 		"that, and an unannotated one": "typedef unsigned long uint64_t; inline int f() { return 4321; }\n#define VALUE f()",
 	} {

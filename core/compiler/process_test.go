@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/core/internal/imageinfo"
 	"github.com/cudagen/cudagen/generated/nvrtc"
 )
 
@@ -116,5 +117,14 @@ func TestACancelledCompileReturnsAtOnce(t *testing.T) {
 	}
 	if time.Sleep(50 * time.Millisecond); release >= "12.8" {
 		assert.NoDirExists(t, o.CacheDir, "the compiler ran to the end")
+	}
+}
+
+func TestAnImageTellsWhatItIsFor(t *testing.T) {
+	useNVRTC(t)
+	for arch, want := range map[string]string{"sm_86": "machine code for sm_86, from CUDA ", "compute_86": " for sm_86, which needs CUDA "} {
+		image, err := compiler.Compile(t.Context(), "#define VALUE 1"+store, arch, nil)
+		require.NoError(t, err)
+		assert.Contains(t, imageinfo.Describe(image.Code), want+release)
 	}
 }

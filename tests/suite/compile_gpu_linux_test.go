@@ -83,7 +83,7 @@ func TestGPUComputesWithHalfAndBFloat16(t *testing.T) {
 func TestGPUReducesABlockWithCUB(t *testing.T) {
 	r := gpuRig(t)
 	k := r.compiled(t, `#include <cstdint>
-		#include <cub/block/block_reduce.cuh>
+		#include <cub/cub.cuh>
 		extern "C" __global__ void f(const uint32_t *x, uint32_t *sums) {
 			using Reduce = cub::BlockReduce<uint32_t, 256>;
 			__shared__ Reduce::TempStorage storage;
@@ -130,17 +130,40 @@ func TestGPUReadsAnotherBlocksSharedMemoryInACluster(t *testing.T) {
 	assert.Equal(t, []uint32{1, 2, 3, 0, 5, 6, 7, 4}, download(t, r.stream, x))
 }
 
+func TestGPUUpdatesAGraphToOtherOptions(t *testing.T) {
+	r := gpuRig(t)
+	needHopper(t, r.device)
+	k := r.compiled(t, `extern "C" __global__ void f(unsigned *x) {
+			cudaGridDependencySynchronize();
+			if (blockIdx.x == 0) x[0]++, x[1] = __clusterSizeInBlocks();
+		}`, core.LaunchOptions{})
+	x := upload(t, r.pool, r.stream, []uint32{0, 0})
+	twice := func(o core.LaunchOptions) func() error {
+		k := must(k.With(o))(t)
+		return func() error {
+			return errors.Join(k.Launch(r.stream, core.Linear(16, 1), x), k.Launch(r.stream, core.Linear(16, 1), x))
+		}
+	}
+	g := keep(r.stream.Capture(twice(core.LaunchOptions{})))(t)
+	for i, o := range []core.LaunchOptions{
+		{Cluster: core.Dim3{X: 2}}, {Cluster: core.Dim3{X: 16}}, {}, {Cooperative: true}, {Programmatic: true}, {Programmatic: true, Cluster: core.Dim3{X: 4}}, {},
+	} {
+		require.NoError(t, errors.Join(g.Update(r.stream, twice(o)), g.Launch(r.stream)), o)
+		assert.Equal(t, []uint32{uint32(2*i + 2), uint32(max(o.Cluster.X, 1))}, download(t, r.stream, x), o)
+	}
+}
+
 func TestGPUStartsAProgrammaticLaunchEarly(t *testing.T) {
 	r := gpuRig(t)
 	needHopper(t, r.device)
 	k := r.compiled(t, `extern "C" __global__ void f(volatile unsigned *x, int second) {
 			if (second) {
 				x[0] = 1;
-				asm volatile("griddepcontrol.wait;" ::: "memory");
+				cudaGridDependencySynchronize();
 				x[2] = x[1] + 1;
 				return;
 			}
-			asm volatile("griddepcontrol.launch_dependents;");
+			cudaTriggerProgrammaticLaunchCompletion();
 			for (long long start = clock64(); !x[0] && clock64() - start < 2000000000;) {}
 			x[1] = x[0] + 1; // 2 only if the second kernel has started meanwhile
 		}`, core.LaunchOptions{Programmatic: true})

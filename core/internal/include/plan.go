@@ -171,6 +171,10 @@ func (p *Plan) resolve(from *file, d directive) (name string, inToolkit bool) {
 	text, standIn := standIns()[d.name]
 	switch at, folder := p.search(d.name, first, !standIn || yielding[d.name]); {
 	case at != "" && folder >= 0 && p.folders[folder].toolkit:
+		if name := replaced[d.name]; name != "" {
+			p.pending = append(p.pending, &file{path: name, name: name, text: standIns()[name], folder: -1})
+			return name, false
+		}
 		p.Roots = append(p.Roots, at)
 		return "", true
 	case at != "":

@@ -11,8 +11,14 @@ import (
 //go:embed standin
 var standInFiles embed.FS
 
-// Prelude is the stand-in that declares what nvcc gives a source that includes nothing.
-const Prelude = "cudagen/nvcc.h"
+// The stand-ins that declare what nvcc gives a source that includes nothing.
+const (
+	Prelude         = "cudagen/nvcc.h"
+	DependentLaunch = "cudagen/dependent_launch.h"
+)
+
+// replaced are the toolkit's headers that NVRTC refuses, each with the stand-in that includes its usable parts.
+var replaced = map[string]string{"cub/cub.cuh": "cudagen/cub.cuh"}
 
 // yielding are the stand-ins for headers of the toolkit, which give way to the real ones.
 var yielding = map[string]bool{

@@ -23,7 +23,8 @@ type DependencyOptions struct {
 	Track bool
 	// Verify is for tracked work that something outside the process can cut short. It is called, on any goroutine, after work has
 	// ended and before a wait reports that. An error fails the dependency, and all work that had not been seen to finish before.
-	// It must be quick, keep returning an error once it has, and not call this package.
+	// It must be quick, keep returning an error once it has, and not call this package. A wait can still be calling it during and
+	// just after Release, so it must not touch what Release destroys without a lock.
 	Verify func() error
 }
 
@@ -112,7 +113,11 @@ func (s *Stream) begin(d *Dependency, tickets []*outcome.Ticket) ([]*outcome.Tic
 	if err != nil {
 		return tickets, err
 	}
-	s.history.Begin(t)
+	if s.blocking { // such streams share a history, and do not wait for each other
+		s.history.BeginUnordered(t)
+	} else {
+		s.history.Begin(t)
+	}
 	return append(tickets, t), nil
 }
 

@@ -42,7 +42,7 @@ type Device struct {
 	legacy  *Stream
 	streams streamSet
 	markers markerPool
-	poller  poll.Poller
+	poller  *poll.Poller
 	staging staging
 	warned  sync.Map // the reasons for which copy options were dropped
 
@@ -107,16 +107,20 @@ func OpenDevice(ordinal int) (*Device, error) {
 		return nil, err
 	}
 	d.version = cuda.Version(version)
+	if d.poller, err = poll.New(relaxed); err != nil {
+		return nil, fmt.Errorf("core: opening device %d: %w", ordinal, err)
+	}
 	if err = relaxed(func() (err error) {
 		d.context, err = cuda.DevicePrimaryCtxRetain(d.handle)
 		return err
 	}); err != nil {
+		warn(d.poller.Close())
 		return nil, err
 	}
 	d.refs.Retain()
 	d.legacy = &Stream{device: d, handle: cuda.StreamLegacy, legacy: true, history: new(outcome.History)}
 	d.legacy.exposed.Store(true) // everyone has its handle
-	d.streams.open, d.poller.Around = map[*Stream]struct{}{}, relaxed
+	d.streams.open = map[*Stream]struct{}{}
 	d.staging.queued, d.staging.moving = pinned.New(queuedShare, d.pinSlab), pinned.New(movingShare, d.pinSlab)
 	track(DeviceObject, d, d.refs.Closed)
 	return d, nil

@@ -113,19 +113,20 @@ func (e *Event) detachWaiters() error {
 	return err
 }
 
-// copyEvent returns a marker of what an event stands for now, by way of a stream that waits for nothing else.
+// copyEvent returns a marker of what an event stands for now, by way of a stream that waits for nothing else. It does not queue
+// among the device's callers for that stream, since those that are admitted may all be waiting for the event's lock.
 func (d *Device) copyEvent(event cuda.Event) (*marker, error) {
-	stream, err := d.createStream(0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { warn(d.dispose(func() error { return cuda.StreamDestroy(stream) })) }()
 	m, err := d.newMarker()
 	if err != nil {
 		return nil, err
 	}
 	if err := d.bind(func() error {
-		return errors.Join(cuda.StreamWaitEvent(stream, event, 0), cuda.EventRecord(m.event, stream))
+		stream, err := cuda.StreamCreateWithPriority(cuda.StreamNonBlocking, 0)
+		if err != nil {
+			return err
+		}
+		defer func() { warn(cuda.StreamDestroy(stream)) }()
+		return errors.Join(cuda.StreamWaitEvent(stream, event, 0), m.recordOn(stream))
 	}); err != nil {
 		m.drop()
 		return nil, err

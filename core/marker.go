@@ -15,10 +15,11 @@ import (
 // marker is a point in a stream's real work, never a captured one, that is recorded once. Its event is used again when the last
 // holder has let go, and is destroyed only with the device, since the poller may still ask about it for a cancelled wait.
 type marker struct {
-	device  *Device
-	event   cuda.Event
-	holders atomic.Int32
-	after   *outcome.Set // the work before it that may yet fail
+	device   *Device
+	event    cuda.Event
+	recorded atomic.Bool // until then the event stands for what an earlier holder recorded, which may be stalled
+	holders  atomic.Int32
+	after    *outcome.Set // the work before it that may yet fail
 
 	stream        *Stream       // not held; nil if it is one of the device's own
 	frees, stalls pending.Claim // of the stream's flags
@@ -35,7 +36,7 @@ func (d *Device) createEvent(flags cuda.EventFlags) (cuda.Event, error) {
 	return create(d, func() (cuda.Event, error) { return cuda.EventCreate(flags) })
 }
 
-// newMarker returns a marker that counts as reached until it is recorded. release must follow.
+// newMarker returns a marker that counts as reached until it is recorded. drop must follow.
 func (d *Device) newMarker() (*marker, error) {
 	pool := &d.markers
 	pool.mu.Lock()
@@ -74,10 +75,17 @@ func (m *marker) drop() {
 		return
 	}
 	m.after, m.stream, m.frees = nil, nil, 0
+	m.recorded.Store(false)
 	pool := &m.device.markers
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	pool.idle = append(pool.idle, m)
+}
+
+// recordOn makes the driver's call, which may take effect even if it fails.
+func (m *marker) recordOn(stream cuda.Stream) error {
+	m.recorded.Store(true)
+	return cuda.EventRecord(m.event, stream)
 }
 
 // record sets a new marker to the end of the stream. The submit lock is held, and the stream is not capturing.
@@ -86,7 +94,7 @@ func (s *Stream) record(m *marker) error {
 		s.frees.Set() // other code may have made some
 	}
 	m.stream, m.frees, m.stalls, m.queued = s, s.frees.Claim(), s.stalls.Claim(), s.chunksQueued.Load()
-	err := s.call(func() error { return cuda.EventRecord(m.event, s.handle) })
+	err := s.call(func() error { return m.recordOn(s.handle) })
 	m.after = s.history.Load()
 	return err
 }
@@ -121,7 +129,12 @@ func (s *Stream) mark() (*marker, error) {
 }
 
 // Met implements poll.Condition.
-func (m *marker) Met() (bool, error) { return m.device.happened(m.event) }
+func (m *marker) Met() (bool, error) {
+	if !m.recorded.Load() {
+		return true, nil
+	}
+	return m.device.happened(m.event)
+}
 
 // happened asks whether an event has. The thread is in relaxed capture mode.
 func (d *Device) happened(event cuda.Event) (done bool, err error) {

@@ -250,7 +250,7 @@ func (p *pipeline) submit(t part, m *marker) error {
 	d := p.stream.device
 	return errors.Join(
 		d.call(func() error { return copyHost(p.region.ptr+cuda.DevicePtr(t.offset), t.bytes, p.way, p.side) }),
-		twice(func() error { return d.call(func() error { return cuda.EventRecord(m.event, p.side) }) }),
+		twice(func() error { return d.call(func() error { return m.recordOn(p.side) }) }),
 	)
 }
 
@@ -272,7 +272,7 @@ func (p *pipeline) abandon() {
 	for ; p.ended < p.begun; p.ended++ {
 		switch f := p.legs[p.ended%maxLegs].flight; {
 		case f.marker == nil:
-		case p.ctx.Err() == nil || s.waitFor(f.marker) != nil:
+		case p.ctx.Err() == nil || f.marker.reached() || s.waitFor(f.marker) != nil:
 			warn(f.land())
 		default:
 			s.refs.Retain()

@@ -183,7 +183,7 @@ func (d *Device) fault() error {
 	}
 	defer m.drop()
 	return relaxed(func() error {
-		_, err := m.Met()
+		_, err := d.happened(m.event)
 		return err
 	})
 }

@@ -36,7 +36,8 @@ var workScopes = sync.Pool{New: func() any { return new(workScope) }}
 
 // Do runs f, which submits another library's work to the stream, on one thread with the device's context current. buffers are those that
 // the work uses, as [Buffer.Bytes] gives them. They are ordered as a kernel's arguments are, stay valid until Do returns even if they
-// are closed meanwhile, and are freed after the work. During a capture the graph holds them.
+// are closed meanwhile, and are freed after the work. During a capture the graph holds them. [Buffer.Ptr] is 0 for a closed buffer,
+// so take the addresses before the call if another goroutine may close one.
 //
 // f may call this package, and no lock is held while it runs. A stream that Do is using cannot enter a capture.
 func (s *Stream) Do(f func(Work) error, buffers ...Buffer[byte]) (err error) {

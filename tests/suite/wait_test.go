@@ -120,15 +120,21 @@ func TestPollingAnEventNeverDestroysACaptureThatRecordsIt(t *testing.T) {
 	}
 }
 
-func TestTheDefaultStreamRefusesToDestroyACaptureOnABlockingStream(t *testing.T) {
-	r := newRig(t)
+// wrapBlocking returns a stream that synchronizes with the default stream.
+func wrapBlocking(t *testing.T, d *core.Device) *core.Stream {
+	t.Helper()
 	var handle cuda.Stream
-	require.NoError(t, r.device.Do(func() (err error) {
+	require.NoError(t, d.Do(func() (err error) {
 		handle, err = cuda.StreamCreate(cuda.StreamDefault)
 		return err
 	}))
-	t.Cleanup(func() { assert.NoError(t, r.device.Do(func() error { return cuda.StreamDestroy(handle) })) })
-	s, legacy := keep(r.device.WrapStream(handle))(t), r.device.DefaultStream()
+	t.Cleanup(func() { assert.NoError(t, d.Do(func() error { return cuda.StreamDestroy(handle) })) })
+	return keep(d.WrapStream(handle))(t)
+}
+
+func TestTheDefaultStreamRefusesToDestroyACaptureOnABlockingStream(t *testing.T) {
+	r := newRig(t)
+	s, legacy := wrapBlocking(t, r.device), r.device.DefaultStream()
 	another, event := keep(core.OpenDevice(0))(t).DefaultStream(), keep(r.device.NewEvent(nil))(t)
 	b, doomed := upload(t, r.pool, legacy, []uint32{1}), upload(t, r.pool, legacy, []uint32{1})
 	g := keep(s.Capture(func() error {
@@ -190,6 +196,34 @@ func TestATransferCancelledOnItsWayIsOrderedBeforeLaterWork(t *testing.T) {
 		require.NotContains(t, string(download(t, r.stream, b)), "\x01")
 	}
 	assert.Positive(t, cancelled)
+}
+
+func TestATransferThatEndsEarlyDoesNotInheritAnExpiredWait(t *testing.T) {
+	r := newRig(t)
+	stalled, b := keep(r.device.NewStream(nil))(t), upload(t, r.pool, r.stream, make([]byte, stagedSize))
+	pinned := upload(t, r.device.PlainResource(core.PinnedMemory), r.stream, make([]byte, stagedSize))
+	host := must(pinned.UnsafeHost())(t)
+	must(b.UploadFrom(r.stream, bytes.NewReader(host)))(t) // which pins the staging memory
+	defer stall(t, stalled)()
+	expire := func() {
+		var group sync.WaitGroup
+		for range 40 {
+			group.Go(func() { assert.ErrorIs(t, stalled.Sync(expiring(t)), context.DeadlineExceeded) })
+		}
+		group.Wait()
+	}
+
+	expire()
+	require.ErrorIs(t, errOf(b.UploadFrom(r.stream, io.LimitReader(bytes.NewReader(host), 10))), io.ErrUnexpectedEOF)
+	expire()
+	require.ErrorIs(t, errOf(r.stream.Capture(func() error { return b.Upload(r.stream, host) })), core.ErrCapturing)
+	for limit := 100 * time.Microsecond; limit < 5*time.Millisecond; limit *= 3 {
+		expire()
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		_ = b.UploadContext(ctx, r.stream, host)
+		cancel()
+		wait(t, r.stream)
+	}
 }
 
 func TestAFailedReleaseIsNotMadeAgain(t *testing.T) {

@@ -133,3 +133,14 @@ func TestWorkThatFailsWhileItIsBeingSubmittedIsReported(t *testing.T) {
 	require.ErrorIs(t, r.device.Sync(t.Context()), errAborted)
 	require.NoError(t, r.device.Sync(t.Context()), "a closed stream's failure is reported once")
 }
+
+func TestWorkThatFinishesOnOneBlockingStreamDoesNotHideAFailureOnAnother(t *testing.T) {
+	r := newRig(t)
+	slow, quick, d := wrapBlocking(t, r.device), wrapBlocking(t, r.device), tracked(t)
+	depend := func(w core.Work) error { return w.DependOn(d) }
+	resume := stall(t, slow)
+	require.NoError(t, errors.Join(slow.Do(depend), quick.Do(depend), quick.Sync(t.Context())))
+	d.Fail(errAborted)
+	resume()
+	require.ErrorIs(t, slow.Sync(t.Context()), errAborted)
+}

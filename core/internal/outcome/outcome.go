@@ -150,6 +150,11 @@ func (h *History) Begin(t *Ticket) {
 	h.update([]*Ticket{t}, func(old *Ticket) bool { return old.source == t.source && old.state.Load() == submitted })
 }
 
+// BeginUnordered is [History.Begin] for work that may finish before the earlier work does.
+func (h *History) BeginUnordered(t *Ticket) {
+	h.update([]*Ticket{t}, func(*Ticket) bool { return false })
+}
+
 // Follow adds what another queue's work, which this one is about to wait for, is ordered after.
 func (h *History) Follow(other *Set) {
 	if other != nil {

@@ -26,8 +26,8 @@ type Condition interface {
 
 // Poller serves any number of waiters.
 type Poller struct {
-	// Around runs a function that calls Met, on a thread that is set up for that.
-	Around func(func() error) error
+	around func(func() error) error
+	alarm  *alarm
 
 	waiting, spinning atomic.Int32
 	brief             atomic.Bool // the latest wait was short enough to be spun through
@@ -36,8 +36,17 @@ type Poller struct {
 	arrived []*waiter
 	running bool
 	dozing  bool // the goroutine is in a nap that is too long for a new waiter
-	alarm   *alarm
 	stopped sync.WaitGroup
+}
+
+// New returns a poller. around runs a function that calls Met, on a thread that is set up for that.
+// The poller takes its file descriptor now, since a wait that failed for want of one would leave a copy running.
+func New(around func(func() error) error) (*Poller, error) {
+	alarm, err := newAlarm()
+	if err != nil {
+		return nil, err
+	}
+	return &Poller{around: around, alarm: alarm}, nil
 }
 
 type waiter struct {
@@ -63,12 +72,10 @@ func (p *Poller) Wait(ctx context.Context, condition Condition) error {
 	defer p.waiting.Add(-1)
 	w := waiters.Get().(*waiter)
 	w.poller, w.condition, w.start = p, condition, time.Now()
-	err := p.Around(w.lookFunc)
+	err := p.around(w.lookFunc)
 	if err == nil && !w.met {
 		if err = ctx.Err(); err == nil {
-			err = p.enqueue(w)
-		}
-		if err == nil {
+			p.enqueue(w)
 			select {
 			case <-w.woken:
 				err = w.err
@@ -107,14 +114,9 @@ func (w *waiter) look() (err error) {
 	return err
 }
 
-func (p *Poller) enqueue(w *waiter) (err error) {
+func (p *Poller) enqueue(w *waiter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.alarm == nil {
-		if p.alarm, err = newAlarm(); err != nil {
-			return err
-		}
-	}
 	p.arrived = append(p.arrived, w)
 	if p.dozing {
 		p.dozing = false
@@ -124,7 +126,6 @@ func (p *Poller) enqueue(w *waiter) (err error) {
 		p.running = true
 		p.stopped.Go(p.run)
 	}
-	return nil
 }
 
 func (p *Poller) run() {
@@ -145,7 +146,7 @@ func (p *Poller) run() {
 		p.mu.Unlock()
 
 		start, before := time.Now(), len(parked)
-		parked = wake(parked, p.Around(ask))
+		parked = wake(parked, p.around(ask))
 		var nap time.Duration
 		if len(parked) > 0 {
 			nap = min(start.Sub(parked[len(parked)-1].start)/napsPerAge, longestNap)
@@ -197,8 +198,5 @@ func (p *Poller) sleep(nap time.Duration, idle bool) bool {
 // Close returns once no condition will be asked again. Nobody is waiting, and nobody will.
 func (p *Poller) Close() error {
 	p.stopped.Wait()
-	if p.alarm == nil {
-		return nil
-	}
 	return p.alarm.close()
 }

@@ -17,7 +17,8 @@ type condition func() (bool, error)
 func (c condition) Met() (bool, error) { return c() }
 
 func newPoller(t *testing.T) *Poller {
-	p := &Poller{Around: func(f func() error) error { return f() }}
+	p, err := New(func(f func() error) error { return f() })
+	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, p.Close()) })
 	return p
 }
@@ -73,7 +74,7 @@ func TestABlockedPollerMissesNoDeadline(t *testing.T) {
 func TestAThreadThatCannotBeSetUpFailsTheWaiters(t *testing.T) {
 	p := newPoller(t)
 	var calls atomic.Int32
-	p.Around = func(f func() error) error {
+	p.around = func(f func() error) error {
 		if calls.Add(1) > 2 {
 			return io.EOF
 		}

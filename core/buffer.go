@@ -32,7 +32,7 @@ func Alloc[T any](resource MemoryResource, s *Stream, n int) (Buffer[T], error) 
 	if err != nil {
 		return Buffer[T]{}, err
 	}
-	if s != nil && !refusal.Any() {
+	if s != nil && refusal.Due.Load() == 0 {
 		if b, err := s.quickAlloc(resource, size); b != nil {
 			return Buffer[T]{r: b.whole()}, nil
 		} else if err != nil {

@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"github.com/cudagen/cudagen/core"
-	"github.com/cudagen/cudagen/core/internal/refusal"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
@@ -30,41 +29,34 @@ var patience = 30 * time.Second
 
 // gpu is what is kept about a device that a test has.
 type gpu struct {
-	owner  testing.TB
-	device *core.Device
-	tracer *core.LeakTracer
-	sim    *simdriver.Control // nil on a real GPU
+	owner   testing.TB
+	device  *core.Device
+	ordinal int
+	sim     *simdriver.Control // nil on a real GPU
+
+	// given's lock guards these two.
+	refusals int
+	alone    bool // no other device has been given during its life
 
 	mu       sync.Mutex // guards the rest
 	standIns []*standIn // oldest first
 	failures []string   // of stand-ins, which run on no test's goroutine
 }
 
-var gpus sync.Map // *gpu by *core.Device
-
 // Device returns a device that is closed when the test ends. The test then fails if something that it made from the device is
 // still open, with the line that made it; if a kernel could not run; or if the simulator has seen the driver misused.
 //
-// Each call gives another simulated device, with 8 GiB and compute capability 9.0. It has the lowest ordinal that is not in use.
+// Each call gives another simulated device, with 8 GiB and compute capability 9.0. It has the lowest ordinal that is not in use,
+// and the code under test may open it again by that or by its UUID. There are 256, and a call waits while all are in use.
 func Device(tb testing.TB) *core.Device {
 	tb.Helper()
-	g, ordinal := &gpu{owner: tb, sim: load(tb)}, 0
+	g := &gpu{owner: tb, sim: load(tb)}
 	if g.sim != nil {
-		var ok bool
-		if ordinal, ok = g.sim.Lease(); !ok {
-			tb.Fatalf("coretest: all %d simulated devices are in use, or were left with something open; call t.Parallel before Device", simdriver.MaxDevices)
-		}
-		tb.Cleanup(func() {
-			g.sim.SetHook(ordinal, nil)
-			g.sim.EndLease(ordinal)
-		})
+		g.lease()
 	}
-	var err error
-	if g.device, err = core.OpenDevice(ordinal); err != nil {
+	if err := g.open(); err != nil {
 		tb.Fatalf("coretest: %v", err)
 	}
-	g.tracer = core.NewLeakTracer(&core.TraceOptions{Device: g.device})
-	gpus.Store(g.device, g)
 	tb.Cleanup(func() {
 		tb.Helper()
 		for _, problem := range g.finish() {
@@ -76,28 +68,16 @@ func Device(tb testing.TB) *core.Device {
 
 // finish closes the device, and returns what the test has done wrong, causes first.
 func (g *gpu) finish() []string {
-	defer gpus.Delete(g.device)
-	ordinal := g.device.Info().Ordinal
 	var problems []string
 	if drained, ruined := g.drain(); !drained {
 		problems = append(problems, "the device's work was still running "+patience.String()+" after the test had ended")
 	} else if err := g.device.Close(); err != nil && !ruined {
 		problems = append(problems, "closing the device: "+err.Error())
 	}
-	g.tracer.Stop()
-	for _, object := range g.tracer.Objects() {
-		problems = append(problems, object.String())
-	}
-	unused := false
-	for refusal.Take(g.device) {
-		unused = true
-	}
-	if unused {
-		problems = append(problems, "no allocation followed FailNextAlloc")
-	}
+	problems = append(problems, g.leave()...)
 	var misuses []string
 	if g.sim != nil {
-		for _, misuse := range slices.Concat(g.sim.ViolationsOn(ordinal), g.sim.ViolationsOn(-1)) {
+		for _, misuse := range slices.Concat(g.sim.ViolationsOn(g.ordinal), g.sim.ViolationsOn(-1)) {
 			misuses = append(misuses, withSourceNames(misuse))
 		}
 	}
@@ -112,13 +92,4 @@ func (g *gpu) drain() (drained, ruined bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	return !errors.Is(g.device.Sync(ctx), context.DeadlineExceeded), g.device.Err() != nil
-}
-
-func find(tb testing.TB, d *core.Device) *gpu {
-	tb.Helper()
-	g, ok := gpus.Load(d)
-	if !ok {
-		tb.Fatal("coretest: the device is not one that coretest.Device has given to a test that is still running")
-	}
-	return g.(*gpu)
 }

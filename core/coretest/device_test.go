@@ -15,6 +15,7 @@ import (
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 // made notes the line that makes an object.
@@ -36,6 +37,7 @@ func TestALeakFailsTheTestWithItsLine(t *testing.T) {
 		"event":  func(r rig) made { return here(r.device.NewEvent(nil)) },
 		"pool":   func(r rig) made { return here(r.device.NewPool(nil)) },
 		"module": func(r rig) made { return here(r.device.LoadModule(ptx(map[string]string{"k": interpreted}))) },
+		"cache": func(r rig) made { return here(core.NewCache(r.pool, nil)) },
 		"graph":  func(r rig) made { return here(r.stream.Capture(func() error { return r.stream.HostFunc(func() {}) })) },
 	} {
 		t.Run(kind, func(t *testing.T) {
@@ -48,6 +50,93 @@ func TestALeakFailsTheTestWithItsLine(t *testing.T) {
 			assert.Empty(t, failures(t, func(tb testing.TB) { require.NoError(tb, leak(newRig(tb)).object.Close()) }))
 		})
 	}
+}
+
+func TestWhatIsNotMadeFromTheTestsDeviceLeaksToo(t *testing.T) {
+	for kind, leak := range map[string]func(d *core.Device) made{
+		"device":     func(d *core.Device) made { return here(core.OpenDevice(d.Info().Ordinal)) },
+		"dependency": func(*core.Device) made { return here(core.NewDependency(nil), nil) },
+		"stream": func(d *core.Device) made {
+			again := must(core.OpenDeviceByUUID(d.Info().UUID))(t)
+			defer again.Close()
+			return here(again.NewStream(nil))
+		},
+	} {
+		var m made
+		said := failure(t, func(tb testing.TB) { m = leak(coretest.Device(tb)) })
+		assert.Contains(t, said, m.where+"the "+kind)
+		require.NoError(t, m.object.Close())
+	}
+}
+
+func TestADeviceThatIsOpenedAgainIsStillTheTests(t *testing.T) {
+	needSimulator(t)
+	other := newRig(t)
+	var m made
+	said := failure(t, func(tb testing.TB) {
+		d := coretest.Device(tb)
+		again := keep(core.OpenDevice(d.Info().Ordinal))(tb)
+		r := rig{tb, again, keep(again.NewStream(nil))(tb), keep(again.NewPool(nil))(tb)}
+		coretest.StandIn(tb, d, "k", sets(5))
+		assert.EqualValues(t, 5, r.result(r.kernel("k", beyond), 0))
+		coretest.FailNextAlloc(tb, d)
+		upload(other, 1.0)
+		_, err := core.Alloc[byte](r.pool, r.stream, 1)
+		assert.ErrorIs(t, err, cuda.ErrOutOfMemory)
+		m = here(again.NewEvent(nil))
+	})
+	assert.Contains(t, said, m.where+"the event")
+	require.NoError(t, m.object.Close())
+}
+
+func TestWhenAllDevicesAreInUseATestWaitsForOne(t *testing.T) {
+	needSimulator(t)
+	var tests, first sync.WaitGroup
+	gate := make(chan struct{})
+	first.Add(simdriver.MaxDevices)
+	for range simdriver.MaxDevices {
+		tests.Go(func() {
+			assert.Empty(t, failures(t, func(tb testing.TB) {
+				func() {
+					defer first.Done()
+					coretest.Device(tb)
+				}()
+				<-gate
+			}))
+		})
+	}
+	first.Wait()
+	before := *coretest.Patience
+	*coretest.Patience = time.Millisecond
+	assert.Contains(t, failure(t, func(tb testing.TB) { coretest.Device(tb) }), "all 256 simulated devices have been in use")
+	*coretest.Patience = before
+	for i := range 50 {
+		tests.Go(func() {
+			assert.Empty(t, failures(t, func(tb testing.TB) {
+				r := newRig(tb)
+				assert.Equal(t, []int64{int64(i)}, download(r, upload(r, int64(i))))
+			}))
+		})
+	}
+	time.Sleep(10 * time.Millisecond) // for most of them to be waiting
+	close(gate)
+	tests.Wait()
+}
+
+func TestLoadAddsNoAllocations(t *testing.T) {
+	coretest.Load(t)
+	d := keep(core.OpenDevice(0))(t)
+	s, pool := keep(d.NewStream(nil))(t), keep(d.NewPool(nil))(t)
+	count := func() float64 {
+		return testing.AllocsPerRun(20, func() {
+			b, _ := core.Alloc[byte](pool, s, 1)
+			_ = b.Close()
+		})
+	}
+	t.Run("", func(t *testing.T) { coretest.Device(t) })
+	untraced := count()
+	coretest.Device(t)
+	assert.Less(t, untraced, count())
 }
 
 func TestTheUsersTracerIsLeftAlone(t *testing.T) {
@@ -140,6 +229,16 @@ func TestStall(t *testing.T) {
 
 	coretest.Stall(t, r.stream)
 	t.Cleanup(func() { assert.NoError(t, r.stream.Sync(context.Background()), "a stall ends before the cleanups") })
+}
+
+func TestStallsEndInAnyOrder(t *testing.T) {
+	r := newRig(t)
+	other := keep(r.device.NewStream(nil))(t)
+	defer coretest.Stall(t, r.stream)()
+	coretest.Stall(t, other)()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	require.NoError(t, other.Sync(ctx))
 }
 
 func TestWhatWouldHangFails(t *testing.T) {

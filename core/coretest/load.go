@@ -52,6 +52,14 @@ func SetDriverVersion(version cuda.Version) {
 	driver.version = version
 }
 
+// Load loads the driver that [Device] would, and gives no device and checks nothing. It is for a test that counts Go's allocations,
+// or a benchmark, which the search for leaks would disturb. The simulator has at least two devices for [core.OpenDevice]. They are
+// not the test's own, so it must not run in parallel.
+func Load(tb testing.TB) {
+	tb.Helper()
+	load(tb)
+}
+
 // load loads the driver, unless it has been. It returns nil for a real one.
 func load(tb testing.TB) *simdriver.Control {
 	tb.Helper()

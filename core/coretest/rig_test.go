@@ -39,7 +39,7 @@ func (t *inner) Fatal(args ...any) {
 // failures runs a test, and returns what it fails with.
 func failures(t *testing.T, test func(testing.TB)) []string {
 	t.Helper()
-	coretest.Device(t) // where there is no driver, it is this test that is skipped
+	coretest.Load(t) // where there is no driver, it is this test that is skipped
 	ctx, cancel := context.WithCancel(t.Context())
 	tb, done := &inner{TB: t, ctx: ctx}, make(chan struct{})
 	go func() {

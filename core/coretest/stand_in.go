@@ -50,7 +50,7 @@ func StandIn(tb testing.TB, d *core.Device, kernel string, f any) {
 	g.mu.Lock()
 	g.standIns = append(g.standIns, s)
 	g.mu.Unlock()
-	g.sim.SetHook(d.Info().Ordinal, g.run)
+	g.sim.SetHook(g.ordinal, g.run)
 	// A subtest may share its parent's device. Launches that are pending still need the stand-in.
 	if tb != g.owner {
 		tb.Cleanup(func() {
@@ -65,11 +65,11 @@ func StandIn(tb testing.TB, d *core.Device, kernel string, f any) {
 // Slice gives a stand-in the memory that its parameters do not: that of a pointer inside a struct, or of a module's variable.
 // Like a parameter it reaches to the end of the allocation, and is nil for null. It panics if d's kernels cannot reach the address.
 func Slice[T any](d *core.Device, p cuda.DevicePtr) []T {
-	g, ok := gpus.Load(d)
-	if !ok || g.(*gpu).sim == nil {
+	g := lookup(d)
+	if g == nil || g.sim == nil {
 		panic("coretest: Slice is for stand-ins, and needs a simulated device from coretest.Device")
 	}
-	slice, err := g.(*gpu).slice(reflect.TypeFor[[]T](), uint64(p))
+	slice, err := g.slice(reflect.TypeFor[[]T](), uint64(p))
 	if err != nil {
 		panic("coretest: " + err.Error())
 	}
@@ -175,13 +175,13 @@ func (g *gpu) argument(t reflect.Type, bytes []byte) (reflect.Value, error) {
 }
 
 func (g *gpu) slice(t reflect.Type, address uint64) (reflect.Value, error) {
-	element, memory := t.Elem(), g.sim.Memory(g.device.Info().Ordinal, address)
+	element, memory := t.Elem(), g.sim.Memory(g.ordinal, address)
 	switch {
 	case !plain(element) || element.Size() == 0:
 		return reflect.Value{}, fmt.Errorf("device memory cannot hold a %v", element)
 	case address == 0:
 		return reflect.Zero(t), nil
-	case memory == nil && g.sim.Memory(g.device.Info().Ordinal, address-1) != nil: // an empty view at a buffer's end
+	case memory == nil && g.sim.Memory(g.ordinal, address-1) != nil: // an empty view at a buffer's end
 		return reflect.MakeSlice(t, 0, 0), nil
 	case memory == nil:
 		return reflect.Value{}, fmt.Errorf("the device has no memory at %#x: it was freed, never allocated, or is another device's", address)

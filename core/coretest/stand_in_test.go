@@ -2,7 +2,9 @@ package coretest_test
 
 import (
 	"runtime"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,6 +81,7 @@ func TestNames(t *testing.T) {
 		{"_Z5scaleIfLi4EEvPii", "scale<float,4>", stands},
 		{"_Z5scaleIfLi4EEvPii", "scale", stands},
 		{"_Z5scaleIfLi4EEvPii", "scale<double, 4>", interprets},
+		{"_Z5scaleI900" + strings.Repeat("T", 900) + "EvPii", "scale", stands},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t)
@@ -117,6 +120,17 @@ func TestAKernelThatCannotRunFailsTheTestByName(t *testing.T) {
 			assert.Regexp(t, `kernel count<int> \(_Z5countIiEvPii\) has no stand-in.*popc.b32`, said)
 		})
 	}
+}
+
+func TestAKernelThatCannotRunIsSeenAfterEverythingIsClosed(t *testing.T) {
+	needSimulator(t)
+	assert.Contains(t, failure(t, func(tb testing.TB) {
+		r := newRig(tb)
+		k := r.kernel("k", beyond)
+		require.NoError(tb, r.stream.HostFunc(func() { time.Sleep(20 * time.Millisecond) }))
+		require.NoError(tb, k.Launch(r.stream, one, cuda.DevicePtr(0), int32(1)))
+		require.NoError(tb, r.device.Close())
+	}), "kernel k has no stand-in")
 }
 
 func TestAStandInThatGoesWrongFailsTheTest(t *testing.T) {

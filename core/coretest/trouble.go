@@ -47,12 +47,34 @@ func LimitMemory(tb testing.TB, d *core.Device, bytes uint64) {
 	if g.sim == nil {
 		tb.Skip("coretest: the memory of a real GPU cannot be limited")
 	}
-	g.sim.LimitMemory(d.Info().Ordinal, bytes)
+	g.sim.LimitMemory(g.ordinal, bytes)
 }
 
-// FailNextAlloc makes the next [core.Alloc] on a stream of d fail with cuda.ErrOutOfMemory, whatever its resource, on a real GPU too.
+// FailNextAlloc makes the next [core.Alloc] on d fail with cuda.ErrOutOfMemory, whatever its resource, on a real GPU too.
 // Each call fails one more. The test fails if no allocation follows.
 func FailNextAlloc(tb testing.TB, d *core.Device) {
 	tb.Helper()
-	refusal.Add(find(tb, d).device)
+	g := find(tb, d)
+	given.Lock()
+	defer given.Unlock()
+	g.refusals++
+	refusal.Due.Add(1)
+}
+
+func init() { refusal.Take = takeRefusal }
+
+// takeRefusal serves a device that was given to a test from that test's refusals, and any other from those of its ordinal.
+func takeRefusal(device any) bool {
+	d := device.(*core.Device)
+	given.Lock()
+	defer given.Unlock()
+	own := given.gpus[d]
+	for _, g := range given.gpus {
+		if g.refusals > 0 && (g == own || own == nil && g.ordinal == d.Info().Ordinal) {
+			g.refusals--
+			refusal.Due.Add(-1)
+			return true
+		}
+	}
+	return false
 }

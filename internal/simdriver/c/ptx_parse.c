@@ -6,7 +6,7 @@
 #include <setjmp.h>
 
 #define AS_NAME(name) #name,
-#define TOKEN 256
+#define TOKEN 4096 // the symbol of a template can be long
 
 typedef enum { REGISTER, PLACE, LABEL, DYNAMIC_SHARED } NameKind;
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/cudagen/cudagen/core/internal/refusal"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -32,7 +32,7 @@ func Alloc[T any](resource MemoryResource, s *Stream, n int) (Buffer[T], error) 
 	if err != nil {
 		return Buffer[T]{}, err
 	}
-	if s != nil && refusal.Due.Load() == 0 {
+	if s != nil && testhook.Refusals.Load() == 0 {
 		if b, err := s.quickAlloc(resource, size); b != nil {
 			return Buffer[T]{r: b.whole()}, nil
 		} else if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -54,6 +55,9 @@ func (d *Device) compile(options *compiler.Options, build func(arch string) (*co
 			return nil, err
 		}
 	}
+	if testhook.PreferPTX.Load() {
+		slices.Reverse(archs)
+	}
 	for i, arch := range archs {
 		var image *compiler.Image
 		if image, err = build(arch); err != nil {
@@ -65,7 +69,7 @@ func (d *Device) compile(options *compiler.Options, build func(arch string) (*co
 		if image.Log != "" && i == 0 {
 			slog.Warn("core: the compiler warns", "log", image.Log)
 		}
-		if m, err = d.LoadImage(image); !errors.Is(err, cuda.ErrInvalidImage) && !errors.Is(err, cuda.ErrNoBinaryForGPU) {
+		if m, err = d.LoadImage(image); !errors.Is(err, cuda.ErrInvalidImage) && !errors.Is(err, cuda.ErrNoBinaryForGPU) && !errors.Is(err, cuda.ErrInvalidPTX) {
 			break
 		}
 	}

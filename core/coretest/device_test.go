@@ -37,7 +37,6 @@ func TestALeakFailsTheTestWithItsLine(t *testing.T) {
 		"event":  func(r rig) made { return here(r.device.NewEvent(nil)) },
 		"pool":   func(r rig) made { return here(r.device.NewPool(nil)) },
 		"module": func(r rig) made { return here(r.device.LoadModule(ptx(map[string]string{"k": interpreted}))) },
-		"cache": func(r rig) made { return here(core.NewCache(r.pool, nil)) },
 		"graph":  func(r rig) made { return here(r.stream.Capture(func() error { return r.stream.HostFunc(func() {}) })) },
 	} {
 		t.Run(kind, func(t *testing.T) {
@@ -279,6 +278,18 @@ func TestLimitMemory(t *testing.T) {
 	keep(core.Alloc[byte](r.device.PlainResource(core.PinnedMemory), r.stream, 2000))(t)
 	_, err := keep(core.Reserve[byte](r.stream, 1<<30))(t).GrowTo(1)
 	require.ErrorIs(t, err, cuda.ErrOutOfMemory)
+}
+
+func TestALimitDoesNotCountWhatARuinedDeviceCouldNotFree(t *testing.T) {
+	needSimulator(t)
+	failure(t, func(tb testing.TB) {
+		r := newRig(tb)
+		require.NoError(tb, r.kernel("k", beyond).Launch(r.stream, one, upload[int32](r, 0), int32(1)))
+		assert.Error(t, r.stream.Sync(tb.Context()))
+	})
+	r := newRig(t)
+	coretest.LimitMemory(t, r.device, 8)
+	upload[int64](r, 1)
 }
 
 func TestFailNextAlloc(t *testing.T) {

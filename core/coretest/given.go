@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cudagen/cudagen/core"
-	"github.com/cudagen/cudagen/core/internal/refusal"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
@@ -73,7 +73,7 @@ func (g *gpu) leave() (problems []string) {
 		}
 	}
 	if g.refusals > 0 {
-		refusal.Due.Add(-int64(g.refusals))
+		testhook.Refusals.Add(-int64(g.refusals))
 		problems = append(problems, "no allocation followed FailNextAlloc")
 	}
 	if delete(given.gpus, g.device); len(given.gpus) == 0 {

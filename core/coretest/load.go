@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cublas"
 	"github.com/cudagen/cudagen/generated/cublaslt"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -94,5 +95,6 @@ func loadSimulator(tb testing.TB) *simdriver.Control {
 			tb.Fatalf("coretest: %v; call coretest.Device before anything that uses the GPU, or set CUDAGEN_GPU=1", err)
 		}
 	}
+	testhook.PreferPTX.Store(true)
 	return sim
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cudagen/cudagen/core"
-	"github.com/cudagen/cudagen/core/internal/refusal"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 )
 
 // Stall keeps later work on a stream from running until resume is called, or the test ends. That makes a deadline pass, or a race
@@ -58,10 +58,10 @@ func FailNextAlloc(tb testing.TB, d *core.Device) {
 	given.Lock()
 	defer given.Unlock()
 	g.refusals++
-	refusal.Due.Add(1)
+	testhook.Refusals.Add(1)
 }
 
-func init() { refusal.Take = takeRefusal }
+func init() { testhook.Refuse = takeRefusal }
 
 // takeRefusal serves a device that was given to a test from that test's refusals, and any other from those of its ordinal.
 func takeRefusal(device any) bool {
@@ -72,7 +72,7 @@ func takeRefusal(device any) bool {
 	for _, g := range given.gpus {
 		if g.refusals > 0 && (g == own || own == nil && g.ordinal == d.Info().Ordinal) {
 			g.refusals--
-			refusal.Due.Add(-1)
+			testhook.Refusals.Add(-1)
 			return true
 		}
 	}

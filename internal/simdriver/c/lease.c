@@ -11,7 +11,7 @@ static struct {
 
 bool is_leased(int device) { return devices[device].leased; }
 
-void count_in_use(int device, int64_t bytes) { devices[device].in_use += bytes; }
+void count_in_use(int device, int64_t bytes) { devices[device].in_use = MAX(0, (int64_t)devices[device].in_use + bytes); }
 
 void apply_limit(int device, size_t *available, size_t *total) {
   if (!devices[device].limited) return;
@@ -36,6 +36,7 @@ EXPORT int simLease(void) {
   for (int d = 0; d < DEVICES; d++) {
     if (devices[d].leased || contexts[d].retains) continue;
     devices[d].leased = true;
+    devices[d].in_use = 0; // after a kernel's fault nothing could be freed
     device_count = MAX(device_count, d + 1);
     pools_reset(d);
     graph_memory_reset(d);

@@ -1,0 +1,15 @@
+// Package testhook is what coretest changes in core's behaviour.
+package testhook
+
+import "sync/atomic"
+
+// The driver could not make one allocation fail: core asks it again after a failure, and a cache does not ask it at all.
+var (
+	// Refusals counts the allocations that are to fail. Loading it is all that an allocation pays outside tests.
+	Refusals atomic.Int64
+	// Refuse uses up a refusal of a *core.Device, and reports whether there was one. It is set before Refusals is raised.
+	Refuse func(device any) bool
+)
+
+// PreferPTX is set when the driver is simulated. That runs simple kernels from PTX, and none from machine code.
+var PreferPTX atomic.Bool

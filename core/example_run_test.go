@@ -10,13 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/generated/cuda"
-	"github.com/cudagen/cudagen/internal/simdriver"
+	"github.com/cudagen/cudagen/core/coretest"
 )
 
 // The examples need a driver, so they cannot have Output comments, which would run them everywhere.
 func TestExamplesPrintWhatTheySay(t *testing.T) {
-	require.NoError(t, cuda.Load(simdriver.Build(t)))
+	coretest.Device(t)
 	var want string
 	for _, match := range regexp.MustCompile(`fmt\.Println\(.*\) // (.*\n)`).FindAllSubmatch(must(os.ReadFile("example_test.go")), -1) {
 		want += string(match[1])

@@ -14,11 +14,10 @@ import (
 )
 
 func TestAllocsOfGoMemoryOnTheHotPaths(t *testing.T) {
-	r := newRig(t)
+	r := newUntracedRig(t)
 	if raceDetector || testing.AllocsPerRun(100, func() { _, _ = cuda.DriverGetVersion() }) > 0 {
 		t.Skip("the race detector, or this build's call path, allocates by itself")
 	}
-	core.TraceLeaks().Stop() // takes over from the rig's tracer, which allocates
 	spill, other := probeKernel(t, r.device, "spill"), keep(r.device.NewStream(nil))(t)
 	src, dst := upload(t, r.pool, r.stream, sequence(0, 4)), upload(t, r.pool, r.stream, sequence(0, 4))
 	config := core.LaunchConfig{Grid: core.Dim3{X: 1}, Block: core.Dim3{X: 1}, SharedMemory: 2048}

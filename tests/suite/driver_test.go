@@ -12,13 +12,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 var (
-	onGPU   = os.Getenv("CUDAGEN_GPU") == "1"
+	onGPU   = !coretest.Simulated()
 	sim     *simdriver.Control // nil on a GPU
 	version cuda.Version       // of the driver; 0 until it is loaded
 )
@@ -29,12 +29,8 @@ func loadDriver(tb testing.TB) {
 	if version != 0 {
 		return
 	}
-	if onGPU {
-		must(core.OpenDevice(0))(tb) // left open, since making the context takes a third of a second
-	} else {
-		path := simdriver.Build(tb)
-		sim = must(simdriver.Open(path))(tb)
-		require.NoError(tb, cuda.Load(path))
+	if coretest.Load(tb); !onGPU {
+		sim = must(simdriver.Open(simdriver.Build(tb)))(tb)
 	}
 	version = cuda.Version(must(cuda.DriverGetVersion())(tb))
 }
@@ -70,7 +66,7 @@ func TestOlderDrivers(t *testing.T) {
 	if onGPU || os.Getenv(simdriver.VersionEnv) != "" || runtime.GOOS+"/"+runtime.GOARCH != "linux/amd64" {
 		t.Skip("this process tests one driver")
 	}
-	simdriver.Build(t)
+	coretest.Load(t)
 	for _, v := range []cuda.Version{12000, 12080, 13000} {
 		t.Run(v.String(), func(t *testing.T) {
 			t.Parallel()

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/coretest"
 )
 
 // rig is what most tests start from. All of it is closed when the test ends.
@@ -26,8 +27,19 @@ type rig struct {
 
 func newRig(tb testing.TB) *rig {
 	tb.Helper()
-	watchLeaks(tb)
-	device := keep(core.OpenDevice(0))(tb)
+	watchDriver(tb)
+	return rigOn(tb, coretest.Device(tb))
+}
+
+// newUntracedRig is for a test that the search for leaks would disturb.
+func newUntracedRig(tb testing.TB) *rig {
+	tb.Helper()
+	watchDriver(tb)
+	return rigOn(tb, keep(core.OpenDevice(0))(tb))
+}
+
+func rigOn(tb testing.TB, device *core.Device) *rig {
+	tb.Helper()
 	return &rig{device, keep(device.NewStream(nil))(tb), keep(device.NewPool(capped(core.DeviceMemory, 1<<30)))(tb)}
 }
 
@@ -39,15 +51,17 @@ func capped(kind core.MemoryKind, size uint64) *core.PoolOptions {
 	return &core.PoolOptions{Kind: kind, MaxSize: size}
 }
 
-// watchLeaks fails the test if it leaves a buffer open, or leaves anything in the simulated driver, or has misused that.
+// watchLeaks gives the checks of a rig to a test that opens its own devices.
 func watchLeaks(tb testing.TB) {
 	tb.Helper()
+	watchDriver(tb)
+	require.NoError(tb, coretest.Device(tb).Close())
+}
+
+// watchDriver fails the test if it leaves anything in the simulated driver, which core may have lost track of, or has misused that.
+func watchDriver(tb testing.TB) {
+	tb.Helper()
 	loadDriver(tb)
-	tracer := core.TraceLeaks()
-	tb.Cleanup(func() {
-		tracer.Stop()
-		assert.Empty(tb, tracer.Leaks())
-	})
 	if sim == nil {
 		return
 	}
@@ -118,27 +132,8 @@ func wait(tb testing.TB, streams ...*core.Stream) {
 	}
 }
 
-// stall keeps later work on a stream from running until resume is called, which makes a race certain.
-// Call resume, or defer it, before anything that waits for the whole device. A test that would hang on it fails instead.
-func stall(tb testing.TB, s *core.Stream) (resume func()) {
-	tb.Helper()
-	gate := make(chan struct{})
-	resume = sync.OnceFunc(func() { close(gate) })
-	require.NoError(tb, s.HostFunc(func() { <-gate }))
-	watchdog := time.AfterFunc(10*time.Second, func() {
-		select {
-		case <-gate:
-		default:
-			tb.Error("something waited for a stalled stream")
-			resume()
-		}
-	})
-	tb.Cleanup(func() {
-		watchdog.Stop()
-		resume()
-	})
-	return resume
-}
+// stall's resume must be called, or deferred, before anything that waits for the whole device.
+var stall = coretest.Stall
 
 // dawdle holds a stream up for a moment, so that what is submitted next is still pending when the test moves on.
 func dawdle(s *core.Stream) error { return s.HostFunc(func() { time.Sleep(time.Millisecond) }) }

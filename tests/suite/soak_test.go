@@ -86,8 +86,7 @@ func (k *soak) work(seed uint64, until int64) (err error) {
 }
 
 func runSoak(t *testing.T, operations int64) {
-	r := newRig(t)
-	core.TraceLeaks().Stop() // its lock would keep the goroutines from racing
+	r := newUntracedRig(t) // a tracer's lock would keep the goroutines from racing
 	k := &soak{rig: r, cache: keep(core.NewCache(r.pool, nil))(t), adder: newAdder(t, r.device)}
 	ctx, stop := context.WithCancel(t.Context())
 	var workers, background sync.WaitGroup
@@ -151,7 +150,7 @@ func startThreads(n int) {
 }
 
 func TestSoak(t *testing.T) {
-	watchLeaks(t)
+	watchDriver(t)
 	d := keep(core.OpenDevice(0))(t)
 	startThreads(soakers + 4*runtime.GOMAXPROCS(0))
 	t.Run("warm-up", func(t *testing.T) { runSoak(t, max(*soakOperations/100, 30_000)) }) // the driver keeps what it sets up

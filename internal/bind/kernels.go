@@ -112,6 +112,8 @@ func Kernels(program *model.Program) *KernelPackage {
 // newKernelBinder presents a program's types as the one release of a library.
 func newKernelBinder(program *model.Program) *binder {
 	b := &binder{overrides: new(Overrides), matched: map[string]bool{}, types: map[string]*Type{}}
+	// These are not the driver's words, which grow with its releases: a new one would rename users' methods.
+	b.overrides.file.Words = map[string]string{"api": "API", "cpu": "CPU", "gpu": "GPU", "id": "ID", "ids": "IDs", "uuid": "UUID"}
 	b.Library.Types = map[string]string{
 		model.DevicePointer: string(DevicePointer), model.Half: halfPath + ".Float16", model.BFloat16: halfPath + ".BFloat16",
 	}
@@ -168,12 +170,14 @@ type wish struct {
 var (
 	cppSigns        = strings.NewReplacer("*", " Ptr ", "-", " Minus ")
 	inlineNamespace = regexp.MustCompile(`::__\w+::`)
+	numberSuffix    = regexp.MustCompile(`\b(\d+)[ul]+\b`)
 	cppPunctuation  = regexp.MustCompile(`\W+`)
 )
 
 func (b *binder) wishFor(name *string, origin model.Origin, suffix, signature, key string) wish {
 	words := func(cpp string) string {
-		return cppPunctuation.ReplaceAllString(cppSigns.Replace(inlineNamespace.ReplaceAllString(cpp, "::")), "_")
+		cpp = numberSuffix.ReplaceAllString(inlineNamespace.ReplaceAllString(cpp, "::"), "$1")
+		return cppPunctuation.ReplaceAllString(cppSigns.Replace(cpp), "_")
 	}
 	*name = b.identifier(words(origin.Name))
 	file := cppPunctuation.ReplaceAllString(strings.TrimSuffix(origin.Source, path.Ext(origin.Source)), "_")

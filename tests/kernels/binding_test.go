@@ -18,8 +18,8 @@ const language = `#include <stdint.h>
 #define N 4
 #define T float
 struct Opaque;
-struct Base { int b; };
-template <class E, int Count> struct Vec { E v[Count]; };
+struct Base { int body_id; };
+template <class E, size_t Count> struct Vec { E v[Count]; };
 typedef struct { struct { short x; } in; enum { low = -1 } level; } Plain;
 namespace geo { struct Point { double x; }; namespace flat { struct Point { float x; }; } }
 
@@ -36,7 +36,7 @@ __global__ void fooBar() {}
 namespace geo { __global__ void move(Point p, flat::Point *q) {} extern "C" __global__ void in_namespace(Point p) {} }
 namespace { struct Hidden { int h; }; __global__ void hidden(Hidden *h) {} }
 static __global__ void local(const __grid_constant__ Base b, Plain *p) {}
-template <class E, int Count> __global__ void scale(Vec<E, Count> *v, E by) {}
+template <class E, size_t Count> __global__ void scale(Vec<E, Count> *v, E by) {}
 template __global__ void scale<float, 3>(Vec<float, 3> *, float);
 template <class... P> __global__ void pack(P... p) {}
 
@@ -69,6 +69,7 @@ func TestWhatCUDAAllowsIsBound(t *testing.T) {
 			}, p.methods())
 			types := p.folder("out")["types.gen.go"]
 			assert.Regexp(t, `In +PlainIn\n`, types)
+			assert.Regexp(t, `BodyID +int32\n`, types)
 			assert.Regexp(t, `PlainLow +PlainLevel = -1\n`, types)
 		})
 	}

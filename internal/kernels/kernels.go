@@ -53,7 +53,7 @@ func Plan(ctx context.Context, o Options) (*generate.Output, error) {
 	}
 	info, err := compiler.Describe()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; this command takes that path from CUDAGEN_NVRTC", err)
 	}
 	p, err := newProject(o, info)
 	if err != nil {

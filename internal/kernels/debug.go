@@ -14,10 +14,10 @@ import (
 
 // What NVIDIA's debug information has beyond the standard.
 const (
-	attrLinkageName dwarf.Attr = 0x2007
-	constantSpace              = 4
-	globalSpace                = 5
-	kernelBit                  = 0x10 // of a symbol's st_other
+	attrLinkageName = dwarf.Attr(0x2007)
+	constantSpace   = 4
+	globalSpace     = 5
+	kernelBit       = 0x10 // of a symbol's st_other
 )
 
 // debugInfo is what a build with -G says about a source file.

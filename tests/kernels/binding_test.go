@@ -101,7 +101,7 @@ func TestWhatCannotBeBoundIsReportedAndLeftOut(t *testing.T) {
 			p := newProject(t, release, map[string]string{"src/a.cu": source})
 			said := p.generate("src/a.cu", "--flag=--device-int128")
 			for i, c := range cases {
-				assert.Regexp(t, regexp.MustCompile(fmt.Sprintf(`(?m)^src/a.cu:%d: k%d is left out: .*%s`, i+1, i, regexp.QuoteMeta(c.reason))), said)
+				assert.Regexp(t, fmt.Sprintf(`(?m)^src/a.cu:%d: k%d is left out: .*%s`, i+1, i, regexp.QuoteMeta(c.reason)), said)
 			}
 			assert.Contains(t, said, "has 1 of 13 kernels")
 			assert.Equal(t, []string{"Good(b B)"}, p.methods())

@@ -67,7 +67,7 @@ func TestGeneratedPackagesInAModuleOfTheirOwn(t *testing.T) {
 			if !onGPU {
 				driver = filepath.Dir(simdriver.Build(t))
 			}
-			printed := p.with("LD_LIBRARY_PATH=" + driver).run(program, "-test.v")
+			printed := p.with("LD_LIBRARY_PATH="+driver).run(program, "-test.v")
 
 			offsets := regexp.MustCompile(`static_assert.*`).FindAllString(printed, -1)
 			require.Greater(t, len(offsets), 2**structs)

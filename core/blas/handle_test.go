@@ -115,7 +115,7 @@ func TestNothingWaitsAndAllMayBeClosedWithWorkPending(t *testing.T) {
 	busy := r.onNewStream(nil)
 	require.NoError(t, busy.stream.WaitStream(r.stream))
 	resume := coretest.Stall(t, busy.stream)
-	assert.NoError(t, errors.Join(blas.Gemm(busy.handle, 1, a, a.T(), 1, c), a.Data.Close(), busy.handle.Close()))
+	require.NoError(t, errors.Join(blas.Gemm(busy.handle, 1, a, a.T(), 1, c), a.Data.Close(), busy.handle.Close()))
 	filled[float32](r, 2, 3, -1) // which would take a's memory, were that free
 	resume()
 	assert.Equal(t, []float64{24, 24, 24, 24}, download(busy, c.Data))
@@ -134,14 +134,16 @@ func TestManyGoroutinesShareHandlesBesideACapture(t *testing.T) {
 		}
 		submit, total := everything(r)
 		work = append(work, func() {
+			var err error
 			for range runs {
-				assert.NoError(t, submit(r.handle))
+				err = errors.Join(err, submit(r.handle))
 			}
 			got := make([]float32, 1)
-			assert.NoError(t, total.Download(r.stream, got))
-			assert.InDelta(t, 30*runs, got[0], 1e-3)
-			if r != shared {
-				assert.NoError(t, r.handle.Close())
+			if err = errors.Join(err, total.Download(r.stream, got)); r != shared {
+				err = errors.Join(err, r.handle.Close())
+			}
+			if assert.NoError(t, err) {
+				assert.InDelta(t, 30*runs, got[0], 1e-3)
 			}
 		})
 	}

@@ -97,7 +97,8 @@ func testProducts[In, Out blas.Float](t *testing.T) {
 			c.each(0, func(_, _ int, x *float64) { *x = max(*x, 0) })
 		case blas.GELU:
 			c.each(0, func(_, _ int, x *float64) {
-				*x *= (1 + math.Tanh(math.Sqrt(2/math.Pi)*(*x+0.044715*math.Pow(*x, 3)))) / 2
+				v := *x
+				*x = v / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(v+0.044715*v*v*v)))
 			})
 			slack = 1e-4 // the GPU's tanh is approximate
 		}

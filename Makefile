@@ -1,5 +1,5 @@
 # Every target works on a fresh clone with Go, make and gcc.
-.PHONY: generate test lint bench gpu
+.PHONY: generate test lint bench bench-search gpu
 
 # The examples' kernels come last, since cudagen itself needs generated/nvrtc. They are compiled by one release of NVRTC,
 # which `make test` installs, and stay as they are without it.
@@ -20,13 +20,19 @@ lint:
 bench:
 	go run ./tests/bench $(BENCHFLAGS)
 
+# examples/search against the same service in PyTorch.
+bench-search:
+	go build -o build/search ./examples/search
+	go run ./tests/bench/search -server build/search $(BENCHFLAGS)
+
 # Programs for a GPU host that has no Go. Copy build/gpu there, and run its check.sh and bench.
 gpu:
 	rm -rf build/gpu
 	CGO_ENABLED=0 go test -c -o build/gpu/suite.test ./tests/suite
 	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
 	CGO_ENABLED=0 go test -c -o build/gpu/collective.test ./core/collective
-	CGO_ENABLED=0 go test -c -o build/gpu/blas.test ./core/blas
+	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/blas ./examples/search
+	CGO_ENABLED=0 go build -o build/gpu/bench-search ./tests/bench/search
 	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/dlpack ./core/metrics ./tests/python
 	CGO_ENABLED=0 go build -o build/gpu/ ./cmd/cudagen
 	go build -buildmode=c-shared -o build/gpu/python/libsquare.so ./examples/python

@@ -5,6 +5,7 @@ cd "$(dirname "$0")"
 export CUDAGEN_GPU=1
 
 for example in examples/*; do
+	[ "$example" != examples/search ] || continue # a server, which its tests and bench-search run
 	echo "== $example"
 	"$example"
 done
@@ -15,6 +16,7 @@ echo "== collective"
 ./collective.test -test.parallel 4
 echo "== blas"
 ./blas.test
+./search.test
 echo "== typed kernels"
 ./kernels-12.9.test
 echo "== doctor and metrics"

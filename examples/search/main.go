@@ -1,0 +1,71 @@
+// Search is an HTTP service that finds the stored vectors whose dot products with a query are the largest.
+// For vectors of length 1 those are the nearest. It needs the driver and cuBLAS.
+//
+//	search -dim 768 vectors.f16
+//	head -c 1536 vectors.f16 | curl --data-binary @- localhost:8080/search
+//	curl localhost:8080/metrics
+//
+// The file is the vectors one after another, as little-endian float16, which is what NumPy's tofile writes. A query is one such
+// vector, and the answer is its matches, best first: [{"Row":0,"Score":1.0001},...], where Row counts the vectors of the file.
+// On an interrupt or SIGTERM it answers the requests that it has begun, and exits. Nothing is authenticated or encrypted.
+package main
+
+//go:generate go tool cudagen kernels topk.cu -o topk
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/half"
+)
+
+func main() {
+	var s shape
+	flag.IntVar(&s.dim, "dim", 768, "elements in a vector")
+	flag.IntVar(&s.k, "k", 10, "matches in an answer, at most 32")
+	flag.IntVar(&s.batch, "batch", 128, "the most queries that are searched for at once")
+	timeout := flag.Duration("timeout", time.Second, "how long a query may wait for its answer")
+	address := flag.String("listen", "localhost:8080", "the `address` to serve on")
+	flag.Parse()
+	if flag.NArg() != 1 || *timeout <= 0 {
+		log.Fatal("give one file of vectors, and a -timeout above 0; -help lists the flags")
+	}
+	if err := run(flag.Arg(0), s, *timeout, *address); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(path string, s shape, timeout time.Duration, address string) (err error) {
+	device, err := core.OpenDevice(0)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	x, err := openIndex(device, path, s)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, x.Close()) }()
+	// The first search loads the kernels, which would take much of a query's time.
+	if _, err := x.search(context.Background(), make([]half.Float16, s.batch*s.dim)); err != nil {
+		return err
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("searching %d vectors at http://%s\n", x.vectors.Rows, listener.Addr())
+	return (&server{batcher: newBatcher(x), timeout: timeout}).serve(ctx, listener)
+}

@@ -9,7 +9,7 @@ import (
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// NoWait, as the consumer's stream, is Python's stream=-1: the consumer orders its own work. The release then follows the default stream.
+// NoWait is Python's stream=-1, for Export: the consumer orders its own work. The release then follows the default stream.
 const NoWait = ^cuda.Stream(0)
 
 // ExportOptions configures an export.

@@ -2,6 +2,7 @@ package dlpack
 
 import (
 	"context"
+	"errors"
 	"math"
 	"runtime"
 	"sync"
@@ -36,7 +37,7 @@ func TestTheConsumerWaitsForTheExportersStream(t *testing.T) {
 		}
 		resume := coretest.Stall(t, r.ours)
 		tensor := must(Export(b, r.ours, consumer, nil))(t)
-		assert.ErrorIs(t, waiter.Sync(briefly(t)), context.DeadlineExceeded, consumer)
+		require.ErrorIs(t, waiter.Sync(briefly(t)), context.DeadlineExceeded, consumer)
 		resume()
 		r.end(tensor)
 	}
@@ -47,7 +48,7 @@ func TestNoWaitDoesNotFollowTheExportersStream(t *testing.T) {
 	b := r.upload(1)
 	resume := coretest.Stall(t, r.theirs)
 	tensor := must(Export(b, r.theirs, NoWait, nil))(t)
-	assert.NoError(t, r.device.DefaultStream().Sync(t.Context()))
+	require.NoError(t, r.device.DefaultStream().Sync(t.Context()))
 	resume()
 	r.end(tensor)
 }
@@ -104,11 +105,11 @@ func TestATensorMayEndInsideAHostFunctionOrDuringACapture(t *testing.T) {
 	tensor := must(Export(b, r.ours, r.theirs.Handle(), nil))(t)
 	graph := must(r.theirs.Capture(func() error {
 		tensor.Delete()
-		assert.ErrorIs(t, Flush(briefly(t)), context.DeadlineExceeded)
+		require.ErrorIs(t, Flush(briefly(t)), context.DeadlineExceeded)
 		_, err := Export(b, r.ours, r.theirs.Handle(), nil)
-		assert.ErrorIs(t, err, core.ErrCapturing)
+		require.ErrorIs(t, err, core.ErrCapturing)
 		_, err = Export(b, r.theirs, 0, nil)
-		assert.ErrorIs(t, err, core.ErrCapturing)
+		require.ErrorIs(t, err, core.ErrCapturing)
 		return nil
 	}))(t)
 	require.NoError(t, graph.Close())
@@ -124,10 +125,8 @@ func TestManyGoroutinesPassTensorsAround(t *testing.T) {
 		running.Go(func() {
 			for range 140 {
 				tensor, err := Export(b, r.ours, r.theirs.Handle(), nil)
-				assert.NoError(t, err)
-				back, _, err := Import[int32](tensor, r.theirs, nil)
-				assert.NoError(t, err)
-				assert.NoError(t, back.Close())
+				back, _, importErr := Import[int32](tensor, r.theirs, nil)
+				assert.NoError(t, errors.Join(err, importErr, back.Close()))
 			}
 		})
 	}
@@ -145,14 +144,14 @@ func TestExportRefuses(t *testing.T) {
 		assert.Nil(t, tensor)
 		return err
 	}
-	assert.ErrorIs(t, try(b, r.ours, 3), core.ErrMismatch)
-	assert.ErrorIs(t, try(b, r.ours, -1, -2), core.ErrRange)
-	assert.ErrorIs(t, try(b, r.ours, math.MaxInt, math.MaxInt, 2), core.ErrRange)
-	assert.ErrorIs(t, try(b, r.ours, make([]int, maxRank+1)...), core.ErrRange)
-	assert.ErrorIs(t, try(b, nil), core.ErrArgument)
-	assert.ErrorIs(t, try(core.Buffer[int32]{}, r.ours), core.ErrArgument)
-	assert.ErrorIs(t, try(closed, r.ours), core.ErrClosed)
+	require.ErrorIs(t, try(b, r.ours, 3), core.ErrMismatch)
+	require.ErrorIs(t, try(b, r.ours, -1, -2), core.ErrRange)
+	require.ErrorIs(t, try(b, r.ours, math.MaxInt, math.MaxInt, 2), core.ErrRange)
+	require.ErrorIs(t, try(b, r.ours, make([]int, maxRank+1)...), core.ErrRange)
+	require.ErrorIs(t, try(b, nil), core.ErrArgument)
+	require.ErrorIs(t, try(core.Buffer[int32]{}, r.ours), core.ErrArgument)
+	require.ErrorIs(t, try(closed, r.ours), core.ErrClosed)
 	if coretest.Simulated() {
-		assert.ErrorIs(t, try(newRig(t).upload(1), r.ours), core.ErrMismatch, "the tensor would name the wrong device")
+		require.ErrorIs(t, try(newRig(t).upload(1), r.ours), core.ErrMismatch, "the tensor would name the wrong device")
 	}
 }

@@ -31,7 +31,7 @@ func TestAClassicHandleSharesAViewBetweenProcesses(t *testing.T) {
 		first, second := must(core.ImportIPC[int32](p.stream, h))(t), must(core.ImportIPC[int32](p.stream, h))(t)
 		require.NoError(t, first.Close())
 		for _, wrong := range [][2]uint64{{0, 1 << 30}, {1 << 30, 4}, {1<<64 - 4, 8}} {
-			assert.ErrorIs(t, errOf(core.ImportIPC[int32](p.stream, core.IPCHandle{Handle: h.Handle, Offset: wrong[0], Size: wrong[1]})), core.ErrRange)
+			require.ErrorIs(t, errOf(core.ImportIPC[int32](p.stream, core.IPCHandle{Handle: h.Handle, Offset: wrong[0], Size: wrong[1]})), core.ErrRange)
 		}
 		require.Error(t, errOf(core.ImportIPC[int64](p.stream, h)))
 		assert.Equal(t, []int32{2, 3, 4}, contents(p, second))
@@ -51,9 +51,9 @@ func TestOnlyPlainDeviceMemoryHasAClassicHandle(t *testing.T) {
 	} {
 		_, err := b.ExportIPC()
 		require.ErrorIs(t, err, core.ErrArgument, name)
-		assert.ErrorContains(t, err, "PlainResource", name)
+		require.ErrorContains(t, err, "PlainResource", name)
 	}
 	empty := must(keep(core.Alloc[byte](r.device.PlainResource(core.DeviceMemory), r.stream, 0))(t).ExportIPC())(t)
 	assert.Zero(t, keep(core.ImportIPC[byte](r.stream, empty))(t).Len())
-	assert.ErrorContains(t, errOf(core.ImportIPC[byte](r.stream, core.IPCHandle{Size: 1})), "opening an IPC handle")
+	require.ErrorContains(t, errOf(core.ImportIPC[byte](r.stream, core.IPCHandle{Size: 1})), "opening an IPC handle")
 }

@@ -66,7 +66,7 @@ func TestADeviceOpensByItsUUIDAndItsPCIAddress(t *testing.T) {
 
 	for _, err := range []error{errOf(core.OpenDeviceByUUID(core.UUID{1})), errOf(core.OpenDeviceByPCI("7777:01:00.0"))} {
 		require.ErrorIs(t, err, core.ErrRange)
-		assert.ErrorContains(t, err, devices[0].UUID.String()+" at ")
+		require.ErrorContains(t, err, devices[0].UUID.String()+" at ")
 	}
 	for _, address := range []string{"", "0", "18:00", "0:0:18:00.0", "0000:18:00.0x", "0000: 18:00.0", "-1:18:00.0", "18:00.0\x00"} {
 		assert.ErrorIs(t, errOf(core.OpenDeviceByPCI(address)), core.ErrArgument, address)

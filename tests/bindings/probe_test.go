@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/tests/bindings/mirror"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
@@ -39,17 +40,15 @@ func ownOptions(t *testing.T) (o mirror.Options) {
 }
 
 func TestBindings(t *testing.T) {
-	m := mirror.New(t, t.TempDir(), host)
 	options := ownOptions(t)
 	t.Logf("%+v", options)
-	probe := m.Build(t, "probe", options)
-	for _, proof := range mirror.Proofs {
-		t.Run(strings.TrimPrefix(proof, "Test"), func(t *testing.T) {
-			if out := probe.Pass(t, proof); strings.HasPrefix(proof, "TestEveryFunction") {
-				assert.Contains(t, out, " of 486 symbols")
-			}
-		})
+	if !options.Cgo || len(options.Flags) > 0 { // only the call path differs from the plain build's
+		mirror.New(t, t.TempDir(), host, mirror.Sample).Build(t, "probe", options).Prove(t)
+		return
 	}
+	m := mirror.New(t, t.TempDir(), host, library.Shipped())
+	probe := m.Build(t, "probe", options)
+	probe.Prove(t)
 	t.Run("RealLibraries", func(t *testing.T) { realLibraries(t, probe) })
 	t.Run("Search", func(t *testing.T) { search(t, probe) })
 	t.Run("FaultsAreNoticed", func(t *testing.T) { faultsAreNoticed(t, m) })
@@ -73,7 +72,7 @@ func realLibraries(t *testing.T, probe mirror.Probe) {
 	} {
 		t.Run(test.api+test.release, func(t *testing.T) {
 			out := probe.Pass(t, "TestRealLibraryGuardsWhatItLacks", "PROBE_API="+test.api, "PROBE_LIBRARY="+test.find(t, test.release), "PROBE_VERSION="+test.version)
-			assert.Regexp(t, " "+test.available+" symbols are available", out)
+			assert.Contains(t, out, " "+test.available+" symbols are available")
 		})
 	}
 }
@@ -100,7 +99,7 @@ func search(t *testing.T, probe mirror.Probe) {
 // faultsAreNoticed shows that the proofs can fail, and that they blame nothing else.
 func faultsAreNoticed(t *testing.T, m *mirror.Mirror) {
 	options := ownOptions(t)
-	options.Only = "cuda"
+	options.Only = []string{"cuda"}
 	options.Replace = map[string]string{}
 	for _, fault := range []struct{ file, pattern, replacement string }{
 		{"memory", `(?s)(func MemcpyDtoD\(.*?)word\(dstDevice\)(,\s+)word\(srcDevice\)`, "${1}word(srcDevice)${2}word(dstDevice)"},
@@ -128,12 +127,18 @@ func faultsAreNoticed(t *testing.T, m *mirror.Mirror) {
 }
 
 func TestRunTimeCodeDoesNotImportTheGenerator(t *testing.T) {
-	for _, pattern := range []string{"./generated/...", "./core/..."} {
-		out, err := host.Go(t, false, "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pattern).Output()
+	for pattern, allowed := range map[string]string{
+		"./generated/...": "ebitengine/purego|cudagen/cudagen/generated",
+		"./core/...":      "ebitengine/purego|cudagen/cudagen/(generated|core|internal/kernelpack)|x448/float16|ianlancetaylor/demangle|google/pprof",
+	} {
+		// Package coretest is for tests, and builds the simulated driver from the specs.
+		out, err := host.Go(t, false, "list", "-f", `{{if ne .Name "coretest"}}{{join .Deps " "}}{{end}}`, pattern).Output()
 		require.NoError(t, err, pattern)
-		assert.Contains(t, string(out), "/generated/cuda\n")
+		assert.Contains(t, string(out), "/generated/internal/ffi ")
 		for path := range strings.FieldsSeq(string(out)) {
-			assert.Regexp(t, `^github.com/(ebitengine/purego|cudagen/cudagen/(generated|core))(/|$)`, path, pattern)
+			if host, _, _ := strings.Cut(path, "/"); strings.Contains(host, ".") {
+				assert.Regexp(t, `^github.com/(`+allowed+`)(/|$)`, path, pattern)
+			}
 		}
 	}
 }

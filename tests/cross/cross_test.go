@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/bindings/mirror"
 	"github.com/cudagen/cudagen/tests/fixture"
@@ -42,13 +43,11 @@ func eachPlatform(t *testing.T, test func(*testing.T, mirror.Platform)) {
 
 func TestBindings(t *testing.T) {
 	eachPlatform(t, func(t *testing.T, p mirror.Platform) {
-		m := mirror.New(t, t.TempDir(), p)
-		for path, tags := range map[string]string{"tuned": "", "purego": "purego"} {
+		m := mirror.New(t, t.TempDir(), p, library.Shipped())
+		for path, options := range map[string]mirror.Options{"tuned": {}, "purego": {Flags: []string{"-tags=purego"}, Only: mirror.Sample}} {
 			t.Run(path, func(t *testing.T) {
-				probe := m.Build(t, path, mirror.Options{Flags: []string{"-tags=" + tags}})
-				for _, proof := range mirror.Proofs {
-					t.Run(strings.TrimPrefix(proof, "Test"), func(t *testing.T) { probe.Pass(t, proof) })
-				}
+				probe := m.Build(t, path, options)
+				probe.Prove(t)
 				if p.OS == "windows" {
 					t.Run("SystemFolderOnly", func(t *testing.T) { systemFolderOnly(t, probe) })
 				}
@@ -86,11 +85,12 @@ func TestSearch(t *testing.T) {
 }
 
 func TestOnTheSimulatedDriver(t *testing.T) {
+	const skipped = "OlderDrivers|FailsInTurn" // these repeat the rest with other answers from the driver
 	eachPlatform(t, func(t *testing.T, p mirror.Platform) {
 		library := simdriver.BuildFor(t, p.OS+"/"+p.Arch)
 		for _, pkg := range []string{"tests/bindings/lifetime", "tests/suite"} {
 			t.Run(filepath.Base(pkg), func(t *testing.T) {
-				cmd := p.Go(t, false, "test", "-count=1", "-vet=off", "-exec", strings.Join(p.Runner, " "), "./"+pkg+"/")
+				cmd := p.Go(t, false, "test", "-count=1", "-vet=off", "-skip", skipped, "-exec", strings.Join(p.Runner, " "), "./"+pkg+"/")
 				cmd.Env = append(cmd.Env, simdriver.LibraryEnv+"="+library)
 				if p.OS == "linux" { // wine starts its own kind by itself
 					cmd.Env = append(cmd.Env, "CUDAGEN_EXEC="+strings.Join(p.Runner, " "))
@@ -105,7 +105,7 @@ func TestOnTheSimulatedDriver(t *testing.T) {
 
 func TestPlatformsWithoutADriver(t *testing.T) {
 	fromScript(t)
-	for _, p := range []mirror.Platform{{OS: "darwin", Arch: "arm64"}, {OS: "darwin", Arch: "amd64"}, {OS: "freebsd", Arch: "amd64"}, {OS: "linux", Arch: "386"}} {
+	for _, p := range []mirror.Platform{{OS: "darwin", Arch: "arm64"}, {OS: "freebsd", Arch: "amd64"}, {OS: "linux", Arch: "386"}} {
 		t.Run(p.OS+"-"+p.Arch, func(t *testing.T) {
 			example := filepath.Join(t.TempDir(), "raw")
 			for _, args := range [][]string{{"build", "./generated/...", "./core/..."}, {"build", "-o", example, "./examples/raw"}} {

@@ -38,7 +38,8 @@ var shapes = []struct{ name, declaration, scalars string }{
 }
 
 // crowds are how many integers and doubles come before the record: none, all registers but one, and more than all.
-var crowds = [][2]int{{0, 0}, {5, 7}, {7, 5}, {9, 9}}
+// The last makes 26 arguments, as many as any function of cuSOLVER has.
+var crowds = [][2]int{{0, 0}, {5, 7}, {7, 5}, {14, 9}}
 
 // byValue writes, for each shape in each crowd, a prototype, a C function that checks every argument, and a Go call.
 func byValue() (header, library, program string) {

@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 
 var buildCudagen = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binaries, "cudagen")
-	if out, err := exec.Command("go", "build", "-trimpath", "-o", path, "../../cmd/cudagen").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", path, "../../cmd/cudagen").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
 	return path, nil
@@ -40,9 +40,9 @@ type module struct {
 	env []string
 }
 
-// emptyModule needs nothing. With -trimpath the build cache does not depend on its folder.
+// emptyModule needs nothing.
 func emptyModule(t *testing.T) module {
-	m := module{t, t.TempDir(), []string{"GOFLAGS=-trimpath -buildvcs=false", "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0"}}
+	m := module{t, t.TempDir(), []string{"GOFLAGS=-buildvcs=false", "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0"}}
 	m.write("go.mod", "module example.com/user\n\ngo 1.26.0\n")
 	return m
 }

@@ -70,7 +70,7 @@ func TestAnOutsideModuleGeneratesWithTheTool(t *testing.T) {
 	} {
 		t.Run(origin.name, func(t *testing.T) {
 			bin := t.TempDir()
-			m := emptyModule(t).with(origin.env...).with("GOMODCACHE="+modules, "GOBIN="+bin, "GOSUMDB=off", "GONOPROXY=", "GOFLAGS=-trimpath -buildvcs=false -modcacherw")
+			m := emptyModule(t).with(origin.env...).with("GOMODCACHE="+modules, "GOBIN="+bin, "GOSUMDB=off", "GONOPROXY=", "GOFLAGS=-buildvcs=false -modcacherw")
 			m = m.with("CUDA_HOME=" + filepath.Join(m.dir, "toolkit"))
 			m.write("toolkit/include/cuda.h", read(t, "testdata/unseen/cuda.h"))
 			m.run("go", "get", "-tool", tool+"@"+origin.version)

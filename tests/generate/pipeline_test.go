@@ -16,8 +16,12 @@ import (
 )
 
 func TestThePipelineNamesNoLibrary(t *testing.T) {
-	named := regexp.MustCompile(`(?i:` + strings.Join(library.Shipped(), "|") + `)|\b(cu[A-Z]|CU[a-z_])`)
-	for _, stage := range strings.Fields("library header model bind emit") {
+	for _, stage := range strings.Fields("library source header model bind emit generate diff coverage") {
+		libraries := strings.Join(library.Shipped(), "|")
+		if stage == "source" { // it knows where the toolkit is installed and published
+			libraries = strings.Replace(libraries, "cuda", `cuda\w*\.h`, 1)
+		}
+		named := regexp.MustCompile(`(?i:` + libraries + `)|\b(cu[A-Z]|CU[a-z_])`)
 		names, err := filepath.Glob("../../internal/" + stage + "/*.go")
 		require.NoError(t, err)
 		require.NotEmpty(t, names)

@@ -60,7 +60,7 @@ func TestUnseenReleaseRunsWithNoEdit(t *testing.T) {
 	} {
 		assert.Regexp(t, want, printed)
 	}
-	onEachPlatform(m, func(m module, p platform) { assertCallsWork(m, p, "raw\n") })
+	assertCallsWork(m, native, "raw\n") // the next test makes the same calls on each platform
 }
 
 func TestReviewAddsFormsAndKeepsTheRawOnes(t *testing.T) {

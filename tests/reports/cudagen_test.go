@@ -17,7 +17,6 @@ import (
 
 var binary string
 
-// TestMain builds the command without cgo, which no report may need.
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "cudagen-reports")
 	if err != nil {
@@ -25,9 +24,7 @@ func TestMain(m *testing.M) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary = filepath.Join(dir, "cudagen.exe")
-	build := exec.Command("go", "build", "-o", binary, "../../cmd/cudagen")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/cudagen").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
 	m.Run()

@@ -24,6 +24,7 @@ import (
 type api struct {
 	tb        testing.TB
 	name      string
+	windows   bool
 	library   *library.Library
 	history   []*model.Release // newest first
 	releases  []*model.Release // those of them whose headers are fixtures
@@ -58,14 +59,14 @@ type override struct {
 	Callback                                      map[string]struct{ Data, Until, Stream string }
 }
 
-func readAPI(tb testing.TB, name string) *api {
+func readAPI(tb testing.TB, name string, p Platform) *api {
 	tb.Helper()
 	l, err := library.Open(name)
 	require.NoError(tb, err)
 	releases, err := l.Releases()
 	require.NoError(tb, err)
 	slices.Reverse(releases)
-	a := &api{tb: tb, name: name, library: l, history: releases, units: map[*model.Release]*unit{}}
+	a := &api{tb: tb, name: name, windows: p.OS == "windows", library: l, history: releases, units: map[*model.Release]*unit{}}
 	a.releases = slices.DeleteFunc(slices.Clone(releases), func(r *model.Release) bool {
 		return !slices.Contains(fixture.LibraryVersions(name), r.Version.String())
 	})
@@ -97,7 +98,8 @@ func (a *api) unit(r *model.Release) *unit {
 
 // compilerFlags returns what compiles a release's header.
 func (a *api) compilerFlags(r *model.Release) []string {
-	flags := []string{"-isystem", fixture.LibraryInclude(a.tb, a.name, r.Version.String())}
+	const notImported = "-DNVML_STATIC_IMPORT" // on Windows the header would declare its functions to be another library's
+	flags := []string{notImported, "-isystem", fixture.LibraryInclude(a.tb, a.name, r.Version.String())}
 	if release := fixture.ToolkitRelease(a.tb, a.name, r.Version.String()); a.name != "cuda" {
 		flags = append(flags, "-isystem", filepath.Join(fixture.Toolkit(a.tb, map[bool]string{true: "12.9", false: "13.2"}[release < "13"]), "include"))
 	}
@@ -115,4 +117,17 @@ func declared(r *model.Release, name string) *model.Decl {
 		}
 	}
 	return nil
+}
+
+// differs reports whether the platform is Windows and t is or leads to a long, which has half the size there.
+func (a *api) differs(r *model.Release, t model.Type, seen ...string) bool {
+	name := t.Base()
+	if !a.windows || slices.Contains(seen, name) {
+		return false
+	}
+	if d := declared(r, name); d != nil {
+		seen = append(seen, name)
+		return a.differs(r, d.Target, seen...) || slices.ContainsFunc(d.Fields, func(f model.Field) bool { return a.differs(r, f.Type, seen...) })
+	}
+	return name == "long" || name == "unsigned long"
 }

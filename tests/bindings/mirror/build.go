@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
@@ -29,7 +28,7 @@ type Platform struct {
 	Runner   []string // the emulator, if there is one
 }
 
-// Mirror is a folder with the libraries and plans of every shipped package for one platform.
+// Mirror is a folder with the libraries and plans of shipped packages for one platform.
 type Mirror struct {
 	Platform
 	Dir     string
@@ -37,8 +36,12 @@ type Mirror struct {
 	overlay map[string]string
 }
 
-// New writes and compiles the libraries in dir.
-func New(tb testing.TB, dir string, p Platform) *Mirror {
+// Sample is the packages that a second way of building has to be tried on. The wrappers are the same in every build,
+// and these few have each kind of argument: callbacks, floats, and a large struct by value.
+var Sample = []string{"cuda", "curand", "nccl", "nvrtc"}
+
+// New writes and compiles in dir the libraries of some shipped packages.
+func New(tb testing.TB, dir string, p Platform, apis []string) *Mirror {
 	tb.Helper()
 	compiler := fixture.Tool(tb, p.Compiler)
 	if len(p.Runner) > 0 {
@@ -49,11 +52,11 @@ func New(tb testing.TB, dir string, p Platform) *Mirror {
 	require.NoError(tb, err)
 	require.NoError(tb, os.CopyFS(dir, sources))
 	root := fixture.Root(tb)
-	for _, name := range library.Shipped() {
-		a := readAPI(tb, name)
-		if p.OS == "windows" && len(a.library.Windows) == 0 {
+	for _, name := range apis {
+		if p.OS == "windows" && name == "nccl" {
 			continue
 		}
+		a := readAPI(tb, name, p)
 		m.APIs = append(m.APIs, name)
 		m.compile(a, compiler)
 		text, err := json.Marshal(a.plan)
@@ -109,7 +112,7 @@ func (m *Mirror) compile(a *api, compiler string) {
 type Options struct {
 	Cgo   bool
 	Flags []string // for the go command
-	Only  string   // the one package to take, if not all
+	Only  []string // the packages to take, if not all
 	// Replace holds the text to compile in place of files of the checkout, by their absolute paths.
 	Replace map[string]string
 }
@@ -118,19 +121,23 @@ type Options struct {
 type Probe struct {
 	*Mirror
 	Path string
+	Has  []string // its packages
 }
 
 // Build compiles the probe under a name of its own.
 func (m *Mirror) Build(tb testing.TB, name string, o Options) Probe {
 	tb.Helper()
 	replace := maps.Clone(m.overlay)
-	maps.DeleteFunc(replace, func(path, _ string) bool { return o.Only != "" && filepath.Base(path) != o.Only+"_table_test.go" })
+	maps.DeleteFunc(replace, func(path, _ string) bool {
+		return o.Only != nil && !slices.Contains(o.Only, strings.TrimSuffix(filepath.Base(path), "_table_test.go"))
+	})
 	for path, text := range o.Replace {
 		replace[path] = m.write(tb, name+"-"+filepath.Base(path), text)
 	}
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replace})
 	require.NoError(tb, err)
-	p := Probe{m, filepath.Join(m.Dir, name+".exe")}
+	p := Probe{m, filepath.Join(m.Dir, name+".exe"), slices.Clone(m.APIs)}
+	p.Has = slices.DeleteFunc(p.Has, func(api string) bool { return o.Only != nil && !slices.Contains(o.Only, api) })
 	cmd := m.Go(tb, o.Cgo, slices.Concat(
 		[]string{"test", "-c", "-vet=off", "-ldflags=-w", "-o", p.Path, "-overlay", m.write(tb, name+"-overlay.json", string(overlay))},
 		o.Flags, []string{"./tests/bindings/testdata/probe"})...)
@@ -174,21 +181,4 @@ func (p Probe) Pass(tb testing.TB, test string, env ...string) string {
 	require.Contains(tb, out, "\n--- PASS: "+test)
 	tb.Log(&report)
 	return out
-}
-
-// Proofs lists the probe's tests that need nothing but the mirror libraries, and so run on every platform.
-var Proofs = []string{
-	"TestLayoutsAndConstantsMatchC",
-	"TestEveryFunctionPassesItsArguments",
-	"TestEveryFunctionSurvivesAMovedStack",
-	"TestEveryFunctionReportsFailure",
-	"TestEveryFunctionRefusesBadArguments",
-	"TestSupersededFunctionsAreRefused",
-	"TestEmptyArraysAreNULL",
-	"TestCallsDoNotAllocate",
-	"TestPointersInArgumentsSurviveAMovedStack",
-	"TestUnregisteringReleasesACallback",
-	"TestPanicInACallbackReachesTheCaller",
-	"TestUnknownCodesPrint",
-	"TestLoadWorksAfterAFailure",
 }

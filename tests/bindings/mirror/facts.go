@@ -172,7 +172,9 @@ func (a *api) addMember(goType, goMember, cType, name string) string {
 		for _, f := range d.Fields {
 			if fold(f.Name) == fold(name) {
 				a.addFact(r, plan.Fact{Kind: plan.Offset, Go: goType, Member: goMember, C: fmt.Sprintf("offsetof(%s, %s)", c, f.Name)})
-				a.addFact(r, plan.Fact{Kind: plan.Size, Go: goType, Member: goMember, C: fmt.Sprintf("sizeof(((%s *)0)->%s)", c, f.Name)})
+				if !a.differs(r, f.Type) { // no function that takes it can be called
+					a.addFact(r, plan.Fact{Kind: plan.Size, Go: goType, Member: goMember, C: fmt.Sprintf("sizeof(((%s *)0)->%s)", c, f.Name)})
+				}
 				return f.Name
 			}
 		}

@@ -59,6 +59,7 @@ func (a *api) addFunctions() {
 		helpers[f.Helper] = true
 	}
 	for _, f := range all {
+		differs := slices.ContainsFunc(f.c.Params, func(p model.Param) bool { return a.differs(f.release, p.Type) })
 		a.writeFunction(f, helpers[f.Symbol])
 		for _, e := range f.wrappers {
 			form := f.Func
@@ -66,8 +67,8 @@ func (a *api) addFunctions() {
 				form = f.raw(a.library.Result).Func
 			}
 			form.Go, form.Revised = e.goName, f.isRevised()
-			if f.isRevised() && a.isSuperseded(e) {
-				a.plan.Superseded = append(a.plan.Superseded, form)
+			if differs || f.isRevised() && a.isSuperseded(e) {
+				a.plan.Refused = append(a.plan.Refused, form)
 			} else {
 				a.plan.Funcs = append(a.plan.Funcs, form)
 			}

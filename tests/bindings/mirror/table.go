@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,7 +40,7 @@ func (a *api) table() string {
 	}
 	var imports strings.Builder
 	for _, name := range library.Shipped() {
-		if strings.Contains(calls.String(), " "+name+".") {
+		if regexp.MustCompile(`\b` + name + `\.`).MatchString(calls.String()) {
 			line(&imports, `"github.com/cudagen/cudagen/generated/%s"`, name)
 		}
 	}
@@ -73,7 +74,7 @@ func (a *api) constant(e entry) string {
 
 func mustNotAllocate(f plan.Func) bool {
 	return f.Result != plan.Text && !slices.ContainsFunc(f.Params, func(p plan.Param) bool {
-		return p.Text || !slices.Contains([]plan.Role{plan.Value, plan.In, plan.InOut, plan.Out, plan.Scalar}, p.Role)
+		return p.Text || !slices.Contains([]plan.Role{plan.Value, plan.In, plan.InOut, plan.Out, plan.Scalar, plan.Slice, plan.Count, plan.Used}, p.Role)
 	})
 }
 
@@ -83,7 +84,7 @@ func (a *api) directCall(e entry, f plan.Func) string {
 	expr, err := parser.ParseExpr(e.declaration)
 	require.NoError(a.tb, err)
 	signature := expr.(*ast.FuncType)
-	var locals, args []string
+	var shared, locals, args []string
 	for i, p := range signature.Params.List {
 		t, isPointer := strings.CutPrefix(types.ExprString(p.Type), "*")
 		if isPointer && inputs[i].Role == plan.Value { // the driver keeps it, so it has to escape
@@ -96,12 +97,19 @@ func (a *api) directCall(e entry, f plan.Func) string {
 			t, argument = strings.TrimSuffix(held, "]"), "OnHost(&"+name+")"
 		case inputs[i].Role == plan.Scalar:
 			t, argument = "float64", "OnHost(&"+name+").Untyped()"
+		case inputs[i].Role == plan.Slice: // what it holds escapes, so it is made once
+			shared, args = append(shared, fmt.Sprintf("%s := make(%s, %d);", name, t, inputs[i].Len)), append(args, name)
+			continue
 		case isPointer:
 			argument = "&" + name
 		}
 		locals = append(locals, "var "+name+" "+t+";")
 		args = append(args, argument)
 	}
-	return fmt.Sprintf("func() error { %s %serr := %s(%s); return err }",
+	call := fmt.Sprintf("func() error { %s %serr := %s(%s); return err }",
 		strings.Join(locals, " "), strings.Repeat("_, ", len(signature.Results.List)-1), e.goName, strings.Join(args, ", "))
+	if len(shared) == 0 {
+		return call
+	}
+	return fmt.Sprintf("func() func() error { %s return %s }()", strings.Join(shared, " "), call)
 }

@@ -4,10 +4,10 @@ package plan
 
 // Plan describes one generated package.
 type Plan struct {
-	Funcs      []Func
-	Superseded []Func // those that the newest release refuses, since a struct of theirs has grown
-	Facts      []Fact
-	Invalid    string // the Go name of the result for a bad argument
+	Funcs   []Func
+	Refused []Func // since a struct of theirs has grown in the newest release, or has another layout on this platform
+	Facts   []Fact
+	Invalid string // the Go name of the result for a bad argument
 }
 
 // Func is one C function.

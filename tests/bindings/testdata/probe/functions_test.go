@@ -142,7 +142,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 				checked++
 			}
 		}
-		assert.Greater(t, checked, len(l.Funcs)/3)
+		assert.GreaterOrEqual(t, checked, len(l.Funcs)/2)
 		t.Logf("%d wrappers", checked)
 	})
 

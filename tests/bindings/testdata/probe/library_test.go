@@ -88,11 +88,14 @@ func eachLibrary(t *testing.T, test func(*testing.T, *library)) {
 func eachFunction(t *testing.T, test func(*testing.T, *library, plan.Func)) {
 	eachLibrary(t, func(t *testing.T, l *library) {
 		symbols := map[string]bool{}
+		for _, f := range l.Refused { // which have a test of their own
+			symbols[f.Symbol] = true
+		}
 		for _, f := range l.Funcs {
 			symbols[f.Symbol] = true
 			t.Run(f.Go, func(t *testing.T) { test(t, l, f) })
 		}
-		t.Logf("%d wrappers of %d symbols", len(l.Funcs), len(symbols))
+		t.Logf("%s has %d symbols, in %d wrappers", l.name, len(symbols), len(l.Funcs))
 	})
 }
 

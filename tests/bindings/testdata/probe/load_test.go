@@ -68,12 +68,11 @@ func TestEveryFunctionReportsNoDriver(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestSupersededFunctionsAreRefused(t *testing.T) {
-	require.NotEmpty(t, open(t, "nvml").Superseded)
+func TestFunctionsOfAnotherLayoutAreRefused(t *testing.T) {
 	eachLibrary(t, func(t *testing.T, l *library) {
-		for _, f := range l.Superseded {
-			l.expect(f.Symbol, quiet)
-			require.ErrorIs(t, l.callWithZeros(f), errors.ErrUnsupported, f.Go)
+		require.Equal(t, l.name == "nvml", len(l.Refused) > 0)
+		for _, f := range l.Refused {
+			require.ErrorIs(t, newCall(t, l, f).run(), errors.ErrUnsupported, f.Go)
 			assert.Zero(t, l.state.calls)
 		}
 	})

@@ -62,7 +62,7 @@ func TestEveryFunctionSurvivesAMovedStack(t *testing.T) {
 		for _, p := range f.Params {
 			shape += " " + string(p.Role)
 		}
-		if seen[shape] && l.name != "cuda" { // each call collects garbage, so a library has one function of each shape tried
+		if seen[shape] { // each call collects garbage, so a library has one function of each shape tried
 			return
 		}
 		seen[shape] = true

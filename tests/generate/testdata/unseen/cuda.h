@@ -58,6 +58,8 @@ CUresult cuPackedTurn(CUpacked *packed);
 CUresult cuAlignedTurn(CUaligned *aligned);
 int cuFlexibleSum(const CUflexible *list);
 CUresult cuOddFrame(CUfour four, CUthree three);
+typedef struct { unsigned char a[128]; } CUticket;
+CUresult cuTicketPass(int before, CUticket ticket, int after);
 
 typedef int (*CUwidgetVisitor)(const char *name, bool last, void *userData);
 CUresult cuWidgetVisit(CUwidgetVisitor visitor, void *userData, int *sum);

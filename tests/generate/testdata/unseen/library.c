@@ -56,6 +56,10 @@ int cuFlexibleSum(const CUflexible *list) {
     for (int i = 0; i < list->count; i++) sum += list->items[i];
     return sum;
 }
+CUresult cuTicketPass(int before, CUticket ticket, int after) {
+    for (int at = 0; at < 128; at++) if (ticket.a[at] != at + 1) return 1;
+    return !(before == 7 && after == 9);
+}
 CUresult cuOddFrame(CUfour four, CUthree three) { return memcmp(four.a, "abcd", 4) || memcmp(three.a, "efg", 3); }
 
 CUresult cuWidgetVisit(CUwidgetVisitor visitor, void *userData, int *sum) {

@@ -113,6 +113,11 @@ func records() {
 	list.Count = int32(copy(unsafe.Slice(list.Items(), 3), []int16{1, 20, 300}))
 	same(show(cuda.FlexibleSumRaw(list)), "321 <nil>")
 	ok(cuda.OddFrame(cuda.Four{A: [4]byte([]byte("abcd"))}, cuda.Three{A: [3]byte([]byte("efg"))}))
+	var ticket cuda.Ticket
+	for i := range ticket.A {
+		ticket.A[i] = byte(i + 1)
+	}
+	ok(cuda.TicketPass(7, ticket, 9))
 
 	var doubled uint64
 	tight := cuda.Tight{Tag: 2}

@@ -50,7 +50,7 @@ type TraceOptions struct {
 	// Device limits the tracer to what is made from it and its streams. By default it covers the process.
 	Device *Device
 	// Sampled makes the tracer cheap enough to leave on. Buffers are grouped by the power of two of their size, and other objects by
-	// their kind. In each group the first 1,024 of a second are recorded, and then one in 128 at random: see [Object.Weight].
+	// their kind. In each group the first 1,024 of a second are recorded, and then one in 512 at random: see [Object.Weight].
 	Sampled bool
 }
 

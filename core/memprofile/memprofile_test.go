@@ -66,7 +66,7 @@ func TestPprofWeighsLiveMemoryByBytes(t *testing.T) {
 // The estimate's standard deviation is 8% of the truth, so the bounds are six of them away.
 func TestASampledProfileEstimatesTheCommonAndKeepsTheRare(t *testing.T) {
 	d, tracer := trace(t, true)
-	const count = 20_000
+	const count = 80_000
 	s, from := d.DefaultStream(), fromOne{loadWeights(t, d)}
 	for range count {
 		alloc(t, from, s, 8)

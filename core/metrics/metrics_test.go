@@ -83,7 +83,7 @@ func TestAMIGInstanceHasTheReadingsOfItsGPU(t *testing.T) {
 	assert.Equal(t, simulated, read(t, d))
 }
 
-// Other processes may use the GPU, so each reading has to agree in one of several tries.
+// The readings change from moment to moment, so each has to agree in one of several tries. No other process may be busy on the GPU.
 func TestAGPUIsWhatNvidiaSMIShows(t *testing.T) {
 	if coretest.Simulated() {
 		t.Skip("this needs a GPU")
@@ -92,7 +92,7 @@ func TestAGPUIsWhatNvidiaSMIShows(t *testing.T) {
 	const query = "--query-gpu=uuid,pci.bus_id,utilization.gpu,utilization.memory,memory.used,memory.total,temperature.gpu,power.draw,enforced.power.limit"
 	differing := map[int]float64{0: 2, 1: 2, 2: 1, 3: 1, 4: 1, 5: 3, 6: 0} // the tolerance of each reading
 	var uuid, address string
-	for try := 0; try < 30 && len(differing) > 0; try++ {
+	for try := 0; try < 10 && len(differing) > 0; try++ {
 		out, err := exec.Command("nvidia-smi", "--format=csv,noheader,nounits", "--id="+d.Info().UUID.String(), query).Output()
 		require.NoError(t, err)
 		s, shown := read(t, d), [7]float64{}

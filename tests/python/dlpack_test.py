@@ -5,6 +5,7 @@ import threading
 import unittest
 
 import cupy
+import numpy
 import torch
 
 import square
@@ -45,7 +46,7 @@ class Cases:
         self.assertEqual((float(x.min()), float(x.max())), (value, value))
 
     def test_shapes_and_views(self):
-        base = self.array([float(i) for i in range(24)])
+        base = self.array(numpy.arange(24, dtype="float32"))
         for x in base, base.reshape(2, 3, 4), base[5:11].reshape(3, 1, 2), base[7], base[:0].reshape(0, 3):
             y = self.take(square.square(x))
             self.assertEqual((tuple(y.shape), y.tolist()), (tuple(x.shape), (x * x).tolist()))

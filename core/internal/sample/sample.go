@@ -13,7 +13,7 @@ import (
 const (
 	budget = 1024 // events of a group that are taken before it is thinned out
 	period = time.Second
-	oneIn  = 128
+	oneIn  = 512
 )
 
 // Sampler keeps a budget for each group of events, so that a busy group hides no other.

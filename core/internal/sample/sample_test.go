@@ -19,8 +19,8 @@ func TestABusyGroupIsThinnedWithoutBiasAndHidesNoOther(t *testing.T) {
 			}
 			taken, sum = taken+min(weight, 1), sum+weight
 		}
-		assert.InEpsilon(t, events, sum, 0.07) // nearly 9 standard deviations
-		assert.Less(t, taken, events/100)
+		assert.InEpsilon(t, events, sum, 0.14) // nearly 9 standard deviations
+		assert.Less(t, taken, events/300)
 		assert.Equal(t, 1, s.Weight(1))
 		assert.NotEqual(t, 1, s.Weight(0))
 

@@ -8,15 +8,23 @@ package main
 #include <stdlib.h>
 
 static int (*ncclAllReduce)(uint64_t, uint64_t, size_t, int, int, uintptr_t, uintptr_t);
+static int (*ncclCommGetAsyncError)(uintptr_t, int *);
 
 static int loadNCCL(const char *path) {
 	void *library = dlopen(path, RTLD_NOW);
-	return library && (ncclAllReduce = dlsym(library, "ncclAllReduce"));
+	return library && (ncclAllReduce = dlsym(library, "ncclAllReduce")) && (ncclCommGetAsyncError = dlsym(library, "ncclCommGetAsyncError"));
+}
+
+static int settle(uintptr_t comm, int status) {
+	enum { IN_PROGRESS = 7 };
+	int failure = 0;
+	while (status == IN_PROGRESS && !failure) failure = ncclCommGetAsyncError(comm, &status);
+	return failure ? failure : status;
 }
 
 static int allReduces(int n, uint64_t x, size_t count, int type, int op, uintptr_t comm, uintptr_t stream) {
 	int status = 0;
-	while (n-- && !status) status = ncclAllReduce(x, x, count, type, op, comm, stream);
+	while (n-- && !status) status = settle(comm, ncclAllReduce(x, x, count, type, op, comm, stream));
 	return status;
 }
 */
@@ -42,16 +50,18 @@ import (
 // secondRankEnv makes this program the other rank, which reads a meeting and then turns from its standard input.
 const secondRankEnv = "CUDAGEN_BENCH_SECOND_RANK"
 
+// callers each have a communicator. That of a C program blocks by default; collective's does not, so that it can be aborted.
+var callers = [...]string{"collective", "C", "C, not blocking"}
+
 type meeting struct {
 	Driver, NCCL string
 	Ordinal      int
-	Go, C        collective.ID
+	IDs          [len(callers)]collective.ID
 }
 
 // turn is a batch of all-reduces that both ranks make.
 type turn struct {
-	InC      bool
-	Bytes, N int
+	Caller, Bytes, N int
 }
 
 const smallReduction, largeReduction = 4 << 10, 64 << 20
@@ -74,7 +84,7 @@ func secondRank(b *bench) {
 	check(in.Decode(&m))
 	check(errors.Join(cuda.Load(m.Driver), nccl.Load(m.NCCL)))
 	b.device = own(b, must(core.OpenDevice(m.Ordinal)))
-	r := b.joinBoth(m, 1)
+	r := b.joinAll(m, 1)
 	for in.More() {
 		var t turn
 		check(in.Decode(&t))
@@ -82,15 +92,15 @@ func secondRank(b *bench) {
 	}
 }
 
-// reducer is a rank of two groups: one of package collective's, and a communicator as a C program makes it by default.
+// reducer is a rank of every caller's group.
 type reducer struct {
 	group  *collective.Group
-	comm   nccl.Comm
+	comms  []nccl.Comm // of the callers in C
 	stream *core.Stream
 	x      core.Buffer[float32]
 }
 
-func (b *bench) joinBoth(m meeting, rank int) *reducer {
+func (b *bench) joinAll(m meeting, rank int) *reducer {
 	path := C.CString(m.NCCL)
 	defer C.free(unsafe.Pointer(path))
 	if C.loadNCCL(path) == 0 {
@@ -98,18 +108,30 @@ func (b *bench) joinBoth(m meeting, rank int) *reducer {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	r := &reducer{stream: b.stream(), group: own(b, must(collective.Join(ctx, b.device, m.Go, rank, 2)))}
+	r := &reducer{stream: b.stream(), group: own(b, must(collective.Join(ctx, b.device, m.IDs[0], rank, 2)))}
 	r.x = own(b, must(core.Alloc[float32](b.pool(), r.stream, largeReduction/4)))
 	check(r.x.Fill(r.stream, 0))
-	check(b.device.Do(func() (err error) {
-		r.comm, err = nccl.CommInitRankConfig(2, nccl.UniqueID{Internal: m.C}, int32(rank), nccl.NewConfig())
-		return err
-	}))
-	return own(b, r)
+	for i, id := range m.IDs[1:] {
+		config := nccl.NewConfig()
+		config.Blocking = int32(1 - i)
+		check(b.device.Do(func() error {
+			comm, err := nccl.CommInitRankConfig(2, nccl.UniqueID{Internal: id}, int32(rank), config)
+			if errors.Is(err, nccl.ErrInProgress) {
+				err = ncclError(C.settle(C.uintptr_t(comm), C.int(nccl.ErrInProgress)))
+			}
+			r.comms = append(r.comms, comm)
+			return err
+		}))
+		own(b, closer(func() error { return b.device.Do(func() error { return nccl.CommAbort(r.comms[i]) }) }))
+	}
+	return r
 }
 
-func (r *reducer) Close() error {
-	return r.stream.Device().Do(func() error { return nccl.CommAbort(r.comm) })
+func ncclError(status C.int) error {
+	if status != 0 {
+		return nccl.Result(status)
+	}
+	return nil
 }
 
 func (r *reducer) submit(t turn) error {
@@ -117,15 +139,12 @@ func (r *reducer) submit(t turn) error {
 	if err != nil {
 		return err
 	}
-	if !t.InC {
+	if t.Caller == 0 {
 		return each(func() error { return collective.AllReduce(r.group, r.stream, x, x, collective.Sum) })(t.N)
 	}
 	return r.stream.Do(func(w core.Work) error {
-		status := C.allReduces(C.int(t.N), C.uint64_t(x.Ptr()), C.size_t(x.Len()), C.int(nccl.Float32), C.int(nccl.Sum), C.uintptr_t(r.comm), C.uintptr_t(w.Handle()))
-		if status != 0 {
-			return nccl.Result(status)
-		}
-		return nil
+		comm, stream := C.uintptr_t(r.comms[t.Caller-1]), C.uintptr_t(w.Handle())
+		return ncclError(C.allReduces(C.int(t.N), C.uint64_t(x.Ptr()), C.size_t(x.Len()), C.int(nccl.Float32), C.int(nccl.Sum), comm, stream))
 	})
 }
 
@@ -145,21 +164,23 @@ func allReduce(b *bench) {
 		check(errors.Join(os.Setenv("NCCL_NET", "Socket"), os.Setenv("NCCL_IB_DISABLE", "1")))
 		m.Ordinal, second.Env = 0, append(os.Environ(), secondRankEnv+"=1", "NCCL_HOSTID=second")
 	}
-	m.Go, m.C = must(collective.NewID()), must(collective.NewID())
+	for i := range m.IDs {
+		m.IDs[i] = must(collective.NewID())
+	}
 	m.NCCL, _, _ = nccl.Loaded() // NewID has loaded it
 	pipe := must(second.StdinPipe())
 	check(second.Start())
 	own(b, closer(func() error { _ = pipe.Close(); return second.Wait() }))
 	out := json.NewEncoder(pipe)
 	check(out.Encode(m))
-	r := b.joinBoth(m, 0)
+	r := b.joinAll(m, 0)
 	own(b, io.Closer(pipe)) // so that the two ranks leave together
 
-	compare := func(name string, bytes, n int, wait bool, atMost float64) {
+	compare := func(name string, bytes, n int, wait bool, atMost float64, callers []string) {
 		var ways []way
-		for _, who := range []string{"collective", "C"} {
-			ways = append(ways, way{name: who + ", " + name, n: n, inC: who == "C", loop: func(n int) error {
-				t := turn{who == "C", bytes, n}
+		for i, who := range callers {
+			ways = append(ways, way{name: who + ", " + name, n: n, inC: i > 0, loop: func(n int) error {
+				t := turn{i, bytes, n}
 				err := errors.Join(out.Encode(t), r.submit(t))
 				if err == nil && wait {
 					err = r.stream.Sync(context.Background())
@@ -168,9 +189,11 @@ func allReduce(b *bench) {
 			}})
 		}
 		b.interleave(ways...)
-		b.Targets = append(b.Targets, target{Of: ways[0].name, To: ways[1].name, AtMost: atMost})
+		for _, w := range ways[1:] {
+			b.Targets = append(b.Targets, target{Of: ways[0].name, To: w.name, AtMost: atMost})
+		}
 	}
-	compare("4 KiB", smallReduction, 10, true, 1.05)
-	compare("64 MiB", b.shrunk(largeReduction), 1, true, 1.05)
-	compare("4 KiB, submitting alone", smallReduction, 10, false, 0)
+	compare("4 KiB", smallReduction, 10, true, 1.05, callers[:2])
+	compare("64 MiB", b.shrunk(largeReduction), 1, true, 1.05, callers[:2])
+	compare("4 KiB, submitting alone", smallReduction, 10, false, 0, callers[:])
 }

@@ -23,6 +23,7 @@ const (
 
 	queuedPiece     = 256 << 10 // the most that one chunk carries behind a stream's work, and so the largest such download
 	maxQueuedUpload = 1 << 20
+	maxUnwaited     = 256 // chunks on one stream, for a transfer that can be cancelled
 )
 
 // Upload copies a slice of the buffer's length to the buffer, in the order of the stream. It returns once src may be changed,
@@ -87,6 +88,8 @@ func (s *Stream) transfer(ctx context.Context, r region, host []byte, way direct
 		case r.kind == PinnedMemory:
 		case way == down && r.size <= queuedPiece && s.stalls.IsSet():
 			// Streams share a few hardware queues, and a copy that waits in one holds up the other streams there.
+		case ctx.Done() != nil && s.chunksCopied.Load()+maxUnwaited <= s.chunksQueued.Load():
+			// A copy into a full queue blocks in the driver, where ctx does not reach it.
 		case r.size <= queuedPiece || way == up && r.size <= maxQueuedUpload:
 			for {
 				n := min(r.size, queuedPiece)

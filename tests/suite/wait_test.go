@@ -226,6 +226,19 @@ func TestATransferThatEndsEarlyDoesNotInheritAnExpiredWait(t *testing.T) {
 	}
 }
 
+func TestUploadsWithADeadlineDoNotFillAStalledStreamsQueue(t *testing.T) {
+	r := newRig(t)
+	b := upload(t, r.pool, r.stream, []uint32{0})
+	resume, queued := stall(t, r.stream), uint32(0)
+	for b.UploadContext(expiring(t), r.stream, []uint32{queued + 1}) == nil {
+		queued++
+		require.Less(t, queued, uint32(1000), "a GPU's queue takes 1,021")
+	}
+	resume()
+	require.NoError(t, b.UploadContext(t.Context(), r.stream, []uint32{7}))
+	assert.Equal(t, []uint32{7}, download(t, r.stream, b))
+}
+
 func TestAFailedReleaseIsNotMadeAgain(t *testing.T) {
 	needSim(t)
 	r := newRig(t)

@@ -61,7 +61,12 @@ func TestSignalsAreLeftAlone(t *testing.T) {
 		require.Equal(t, before, stateNow())
 		for _, s := range signals {
 			require.NoError(t, syscall.Kill(os.Getpid(), s.(syscall.Signal)))
-			require.Equal(t, s, <-received)
+			select {
+			case got := <-received:
+				require.Equal(t, s, got)
+			case <-time.After(time.Minute):
+				t.Fatal("the compiler took the signal", s)
+			}
 		}
 	}
 }

@@ -214,6 +214,7 @@ func (g *recording) end() (err error) {
 	}))
 	for _, s := range streams {
 		s.capture.Store(nil)
+		s.submitLock.quick.recorded = nil
 		s.beforeCapture.drop()
 		s.submitLock.Unlock()
 	}

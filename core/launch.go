@@ -43,19 +43,15 @@ func (k *Kernel) LaunchArgs(s *Stream, config LaunchConfig, args ...Arg) error {
 	return k.launch(s, &config, unsafe.Slice(*(**kernelargs.Word)(unsafe.Pointer(&hidden)), len(args)))
 }
 
-func (k *Kernel) launch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
-	grid, block := &config.Grid, &config.Block
-	if uint(grid.X|grid.Y|grid.Z|block.X|block.Y|block.Z) > math.MaxInt32 || block.X == 0 {
-		return errorf(ErrRange, "a grid of %v and blocks of %v", *grid, *block)
+func (c *LaunchConfig) inRange() bool {
+	return uint(c.Grid.X|c.Grid.Y|c.Grid.Z|c.Block.X|c.Block.Y|c.Block.Z) <= math.MaxInt32 && c.Block.X != 0
+}
+
+func (k *Kernel) slowLaunch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
+	if !config.inRange() {
+		return errorf(ErrRange, "a grid of %v and blocks of %v", config.Grid, config.Block)
 	}
-	var reached bool
-	var err error
-	if k != nil && s != nil {
-		reached, err = k.quickLaunch(s, config, args)
-	}
-	if !reached {
-		reached, err = k.generalLaunch(s, config, args)
-	}
+	reached, err := k.generalLaunch(s, config, args)
 	if reached && err != nil {
 		return k.failure(config, err)
 	}
@@ -103,10 +99,9 @@ func (k *Kernel) submit(s *Stream, c *LaunchConfig, args []unsafe.Pointer) error
 	if k.attributes != nil {
 		return k.launchWithOptions(s, c, args)
 	}
-	return cuda.LaunchKernel(k.handle,
-		uint32(c.Grid.X), uint32(max(c.Grid.Y, 1)), uint32(max(c.Grid.Z, 1)),
-		uint32(c.Block.X), uint32(max(c.Block.Y, 1)), uint32(max(c.Block.Z, 1)),
-		uint32(c.SharedMemory), s.handle, args, nil)
+	x, y, z := c.Grid.sizes()
+	bx, by, bz := c.Block.sizes()
+	return cuda.LaunchKernel(k.handle, x, y, z, bx, by, bz, uint32(c.SharedMemory), s.handle, args, nil)
 }
 
 // launchFrame is one launch's arguments, and the blocks that it holds.

@@ -18,6 +18,17 @@ const quickBuffers = 32
 type quickFrame struct {
 	values   []uint64
 	pointers []unsafe.Pointer // into values
+	recorded *recorded        // during a capture
+}
+
+// recorded is some of what a capture holds. A launch that uses nothing else needs no holds of its own.
+type recorded struct {
+	module *Module
+	blocks [61]*block // by address
+}
+
+func (r *recorded) place(b *block) **block {
+	return &r.blocks[uintptr(unsafe.Pointer(b))%uintptr(len(r.blocks))]
 }
 
 // readyFor reports whether work on s can use a block, which the caller holds, with no more checks or ordering.
@@ -25,24 +36,27 @@ func (b *block) readyFor(s *Stream) bool {
 	return b.capture == nil && (b.allocStream == s || b.recent.Load() == s && b.allocStream.device == s.device)
 }
 
-// quickLaunch is given a configuration that is in range.
-func (k *Kernel) quickLaunch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (done bool, err error) {
+func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (err error) {
+	if k == nil || s == nil {
+		return k.slowLaunch(s, c, args)
+	}
 	plan, m := k.plan.Load(), k.module
 	if plan == nil || !plan.quick || len(args) != len(plan.Slots) || s.device != m.device || s.legacy ||
-		c.Grid.X == 0 || uint64(c.SharedMemory) > uint64(k.maxShared.Load()) || !s.submitLock.solo.TryLock() {
-		return false, nil
+		!c.inRange() || c.Grid.X == 0 || uint64(c.SharedMemory) > uint64(k.maxShared.Load()) || !s.submitLock.solo.TryLock() {
+		return k.slowLaunch(s, c, args)
 	}
 	solo, frame, within := &s.submitLock.solo, &s.submitLock.quick, s.capture.Load()
-	if s.refs.Closed() || !m.refs.Use() {
-		solo.Unlock()
-		return false, nil
-	}
 	if len(frame.values) <= plan.Words { // there are no more arguments than words
 		frame.values, frame.pointers = make([]uint64, 2*plan.Words+1), make([]unsafe.Pointer, 2*plan.Words+1)
 	}
+	known := frame.recorded // nil outside a capture
+	holdsModule := known == nil || known.module != m
+	if s.refs.Closed() || m.refs.Closed() || holdsModule && !m.refs.Use() {
+		solo.Unlock()
+		return k.slowLaunch(s, c, args)
+	}
 	var held [quickBuffers]*block
-	n := 0
-	done = true
+	n, done := 0, true
 	for i, arg := range args {
 		slot := &plan.Slots[i]
 		to := unsafe.Pointer(&frame.values[slot.Word])
@@ -56,23 +70,33 @@ func (k *Kernel) quickLaunch(s *Stream, c *LaunchConfig, args []kernelargs.Word)
 			if slot.Kind == kernelargs.Boxed {
 				r = new(regionAt(slot, arg.Data))
 			}
-			if *(*cuda.DevicePtr)(to) = r.ptr; r.block != nil && r.block.refs.UseAt(r.generation) {
-				held[n], n = r.block, n+1
-				done = done && uintptr(r.ptr)&slot.Misaligned == 0 &&
-					(r.block.readyFor(s) || within != nil && r.block.capture == nil && r.block.owner() == s.device)
-			} else {
+			switch *(*cuda.DevicePtr)(to) = r.ptr; {
+			case r.block == nil || uintptr(r.ptr)&slot.Misaligned != 0:
 				done = done && r.isNull()
+			case known != nil && *known.place(r.block) == r.block:
+				done = done && r.block.refs.OpenAt(r.generation)
+			case r.block.refs.UseAt(r.generation):
+				held[n], n = r.block, n+1
+				done = done && (r.block.readyFor(s) || within != nil && r.block.capture == nil && r.block.owner() == s.device)
+			default:
+				done = false
 			}
 		}
 	}
-	if done {
+	if done && within != nil {
+		done, err = k.quickRecord(s, c, within, held[:n])
+	} else if done {
 		pass := s.device.callers.Enter()
-		if within != nil {
-			done, err = k.quickRecord(s, c, within, held[:n])
-		} else if err = k.submit(s, c, frame.pointers); err != nil {
+		if k.attributes != nil {
+			err = k.launchWithOptions(s, c, frame.pointers)
+		} else { // as submit does
+			x, y, z := c.Grid.sizes()
+			bx, by, bz := c.Block.sizes()
+			err = cuda.LaunchKernel(k.handle, x, y, z, bx, by, bz, uint32(c.SharedMemory), s.handle, frame.pointers, nil)
+		}
+		if s.device.callers.Leave(pass); err != nil {
 			done, err = settled(err)
 		}
-		s.device.callers.Leave(pass)
 	}
 	solo.Unlock()
 	for _, b := range held[:n] {
@@ -80,19 +104,34 @@ func (k *Kernel) quickLaunch(s *Stream, c *LaunchConfig, args []kernelargs.Word)
 			warn(b.retire())
 		}
 	}
-	if m.refs.Release() {
+	if holdsModule && m.refs.Release() {
 		warn(m.unload())
 	}
-	return done, err
+	if !done {
+		return k.slowLaunch(s, c, args)
+	} else if err != nil {
+		return k.failure(c, err)
+	}
+	return nil
 }
 
 // quickRecord launches into a capture if the context is current, as it is in [Graph.Update]. A failure for want of one
-// would ruin the capture.
+// would ruin the capture. It does not count among the device's callers, since a capture has a thread already.
 func (k *Kernel) quickRecord(s *Stream, c *LaunchConfig, within *capture, blocks []*block) (done bool, err error) {
+	frame := &s.submitLock.quick
+	if frame.recorded == nil {
+		frame.recorded = new(recorded)
+	}
+	if known := frame.recorded; known.module != k.module || len(blocks) > 0 {
+		within.keepLaunch(k.module, blocks)
+		known.module = k.module
+		for _, b := range blocks {
+			*known.place(b) = b
+		}
+	}
 	runtime.LockOSThread()
 	if current, _ := cuda.CtxGetCurrent(); current == s.device.context {
-		within.keepLaunch(k.module, blocks)
-		if done, err = true, k.submit(s, c, s.submitLock.quick.pointers); err != nil {
+		if done, err = true, k.submit(s, c, frame.pointers); err != nil {
 			err = explain(err)
 		}
 	}

@@ -124,3 +124,32 @@ func TestLaunchesRaceUpdates(t *testing.T) {
 	wait(t, streams...)
 	assert.Equal(t, []uint32{400}, download(t, r.stream, total), "no launch overlaps another, or is lost")
 }
+
+func TestAnUpdateHoldsEachOfManyBuffersAndRefusesWhatWasClosed(t *testing.T) {
+	r := newRig(t)
+	m := keep(r.device.LoadModule([]byte(addPTX)))(t)
+	a, out := adder{must(m.Kernel("add"))(t)}, upload(t, r.pool, r.stream, make([]uint32, 100))
+	g := keep(r.stream.Capture(func() error { return a.add(r.stream, out, 0) }))(t)
+	var buffers []core.Buffer[uint32]
+	for i := range uint32(100) {
+		buffers = append(buffers, upload(t, r.pool, r.stream, []uint32{i}))
+	}
+	for _, last := range []bool{false, true} { // the second capture must not count on the holds of the first
+		require.NoError(t, g.Update(r.stream, func() (err error) {
+			for i, b := range buffers {
+				err = errors.Join(err, a.add(r.stream, b, 1), a.add(r.stream, b, 2), must(out.Slice(i, i+1))(t).CopyFrom(r.stream, b, nil))
+				if last {
+					err = errors.Join(err, b.Close())
+					assert.ErrorIs(t, a.add(r.stream, b, 1), core.ErrClosed)
+				}
+			}
+			if last {
+				err = errors.Join(err, m.Close())
+				assert.ErrorIs(t, a.add(r.stream, out, 1), core.ErrClosed)
+			}
+			return err
+		}))
+	}
+	require.NoError(t, g.Launch(r.stream))
+	assert.Equal(t, sequence(3, 100), download(t, r.stream, out))
+}

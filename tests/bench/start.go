@@ -24,7 +24,7 @@ import (
 
 const (
 	startEnv    = "CUDAGEN_BENCH_START" // makes this program one that is timed: it names the driver
-	startRounds = 7                     // at most, as each starts three processes
+	startRounds = 5                     // at most, as each starts four processes
 )
 
 //go:embed start.py
@@ -43,11 +43,11 @@ extern "C" __global__ void sum(unsigned *x) {
 func secondStart(b *bench) {
 	b.Title = "Second start of a program with a CUB kernel"
 	dir := must(os.MkdirTemp("", "bench"))
-	defer os.RemoveAll(dir)
+	defer func() { check(os.RemoveAll(dir)) }()
 	self, source, cubin := must(os.Executable()), filepath.Join(dir, "sum.cu"), filepath.Join(dir, "sum.cubin")
 	check(os.WriteFile(source, []byte(startSource), 0o600))
-	programs := [][]string{{self, source}, {self, cubin}, {b.options.python, "-c", startScript, source}}
-	b.Cases = []series{{Name: "core"}, {Name: "loading the cubin"}, {Name: "CuPy"}}
+	programs := [][]string{{self, source}, {self, cubin}, {b.options.python, "-c", startScript, source}, {self, source, "loaded"}}
+	b.Cases = []series{{Name: "core"}, {Name: "loading the cubin"}, {Name: "CuPy"}, {Name: "core, less loading NVRTC"}}
 	run := func(i int) (float64, error) {
 		cmd := exec.Command(programs[i][0], programs[i][1:]...)
 		cmd.Env = append(os.Environ(), startEnv+"="+b.driver, "CUDAGEN_CACHE="+dir, "CUPY_CACHE_DIR="+dir)
@@ -64,7 +64,7 @@ func secondStart(b *bench) {
 	for _, i := range []int{0, 2} {
 		first.Go(func() {
 			if took, err := run(i); err == nil {
-				b.Cases[i].Note = fmt.Sprintf("the first start took %.1f s", took/1e9)
+				b.Cases[i].Note = fmt.Sprintf("; the first compile took %.1f s", took/1e9)
 			} else if i == 2 { // our own failure comes again below
 				b.Cases[i].Missing = err.Error()
 			}
@@ -75,14 +75,24 @@ func secondStart(b *bench) {
 	check(os.WriteFile(cubin, image.Code, 0o600))
 	first.Wait()
 
+	whole := make([][]float64, len(programs))
 	for round := range min(b.rounds, startRounds) {
 		for turn := range programs {
 			if i := inTurn(round, turn, len(programs)); b.Cases[i].Missing == "" {
+				start := time.Now()
 				b.Cases[i].Samples = append(b.Cases[i].Samples, must(run(i)))
+				whole[i] = append(whole[i], time.Since(start).Seconds())
 			}
 		}
 	}
-	b.Targets = []target{{Of: "core", To: "CuPy", AtMost: 1}, {Of: "core", To: "loading the cubin", AtMost: 1.5}}
+	for i, seconds := range whole {
+		if seconds != nil {
+			b.Cases[i].Note = fmt.Sprintf("the whole process takes %.2f s%s", median(seconds), b.Cases[i].Note)
+		}
+	}
+	b.Targets = []target{
+		{Of: "core", To: "CuPy", AtMost: 1}, {Of: "core", To: "loading the cubin", AtMost: 1.5}, {Of: "core, less loading NVRTC", To: "loading the cubin"},
+	}
 }
 
 // serveStart is the whole of a process that secondStart has started, and returns in any other.
@@ -96,6 +106,9 @@ func serveStart() {
 	s, data := must(device.NewStream(nil)), slices.Repeat([]uint32{1}, 256)
 	x := must(core.Alloc[uint32](device.PlainResource(core.DeviceMemory), s, len(data)))
 	check(errors.Join(x.Upload(s, data), s.Sync(ctx)))
+	if len(os.Args) > 2 {
+		must(compiler.Describe())
+	}
 
 	start := time.Now()
 	var module *core.Module

@@ -140,12 +140,12 @@ func TestAnUpdateHoldsEachOfManyBuffersAndRefusesWhatWasClosed(t *testing.T) {
 				err = errors.Join(err, a.add(r.stream, b, 1), a.add(r.stream, b, 2), must(out.Slice(i, i+1))(t).CopyFrom(r.stream, b, nil))
 				if last {
 					err = errors.Join(err, b.Close())
-					assert.ErrorIs(t, a.add(r.stream, b, 1), core.ErrClosed)
+					require.ErrorIs(t, a.add(r.stream, b, 1), core.ErrClosed)
 				}
 			}
 			if last {
 				err = errors.Join(err, m.Close())
-				assert.ErrorIs(t, a.add(r.stream, out, 1), core.ErrClosed)
+				require.ErrorIs(t, a.add(r.stream, out, 1), core.ErrClosed)
 			}
 			return err
 		}))

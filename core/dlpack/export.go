@@ -115,8 +115,21 @@ func (e *export) holdFor(b core.Buffer[byte], s *core.Stream, consumer cuda.Stre
 		return errors.Join(b.UseOn(s), s.Sync(context.Background()))
 	}
 	e.tensor.data, e.tensor.ordinal = e.hold.Ptr(), int32(s.Device().Info().Ordinal)
-	if consumer == NoWait {
-		return nil
+	if b.Len() > 0 {
+		err = s.Device().Do(e.tensor.checkOrdinal)
+	}
+	if err != nil || consumer == NoWait {
+		return err
 	}
 	return e.consumer.WaitStream(s)
+}
+
+// checkOrdinal refuses a peer's memory, which a stream can use, but which the consumer would take for that of the stream's device.
+func (t *Tensor) checkOrdinal() error {
+	var ordinal int32
+	err := cuda.PointerGetAttributes([]cuda.PointerAttribute{cuda.PointerAttributeDeviceOrdinal}, []unsafe.Pointer{unsafe.Pointer(&ordinal)}, t.data)
+	if err == nil && ordinal >= 0 && ordinal != t.ordinal {
+		return errorf(core.ErrMismatch, "the buffer is on device %d and the stream on device %d", ordinal, t.ordinal)
+	}
+	return err
 }

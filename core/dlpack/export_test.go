@@ -152,6 +152,9 @@ func TestExportRefuses(t *testing.T) {
 	require.ErrorIs(t, try(core.Buffer[int32]{}, r.ours), core.ErrArgument)
 	require.ErrorIs(t, try(closed, r.ours), core.ErrClosed)
 	if coretest.Simulated() {
-		require.ErrorIs(t, try(newRig(t).upload(1), r.ours), core.ErrMismatch, "the tensor would name the wrong device")
+		peer := newRig(t)
+		pool := keep(peer.device.NewPool(nil))(t)
+		require.NoError(t, pool.SetPeerAccess(r.device, true))
+		require.ErrorContains(t, try(keep(core.Alloc[int32](pool, peer.ours, 1))(t), r.ours), "the buffer is on device")
 	}
 }

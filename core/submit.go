@@ -106,6 +106,11 @@ func (s *Stream) leave() { s.submitLock.RUnlock() }
 // call makes a driver call that takes the stream. During a capture the context is always bound, since a failure would ruin it.
 func (s *Stream) call(f func() error) error {
 	defer s.device.callers.Leave(s.device.callers.Enter())
+	return s.ask(f)
+}
+
+// ask is call for a question that submits nothing, and so takes less time than queueing for the driver would.
+func (s *Stream) ask(f func() error) error {
 	switch {
 	case s.legacy:
 		return s.callDefault(f)
@@ -149,7 +154,7 @@ func (s *Stream) capturedOutside() (bool, error) {
 		return false, nil
 	}
 	var status cuda.StreamCaptureStatus
-	err := s.call(func() (err error) {
+	err := s.ask(func() (err error) {
 		status, err = cuda.StreamIsCapturing(s.handle)
 		return err
 	})

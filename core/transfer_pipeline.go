@@ -19,6 +19,7 @@ const (
 	taskSize       = 256 << 10
 	bytesPerHelper = 1 << 20
 	uncachedFrom   = 16 << 20 // a smaller slice may be in the processors' caches, or be wanted there
+	largestLoneLeg = 1 << 20  // of a transfer with no helpers
 	maxLegs        = 16
 )
 
@@ -80,7 +81,10 @@ func (p *pipeline) run(parallel bool) (err error) {
 	if parallel {
 		helpers, depth = min(int((size-1)/bytesPerHelper), maxHelpers[p.way], runtime.GOMAXPROCS(0)-1), maxLegs
 	}
-	for helpers > 0 && legSize < largest && size >= 32*legSize {
+	if helpers == 0 {
+		largest = largestLoneLeg
+	}
+	for legSize < largest && size >= 32*legSize {
 		legSize *= 2
 	}
 	p.reached.Store(size)

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/internal/kernelpack"
 )
@@ -80,6 +81,9 @@ func suitable(m *kernelpack.Manifest, gpu core.DeviceInfo) ([]int, error) {
 			kernelpack.Release(m.Needs(m.Targets[targets[0]])), release)
 	}
 	if targets = slices.DeleteFunc(targets, func(i int) bool { return m.Needs(m.Targets[i]) > int(driver) }); len(targets) > 0 {
+		if i := slices.IndexFunc(targets, func(i int) bool { return m.Targets[i].PTX }); i > 0 && testhook.PreferPTX.Load() {
+			targets[0], targets[i] = targets[i], targets[0]
+		}
 		return targets, nil
 	}
 	return nil, fmt.Errorf("kernels: %w: %s has compute capability %d.%d and a CUDA %s driver, and the package has %s; %s",
@@ -205,7 +209,7 @@ func (m *modules) module(source int) (*core.Module, error) {
 		}
 		errs = append(errs, fmt.Errorf("kernels: loading %s for %v: %w", m.archive.Sources[source], m.archive.Targets[target], err))
 		// A Jetson may refuse the machine code of its own major architecture, and still take PTX.
-		if !errors.Is(err, cuda.ErrNoBinaryForGPU) && !errors.Is(err, cuda.ErrInvalidImage) {
+		if !errors.Is(err, cuda.ErrNoBinaryForGPU) && !errors.Is(err, cuda.ErrInvalidImage) && !errors.Is(err, cuda.ErrInvalidPTX) {
 			break
 		}
 	}

@@ -7,9 +7,11 @@
 // The simulator is C, which the first test compiles into the user's cache folder with cc, or with $CC. It needs no cgo, no file of
 // NVIDIA's and no network. Where it cannot run the test is skipped, or fails if CI is set.
 //
+// cuBLAS, NCCL and NVML are simulated too. The compiler is not: [core.Device.Compile] needs NVRTC.
+//
 // With CUDAGEN_GPU=1 the same tests run on the real device 0, with their real kernels.
 //
-// Everything here is safe for tests that run in parallel.
+// Everything here but [Load] is safe for tests that run in parallel.
 package coretest
 
 import (

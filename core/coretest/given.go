@@ -1,6 +1,8 @@
 package coretest
 
 import (
+	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -69,7 +71,7 @@ func (g *gpu) leave() (problems []string) {
 	for _, o := range given.tracer.Objects() {
 		// On a real GPU tests share an ordinal, and a dependency has none.
 		if g.alone || o.Device == g.device || g.sim != nil && o.Device != nil && o.Device.Info().Ordinal == g.ordinal {
-			problems = append(problems, o.String())
+			problems = append(problems, describe(o))
 		}
 	}
 	if g.refusals > 0 {
@@ -80,6 +82,17 @@ func (g *gpu) leave() (problems []string) {
 		given.tracer.Stop()
 	}
 	return problems
+}
+
+// describe adds the calls that led to an object, since a helper or a generated package may have made it.
+func describe(o core.Object) string {
+	lines := []string{o.String()}
+	for _, frame := range o.Frames[1:] {
+		if !strings.HasPrefix(frame.Function, "testing.") && !strings.HasPrefix(frame.Function, "runtime.") {
+			lines = append(lines, fmt.Sprintf("\tcalled from %s:%d", frame.File, frame.Line))
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func lookup(d *core.Device) *gpu {

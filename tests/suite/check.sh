@@ -25,6 +25,8 @@ echo "== doctor and metrics"
 echo "== PyTorch and CuPy"
 ./dlpack.test -test.skip CAgrees # which compiles against DLPack's header
 ./python.test -example python
+echo "== coretest"
+./coretest.test
 echo "== suite"
 ./suite.test -soak 10000000
 echo "== suite under memcheck"

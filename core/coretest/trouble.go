@@ -1,12 +1,15 @@
 package coretest
 
 import (
+	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/internal/testhook"
+	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Stall keeps later work on a stream from running until resume is called, or the test ends. That makes a deadline pass, or a race
@@ -15,14 +18,11 @@ import (
 // A stall of 30 seconds fails the test and ends, since something is then waiting for it.
 func Stall(tb testing.TB, s *core.Stream) (resume func()) {
 	tb.Helper()
-	gate, ended := make(chan struct{}), tb.Context().Done() // ends before any cleanup, which may wait for the stream
-	open := sync.OnceFunc(func() { close(gate) })
-	if err := s.HostFunc(func() {
-		select {
-		case <-gate:
-		case <-ended:
-		}
-	}); err != nil {
+	open, err := hold(s)
+	if open != nil {
+		context.AfterFunc(tb.Context(), open) // before any cleanup, which may wait for the stream
+	}
+	if err != nil {
 		tb.Fatalf("coretest: stalling a stream: %v", err)
 	}
 	timely := sync.OnceValue(time.AfterFunc(patience, open).Stop)
@@ -36,6 +36,29 @@ func Stall(tb testing.TB, s *core.Stream) (resume func()) {
 		timely()
 		open()
 	}
+}
+
+// hold keeps a stream waiting until open is called.
+func hold(s *core.Stream) (open func(), err error) {
+	if Simulated() {
+		gate := make(chan struct{})
+		return sync.OnceFunc(func() { close(gate) }), s.HostFunc(func() { <-gate })
+	}
+	// A real driver runs all host functions on one thread, so one that blocked would hold up those of other streams.
+	err = s.Do(func(w core.Work) error {
+		word, err := cuda.MemHostAlloc(4, 0) // never freed, since that waits for the whole device
+		if err != nil {
+			return err
+		}
+		gate := (*atomic.Uint32)(word)
+		gate.Store(0)
+		open = func() { gate.Store(1) }
+		return cuda.StreamWaitValue32(w.Handle(), cuda.DevicePtr(uintptr(word)), 1, cuda.StreamWaitValueEq)
+	})
+	if err != nil {
+		return open, err
+	}
+	return open, s.HostFunc(func() {}) // from which core knows that the stream may be held up
 }
 
 // LimitMemory makes an allocation of device memory fail with cuda.ErrOutOfMemory if it would bring the sum of those on d above bytes.

@@ -81,7 +81,7 @@ func TestADeviceThatIsOpenedAgainIsStillTheTests(t *testing.T) {
 		coretest.FailNextAlloc(tb, d)
 		upload(other, 1.0)
 		_, err := core.Alloc[byte](r.pool, r.stream, 1)
-		assert.ErrorIs(t, err, cuda.ErrOutOfMemory)
+		require.ErrorIs(tb, err, cuda.ErrOutOfMemory)
 		m = here(again.NewEvent(nil))
 	})
 	assert.Contains(t, said, m.where+"the event")

@@ -3,6 +3,7 @@ package coretest
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -24,7 +25,14 @@ var libraries = []func(path string) error{
 	nvml.Load,
 	cublas.Load,
 	cublaslt.Load,
-	nccl.Load,
+	loadNCCL,
+}
+
+func loadNCCL(path string) error {
+	if runtime.GOOS != "linux" { // there is no NCCL elsewhere, real or simulated
+		return nil
+	}
+	return nccl.Load(path)
 }
 
 // driver is the one that the process tests.

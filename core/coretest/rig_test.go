@@ -67,6 +67,7 @@ func needSimulator(t *testing.T) {
 	if !coretest.Simulated() {
 		t.Skip("this needs the simulator")
 	}
+	coretest.Load(t)
 }
 
 // rig is a device with a stream and a pool.

@@ -21,6 +21,7 @@ func TestCallsOfCuBLASDoNotAllocate(t *testing.T) {
 	var err error
 	assert.Zero(t, testing.AllocsPerRun(20, func() {
 		err = cmp.Or(err, blas.Gemm(h, 1, a, a.T(), 0, c), blas.GemmBatched(h, 1, batch{First: a, Count: 1}, batch{First: a, Count: 1}, 0, batch{First: c, Count: 1}),
+			blas.GemmFused(h, 1, a, a, 0, c, blas.Epilogue[float32]{Bias: x, Activation: blas.GELU}),
 			blas.Gemv(h, 1, a, x, 0, y), blas.Axpy(h, 1, x, y), blas.Scal(h, 1, x), blas.Dot(h, x, y, result), blas.Nrm2(h, x, result))
 	}))
 	require.NoError(t, err)

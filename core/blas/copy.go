@@ -31,12 +31,9 @@ func Copy[T Float](h *Handle, dst, src Matrix[T]) error {
 }
 
 func transform(s *session, to, from *operand) (err error) {
-	if err := s.needLt(); err != nil {
-		return err
-	}
 	var layouts layouts
 	defer layouts.destroy(&err)
-	if err := layouts.create(from, to); err != nil {
+	if err := layouts.create(from.layout(), to.layout()); err != nil {
 		return err
 	}
 	desc, err := cublaslt.MatrixTransformDescCreate(to.element.scalar)

@@ -2,9 +2,12 @@ package blas
 
 import (
 	"errors"
+	"math"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cublas"
+	"github.com/cudagen/cudagen/generated/cublaslt"
+	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Gemm submits c = alpha·a·b + beta·c. Out is In, or float32 where In has 16 bits.
@@ -32,7 +35,9 @@ func Gemv[In, Out Float](h *Handle, alpha float64, a Matrix[In], x core.Buffer[I
 type product struct {
 	alpha, beta float64
 	a, b, c     operand
-	bias        *operand
+	biased      bool
+	bias        core.Buffer[byte]
+	biasPtr     cuda.DevicePtr
 	activation  Activation
 }
 
@@ -61,7 +66,7 @@ func (p *product) submit(h *Handle) error {
 	switch {
 	case p.c.empty():
 		return h.usable()
-	case p.a.cols == 0:
+	case p.a.cols == 0, (p.biased || p.activation != Identity) && p.c.element.scalarOf(math.Abs(p.alpha)) == 0:
 		return p.submitEmptySum(h)
 	}
 	// cuBLAS sees the transpose of a row-major matrix, and so is asked for cᵀ = bᵀ·aᵀ. It cannot write a transposed result,
@@ -73,15 +78,16 @@ func (p *product) submit(h *Handle) error {
 		p.c.transpose()
 	}
 	switch {
-	case p.bias != nil:
-		return h.do(p.fused, p.a.data, p.b.data, p.c.data, p.bias.data)
-	case p.activation != Identity:
-		return h.do(p.fused, p.a.data, p.b.data, p.c.data)
+	case p.c.count > 1:
+		return h.do(p.batched, p.a.data, p.b.data, p.c.data)
+	case p.biased:
+		return h.do(p.single, p.a.data, p.b.data, p.c.data, p.bias)
 	}
-	return h.do(p.plain, p.a.data, p.b.data, p.c.data)
+	return h.do(p.single, p.a.data, p.b.data, p.c.data)
 }
 
-// submitEmptySum multiplies a column of zeros by a row of zeros. Given no terms at all, a library may leave c as it was.
+// submitEmptySum multiplies a column of zeros by a row of zeros. Given no terms at all, a library may leave c as it was,
+// and given an alpha of 0 cuBLASLt may leave out the epilogue.
 func (p *product) submitEmptySum(h *Handle) error {
 	if err := h.usable(); err != nil {
 		return err
@@ -110,17 +116,34 @@ func (p *product) computeType(s *session) cublas.ComputeType {
 	return cublas.Compute32F
 }
 
-func (p *product) plain(s *session) error {
+// single goes through cuBLASLt, which can be told the kernel. cuBLAS chooses it anew in every call, and that is most of the call's time.
+func (p *product) single(s *session) error {
+	a, b, c := &p.a, &p.b, &p.c
+	wanted := problem{
+		operands: [...]layout{b.layout(), a.layout(), c.layout()},
+		compute:  p.computeType(s), scalar: c.element.scalar, epilogue: epilogues[p.activation][0], workspace: s.size,
+	}
+	if p.biased {
+		wanted.epilogue, wanted.operands[2].alignment = epilogues[p.activation][1], alignment(c.ptr|p.biasPtr)
+	}
+	plan, err := s.planFor(&wanted, p.biasPtr)
+	if err == nil && p.biased {
+		err = plan.setBias(p.biasPtr)
+	}
+	if err != nil {
+		return err
+	}
+	alpha, beta, l := c.element.scalarOf(p.alpha), c.element.scalarOf(p.beta), &plan.layouts
+	return cublaslt.Matmul(s.lt, plan.desc, cublaslt.OnHost(&alpha).Untyped(), b.ptr, l[0], a.ptr, l[1],
+		cublaslt.OnHost(&beta).Untyped(), c.ptr, l[2], c.ptr, l[2], &plan.algorithm, s.workspace, s.size, s.target.stream)
+}
+
+func (p *product) batched(s *session) error {
 	if err := s.scalarsAt(cublas.PointerModeHost); err != nil {
 		return err
 	}
 	a, b, c := &p.a, &p.b, &p.c
 	alpha, beta := c.element.scalarOf(p.alpha), c.element.scalarOf(p.beta)
-	if c.count == 1 {
-		return cublas.GemmEx(s.blas, b.operation(), a.operation(), int32(c.cols), int32(c.rows), int32(a.cols),
-			cublas.OnHost(&alpha).Untyped(), b.ptr, b.element.dataType, int32(b.stride), a.ptr, a.element.dataType, int32(a.stride),
-			cublas.OnHost(&beta).Untyped(), c.ptr, c.element.dataType, int32(c.stride), p.computeType(s), cublas.GemmDefault)
-	}
 	return cublas.GemmStridedBatchedEx(s.blas, b.operation(), a.operation(), int32(c.cols), int32(c.rows), int32(a.cols),
 		cublas.OnHost(&alpha).Untyped(), b.ptr, b.element.dataType, int32(b.stride), int64(b.step), a.ptr, a.element.dataType, int32(a.stride), int64(a.step),
 		cublas.OnHost(&beta).Untyped(), c.ptr, c.element.dataType, int32(c.stride), int64(c.step), int32(c.count), p.computeType(s), cublas.GemmDefault)

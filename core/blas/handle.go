@@ -29,7 +29,7 @@ type Handle struct {
 type Options struct {
 	// Resource gives the workspace. It is the device's default resource unless set, and must stay open while the handle is in use.
 	Resource core.MemoryResource
-	// WorkspaceSize is in bytes: by default 32 MiB from compute capability 9.0 on, and 4 MiB below. A small one rules out some fast kernels.
+	// WorkspaceSize is in bytes, and at least 64 KiB: by default 32 MiB from compute capability 9.0 on, and 4 MiB below. A small one rules out some fast kernels.
 	// A graph may run beside the handle's other work, so each capture takes another workspace, which its graph holds.
 	WorkspaceSize int
 	// TF32 lets products of float32 matrices round their inputs to 11 bits, and run on tensor cores.
@@ -52,12 +52,15 @@ func NewWithOptions(s *core.Stream, options *Options) (*Handle, error) {
 	return h, nil
 }
 
+// minWorkspace is ample for Dot and Nrm2, which fail without room for their partial sums.
+const minWorkspace = 64 << 10
+
 func (h *Handle) setUp() (err error) {
 	o, device := &h.options, h.stream.Device()
 	switch {
-	case o.WorkspaceSize < 0:
-		return errorf(core.ErrRange, "a workspace of %d bytes", o.WorkspaceSize)
-	case o.WorkspaceSize > 0:
+	case o.WorkspaceSize >= minWorkspace:
+	case o.WorkspaceSize != 0:
+		return errorf(core.ErrRange, "a workspace of %d bytes, and cuBLAS needs at least %d", o.WorkspaceSize, minWorkspace)
 	case device.Info().Major >= 9:
 		o.WorkspaceSize = 32 << 20
 	default:

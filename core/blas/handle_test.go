@@ -96,9 +96,9 @@ func (m misaligned) Allocate(s *core.Stream, size uint64) (core.Allocation, erro
 	return a, err
 }
 
-func TestTheWorkspaceMayBeMisalignedTinyOrRefused(t *testing.T) {
+func TestTheWorkspaceMayBeMisalignedSmallOrRefused(t *testing.T) {
 	r := newRig(t)
-	for _, size := range []int{1 << 20, 100} {
+	for _, size := range []int{1 << 20, 64 << 10} {
 		r := r.onNewStream(&blas.Options{Resource: misaligned{r.pool}, WorkspaceSize: size})
 		submit, total := everything(r)
 		require.NoError(t, submit(r.handle), size)
@@ -165,4 +165,25 @@ func TestTheDefaultStreamWorks(t *testing.T) {
 	submit, total := everything(r)
 	require.NoError(t, submit(own(t, must(blas.New(r.stream)))))
 	assert.InDeltaSlice(t, []float64{30}, download(r, total), 1e-4)
+}
+
+func TestAShapeThatComesAgainGetsItsOwnOperands(t *testing.T) {
+	r := newRig(t)
+	a, c, biases := filled[float32](r, 8, 8, 1), filled[float32](r, 8, 8, 0), upload[float32](r, r.values(200))
+	for _, offset := range []int{0, 64, 1, 65, 0} { // as aligned as the one before, and not
+		bias := must(biases.Slice(offset, offset+8))
+		require.NoError(t, blas.GemmFused(r.handle, 1, a, a, 0, c, blas.Epilogue[float32]{Bias: bias}))
+		assert.Zero(t, download(r, c.Data)[63]-download(r, bias)[7]-8, offset)
+	}
+}
+
+func TestMoreShapesThanAreRemembered(t *testing.T) {
+	const shapes = 1100
+	r := newRig(t)
+	ones, total := filled[float32](r, 1, shapes+2, 1).Data, filled[float32](r, 2, 2, 0)
+	for i := range 2 * shapes {
+		a := matrix{Rows: 2, Cols: 2, Stride: 2 + i%(shapes-1), Data: ones}
+		require.NoError(t, blas.Gemm(r.handle, 1, a, a, 1, total))
+	}
+	assert.Equal(t, []float64{4 * shapes, 4 * shapes, 4 * shapes, 4 * shapes}, download(r, total.Data))
 }

@@ -72,7 +72,7 @@ func TestMisuseIsRefusedWithTheFigures(t *testing.T) {
 		{blas.Scal(shut, 2, one), core.ErrClosed, "the handle is closed"},
 		{blas.Copy(shut, matrix{}, matrix{}), core.ErrClosed, "the handle is closed"},
 		{errorOf(blas.New(nil)), core.ErrArgument, "the stream is nil"},
-		{errorOf(blas.NewWithOptions(r.stream, &blas.Options{WorkspaceSize: -1})), core.ErrRange, "-1 bytes"},
+		{errorOf(blas.NewWithOptions(r.stream, &blas.Options{WorkspaceSize: 100})), core.ErrRange, "100 bytes, and cuBLAS needs at least 65536"},
 	} {
 		if assert.ErrorContains(t, c.err, c.text) {
 			assert.ErrorIs(t, c.err, c.kind)

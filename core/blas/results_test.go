@@ -86,12 +86,13 @@ func testProducts[In, Out blas.Float](t *testing.T) {
 		m, n, k := r.size(), r.size(), r.size()
 		a, b, c, bias := newTwin[In](r, 1, m, k), newTwin[In](r, 1, k, n), newTwin[Out](r, 1, m, n), newVector[Out](r, n)
 		alpha, beta := expectProduct(r, a, b, c)
+		slack := 0.0 // for a product that is rounded before the epilogue
+		c.each(0, func(_, _ int, x *float64) { slack = max(slack, epsilon[Out]()*math.Abs(*x)) })
 		e := blas.Epilogue[Out]{Activation: blas.Activation(r.random.IntN(3))}
 		if !c.First.Transposed && r.random.IntN(4) > 0 {
 			e.Bias = bias.First.Data
 			c.each(0, func(_, j int, x *float64) { *x += *bias.element(0, j, 0) })
 		}
-		slack := 0.0
 		switch e.Activation {
 		case blas.ReLU:
 			c.each(0, func(_, _ int, x *float64) { *x = max(*x, 0) })
@@ -100,7 +101,7 @@ func testProducts[In, Out blas.Float](t *testing.T) {
 				v := *x
 				*x = v / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(v+0.044715*v*v*v)))
 			})
-			slack = 1e-4 // the GPU's tanh is approximate
+			slack += 1e-4 // the GPU's tanh is approximate
 		}
 		require.NoError(r, blas.GemmFused(r.handle, alpha, a.First, b.First, beta, c.First, e), "%+v\n%+v\n%+v\n%+v", a.First, b.First, c.First, e)
 		if c.verify(r, slack); r.Failed() {
@@ -212,7 +213,8 @@ func TestSizesPastTwoToThe31(t *testing.T) {
 	assert.Equal(t, []float64{4}, download(r, last(b)))
 	require.NoError(t, blas.Dot(r.handle, a.Data, b.Data, result))
 	assert.Equal(t, []float64{12}, download(r, result))
-	require.NoError(t, blas.Nrm2(r.handle, a.Data, result))
+	require.ErrorIs(t, blas.Nrm2(r.handle, a.Data, result), core.ErrRange)
+	require.NoError(t, blas.Nrm2(r.handle, must(a.Data.Slice(rows*cols-math.MaxInt32, rows*cols)), result))
 	assert.Equal(t, []float64{3}, download(r, result))
 
 	y := filled(r, rows, 1, one)

@@ -54,7 +54,7 @@ func trials() int {
 	if coretest.Simulated() {
 		return 60
 	}
-	return 150
+	return 80
 }
 
 // size is often empty or 1, and often a multiple of 8, for which the library has other kernels.

@@ -13,8 +13,11 @@ import (
 // which ruins every capture on it. Nor does each Handle have its own, since each takes megabytes of the device's memory.
 type session struct {
 	blas cublas.Handle
-	lt   cublaslt.Handle // 0 until it is needed
+	lt   cublaslt.Handle
 	mode cublas.PointerMode
+
+	plans  map[problem]*plan
+	recent *plan
 
 	target    target
 	workspace cuda.DevicePtr // the aligned part of the target's
@@ -37,8 +40,12 @@ func newSession() (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	lt, err := cublaslt.Create()
+	if err != nil {
+		return nil, err
+	}
 	// Otherwise the partial sums of a long product may be added up in 16 bits.
-	return &session{blas: handle}, cublas.SetMathMode(handle, cublas.MathDisallowReducedPrecisionReduction)
+	return &session{blas: handle, lt: lt, plans: map[problem]*plan{}}, cublas.SetMathMode(handle, cublas.MathDisallowReducedPrecisionReduction)
 }
 
 func (s *session) aim(t target) error {
@@ -64,17 +71,6 @@ func (s *session) scalarsAt(mode cublas.PointerMode) (err error) {
 		if err = cublas.SetPointerMode(s.blas, mode); err == nil {
 			s.mode = mode
 		}
-	}
-	return err
-}
-
-func (s *session) needLt() error {
-	if s.lt != 0 {
-		return nil
-	}
-	lt, err := cublaslt.Create()
-	if err == nil {
-		s.lt = lt
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package blas
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cublas"
@@ -51,11 +52,14 @@ func Dot[T Float](h *Handle, x, y, result core.Buffer[T]) error {
 	}, a.data, b.data, out.data)
 }
 
-// Nrm2 submits the Euclidean norm of x, which goes to the one element of result.
+// Nrm2 submits the Euclidean norm of x, which goes to the one element of result. x has at most 2³¹-1 elements.
 func Nrm2[T Float](h *Handle, x, result core.Buffer[T]) error {
 	in, out := row("x", x), row("the result", result)
 	if err := cmp.Or(checkResult(&out), checkApart(&out, &in)); err != nil {
 		return err
+	}
+	if in.cols > math.MaxInt32 { // it reports success, and gives a wrong norm
+		return errorf(core.ErrRange, "x has %d elements, and cuBLAS takes the norm of at most %d; take those of its parts", in.cols, math.MaxInt32)
 	}
 	if in.empty() {
 		return h.clear(out.data)

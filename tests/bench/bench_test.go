@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/generated/cublas"
+	"github.com/cudagen/cudagen/generated/cublaslt"
 	"github.com/cudagen/cudagen/generated/nccl"
 	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/fixture"
@@ -35,6 +36,7 @@ func trial(t *testing.T, groups string) (options, *simdriver.Control) {
 	}
 	require.NoError(t, nccl.Load(o.driver))
 	require.NoError(t, cublas.Load(o.driver))
+	require.NoError(t, cublaslt.Load(o.driver))
 	return o, must(simdriver.Open(o.driver))
 }
 

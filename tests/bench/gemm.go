@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/cudagen/cudagen/core/blas"
 	"github.com/cudagen/cudagen/core/half"
 	"github.com/cudagen/cudagen/generated/cublas"
+	"github.com/cudagen/cudagen/generated/cublaslt"
+	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // squares returns three matrices of normally distributed values, as peers.py does. A GPU multiplies zeros faster, since they take less power.
@@ -51,37 +54,65 @@ func products[T blas.Float](b *bench, name string, n int, convert func(float64) 
 	b.Targets = append(b.Targets, target{Of: theirs, To: ours, AtLeast: 0.98})
 }
 
+const workspaceSize = 32 << 20
+
+// rawProduct is a product of square float32 matrices, set up for both libraries as package blas does it. Like its handles, these are never destroyed.
+type rawProduct struct {
+	size               int
+	a, b, c, workspace cuda.DevicePtr
+	stream             cuda.Stream
+	blas               cublas.Handle
+	lt                 cublaslt.Handle
+	desc               cublaslt.MatmulDesc
+	layout             cublaslt.MatrixLayout
+	algorithm          cublaslt.MatmulAlgo
+}
+
+func (p *rawProduct) setUp() error {
+	p.blas, p.lt = must(cublas.Create()), must(cublaslt.Create())
+	check(cublas.SetStream(p.blas, p.stream))
+	check(cublas.SetWorkspace(p.blas, p.workspace, workspaceSize))
+	p.desc = must(cublaslt.MatmulDescCreate(cublas.Compute32F, cublas.R32F))
+	p.layout = must(cublaslt.MatrixLayoutCreate(cublas.R32F, uint64(p.size), uint64(p.size), int64(p.size)))
+	preference := must(cublaslt.MatmulPreferenceCreate())
+	check(cublaslt.MatmulPreferenceSetAttribute(preference, cublaslt.MatmulPrefMaxWorkspaceBytes, binary.NativeEndian.AppendUint64(nil, workspaceSize)))
+	var best [1]cublaslt.MatmulHeuristicResult
+	must(cublaslt.MatmulAlgoGetHeuristic(p.lt, p.desc, p.layout, p.layout, p.layout, p.layout, preference, best[:]))
+	p.algorithm = best[0].Algo
+	return cublaslt.MatmulPreferenceDestroy(preference)
+}
+
+func (p *rawProduct) matmul() error {
+	one, zero := float32(1), float32(0)
+	return cublaslt.Matmul(p.lt, p.desc, cublaslt.OnHost(&one).Untyped(), p.b, p.layout, p.a, p.layout,
+		cublaslt.OnHost(&zero).Untyped(), p.c, p.layout, p.c, p.layout, &p.algorithm, p.workspace, workspaceSize, p.stream)
+}
+
+// smallGemm has two baselines: the call that a C program would make, and the one that package blas makes, with the kernel chosen beforehand.
 func smallGemm(b *bench) {
-	const batches, workspaceSize = 4, 32 << 20
 	b.Title = "Submit a product of 64×64 float32 matrices"
 	s, size := b.stream(), b.shrunk(64)
 	h, m := own(b, must(blas.NewWithOptions(s, &blas.Options{WorkspaceSize: workspaceSize}))), squares(b, s, size, toFloat32)
-
-	// C and the bindings share a handle of cuBLAS that is set up as package blas sets up its own, and like those is never destroyed.
-	var raw cublas.Handle
-	workspace := b.buffer(b.pool(), s, workspaceSize)
-	check(s.Do(func(w core.Work) error {
-		raw = must(cublas.Create())
-		check(cublas.SetMathMode(raw, cublas.MathDisallowReducedPrecisionReduction))
-		check(cublas.SetStream(raw, w.Handle()))
-		return cublas.SetWorkspace(raw, workspace.Ptr(), workspace.Size())
-	}))
-	x, y, z, n, one, zero := m[0].Data.Ptr(), m[1].Data.Ptr(), m[2].Data.Ptr(), int32(size), float32(1), float32(0)
-	c := gemmInC(raw, size, x, y, z)
-	c.batches = batches
-
-	b.interleave(
-		way{name: "core/blas", n: c.n, batches: batches, maxAllocs: new(0.0), loop: each(func() error { return blas.Gemm(h, 1, m[0], m[1], 0, m[2]) })},
-		way{name: "bindings", n: c.n, batches: batches, raw: true, loop: each(func() error {
-			return cublas.GemmEx(raw, cublas.OpN, cublas.OpN, n, n, n, cublas.OnHost(&one).Untyped(), y, cublas.R32F, n, x, cublas.R32F, n,
-				cublas.OnHost(&zero).Untyped(), z, cublas.R32F, n, cublas.Compute32F, cublas.GemmDefault)
-		})},
-		c,
-		way{name: "cupy.matmul", n: c.n, batches: batches, peer: "CuPy:gemm-small"},
-		way{name: "torch.mm", n: c.n, batches: batches, peer: "PyTorch:gemm-small"},
-	)
+	raw := &rawProduct{
+		size: size, a: m[0].Data.Ptr(), b: m[1].Data.Ptr(), c: m[2].Data.Ptr(), workspace: b.buffer(b.pool(), s, workspaceSize).Ptr(), stream: s.Handle(),
+	}
+	check(b.device.Do(raw.setUp))
+	loadProductsInC()
+	ways := []way{
+		{name: "core/blas", maxAllocs: new(0.0), loop: each(func() error { return blas.Gemm(h, 1, m[0], m[1], 0, m[2]) })},
+		{name: "bindings", raw: true, loop: each(raw.matmul)},
+		raw.gemmInC(),
+		raw.matmulInC(),
+		{name: "cupy.matmul", peer: "CuPy:gemm-small"},
+		{name: "torch.mm", peer: "PyTorch:gemm-small"},
+	}
+	for i := range ways {
+		ways[i].n, ways[i].batches = queueBatch, 4
+	}
+	b.interleave(ways...)
 	b.Targets = []target{
-		{Of: "core/blas", To: "C", AtMost: 1.05}, {Of: "bindings", To: "C"},
+		{Of: "core/blas", To: "C, cublasGemmEx", AtMost: 1.05}, {Of: "core/blas", To: "C, cublasLtMatmul", AtMost: 1.05},
+		{Of: "bindings", To: "C, cublasLtMatmul"},
 		{Of: "cupy.matmul", To: "core/blas", AtLeast: 1}, {Of: "torch.mm", To: "core/blas", AtLeast: 1},
 	}
 }

@@ -12,9 +12,20 @@ typedef uintptr_t handle;
 
 static int (*cublasGemmEx)(handle, int, int, int, int, int, const void *, address, int, int, address, int, int, const void *, address, int, int, int, int);
 
-static int findGemm(const char *path) {
-	void *library = dlopen(path, RTLD_NOW);
-	return library && (cublasGemmEx = dlsym(library, "cublasGemmEx"));
+static int (*cublasLtMatmul)(handle, handle, const void *, address, handle, address, handle, const void *, address, handle, address, handle, const void *,
+	address, size_t, handle);
+
+static int findProducts(const char *blasPath, const char *ltPath) {
+	void *blas = dlopen(blasPath, RTLD_NOW), *lt = dlopen(ltPath, RTLD_NOW);
+	return blas && lt && (cublasGemmEx = dlsym(blas, "cublasGemmEx")) && (cublasLtMatmul = dlsym(lt, "cublasLtMatmul"));
+}
+
+static int matmuls(int n, handle lt, handle desc, handle layout, const void *algorithm, address a, address b, address c, address workspace, size_t size,
+	handle stream) {
+	const float one = 1, zero = 0;
+	int status = 0;
+	while (n-- && !status) status = cublasLtMatmul(lt, desc, &one, b, layout, a, layout, &zero, c, layout, c, layout, algorithm, workspace, size, stream);
+	return status;
 }
 
 static int gemms(int n, handle blas, int size, address a, address b, address c) {
@@ -29,23 +40,35 @@ static int gemms(int n, handle blas, int size, address a, address b, address c) 
 import "C"
 
 import (
-	"fmt"
+	"errors"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/generated/cublas"
-	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/generated/cublaslt"
 )
 
-// gemmInC multiplies square float32 matrices, with the cuBLAS that the bindings have loaded.
-func gemmInC(h cublas.Handle, size int, a, b, c cuda.DevicePtr) way {
-	path, _, err := cublas.Loaded()
-	check(err)
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
-	if C.findGemm(name) == 0 {
-		panic(fmt.Errorf("%s has no cublasGemmEx", path))
+// loadProductsInC gives C the libraries that the bindings have loaded.
+func loadProductsInC() {
+	blasPath, _, blasErr := cublas.Loaded()
+	ltPath, _, ltErr := cublaslt.Loaded()
+	check(errors.Join(blasErr, ltErr))
+	blas, lt := C.CString(blasPath), C.CString(ltPath)
+	defer C.free(unsafe.Pointer(blas))
+	defer C.free(unsafe.Pointer(lt))
+	if C.findProducts(blas, lt) == 0 {
+		panic("C cannot load " + blasPath + " and " + ltPath)
 	}
-	return inC("C", queueBatch, func(n C.int) C.int {
-		return C.gemms(n, C.handle(h), C.int(size), C.address(a), C.address(b), C.address(c))
+}
+
+func (p *rawProduct) gemmInC() way {
+	return inC("C, cublasGemmEx", queueBatch, func(n C.int) C.int {
+		return C.gemms(n, C.handle(p.blas), C.int(p.size), C.address(p.a), C.address(p.b), C.address(p.c))
+	})
+}
+
+func (p *rawProduct) matmulInC() way {
+	return inC("C, cublasLtMatmul", queueBatch, func(n C.int) C.int {
+		return C.matmuls(n, C.handle(p.lt), C.handle(p.desc), C.handle(p.layout), unsafe.Pointer(&p.algorithm),
+			C.address(p.a), C.address(p.b), C.address(p.c), C.address(p.workspace), workspaceSize, C.handle(p.stream))
 	})
 }

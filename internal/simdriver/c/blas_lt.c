@@ -98,6 +98,7 @@ BLAS_API(cublasLtMatmul,
   for (int i = 0; i < 4; i++)
     if (addresses[i] % algorithm->alignment[i]) return violate(CUDA_ERROR_MISALIGNED_ADDRESS, "operand %d is less aligned than was promised", i);
   TRY(blas_set_compute(&p, d->compute));
+  if (p.alpha == 0 && p.beta == 1) return CUDA_SUCCESS; // as the real library does, whatever the epilogue
   return blas_submit(&(Blas){.owner = h->owner, .stream = stream, .workspace = workspace, .workspace_size = size}, p);
 }
 

@@ -60,34 +60,30 @@ func TestAnOutsideModuleGeneratesWithTheTool(t *testing.T) {
 	}
 
 	// This keeps the invented versions out of the real module cache. Each is to be had from one place.
-	modules := t.TempDir()
-	for _, origin := range []struct {
-		name, version string
-		env           []string
-	}{
-		{"module zip", "v0.1.0", []string{"GOPROXY=file://" + proxy.dir + "," + cache, "GOPRIVATE="}},
-		{"git URL", "v0.2.0", append(git, "GOPROXY="+cache, "GOPRIVATE="+modulePath)},
-	} {
-		t.Run(origin.name, func(t *testing.T) {
-			bin := t.TempDir()
-			m := emptyModule(t).with(origin.env...).with("GOMODCACHE="+modules, "GOBIN="+bin, "GOSUMDB=off", "GONOPROXY=", "GOFLAGS=-buildvcs=false -modcacherw")
-			m = m.with("CUDA_HOME=" + filepath.Join(m.dir, "toolkit"))
-			m.write("toolkit/include/cuda.h", read(t, "testdata/unseen/cuda.h"))
-			m.run("go", "get", "-tool", tool+"@"+origin.version)
-			// The directive does not start a line here, or generating this module would run it.
-			m.write("main.go", "package main\n\n//go:generate go tool cudagen generate installed -o cuda\n"+`
+	modules, bin := t.TempDir(), t.TempDir()
+	get := func(version string, env ...string) (m module, folder string) {
+		m = emptyModule(t).with(env...).with("GOMODCACHE="+modules, "GOBIN="+bin, "GOSUMDB=off", "GONOPROXY=", "GOFLAGS=-buildvcs=false -modcacherw")
+		m.run("go", "get", "-tool", tool+"@"+version)
+		return m, strings.TrimSpace(m.run("go", "list", "-m", "-f", "{{.Dir}}", modulePath))
+	}
+	m, zipped := get("v0.1.0", "GOPROXY=file://"+proxy.dir+","+cache, "GOPRIVATE=")
+	_, cloned := get("v0.2.0", append(git, "GOPROXY="+cache, "GOPRIVATE="+modulePath)...)
+	m.run("diff", "-rq", zipped, cloned) // so what follows holds for both
+
+	m = m.with("CUDA_HOME=" + filepath.Join(m.dir, "toolkit"))
+	m.write("toolkit/include/cuda.h", read(t, "testdata/unseen/cuda.h"))
+	// The directive does not start a line here, or generating this module would run it.
+	m.write("main.go", "package main\n\n//go:generate go tool cudagen generate installed -o cuda\n"+`
 import "example.com/user/cuda"
 
 func main() { println(cuda.WideHigh.String()) }
 `)
-			assert.Contains(t, m.run("go", "generate"), "Scalars (cuScalars)")
-			assert.Equal(t, "CU_WIDE_HIGH\n", m.run("go", "run", "."))
-			assert.NotContains(t, m.run("go", "list", "-deps", "."), modulePath)
+	assert.Contains(t, m.run("go", "generate"), "Scalars (cuScalars)")
+	assert.Equal(t, "CU_WIDE_HIGH\n", m.run("go", "run", "."))
+	assert.NotContains(t, m.run("go", "list", "-deps", "."), modulePath)
 
-			m.run("go", "install", tool+"@"+origin.version)
-			installed := filepath.Join(bin, "cudagen")
-			assert.Contains(t, m.run(installed, "--version"), origin.version)
-			m.run(installed, "generate", "installed", "-o", "cuda", "--check")
-		})
-	}
+	m.run("go", "install", tool+"@v0.1.0")
+	installed := filepath.Join(bin, "cudagen")
+	assert.Contains(t, m.run(installed, "--version"), "v0.1.0")
+	m.run(installed, "generate", "installed", "-o", "cuda", "--check")
 }

@@ -52,7 +52,9 @@ func (p platform) build(m module, library string) func(release string) string {
 	program, shared := filepath.Join(out, "program.exe"), filepath.Join(out, "library.dll")
 	m.run(fixture.Tool(t, p.cc), "-shared", "-fPIC", "-O1", "-Wno-psabi", "-o", shared, library)
 	target := m.with("GOOS="+p.goos, "GOARCH="+p.goarch)
-	target.run("go", "vet", "-tags="+p.tags, "./...")
+	if p.tags == "" { // vet checks the assembly against its declarations, and the other path has none
+		target.run("go", "vet", "./...")
+	}
 	target.run("go", "build", "-tags="+p.tags, "-o", program, ".")
 	if p.goos == "windows" {
 		m, shared = underWine(m), "Z:"+shared

@@ -73,6 +73,7 @@ func (g *gpu) finish() []string {
 	var problems []string
 	if drained, ruined := g.drain(); !drained {
 		problems = append(problems, "the device's work was still running "+patience.String()+" after the test had ended")
+		go g.device.Close() //nolint:errcheck // it waits for that work, and then other tests can have the device
 	} else if err := g.device.Close(); err != nil && !ruined {
 		problems = append(problems, "closing the device: "+err.Error())
 	}

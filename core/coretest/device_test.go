@@ -280,7 +280,7 @@ func TestLimitMemory(t *testing.T) {
 	require.ErrorIs(t, err, cuda.ErrOutOfMemory)
 }
 
-func TestALimitDoesNotCountWhatARuinedDeviceCouldNotFree(t *testing.T) {
+func TestWhatARuinedDeviceCouldNotFreeIsForgotten(t *testing.T) {
 	needSimulator(t)
 	failure(t, func(tb testing.TB) {
 		r := newRig(tb)
@@ -288,6 +288,9 @@ func TestALimitDoesNotCountWhatARuinedDeviceCouldNotFree(t *testing.T) {
 		assert.Error(t, r.stream.Sync(tb.Context()))
 	})
 	r := newRig(t)
+	free, total, err := r.device.MemoryInfo()
+	require.NoError(t, err)
+	assert.Equal(t, total, free)
 	coretest.LimitMemory(t, r.device, 8)
 	upload[int64](r, 1)
 }

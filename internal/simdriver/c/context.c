@@ -51,6 +51,7 @@ API cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   if (!c->retains) return violate(CUDA_ERROR_INVALID_CONTEXT, "the context of device %d is not retained", device);
   live[RETAINS]--;
   if (--c->retains) return CUDA_SUCCESS;
+  if (c->sticky) note_ruin(device);
   stream_retire(c->legacy);
   *c = (Context){.device = device, .generation = c->generation + 1};
   for (int d = 0; d < DEVICES; d++) contexts[d].peer_enabled[device] = false;

@@ -5,13 +5,15 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 static struct {
-  bool leased, limited;
+  bool leased, limited, ruined;
   size_t limit, in_use; // bytes as they were asked for, so that a limit is exact whatever pools reserve
 } devices[DEVICES];
 
 bool is_leased(int device) { return devices[device].leased; }
 
-void count_in_use(int device, int64_t bytes) { devices[device].in_use = MAX(0, (int64_t)devices[device].in_use + bytes); }
+void count_in_use(int device, int64_t bytes) { devices[device].in_use += bytes; }
+
+void note_ruin(int device) { devices[device].ruined = true; }
 
 void apply_limit(int device, size_t *available, size_t *total) {
   if (!devices[device].limited) return;
@@ -36,10 +38,11 @@ EXPORT int simLease(void) {
   for (int d = 0; d < DEVICES; d++) {
     if (devices[d].leased || contexts[d].retains) continue;
     devices[d].leased = true;
-    devices[d].in_use = 0; // after a kernel's fault nothing could be freed
     device_count = MAX(device_count, d + 1);
     pools_reset(d);
     graph_memory_reset(d);
+    if (devices[d].ruined) devices[d].in_use = device_bytes[d] = 0; // nothing could be freed
+    devices[d].ruined = false;
     return d;
   }
   return -1;

@@ -151,6 +151,7 @@ static inline void unlock(int *locked) {
 bool is_leased(int device);
 CUresult check_limit(int device, size_t size);
 void count_in_use(int device, int64_t bytes);
+void note_ruin(int device); // its context ends after a kernel's fault
 void apply_limit(int device, size_t *available, size_t *total);
 
 // log.c

@@ -28,6 +28,7 @@ type Group struct {
 	serial     uint64 // a batch takes its groups' turns in this order
 	device     *core.Device
 	ownsDevice bool
+	joined     bool // set before the user has the group
 	dependency *core.Dependency
 	roll       *roll
 	closed     atomic.Bool
@@ -44,20 +45,19 @@ var lastSerial atomic.Uint64
 
 // newGroup returns a group without a communicator. Closing it undoes this.
 func newGroup(device *core.Device, id ID, rank, size int) (*Group, error) {
-	hold, err := core.OpenDevice(device.Info().Ordinal) // the caller may close its own first
-	if err != nil {
-		return nil, err
-	}
 	roll, err := openRoll(id, rank, size)
 	if err != nil {
-		return nil, errors.Join(err, hold.Close())
+		return nil, err
 	}
 	g := &Group{
 		rank: rank, size: size, serial: lastSerial.Add(1), device: device, roll: roll,
 		ending: make(chan struct{}), ended: make(chan struct{}),
 	}
 	g.dependency = core.NewDependency(&core.DependencyOptions{Track: true, Release: g.release, Verify: g.verify})
-	go g.watch(hold, time.NewTicker(watchPeriod))
+	if err := g.startWatching(); err != nil {
+		roll.seal()
+		return nil, errors.Join(err, g.dependency.Close(), roll.close())
+	}
 	return g, nil
 }
 
@@ -124,7 +124,9 @@ func (g *Group) failPending() {
 func (g *Group) release() error {
 	g.failPending()
 	g.end()
-	g.awaitEnd()
+	if g.joined { // a join that was given up obeys its context, and leaves NCCL to finish in the background
+		g.awaitEnd()
+	}
 	return nil
 }
 
@@ -155,15 +157,39 @@ func (g *Group) awaitEnd() {
 	}
 }
 
+// startWatching runs watch inside Device.Do. That keeps the context until the communicator is freed, which may be after the
+// group and the device were closed, and opens nothing that a check for leaks would find meanwhile.
+func (g *Group) startWatching() error {
+	period, running, refused := watchPeriod, make(chan struct{}), make(chan error)
+	go func() {
+		defer close(g.ended)
+		err := g.device.Do(func() error {
+			close(running)
+			return g.watch(period)
+		})
+		select {
+		case <-running:
+			warn(err)
+		default:
+			refused <- err
+		}
+	}()
+	select {
+	case <-running:
+		return nil
+	case err := <-refused:
+		return err
+	}
+}
+
 // watch looks for failures until the group ends, and then frees the communicator.
-func (g *Group) watch(hold *core.Device, ticker *time.Ticker) {
-	defer close(g.ended)
+func (g *Group) watch(period time.Duration) error {
+	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-g.ending:
-			warn(errors.Join(g.free(hold), g.roll.close(), hold.Close()))
-			return
+			return errors.Join(g.free(), g.roll.close())
 		case <-ticker.C:
 			if err := errors.Join(g.roll.check(), g.idleStatus()); err != nil {
 				g.fail(err)
@@ -197,7 +223,7 @@ func (g *Group) status() (inProgress bool, err error) {
 	return state == nccl.ErrInProgress, nil
 }
 
-func (g *Group) free(hold *core.Device) error {
+func (g *Group) free() error {
 	failed := g.dependency.Err() != nil
 	if failed {
 		g.roll.announceFailure()
@@ -210,15 +236,13 @@ func (g *Group) free(hold *core.Device) error {
 	comm := g.comm
 	g.comm = 0
 	g.mu.Unlock()
-	if comm == 0 {
+	switch {
+	case comm == 0:
 		return nil
+	case failed:
+		return started(nccl.CommAbort(comm))
 	}
-	return hold.Do(func() error {
-		if failed {
-			return started(nccl.CommAbort(comm))
-		}
-		return started(nccl.CommDestroy(comm)) // which sends what is still on its way to the peers
-	})
+	return started(nccl.CommDestroy(comm)) // which sends what is still on its way to the peers
 }
 
 // started is the result of a call that NCCL may go on with after it has returned.

@@ -47,9 +47,10 @@ func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Gro
 	}
 	if err != nil {
 		g.fail(err)
-		go func() { warn(g.Close()) }()
+		warn(g.Close())
 		return nil, fmt.Errorf("%w; it may be that not every rank has joined, or that the ID is of an earlier run", err)
 	}
+	g.joined = true
 	return g, nil
 }
 

@@ -134,7 +134,7 @@ func newRank(t *testing.T, n, size int) *rank {
 	if !onGPU {
 		sim = must(simdriver.Open(simdriver.Build(t)))(t)
 		before := sim.Live()
-		t.Cleanup(func() { // a group keeps a device of its own open, which coretest does not see
+		t.Cleanup(func() { // a group keeps the context until NCCL is done, which coretest does not see
 			assert.EventuallyWithT(t, func(c *assert.CollectT) { assert.Equal(c, before, sim.Live()) }, patience, time.Millisecond)
 		})
 	}

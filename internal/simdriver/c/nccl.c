@@ -152,7 +152,8 @@ static int end(Comm *c, bool abort) {
   if (c->freed) return MISUSE("the communicator has been freed");
   if (!abort && (c->waiting_count || c->running || !reached(c->last))) return MISUSE("the communicator has work pending");
   c->freed = c->aborted = true;
-  while (c->running || !reached(c->last)) pause_unlocked();
+  // The real one takes half a second or more, so its caller cannot count on a quick end.
+  for (double until = now_ms() + (abort ? 50 : 0); c->running || !reached(c->last) || now_ms() < until;) pause_unlocked();
   for (int i = 0; i < c->size; i++) {
     close(c->in[i]);
     close(c->out[i]);

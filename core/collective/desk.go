@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -40,7 +41,11 @@ func (d desk) leave(files ...string) {
 	}
 }
 
-// ask waits for rank 0's ID.
+// lastAnswer is the ID that this process was last given. Rank 0 hands it out until its own join returns, by when this rank may
+// be asking for that of the next group.
+var lastAnswer atomic.Value
+
+// ask waits for a new ID from rank 0.
 func (d desk) ask(ctx context.Context) (id ID, err error) {
 	var request string
 	defer func() { d.leave(request) }()
@@ -53,7 +58,10 @@ func (d desk) ask(ctx context.Context) (id ID, err error) {
 			return id, d.failed(err)
 		}
 		if id.UnmarshalText(text) == nil { // a part of it does not pass
-			return id, nil
+			if lastAnswer.Swap(id) != id {
+				return id, nil
+			}
+			d.leave(request) // and so ask again
 		}
 		if !pause(ctx) {
 			return id, d.failed(fmt.Errorf("rank 0 has not answered: %w", ctx.Err()))

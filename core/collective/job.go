@@ -26,6 +26,8 @@ const commID = "NCCL_COMM_ID"
 // The ID passes through a shared folder, in a way that nothing left by an earlier run can disturb. No folder is needed if
 // NCCL_COMM_ID is a host:port at which rank 0 can listen. Under torchrun on several machines, and without a Dir, that variable
 // is set during the call, to MASTER_ADDR and the port after MASTER_PORT.
+//
+// Call it again for another group, or after a failure, but never twice at once.
 func JoinJob(ctx context.Context, options *JobOptions) (*Group, error) {
 	o := *cmp.Or(options, new(JobOptions))
 	j, err := findJob()

@@ -1,8 +1,11 @@
 package collective
 
 import (
+	"crypto/rand"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -69,6 +72,29 @@ func TestJobsThatShareAFolderHaveDesksOfTheirOwn(t *testing.T) {
 		assert.NotContains(t, desks, deskOf("", j.name), variables)
 		desks[deskOf("", j.name)] = true
 	}
+}
+
+func TestARankThatIsAheadDoesNotGetTheLastGroupsID(t *testing.T) {
+	d := deskOf(t.TempDir(), "job")
+	var first, second ID
+	copy(first[:], rand.Text())
+	copy(second[:], rand.Text())
+	_, stop, err := d.answer(t.Context(), first)
+	require.NoError(t, err)
+	got, err := d.ask(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, first, got)
+
+	var next sync.WaitGroup
+	next.Go(func() { got, err = d.ask(t.Context()) })
+	time.Sleep(200 * time.Millisecond) // rank 0 is still in its first join
+	stop()
+	_, stop, answerErr := d.answer(t.Context(), second)
+	require.NoError(t, answerErr)
+	defer stop()
+	next.Wait()
+	require.NoError(t, err)
+	assert.Equal(t, second, got)
 }
 
 func TestTorchrunOnSeveralMachinesNeedsNoFolder(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	budget = 1024 // events of a group that are taken before it is thinned out
+	budget = 1024 // events of a group that are taken in a period before it is thinned out
 	period = time.Second
 	oneIn  = 512
 )
@@ -26,7 +26,7 @@ func New(groups int) *Sampler { return &Sampler{make([]atomic.Uint32, groups)} }
 func (s *Sampler) Weight(group int) int {
 	taken := &s.taken[group]
 	if taken.Load() < budget { // a busy group only reads, so its callers share the cache line
-		if taken.Add(1) == budget {
+		if taken.Add(1) == 1 { // the period starts with its first event, so a slow group never fills its budget
 			time.AfterFunc(period, func() { taken.Store(0) })
 		}
 		return 1

@@ -29,3 +29,15 @@ func TestABusyGroupIsThinnedWithoutBiasAndHidesNoOther(t *testing.T) {
 		assert.Equal(t, 1, s.Weight(0))
 	})
 }
+
+func TestAGroupThatStaysUnderItsBudgetIsNeverThinned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New(1)
+		for i := range 3 * budget {
+			if weight := s.Weight(0); weight != 1 {
+				t.Fatalf("event %d has weight %d", i, weight)
+			}
+			time.Sleep(2 * period / budget)
+		}
+	})
+}

@@ -1,9 +1,11 @@
 package core
 
 import (
+	"encoding/binary"
 	"fmt"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 )
@@ -72,7 +74,7 @@ type Object struct {
 	// File and Line are where it was made: the innermost call outside this package and those below it.
 	File   string
 	Line   int
-	Frames []runtime.Frame // that call, and those that led to it
+	Frames []runtime.Frame // that call, and those that led to it; the objects of one stack share the slice
 	Weight int             // how many objects it stands for: 1 unless the tracer samples
 
 	// The rest describes a buffer.
@@ -93,9 +95,19 @@ func (o Object) String() string {
 // resource are closed with it, and are left out.
 func (t *LeakTracer) Objects() (objects []Object) {
 	records := t.remaining()
-	now := time.Now()
+	now, stacks := time.Now(), map[string][]runtime.Frame{}
+	objects = slices.Grow(objects, len(records))
+	var key []byte
 	for _, r := range records {
-		frames := framesOutside(r.callers, corePath+".", corePath+"/")
+		key = key[:0]
+		for _, pc := range r.callers {
+			key = binary.LittleEndian.AppendUint64(key, uint64(pc))
+		}
+		frames := stacks[string(key)]
+		if frames == nil { // a service has many objects, from few places
+			frames = slices.Clip(framesOutside(r.callers, corePath+".", corePath+"/"))
+			stacks[string(key)] = frames
+		}
 		objects = append(objects, Object{
 			Kind: r.kind, Device: r.device, Age: now.Sub(r.made), File: frames[0].File, Line: frames[0].Line, Frames: frames,
 			Weight: r.weight, Size: r.backed.Load(), Memory: r.memory, Borrowed: r.borrowed,

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -37,27 +38,38 @@ func Write(w io.Writer, tracer *core.LeakTracer) error {
 		line           int
 	}
 	locations := map[place]*profile.Location{}
+	type origin struct {
+		stack  *runtime.Frame // objects of one stack share their frames
+		device *core.Device
+		memory core.MemoryKind
+	}
+	samples := map[origin]*profile.Sample{}
 	for _, o := range tracer.Objects() {
 		if o.Kind != core.BufferObject || o.Borrowed {
 			continue
 		}
-		sample := &profile.Sample{
-			Value: []int64{int64(o.Weight), int64(o.Weight) * int64(o.Size)},
-			Label: map[string][]string{"device": {strconv.Itoa(o.Device.Info().Ordinal)}, "memory": {o.Memory.String()}},
-		}
-		for _, frame := range o.Frames {
-			at := place{frame.Function, frame.File, frame.Line}
-			if locations[at] == nil {
-				id := uint64(len(locations) + 1)
-				function := &profile.Function{ID: id, Name: at.function, Filename: at.file}
-				locations[at] = &profile.Location{ID: id, Mapping: mapping, Address: id, Line: []profile.Line{{Function: function, Line: int64(at.line)}}}
-				p.Function, p.Location = append(p.Function, function), append(p.Location, locations[at])
+		from := origin{&o.Frames[0], o.Device, o.Memory}
+		if samples[from] == nil {
+			sample := &profile.Sample{
+				Value: make([]int64, 2),
+				Label: map[string][]string{"device": {strconv.Itoa(o.Device.Info().Ordinal)}, "memory": {o.Memory.String()}},
 			}
-			sample.Location = append(sample.Location, locations[at])
+			for _, frame := range o.Frames {
+				at := place{frame.Function, frame.File, frame.Line}
+				if locations[at] == nil {
+					id := uint64(len(locations) + 1)
+					function := &profile.Function{ID: id, Name: at.function, Filename: at.file}
+					locations[at] = &profile.Location{ID: id, Mapping: mapping, Address: id, Line: []profile.Line{{Function: function, Line: int64(at.line)}}}
+					p.Function, p.Location = append(p.Function, function), append(p.Location, locations[at])
+				}
+				sample.Location = append(sample.Location, locations[at])
+			}
+			samples[from], p.Sample = sample, append(p.Sample, sample)
 		}
-		p.Sample = append(p.Sample, sample)
+		samples[from].Value[0] += int64(o.Weight)
+		samples[from].Value[1] += int64(o.Weight) * int64(o.Size)
 	}
-	return p.Compact().Write(w) // which adds up the samples of one stack
+	return p.Compact().Write(w) // which merges the stacks that differ only inside core
 }
 
 // Handler serves the profile over HTTP. Like those of net/http/pprof, it shows the program's functions and files to whoever can reach it.

@@ -82,6 +82,16 @@ func TestASampledProfileEstimatesTheCommonAndKeepsTheRare(t *testing.T) {
 	assert.Equal(t, 8*p.Sample[1].Value[0], p.Sample[1].Value[1])
 }
 
+func TestWritingAllocatesByTheStackAndNotByTheBuffer(t *testing.T) {
+	d, tracer := trace(t, false)
+	const count = 5000
+	from := fromOne{loadWeights(t, d)}
+	for range count {
+		alloc(t, from, d.DefaultStream(), 8)
+	}
+	assert.Less(t, testing.AllocsPerRun(1, func() { assert.NoError(t, memprofile.Write(io.Discard, tracer)) }), float64(count/2))
+}
+
 // fromOne hands the same memory out again and again, which is quick.
 type fromOne struct{ core.Buffer[byte] }
 

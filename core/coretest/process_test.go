@@ -38,7 +38,7 @@ func TestWhatBelongsToTheProcess(t *testing.T) {
 		`(?s)driver 12080.*PASS`:                            {"CHILD_VERSION=12080"},
 		`(?s)driver 12040.*PASS`:                            {"CHILD_VERSION=12080", "CUDAGEN_SIM_VERSION=12040"},
 		`no simulated driver 11080; give one from 12000`:    {"CHILD_VERSION=11080"},
-		`(?s)needs a C compiler.*--- SKIP`:                  {cold, noCompiler},
+		`(?s)needs a C compiler.*--- SKIP`:                  {noCompiler}, // what another compiler has left in the cache is not taken
 		`(?s)needs a C compiler.*CI is set.*--- FAIL`:       {cold, noCompiler, "CI=1"},
 		`(?s)needs a cache folder.*--- SKIP`:                {"XDG_CACHE_HOME=", "HOME="},
 		`(?s)building the simulated GPU: false: .*--- FAIL`: {cold, "CC=false"},

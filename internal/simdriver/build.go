@@ -100,7 +100,8 @@ func build(platform string) (library string, err error) {
 	if err != nil {
 		return "", err
 	}
-	key, err := fingerprint(fmt.Appendln(slices.Clip(declarations), tools, compileFlags))
+	compiler := tools.compiler(platform) // part of the key, or one run with a cross-compiler in CC would spoil all later ones
+	key, err := fingerprint(fmt.Appendln(slices.Clip(declarations), compiler, tools, compileFlags))
 	if err != nil {
 		return "", err
 	}
@@ -109,9 +110,8 @@ func build(platform string) (library string, err error) {
 	if _, err := os.Stat(library); err == nil {
 		return library, nil
 	}
-	compiler, err := tools.compiler(platform)
-	if err != nil {
-		return "", err
+	if _, err := exec.LookPath(compiler[0]); err != nil {
+		return "", unavailable{fmt.Errorf("needs a C compiler, and %s is not installed; install gcc or clang, or name one in CC", compiler[0])}
 	}
 
 	// Test binaries run side by side: each compiles in a folder of its own and renames the result.
@@ -140,19 +140,15 @@ func build(platform string) (library string, err error) {
 }
 
 // compiler returns the command that compiles for a platform. For this one, it is the one that cgo would take.
-func (t toolchain) compiler(platform string) ([]string, error) {
-	command := []string{t.cross}
-	if platform == native {
-		usual := "cc"
-		if runtime.GOOS == "windows" {
-			usual = "gcc"
-		}
-		command = strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), usual))
+func (t toolchain) compiler(platform string) []string {
+	if platform != native {
+		return []string{t.cross}
 	}
-	if _, err := exec.LookPath(command[0]); err != nil {
-		return nil, unavailable{fmt.Errorf("needs a C compiler, and %s is not installed; install gcc or clang, or name one in CC", command[0])}
+	usual := "cc"
+	if runtime.GOOS == "windows" {
+		usual = "gcc"
 	}
-	return command, nil
+	return strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), usual))
 }
 
 func fingerprint(all []byte) (string, error) {

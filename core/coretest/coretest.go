@@ -36,13 +36,15 @@ type gpu struct {
 	ordinal int
 	sim     *simdriver.Control // nil on a real GPU
 
-	// given's lock guards these two.
-	refusals int
-	alone    bool // no other device has been given during its life
+	// given's lock guards these three.
+	refusals []testing.TB // who has asked for each of the next allocations to fail
+	limits   []*uint64    // of the tests that are still running; the last is in force
+	alone    bool         // no other device has been given during its life
 
 	mu       sync.Mutex // guards the rest
 	standIns []*standIn // oldest first
 	failures []string   // of stand-ins, which run on no test's goroutine
+	declined []string   // the symbols of the kernels that were launched without one
 }
 
 // Device returns a device that is closed when the test ends. The test then fails if something that it made from the device is
@@ -63,6 +65,9 @@ func Device(tb testing.TB) *core.Device {
 		tb.Helper()
 		for _, problem := range g.finish() {
 			tb.Error("coretest: " + problem)
+		}
+		if hint := g.misnamed(); hint != "" && tb.Failed() {
+			tb.Log("coretest: " + hint)
 		}
 	})
 	return g.device

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -316,4 +318,31 @@ func TestFailNextAlloc(t *testing.T) {
 	}
 	assert.Contains(t, failure(t, func(tb testing.TB) { coretest.FailNextAlloc(tb, coretest.Device(tb)) }), "no allocation followed")
 	assert.Contains(t, failure(t, func(tb testing.TB) { coretest.FailNextAlloc(tb, nil) }), "not one that coretest.Device has given")
+}
+
+func TestTroubleEndsWithTheSubtestThatAskedForIt(t *testing.T) {
+	needSimulator(t)
+	r := newRig(t)
+	limitAfter := func(bytes uint64) uint64 {
+		assert.Contains(t, failure(t, func(tb testing.TB) {
+			coretest.LimitMemory(tb, r.device, bytes)
+			coretest.FailNextAlloc(tb, r.device)
+		}), "no allocation followed")
+		upload(r, 1.0)
+		_, total, err := r.device.MemoryInfo()
+		require.NoError(t, err)
+		return total
+	}
+	assert.EqualValues(t, 8<<30, limitAfter(0))
+	coretest.LimitMemory(t, r.device, 1000)
+	assert.EqualValues(t, 1000, limitAfter(1))
+}
+
+func TestABubbleIsRefusedBeforeItCanCrashTheProcess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tb := &inner{TB: t}
+		go coretest.Device(tb)
+		synctest.Wait()
+		assert.Contains(t, strings.Join(tb.said, ""), "cannot be used inside testing/synctest")
+	})
 }

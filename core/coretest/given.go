@@ -1,6 +1,7 @@
 package coretest
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -64,8 +65,8 @@ func (g *gpu) open() (err error) {
 	return nil
 }
 
-// leave returns what the test has left open or unused.
-func (g *gpu) leave() (problems []string) {
+// leaks describes what the test has open.
+func (g *gpu) leaks() (problems []string) {
 	given.Lock()
 	defer given.Unlock()
 	for _, o := range given.tracer.Objects() {
@@ -74,10 +75,21 @@ func (g *gpu) leave() (problems []string) {
 			problems = append(problems, describe(o))
 		}
 	}
-	if g.refusals > 0 {
-		testhook.Refusals.Add(-int64(g.refusals))
-		problems = append(problems, "no allocation followed FailNextAlloc")
+	return problems
+}
+
+// leave returns what the test has left open.
+func (g *gpu) leave() []string {
+	problems := g.leaks()
+	// A deleted tensor lets go on a goroutine. The wait covers other tests' tensors too, so only a test that needs it pays.
+	if len(problems) > 0 && testhook.FlushTensors != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		_ = testhook.FlushTensors(ctx) // what it has not released is reported
+		problems = g.leaks()
 	}
+	given.Lock()
+	defer given.Unlock()
 	if delete(given.gpus, g.device); len(given.gpus) == 0 {
 		given.tracer.Stop()
 	}

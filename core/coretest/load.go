@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/internal/testhook"
@@ -69,9 +70,14 @@ func Load(tb testing.TB) {
 	load(tb)
 }
 
+var started = time.Now()
+
 // load loads the driver, unless it has been. It returns nil for a real one.
 func load(tb testing.TB) *simdriver.Control {
 	tb.Helper()
+	if time.Now().Round(0).Before(started.AddDate(-1, 0, 0)) { // a bubble's clock starts in 2000
+		tb.Fatal("coretest: a device cannot be used inside testing/synctest, since its work runs on threads outside the bubble; use Stall and a short real deadline")
+	}
 	driver.Lock()
 	defer driver.Unlock()
 	switch {

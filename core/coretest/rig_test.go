@@ -22,6 +22,7 @@ type inner struct {
 	ctx      context.Context
 	cleanups []func()
 	said     []string
+	logged   string
 }
 
 func (t *inner) Context() context.Context          { return t.ctx }
@@ -29,6 +30,8 @@ func (t *inner) Cleanup(f func())                  { t.cleanups = append(t.clean
 func (t *inner) Error(args ...any)                 { t.said = append(t.said, fmt.Sprint(args...)) }
 func (t *inner) Errorf(format string, args ...any) { t.Error(fmt.Sprintf(format, args...)) }
 func (t *inner) Fatalf(format string, args ...any) { t.Fatal(fmt.Sprintf(format, args...)) }
+func (t *inner) Log(args ...any)                   { t.logged += fmt.Sprint(args...) }
+func (t *inner) Failed() bool                      { return len(t.said) > 0 }
 func (t *inner) FailNow()                          { runtime.Goexit() }
 
 func (t *inner) Fatal(args ...any) {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -20,6 +21,7 @@ var errEnded = errors.New("did not return")
 type standIn struct {
 	kernel string
 	f      reflect.Value
+	called bool // the gpu's mu guards it
 }
 
 // StandIn runs f in place of a kernel on d, until the test ends or a later call names the same kernel. On a real GPU it does nothing,
@@ -40,7 +42,7 @@ type standIn struct {
 // If it panics, or does not fit the kernel, the test fails and the device is ruined, as by a kernel's fault.
 func StandIn(tb testing.TB, d *core.Device, kernel string, f any) {
 	tb.Helper()
-	g, s := find(tb, d), &standIn{kernel, reflect.ValueOf(f)}
+	g, s := find(tb, d), &standIn{kernel: kernel, f: reflect.ValueOf(f)}
 	if err := s.check(); err != nil {
 		tb.Fatalf("coretest: the stand-in for %s %v", kernel, err)
 	}
@@ -77,6 +79,9 @@ func Slice[T any](d *core.Device, p cuda.DevicePtr) []T {
 }
 
 func (s *standIn) check() error {
+	if !s.f.IsValid() {
+		return errors.New("is nil")
+	}
 	if s.f.Kind() != reflect.Func || s.f.IsNil() {
 		return fmt.Errorf("is %v, which is no function", s.f)
 	}
@@ -135,11 +140,31 @@ func (g *gpu) standInFor(symbol string) *standIn {
 	for _, name := range names {
 		for _, s := range slices.Backward(g.standIns) {
 			if squeeze(s.kernel) == name {
+				s.called = true
 				return s
 			}
 		}
 	}
+	if !slices.Contains(g.declined, symbol) {
+		g.declined = append(g.declined, symbol)
+	}
 	return nil
+}
+
+// misnamed hints at a stand-in that was given the wrong name. It is no failure, since a helper may set more than a test launches.
+func (g *gpu) misnamed() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var idle []string
+	for _, s := range g.standIns {
+		if !s.called {
+			idle = append(idle, s.kernel)
+		}
+	}
+	if len(idle) == 0 || len(g.declined) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the stand-ins for %q were never called, and these kernels had none: %s", idle, withSourceNames(strings.Join(g.declined, ", ")))
 }
 
 func (g *gpu) arguments(f reflect.Type, launch *simdriver.Launch) ([]reflect.Value, error) {

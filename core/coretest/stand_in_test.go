@@ -122,6 +122,25 @@ func TestAKernelThatCannotRunFailsTheTestByName(t *testing.T) {
 	}
 }
 
+func TestATestThatFailsIsToldOfAStandInWithTheWrongName(t *testing.T) {
+	needSimulator(t)
+	for body, want := range map[string]string{
+		interpreted: "",
+		beyond:      `coretest: the stand-ins for ["Step"] were never called, and these kernels had none: step (_Z4stepPii)`,
+	} {
+		var test *inner
+		failures(t, func(tb testing.TB) {
+			test = tb.(*inner)
+			r := newRig(tb)
+			coretest.StandIn(tb, r.device, "Step", sets(1))
+			coretest.StandIn(tb, r.device, "k", sets(1))
+			r.result(r.kernel("k", beyond), 0)
+			require.NoError(tb, r.kernel("_Z4stepPii", body).Launch(r.stream, one, upload[int32](r, 0), int32(1)))
+		})
+		assert.Equal(t, want, test.logged)
+	}
+}
+
 func TestAKernelThatCannotRunIsSeenAfterEverythingIsClosed(t *testing.T) {
 	needSimulator(t)
 	assert.Contains(t, failure(t, func(tb testing.TB) {
@@ -142,11 +161,12 @@ func TestAStandInThatGoesWrongFailsTheTest(t *testing.T) {
 		"parameter 2 of 2 as int64: it has 4 bytes, not 8":     func(core.LaunchConfig, []int32, int64) {},
 		"parameter 2 of 2 as ..int32: it has 4 bytes, not 8":   func(core.LaunchConfig, []int32, []int32) {},
 		"parameter 1 of 2 as ..int64: 0x.* is not aligned for": func(core.LaunchConfig, []int64, int32) {},
-		"is 7, which is no function":                           7,
-		"must take a core.LaunchConfig":                        func([]int32, int32) {},
-		"and return nothing":                                   func(core.LaunchConfig, []int32, int32) error { return nil },
-		`takes a \*int32, which holds Go pointers`:             func(core.LaunchConfig, *int32, int32) {},
-		`takes a ..struct { S string }, which holds Go`:        func(core.LaunchConfig, []struct{ S string }, int32) {},
+		"is nil":                                        nil,
+		"is 7, which is no function":                    7,
+		"must take a core.LaunchConfig":                 func([]int32, int32) {},
+		"and return nothing":                            func(core.LaunchConfig, []int32, int32) error { return nil },
+		`takes a \*int32, which holds Go pointers`:      func(core.LaunchConfig, *int32, int32) {},
+		`takes a ..struct { S string }, which holds Go`: func(core.LaunchConfig, []struct{ S string }, int32) {},
 	} {
 		assert.Regexp(t, "the stand-in for k .*"+want, failure(t, func(tb testing.TB) {
 			r := newRig(tb)

@@ -2,6 +2,8 @@ package coretest
 
 import (
 	"context"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -63,14 +65,30 @@ func hold(s *core.Stream) (open func(), err error) {
 
 // LimitMemory makes an allocation of device memory fail with cuda.ErrOutOfMemory if it would bring the sum of those on d above bytes.
 // What a [core.Cache] holds counts, and what a pool has only reserved does not. [core.Device.MemoryInfo] gives the limit as the total.
-// It lasts until the next call for d. On a real GPU it skips the test.
+// It lasts until the test ends, or the next call for d. On a real GPU it skips the test.
 func LimitMemory(tb testing.TB, d *core.Device, bytes uint64) {
 	tb.Helper()
 	g := find(tb, d)
 	if g.sim == nil {
 		tb.Skip("coretest: the memory of a real GPU cannot be limited")
 	}
-	g.sim.LimitMemory(g.ordinal, bytes)
+	g.editLimits(func() { g.limits = append(g.limits, &bytes) })
+	tb.Cleanup(func() {
+		g.editLimits(func() { g.limits = slices.DeleteFunc(g.limits, func(limit *uint64) bool { return limit == &bytes }) })
+	})
+}
+
+func (g *gpu) editLimits(edit func()) {
+	given.Lock()
+	defer given.Unlock()
+	edit()
+	limit := uint64(math.MaxUint64)
+	if len(g.limits) > 0 {
+		limit = *g.limits[len(g.limits)-1]
+	}
+	if given.gpus[g.device] == g { // or else another test may have the ordinal
+		g.sim.LimitMemory(g.ordinal, limit)
+	}
 }
 
 // FailNextAlloc makes the next [core.Alloc] on d fail with cuda.ErrOutOfMemory, whatever its resource, on a real GPU too.
@@ -80,8 +98,23 @@ func FailNextAlloc(tb testing.TB, d *core.Device) {
 	g := find(tb, d)
 	given.Lock()
 	defer given.Unlock()
-	g.refusals++
+	g.refusals = append(g.refusals, tb)
 	testhook.Refusals.Add(1)
+	tb.Cleanup(func() {
+		tb.Helper()
+		given.Lock()
+		defer given.Unlock()
+		if i := slices.Index(g.refusals, tb); i >= 0 {
+			g.dropRefusal(i)
+			tb.Error("coretest: no allocation followed FailNextAlloc")
+		}
+	})
+}
+
+// dropRefusal is called with given's lock held.
+func (g *gpu) dropRefusal(i int) {
+	g.refusals = slices.Delete(g.refusals, i, i+1)
+	testhook.Refusals.Add(-1)
 }
 
 func init() { testhook.Refuse = takeRefusal }
@@ -93,9 +126,8 @@ func takeRefusal(device any) bool {
 	defer given.Unlock()
 	own := given.gpus[d]
 	for _, g := range given.gpus {
-		if g.refusals > 0 && (g == own || own == nil && g.ordinal == d.Info().Ordinal) {
-			g.refusals--
-			testhook.Refusals.Add(-1)
+		if len(g.refusals) > 0 && (g == own || own == nil && g.ordinal == d.Info().Ordinal) {
+			g.dropRefusal(0)
 			return true
 		}
 	}

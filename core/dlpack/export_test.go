@@ -158,3 +158,14 @@ func TestExportRefuses(t *testing.T) {
 		require.ErrorContains(t, try(keep(core.Alloc[int32](pool, peer.ours, 1))(t), r.ours), "the buffer is on device")
 	}
 }
+
+func TestATestNeedsNoFlushAfterItHasDeletedATensor(t *testing.T) {
+	for range 20 {
+		t.Run("", func(t *testing.T) {
+			d := coretest.Device(t)
+			b := must(core.Alloc[int32](must(d.DefaultResource())(t), d.DefaultStream(), 1))(t)
+			defer b.Close()
+			must(Export(b, d.DefaultStream(), 0, nil))(t).Delete()
+		})
+	}
+}

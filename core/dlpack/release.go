@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 )
 
 // export is what a tensor of ours keeps alive.
@@ -73,8 +74,10 @@ func afterCapture(f func() error) error {
 	}
 }
 
+func init() { testhook.FlushTensors = Flush }
+
 // Flush waits until every exported tensor that has been deleted so far has let go of its memory and its consumer's stream, or ctx is done.
-// Call it before destroying such a stream, and before looking for leaks.
+// Call it before destroying such a stream, and before looking for leaks yourself; coretest does.
 func Flush(ctx context.Context) error {
 	if ctx == nil {
 		return errorf(core.ErrArgument, "the context is nil")

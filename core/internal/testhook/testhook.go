@@ -1,7 +1,10 @@
 // Package testhook is what coretest changes in core's behaviour.
 package testhook
 
-import "sync/atomic"
+import (
+	"context"
+	"sync/atomic"
+)
 
 // The driver could not make one allocation fail: core asks it again after a failure, and a cache does not ask it at all.
 var (
@@ -13,3 +16,6 @@ var (
 
 // PreferPTX is set when the driver is simulated. That runs simple kernels from PTX, and none from machine code.
 var PreferPTX atomic.Bool
+
+// FlushTensors is dlpack.Flush in a program that has that package, and nil in any other.
+var FlushTensors func(context.Context) error

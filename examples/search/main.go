@@ -4,6 +4,7 @@
 //	search -dim 768 vectors.f16
 //	head -c 1536 vectors.f16 | curl --data-binary @- localhost:8080/search
 //	curl localhost:8080/metrics
+//	go tool pprof -top localhost:8080/debug/pprof/gpu
 //
 // The file is the vectors one after another, as little-endian float16, which is what NumPy's tofile writes. A query is one such
 // vector, and the answer is its matches, best first: [{"Row":0,"Score":1.0001},...], where Row counts the vectors of the file.
@@ -35,21 +36,35 @@ func main() {
 	flag.IntVar(&s.batch, "batch", 128, "the most queries that are searched for at once")
 	timeout := flag.Duration("timeout", time.Second, "how long a query may wait for its answer")
 	address := flag.String("listen", "localhost:8080", "the `address` to serve on")
+	gpu := flag.String("gpu", "", "the GPU's `UUID`, as nvidia-smi -L lists it (default: device 0)")
 	flag.Parse()
 	if flag.NArg() != 1 || *timeout <= 0 {
 		log.Fatal("give one file of vectors, and a -timeout above 0; -help lists the flags")
 	}
-	if err := run(flag.Arg(0), s, *timeout, *address); err != nil {
+	if err := run(*gpu, flag.Arg(0), s, *timeout, *address); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(path string, s shape, timeout time.Duration, address string) (err error) {
-	device, err := core.OpenDevice(0)
+func openDevice(gpu string) (*core.Device, error) {
+	if gpu == "" {
+		return core.OpenDevice(0)
+	}
+	uuid, err := core.ParseUUID(gpu)
+	if err != nil {
+		return nil, err
+	}
+	return core.OpenDeviceByUUID(uuid)
+}
+
+func run(gpu, path string, s shape, timeout time.Duration, address string) (err error) {
+	device, err := openDevice(gpu)
 	if err != nil {
 		return err
 	}
 	defer device.Close()
+	tracer := core.NewLeakTracer(&core.TraceOptions{Sampled: true})
+	defer tracer.Stop()
 	x, err := openIndex(device, path, s)
 	if err != nil {
 		return err
@@ -67,5 +82,5 @@ func run(path string, s shape, timeout time.Duration, address string) (err error
 		return err
 	}
 	fmt.Printf("searching %d vectors at http://%s\n", x.vectors.Rows, listener.Addr())
-	return (&server{batcher: newBatcher(x), timeout: timeout}).serve(ctx, listener)
+	return (&server{batcher: newBatcher(x), timeout: timeout, tracer: tracer}).serve(ctx, listener)
 }

@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -99,11 +100,13 @@ type service struct {
 }
 
 func start(t *testing.T, vectors []half.Float16, k int, timeout time.Duration) service {
+	tracer := core.NewLeakTracer(nil)
+	t.Cleanup(tracer.Stop)
 	x, err := openIndex(device(t), fileOf(t, encode(vectors)), shape{dim: dim, k: k, batch: 4})
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	s := service{server: &server{batcher: newBatcher(x), timeout: timeout}, address: listener.Addr().String()}
+	s := service{server: &server{batcher: newBatcher(x), timeout: timeout, tracer: tracer}, address: listener.Addr().String()}
 	ctx, interrupt := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- s.serve(ctx, listener) }()
@@ -241,4 +244,24 @@ func TestAnIndexThatCannotBeOpenedSaysWhyAndLeaksNothing(t *testing.T) {
 	require.ErrorContains(t, open(file, shape{dim: dim, k: 33, batch: 4}), "-k 33")
 	coretest.FailNextAlloc(t, d)
 	require.ErrorIs(t, open(file, good), cuda.ErrOutOfMemory)
+}
+
+func TestTheProfileShowsWhatHoldsTheMemory(t *testing.T) {
+	response, err := http.Get("http://" + start(t, randomVectors(1, 100), 3, time.Minute).address + "/debug/pprof/gpu")
+	require.NoError(t, err)
+	defer response.Body.Close()
+	p, err := profile.Parse(response.Body)
+	require.NoError(t, err)
+	assert.Contains(t, p.String(), "(*index).allocate")
+}
+
+func TestTheGPUIsChosenByItsUUID(t *testing.T) {
+	device(t) // so that on the simulator the next is not device 0
+	want := device(t).Info()
+	d, err := openDevice(want.UUID.String())
+	require.NoError(t, err)
+	defer d.Close()
+	assert.Equal(t, want, d.Info())
+	_, err = openDevice("1")
+	assert.ErrorIs(t, err, core.ErrArgument)
 }

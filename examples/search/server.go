@@ -12,7 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/half"
+	"github.com/cudagen/cudagen/core/memprofile"
 	"github.com/cudagen/cudagen/core/metrics"
 )
 
@@ -21,6 +23,7 @@ const readTimeout = 10 * time.Second
 type server struct {
 	*batcher
 	timeout time.Duration // for a query's answer
+	tracer  *core.LeakTracer
 	late    atomic.Int64
 }
 
@@ -37,6 +40,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /search", s.handleSearch)
 	routes.HandleFunc("GET /metrics", s.handleMetrics)
+	routes.Handle("GET /debug/pprof/gpu", memprofile.Handler(s.tracer))
 	web := &http.Server{Handler: routes, ReadTimeout: readTimeout, BaseContext: func(net.Listener) context.Context { return searching }}
 	refused := make(chan error, 1)
 	go func() { refused <- web.Serve(listener) }()

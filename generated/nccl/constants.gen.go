@@ -59,10 +59,10 @@ const (
 	// SuspendMem is NCCL_SUSPEND_MEM.
 	// Since NCCL 2.30.
 	SuspendMem = 1
-	// WinGinOnly is NCCL_WIN_GIN_ONLY.
+	// WinGINOnly is NCCL_WIN_GIN_ONLY.
 	// Since NCCL 2.32.
-	WinGinOnly = 4
-	// WinCftCounted is NCCL_WIN_CFT_COUNTED.
+	WinGINOnly = 4
+	// WinCFTCounted is NCCL_WIN_CFT_COUNTED.
 	// Since NCCL 2.32.
-	WinCftCounted = 8
+	WinCFTCounted = 8
 )

@@ -232,74 +232,74 @@ func (v CommMemStat) String() string {
 	return "ncclCommMemStat_t(" + strconv.FormatInt(int64(v), 10) + ")"
 }
 
-// HostCftMode is ncclHostCftMode_t.
+// HostCFTMode is ncclHostCftMode_t.
 // Since NCCL 2.32.
-type HostCftMode int32
+type HostCFTMode int32
 
 const (
-	// HostCftDefault is ncclHostCftDefault.
+	// HostCFTDefault is ncclHostCftDefault.
 	// Since NCCL 2.32.
-	HostCftDefault HostCftMode = -2147483648
-	// HostCftEnable is ncclHostCftEnable.
+	HostCFTDefault HostCFTMode = -2147483648
+	// HostCFTEnable is ncclHostCftEnable.
 	// Since NCCL 2.32.
-	HostCftEnable HostCftMode = 1
-	// HostCftDisable is ncclHostCftDisable.
+	HostCFTEnable HostCFTMode = 1
+	// HostCFTDisable is ncclHostCftDisable.
 	// Since NCCL 2.32.
-	HostCftDisable HostCftMode = 2
-	// HostCftFallback is ncclHostCftFallback.
+	HostCFTDisable HostCFTMode = 2
+	// HostCFTFallback is ncclHostCftFallback.
 	// Since NCCL 2.32.
-	HostCftFallback HostCftMode = 3
+	HostCFTFallback HostCFTMode = 3
 )
 
 // String returns the value's C name, or its number if it has none.
-func (v HostCftMode) String() string {
+func (v HostCFTMode) String() string {
 	switch v {
-	case HostCftDefault:
+	case HostCFTDefault:
 		return "ncclHostCftDefault"
-	case HostCftEnable:
+	case HostCFTEnable:
 		return "ncclHostCftEnable"
-	case HostCftDisable:
+	case HostCFTDisable:
 		return "ncclHostCftDisable"
-	case HostCftFallback:
+	case HostCFTFallback:
 		return "ncclHostCftFallback"
 	}
 	return "ncclHostCftMode_t(" + strconv.FormatInt(int64(v), 10) + ")"
 }
 
-// NvlsHostMode is ncclNvlsHostMode_t.
+// NVLSHostMode is ncclNvlsHostMode_t.
 // Since NCCL 2.32.
-type NvlsHostMode int32
+type NVLSHostMode int32
 
 const (
-	// NvlsHostModeDefault is ncclNvlsHostModeDefault.
+	// NVLSHostModeDefault is ncclNvlsHostModeDefault.
 	// Since NCCL 2.32.
-	NvlsHostModeDefault NvlsHostMode = -2147483648
-	// NvlsHostModeEnable is ncclNvlsHostModeEnable.
+	NVLSHostModeDefault NVLSHostMode = -2147483648
+	// NVLSHostModeEnable is ncclNvlsHostModeEnable.
 	// Since NCCL 2.32.
-	NvlsHostModeEnable NvlsHostMode = 0
-	// NvlsHostModeDisableTransport is ncclNvlsHostModeDisableTransport.
+	NVLSHostModeEnable NVLSHostMode = 0
+	// NVLSHostModeDisableTransport is ncclNvlsHostModeDisableTransport.
 	// Since NCCL 2.32.
-	NvlsHostModeDisableTransport NvlsHostMode = 1
-	// NvlsHostModeDisableSymmetricMultimem is ncclNvlsHostModeDisableSymmetricMultimem.
+	NVLSHostModeDisableTransport NVLSHostMode = 1
+	// NVLSHostModeDisableSymmetricMultimem is ncclNvlsHostModeDisableSymmetricMultimem.
 	// Since NCCL 2.32.
-	NvlsHostModeDisableSymmetricMultimem NvlsHostMode = 2
-	// NvlsHostModeDisable is ncclNvlsHostModeDisable.
+	NVLSHostModeDisableSymmetricMultimem NVLSHostMode = 2
+	// NVLSHostModeDisable is ncclNvlsHostModeDisable.
 	// Since NCCL 2.32.
-	NvlsHostModeDisable NvlsHostMode = 2147483647
+	NVLSHostModeDisable NVLSHostMode = 2147483647
 )
 
 // String returns the value's C name, or its number if it has none.
-func (v NvlsHostMode) String() string {
+func (v NVLSHostMode) String() string {
 	switch v {
-	case NvlsHostModeDefault:
+	case NVLSHostModeDefault:
 		return "ncclNvlsHostModeDefault"
-	case NvlsHostModeEnable:
+	case NVLSHostModeEnable:
 		return "ncclNvlsHostModeEnable"
-	case NvlsHostModeDisableTransport:
+	case NVLSHostModeDisableTransport:
 		return "ncclNvlsHostModeDisableTransport"
-	case NvlsHostModeDisableSymmetricMultimem:
+	case NVLSHostModeDisableSymmetricMultimem:
 		return "ncclNvlsHostModeDisableSymmetricMultimem"
-	case NvlsHostModeDisable:
+	case NVLSHostModeDisable:
 		return "ncclNvlsHostModeDisable"
 	}
 	return "ncclNvlsHostMode_t(" + strconv.FormatInt(int64(v), 10) + ")"

@@ -546,9 +546,9 @@ var procGroupSimulateEnd = proc{Library: &library, Symbol: "ncclGroupSimulateEnd
 //	ncclResult_t ncclCommInitRankScalable(ncclComm_t *newcomm, int nranks, int myrank, int nId, ncclUniqueId *commIds, ncclConfig_t *config)
 //
 // NCCL keeps the address in config.CommName, if there is one. config may be nil.
-func CommInitRankScalable(nranks int32, myrank int32, commIds []UniqueID, config *Config) (newcomm Comm, err error) {
-	if len(commIds) > math.MaxInt32 {
-		return newcomm, procCommInitRankScalable.Invalid("commIds is too long for its 32-bit count")
+func CommInitRankScalable(nranks int32, myrank int32, commIDs []UniqueID, config *Config) (newcomm Comm, err error) {
+	if len(commIDs) > math.MaxInt32 {
+		return newcomm, procCommInitRankScalable.Invalid("commIDs is too long for its 32-bit count")
 	}
 	var frame struct {
 		newcomm Comm
@@ -559,11 +559,11 @@ func CommInitRankScalable(nranks int32, myrank int32, commIds []UniqueID, config
 		at(unsafe.Offsetof(frame.newcomm)),
 		word(nranks),
 		word(myrank),
-		word(len(commIds)),
-		first(commIds),
+		word(len(commIDs)),
+		first(commIDs),
 		in(&frame.config, config, unsafe.Offsetof(frame.config)),
 	)
-	runtime.KeepAlive(commIds)
+	runtime.KeepAlive(commIDs)
 	return frame.newcomm, err
 }
 

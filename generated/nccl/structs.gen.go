@@ -21,7 +21,7 @@ type Config struct {
 	Magic          uint32
 	Version        uint32
 	Blocking       int32
-	CgaClusterSize int32
+	CGAClusterSize int32
 	MinCTAs        int32
 	MaxCTAs        int32
 	NetName        *byte
@@ -37,7 +37,7 @@ type Config struct {
 	// Since NCCL 2.27.
 	ShrinkShare int32
 	// Since NCCL 2.27.
-	NvlsCTAs int32
+	NVLSCTAs int32
 	// Since NCCL 2.29.
 	NChannelsPerNetPeer int32
 	// Since NCCL 2.29.
@@ -45,7 +45,7 @@ type Config struct {
 	// Since NCCL 2.29.
 	GraphUsageMode int32
 	// Since NCCL 2.29.
-	NumRmaCtx int32
+	NumRMACtx int32
 	// Since NCCL 2.30.
 	MaxP2pPeers int32
 	// Since NCCL 2.30.
@@ -53,13 +53,13 @@ type Config struct {
 	// Since NCCL 2.32.
 	LaunchOrderImplicit int32
 	// Since NCCL 2.32.
-	NumRmaSig int32
+	NumRMASig int32
 	// Since NCCL 2.32.
-	RmaEagerInit int32
+	RMAEagerInit int32
 	// Since NCCL 2.32.
-	HostCftMode int32
+	HostCFTMode int32
 	// Since NCCL 2.32.
-	NvlsHostMode int32
+	NVLSHostMode int32
 	_            [4]byte
 }
 
@@ -71,7 +71,7 @@ func NewConfig() *Config {
 	r.Magic = 3405692655
 	r.Version = 23203
 	r.Blocking = -2147483648
-	r.CgaClusterSize = -2147483648
+	r.CGAClusterSize = -2147483648
 	r.MinCTAs = -2147483648
 	r.MaxCTAs = -2147483648
 	r.SplitShare = -2147483648
@@ -79,18 +79,18 @@ func NewConfig() *Config {
 	r.CollnetEnable = -2147483648
 	r.CTAPolicy = -2147483648
 	r.ShrinkShare = -2147483648
-	r.NvlsCTAs = -2147483648
+	r.NVLSCTAs = -2147483648
 	r.NChannelsPerNetPeer = -2147483648
 	r.NvlinkCentricSched = -2147483648
 	r.GraphUsageMode = -2147483648
-	r.NumRmaCtx = -2147483648
+	r.NumRMACtx = -2147483648
 	r.MaxP2pPeers = -2147483648
 	r.GraphStreamOrdering = -2147483648
 	r.LaunchOrderImplicit = -2147483648
-	r.NumRmaSig = -2147483648
-	r.RmaEagerInit = -2147483648
-	r.HostCftMode = -2147483648
-	r.NvlsHostMode = -2147483648
+	r.NumRMASig = -2147483648
+	r.RMAEagerInit = -2147483648
+	r.HostCFTMode = -2147483648
+	r.NVLSHostMode = -2147483648
 	return r
 }
 
@@ -179,8 +179,8 @@ type CollConfig struct {
 	Ext                   *ConfigExt
 	MinCTAs               int32
 	MaxCTAs               int32
-	NvlsCTAs              int32
-	CgaClusterSize        int32
+	NVLSCTAs              int32
+	CGAClusterSize        int32
 	AlgSelection          *byte
 	ForceAlgSelection     int32
 	CTAPolicy             int32
@@ -198,8 +198,8 @@ func NewCollConfig() *CollConfig {
 	r.Version = 23203
 	r.MinCTAs = -2147483648
 	r.MaxCTAs = -2147483648
-	r.NvlsCTAs = -2147483648
-	r.CgaClusterSize = -2147483648
+	r.NVLSCTAs = -2147483648
+	r.CGAClusterSize = -2147483648
 	r.ForceAlgSelection = 1
 	r.CTAPolicy = -2147483648
 	return r

@@ -1468,20 +1468,20 @@ var procDeviceGetEncoderCapacity = proc{Library: &library, Symbol: "nvmlDeviceGe
 //	nvmlReturn_t nvmlDeviceGetEncoderStats(nvmlDevice_t device, unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlAffinity.html
-func DeviceGetEncoderStats(device Device) (sessionCount uint32, averageFps uint32, averageLatency uint32, err error) {
+func DeviceGetEncoderStats(device Device) (sessionCount uint32, averageFPS uint32, averageLatency uint32, err error) {
 	var frame struct {
 		sessionCount   uint32
-		averageFps     uint32
+		averageFPS     uint32
 		averageLatency uint32
 	}
 	err = procDeviceGetEncoderStats.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		at(unsafe.Offsetof(frame.sessionCount)),
-		at(unsafe.Offsetof(frame.averageFps)),
+		at(unsafe.Offsetof(frame.averageFPS)),
 		at(unsafe.Offsetof(frame.averageLatency)),
 	)
-	return frame.sessionCount, frame.averageFps, frame.averageLatency, err
+	return frame.sessionCount, frame.averageFPS, frame.averageLatency, err
 }
 
 var procDeviceGetEncoderStats = proc{Library: &library, Symbol: "nvmlDeviceGetEncoderStats", Since: 12000, Refs: 0b1110}

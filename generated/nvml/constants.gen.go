@@ -539,8 +539,8 @@ const (
 	DevicePartNumberBufferSize = 80
 	// SystemDriverVersionBufferSize is NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE.
 	SystemDriverVersionBufferSize = 80
-	// SystemNvmlVersionBufferSize is NVML_SYSTEM_NVML_VERSION_BUFFER_SIZE.
-	SystemNvmlVersionBufferSize = 80
+	// SystemNVMLVersionBufferSize is NVML_SYSTEM_NVML_VERSION_BUFFER_SIZE.
+	SystemNVMLVersionBufferSize = 80
 	// DeviceNameBufferSize is NVML_DEVICE_NAME_BUFFER_SIZE.
 	DeviceNameBufferSize = 64
 	// DeviceNameV2BufferSize is NVML_DEVICE_NAME_V2_BUFFER_SIZE.
@@ -639,15 +639,15 @@ const (
 	// SchedulerSwMaxLogEntries is NVML_SCHEDULER_SW_MAX_LOG_ENTRIES.
 	// Since NVML 12.2.
 	SchedulerSwMaxLogEntries = 200
-	// VGPUSchedulerArrDefault is NVML_VGPU_SCHEDULER_ARR_DEFAULT.
+	// VGPUSchedulerARRDefault is NVML_VGPU_SCHEDULER_ARR_DEFAULT.
 	// Since NVML 12.2.
-	VGPUSchedulerArrDefault = 0
-	// VGPUSchedulerArrDisable is NVML_VGPU_SCHEDULER_ARR_DISABLE.
+	VGPUSchedulerARRDefault = 0
+	// VGPUSchedulerARRDisable is NVML_VGPU_SCHEDULER_ARR_DISABLE.
 	// Since NVML 12.2.
-	VGPUSchedulerArrDisable = 1
-	// VGPUSchedulerArrEnable is NVML_VGPU_SCHEDULER_ARR_ENABLE.
+	VGPUSchedulerARRDisable = 1
+	// VGPUSchedulerARREnable is NVML_VGPU_SCHEDULER_ARR_ENABLE.
 	// Since NVML 12.2.
-	VGPUSchedulerArrEnable = 2
+	VGPUSchedulerARREnable = 2
 	// PowerSourceUndersized is NVML_POWER_SOURCE_UNDERSIZED.
 	// Since NVML 12.2.
 	PowerSourceUndersized = 2
@@ -1234,12 +1234,12 @@ const (
 	// ComputeInstanceProfileCapsGfx is NVML_COMPUTE_INSTANCE_PROFILE_CAPS_GFX.
 	// Since NVML 12.8.
 	ComputeInstanceProfileCapsGfx = 1
-	// Nvml255MaskBitsPerElem is NVML_255_MASK_BITS_PER_ELEM.
+	// NVML255MaskBitsPerElem is NVML_255_MASK_BITS_PER_ELEM.
 	// Since NVML 12.8.
-	Nvml255MaskBitsPerElem = 32
-	// Nvml255MaskNumElems is NVML_255_MASK_NUM_ELEMS.
+	NVML255MaskBitsPerElem = 32
+	// NVML255MaskNumElems is NVML_255_MASK_NUM_ELEMS.
 	// Since NVML 12.8.
-	Nvml255MaskNumElems = 8
+	NVML255MaskNumElems = 8
 	// WorkloadPowerMaxProfiles is NVML_WORKLOAD_POWER_MAX_PROFILES.
 	// Since NVML 12.8.
 	WorkloadPowerMaxProfiles = 255
@@ -1498,9 +1498,9 @@ const (
 	// NvLinkFirmwareVersionLength is NVML_NVLINK_FIRMWARE_VERSION_LENGTH.
 	// Since NVML 13.1.
 	NvLinkFirmwareVersionLength = 100
-	// PrmDataMaxSize is NVML_PRM_DATA_MAX_SIZE.
+	// PRMDataMaxSize is NVML_PRM_DATA_MAX_SIZE.
 	// Since NVML 13.1.
-	PrmDataMaxSize = 496
+	PRMDataMaxSize = 496
 	// PowerSmoothingProfileParamSecondaryPowerFloor is NVML_POWER_SMOOTHING_PROFILE_PARAM_SECONDARY_POWER_FLOOR.
 	// Since NVML 13.1.
 	PowerSmoothingProfileParamSecondaryPowerFloor = 4

@@ -354,8 +354,8 @@ const (
 	ProcessorClkSamples SamplingType = 5
 	// MemoryClkSamples is NVML_MEMORY_CLK_SAMPLES.
 	MemoryClkSamples SamplingType = 6
-	// SamplingtypeCount is NVML_SAMPLINGTYPE_COUNT.
-	SamplingtypeCount SamplingType = 10
+	// SamplingTypeCount is NVML_SAMPLINGTYPE_COUNT.
+	SamplingTypeCount SamplingType = 10
 	// ModulePowerSamples is NVML_MODULE_POWER_SAMPLES.
 	// Since NVML 12.2.
 	ModulePowerSamples SamplingType = 7
@@ -384,7 +384,7 @@ func (v SamplingType) String() string {
 		return "NVML_PROCESSOR_CLK_SAMPLES"
 	case MemoryClkSamples:
 		return "NVML_MEMORY_CLK_SAMPLES"
-	case SamplingtypeCount:
+	case SamplingTypeCount:
 		return "NVML_SAMPLINGTYPE_COUNT"
 	case ModulePowerSamples:
 		return "NVML_MODULE_POWER_SAMPLES"
@@ -842,30 +842,30 @@ func (v TemperatureSensors) String() string {
 type ComputeMode int32
 
 const (
-	// ComputemodeDefault is NVML_COMPUTEMODE_DEFAULT.
-	ComputemodeDefault ComputeMode = 0
-	// ComputemodeExclusiveThread is NVML_COMPUTEMODE_EXCLUSIVE_THREAD.
-	ComputemodeExclusiveThread ComputeMode = 1
-	// ComputemodeProhibited is NVML_COMPUTEMODE_PROHIBITED.
-	ComputemodeProhibited ComputeMode = 2
-	// ComputemodeExclusiveProcess is NVML_COMPUTEMODE_EXCLUSIVE_PROCESS.
-	ComputemodeExclusiveProcess ComputeMode = 3
-	// ComputemodeCount is NVML_COMPUTEMODE_COUNT.
-	ComputemodeCount ComputeMode = 4
+	// ComputeModeDefault is NVML_COMPUTEMODE_DEFAULT.
+	ComputeModeDefault ComputeMode = 0
+	// ComputeModeExclusiveThread is NVML_COMPUTEMODE_EXCLUSIVE_THREAD.
+	ComputeModeExclusiveThread ComputeMode = 1
+	// ComputeModeProhibited is NVML_COMPUTEMODE_PROHIBITED.
+	ComputeModeProhibited ComputeMode = 2
+	// ComputeModeExclusiveProcess is NVML_COMPUTEMODE_EXCLUSIVE_PROCESS.
+	ComputeModeExclusiveProcess ComputeMode = 3
+	// ComputeModeCount is NVML_COMPUTEMODE_COUNT.
+	ComputeModeCount ComputeMode = 4
 )
 
 // String returns the value's C name, or its number if it has none.
 func (v ComputeMode) String() string {
 	switch v {
-	case ComputemodeDefault:
+	case ComputeModeDefault:
 		return "NVML_COMPUTEMODE_DEFAULT"
-	case ComputemodeExclusiveThread:
+	case ComputeModeExclusiveThread:
 		return "NVML_COMPUTEMODE_EXCLUSIVE_THREAD"
-	case ComputemodeProhibited:
+	case ComputeModeProhibited:
 		return "NVML_COMPUTEMODE_PROHIBITED"
-	case ComputemodeExclusiveProcess:
+	case ComputeModeExclusiveProcess:
 		return "NVML_COMPUTEMODE_EXCLUSIVE_PROCESS"
-	case ComputemodeCount:
+	case ComputeModeCount:
 		return "NVML_COMPUTEMODE_COUNT"
 	}
 	return "nvmlComputeMode_t(" + strconv.FormatInt(int64(v), 10) + ")"
@@ -3358,90 +3358,90 @@ func (v DeviceAddressingModeType) String() string {
 type PRMCounterID int32
 
 const (
-	// PrmCounterIDNone is NVML_PRM_COUNTER_ID_NONE.
+	// PRMCounterIDNone is NVML_PRM_COUNTER_ID_NONE.
 	// Since NVML 13.1.
-	PrmCounterIDNone PRMCounterID = 0
-	// PrmCounterIDPpcntPhysicalLayerCtrsLinkDownEvents is
+	PRMCounterIDNone PRMCounterID = 0
+	// PRMCounterIDPpcntPhysicalLayerCtrsLinkDownEvents is
 	// NVML_PRM_COUNTER_ID_PPCNT_PHYSICAL_LAYER_CTRS_LINK_DOWN_EVENTS.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPhysicalLayerCtrsLinkDownEvents PRMCounterID = 1
-	// PrmCounterIDPpcntPhysicalLayerCtrsSuccessfulRecoveryEvents is
+	PRMCounterIDPpcntPhysicalLayerCtrsLinkDownEvents PRMCounterID = 1
+	// PRMCounterIDPpcntPhysicalLayerCtrsSuccessfulRecoveryEvents is
 	// NVML_PRM_COUNTER_ID_PPCNT_PHYSICAL_LAYER_CTRS_SUCCESSFUL_RECOVERY_EVENTS.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPhysicalLayerCtrsSuccessfulRecoveryEvents PRMCounterID = 2
-	// PrmCounterIDPpcntRecoveryCtrsTotalSuccessfulRecoveryEvents is
+	PRMCounterIDPpcntPhysicalLayerCtrsSuccessfulRecoveryEvents PRMCounterID = 2
+	// PRMCounterIDPpcntRecoveryCtrsTotalSuccessfulRecoveryEvents is
 	// NVML_PRM_COUNTER_ID_PPCNT_RECOVERY_CTRS_TOTAL_SUCCESSFUL_RECOVERY_EVENTS.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntRecoveryCtrsTotalSuccessfulRecoveryEvents PRMCounterID = 101
-	// PrmCounterIDPpcntRecoveryCtrsTimeSinceLastRecovery is
+	PRMCounterIDPpcntRecoveryCtrsTotalSuccessfulRecoveryEvents PRMCounterID = 101
+	// PRMCounterIDPpcntRecoveryCtrsTimeSinceLastRecovery is
 	// NVML_PRM_COUNTER_ID_PPCNT_RECOVERY_CTRS_TIME_SINCE_LAST_RECOVERY.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntRecoveryCtrsTimeSinceLastRecovery PRMCounterID = 102
-	// PrmCounterIDPpcntRecoveryCtrsTimeBetweenLastTwoRecoveries is
+	PRMCounterIDPpcntRecoveryCtrsTimeSinceLastRecovery PRMCounterID = 102
+	// PRMCounterIDPpcntRecoveryCtrsTimeBetweenLastTwoRecoveries is
 	// NVML_PRM_COUNTER_ID_PPCNT_RECOVERY_CTRS_TIME_BETWEEN_LAST_TWO_RECOVERIES.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntRecoveryCtrsTimeBetweenLastTwoRecoveries PRMCounterID = 103
-	// PrmCounterIDPpcntPortcountersPortXmitWait is NVML_PRM_COUNTER_ID_PPCNT_PORTCOUNTERS_PORT_XMIT_WAIT.
+	PRMCounterIDPpcntRecoveryCtrsTimeBetweenLastTwoRecoveries PRMCounterID = 103
+	// PRMCounterIDPpcntPortcountersPortXmitWait is NVML_PRM_COUNTER_ID_PPCNT_PORTCOUNTERS_PORT_XMIT_WAIT.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPortcountersPortXmitWait PRMCounterID = 201
-	// PrmCounterIDPpcntPlrRcvCodes is NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_CODES.
+	PRMCounterIDPpcntPortcountersPortXmitWait PRMCounterID = 201
+	// PRMCounterIDPpcntPlrRcvCodes is NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_CODES.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPlrRcvCodes PRMCounterID = 301
-	// PrmCounterIDPpcntPlrRcvCodeErr is NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_CODE_ERR.
+	PRMCounterIDPpcntPlrRcvCodes PRMCounterID = 301
+	// PRMCounterIDPpcntPlrRcvCodeErr is NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_CODE_ERR.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPlrRcvCodeErr PRMCounterID = 302
-	// PrmCounterIDPpcntPlrRcvUncorrectableCode is NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_UNCORRECTABLE_CODE.
+	PRMCounterIDPpcntPlrRcvCodeErr PRMCounterID = 302
+	// PRMCounterIDPpcntPlrRcvUncorrectableCode is NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_UNCORRECTABLE_CODE.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPlrRcvUncorrectableCode PRMCounterID = 303
-	// PrmCounterIDPpcntPlrXmitCodes is NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_CODES.
+	PRMCounterIDPpcntPlrRcvUncorrectableCode PRMCounterID = 303
+	// PRMCounterIDPpcntPlrXmitCodes is NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_CODES.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPlrXmitCodes PRMCounterID = 304
-	// PrmCounterIDPpcntPlrXmitRetryCodes is NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_RETRY_CODES.
+	PRMCounterIDPpcntPlrXmitCodes PRMCounterID = 304
+	// PRMCounterIDPpcntPlrXmitRetryCodes is NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_RETRY_CODES.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPlrXmitRetryCodes PRMCounterID = 305
-	// PrmCounterIDPpcntPlrXmitRetryEvents is NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_RETRY_EVENTS.
+	PRMCounterIDPpcntPlrXmitRetryCodes PRMCounterID = 305
+	// PRMCounterIDPpcntPlrXmitRetryEvents is NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_RETRY_EVENTS.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPlrXmitRetryEvents PRMCounterID = 306
-	// PrmCounterIDPpcntPlrSyncEvents is NVML_PRM_COUNTER_ID_PPCNT_PLR_SYNC_EVENTS.
+	PRMCounterIDPpcntPlrXmitRetryEvents PRMCounterID = 306
+	// PRMCounterIDPpcntPlrSyncEvents is NVML_PRM_COUNTER_ID_PPCNT_PLR_SYNC_EVENTS.
 	// Since NVML 13.1.
-	PrmCounterIDPpcntPlrSyncEvents PRMCounterID = 307
-	// PrmCounterIDPprmOperRecovery is NVML_PRM_COUNTER_ID_PPRM_OPER_RECOVERY.
+	PRMCounterIDPpcntPlrSyncEvents PRMCounterID = 307
+	// PRMCounterIDPprmOperRecovery is NVML_PRM_COUNTER_ID_PPRM_OPER_RECOVERY.
 	// Since NVML 13.1.
-	PrmCounterIDPprmOperRecovery PRMCounterID = 1001
+	PRMCounterIDPprmOperRecovery PRMCounterID = 1001
 )
 
 // String returns the value's C name, or its number if it has none.
 func (v PRMCounterID) String() string {
 	switch v {
-	case PrmCounterIDNone:
+	case PRMCounterIDNone:
 		return "NVML_PRM_COUNTER_ID_NONE"
-	case PrmCounterIDPpcntPhysicalLayerCtrsLinkDownEvents:
+	case PRMCounterIDPpcntPhysicalLayerCtrsLinkDownEvents:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PHYSICAL_LAYER_CTRS_LINK_DOWN_EVENTS"
-	case PrmCounterIDPpcntPhysicalLayerCtrsSuccessfulRecoveryEvents:
+	case PRMCounterIDPpcntPhysicalLayerCtrsSuccessfulRecoveryEvents:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PHYSICAL_LAYER_CTRS_SUCCESSFUL_RECOVERY_EVENTS"
-	case PrmCounterIDPpcntRecoveryCtrsTotalSuccessfulRecoveryEvents:
+	case PRMCounterIDPpcntRecoveryCtrsTotalSuccessfulRecoveryEvents:
 		return "NVML_PRM_COUNTER_ID_PPCNT_RECOVERY_CTRS_TOTAL_SUCCESSFUL_RECOVERY_EVENTS"
-	case PrmCounterIDPpcntRecoveryCtrsTimeSinceLastRecovery:
+	case PRMCounterIDPpcntRecoveryCtrsTimeSinceLastRecovery:
 		return "NVML_PRM_COUNTER_ID_PPCNT_RECOVERY_CTRS_TIME_SINCE_LAST_RECOVERY"
-	case PrmCounterIDPpcntRecoveryCtrsTimeBetweenLastTwoRecoveries:
+	case PRMCounterIDPpcntRecoveryCtrsTimeBetweenLastTwoRecoveries:
 		return "NVML_PRM_COUNTER_ID_PPCNT_RECOVERY_CTRS_TIME_BETWEEN_LAST_TWO_RECOVERIES"
-	case PrmCounterIDPpcntPortcountersPortXmitWait:
+	case PRMCounterIDPpcntPortcountersPortXmitWait:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PORTCOUNTERS_PORT_XMIT_WAIT"
-	case PrmCounterIDPpcntPlrRcvCodes:
+	case PRMCounterIDPpcntPlrRcvCodes:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_CODES"
-	case PrmCounterIDPpcntPlrRcvCodeErr:
+	case PRMCounterIDPpcntPlrRcvCodeErr:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_CODE_ERR"
-	case PrmCounterIDPpcntPlrRcvUncorrectableCode:
+	case PRMCounterIDPpcntPlrRcvUncorrectableCode:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PLR_RCV_UNCORRECTABLE_CODE"
-	case PrmCounterIDPpcntPlrXmitCodes:
+	case PRMCounterIDPpcntPlrXmitCodes:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_CODES"
-	case PrmCounterIDPpcntPlrXmitRetryCodes:
+	case PRMCounterIDPpcntPlrXmitRetryCodes:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_RETRY_CODES"
-	case PrmCounterIDPpcntPlrXmitRetryEvents:
+	case PRMCounterIDPpcntPlrXmitRetryEvents:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PLR_XMIT_RETRY_EVENTS"
-	case PrmCounterIDPpcntPlrSyncEvents:
+	case PRMCounterIDPpcntPlrSyncEvents:
 		return "NVML_PRM_COUNTER_ID_PPCNT_PLR_SYNC_EVENTS"
-	case PrmCounterIDPprmOperRecovery:
+	case PRMCounterIDPprmOperRecovery:
 		return "NVML_PRM_COUNTER_ID_PPRM_OPER_RECOVERY"
 	}
 	return "nvmlPRMCounterId_t(" + strconv.FormatInt(int64(v), 10) + ")"

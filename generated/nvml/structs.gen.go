@@ -335,7 +335,7 @@ type FieldValue struct {
 	Timestamp   int64
 	LatencyUsec int64
 	ValueType   ValueType
-	NvmlReturn  Result
+	NVMLReturn  Result
 	Value       Value
 }
 
@@ -416,7 +416,7 @@ type EncoderSessionInfo struct {
 	CodecType      EncoderType
 	HResolution    uint32
 	VResolution    uint32
-	AverageFps     uint32
+	AverageFPS     uint32
 	AverageLatency uint32
 }
 
@@ -639,7 +639,7 @@ type GPMMetricMetricInfo struct {
 type GPMMetric struct {
 	_          structs.HostLayout
 	MetricID   uint32
-	NvmlReturn Result
+	NVMLReturn Result
 	Value      float64
 	MetricInfo GPMMetricMetricInfo
 }
@@ -765,7 +765,7 @@ type VGPUSchedulerLog struct {
 	_               structs.HostLayout
 	EngineID        uint32
 	SchedulerPolicy uint32
-	ArrMode         uint32
+	ARRMode         uint32
 	SchedulerParams VGPUSchedulerParams
 	EntriesCount    uint32
 	LogEntries      [200]VGPUSchedulerLogEntry
@@ -776,7 +776,7 @@ type VGPUSchedulerLog struct {
 type VGPUSchedulerGetState struct {
 	_               structs.HostLayout
 	SchedulerPolicy uint32
-	ArrMode         uint32
+	ARRMode         uint32
 	SchedulerParams VGPUSchedulerParams
 }
 
@@ -829,7 +829,7 @@ type VGPUSchedulerCapabilities struct {
 	SupportedSchedulers [3]uint32
 	MaxTimeslice        uint32
 	MinTimeslice        uint32
-	IsArrModeSupported  uint32
+	IsARRModeSupported  uint32
 	MaxFrequencyForARR  uint32
 	MinFrequencyForARR  uint32
 	MaxAvgFactorForARR  uint32
@@ -2011,7 +2011,7 @@ type VGPUSchedulerStateInfoV1 struct {
 	Version         uint32
 	EngineID        uint32
 	SchedulerPolicy uint32
-	ArrMode         uint32
+	ARRMode         uint32
 	SchedulerParams VGPUSchedulerParams
 }
 
@@ -2035,7 +2035,7 @@ type VGPUSchedulerLogInfoV1 struct {
 	Version         uint32
 	EngineID        uint32
 	SchedulerPolicy uint32
-	ArrMode         uint32
+	ARRMode         uint32
 	SchedulerParams VGPUSchedulerParams
 	EntriesCount    uint32
 	_               [4]byte

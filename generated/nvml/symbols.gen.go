@@ -748,7 +748,7 @@ func procsOf(name string) []*proc {
 	case "nvmlUnitGetLedState":
 		return []*proc{&procUnitGetLedState}
 	case "nvmlUnitGetPsuInfo":
-		return []*proc{&procUnitGetPsuInfo}
+		return []*proc{&procUnitGetPSUInfo}
 	case "nvmlUnitGetTemperature":
 		return []*proc{&procUnitGetTemperature}
 	case "nvmlUnitGetUnitInfo":

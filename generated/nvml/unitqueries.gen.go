@@ -85,17 +85,17 @@ func UnitGetLedState(unit Unit) (state LedState, err error) {
 
 var procUnitGetLedState = proc{Library: &library, Symbol: "nvmlUnitGetLedState", Since: 12000, Refs: 0b10}
 
-// UnitGetPsuInfo calls nvmlUnitGetPsuInfo.
+// UnitGetPSUInfo calls nvmlUnitGetPsuInfo.
 // Since NVML 12.0.
 //
 //	nvmlReturn_t nvmlUnitGetPsuInfo(nvmlUnit_t unit, nvmlPSUInfo_t *psu)
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlUnitQueries.html
-func UnitGetPsuInfo(unit Unit) (psu PSUInfo, err error) {
+func UnitGetPSUInfo(unit Unit) (psu PSUInfo, err error) {
 	var frame struct {
 		psu PSUInfo
 	}
-	err = procUnitGetPsuInfo.Call(
+	err = procUnitGetPSUInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(unit),
 		at(unsafe.Offsetof(frame.psu)),
@@ -103,7 +103,7 @@ func UnitGetPsuInfo(unit Unit) (psu PSUInfo, err error) {
 	return frame.psu, err
 }
 
-var procUnitGetPsuInfo = proc{Library: &library, Symbol: "nvmlUnitGetPsuInfo", Since: 12000, Refs: 0b10}
+var procUnitGetPSUInfo = proc{Library: &library, Symbol: "nvmlUnitGetPsuInfo", Since: 12000, Refs: 0b10}
 
 // UnitGetTemperature calls nvmlUnitGetTemperature.
 // Since NVML 12.0.

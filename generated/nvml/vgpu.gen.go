@@ -585,20 +585,20 @@ var procVGPUInstanceSetEncoderCapacity = proc{Library: &library, Symbol: "nvmlVg
 //	nvmlReturn_t nvmlVgpuInstanceGetEncoderStats(nvmlVgpuInstance_t vgpuInstance, unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpu.html
-func VGPUInstanceGetEncoderStats(vgpuInstance VGPUInstance) (sessionCount uint32, averageFps uint32, averageLatency uint32, err error) {
+func VGPUInstanceGetEncoderStats(vgpuInstance VGPUInstance) (sessionCount uint32, averageFPS uint32, averageLatency uint32, err error) {
 	var frame struct {
 		sessionCount   uint32
-		averageFps     uint32
+		averageFPS     uint32
 		averageLatency uint32
 	}
 	err = procVGPUInstanceGetEncoderStats.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(vgpuInstance),
 		at(unsafe.Offsetof(frame.sessionCount)),
-		at(unsafe.Offsetof(frame.averageFps)),
+		at(unsafe.Offsetof(frame.averageFPS)),
 		at(unsafe.Offsetof(frame.averageLatency)),
 	)
-	return frame.sessionCount, frame.averageFps, frame.averageLatency, err
+	return frame.sessionCount, frame.averageFPS, frame.averageLatency, err
 }
 
 var procVGPUInstanceGetEncoderStats = proc{Library: &library, Symbol: "nvmlVgpuInstanceGetEncoderStats", Since: 12000, Refs: 0b1110}

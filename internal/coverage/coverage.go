@@ -116,8 +116,10 @@ func Measure(l *library.Library, sources []Source, file *Library) (*Report, erro
 	}
 	history := model.Merge(releases)
 	var core []string
-	if api == library.Default().Name { // another API may have functions of the same Go names
-		core = strings.Fields(usedByCore)
+	for used := range strings.FieldsSeq(usedByCore) {
+		if name, ok := strings.CutPrefix(used, api+"."); ok {
+			core = append(core, name)
+		}
 	}
 	m := newMeter(bindings, history, core, file)
 	given := map[model.Version]Source{}

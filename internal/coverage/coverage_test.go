@@ -79,7 +79,7 @@ func TestASourceShowsTheGap(t *testing.T) {
 
 func TestCoreAndALibraryAreCounted(t *testing.T) {
 	defer func(list string) { usedByCore = list }(usedByCore)
-	usedByCore = "Init\nCtxCreateV4\n"
+	usedByCore = "cuda.Init\ncuda.CtxCreateV4\nother.MemFree\n"
 	exported := &Library{Exports: []string{"cuCtxCreate_v2", "cuInit", "cuMemcpy_ptds", "cuPrivate"}}
 	measured, err := Measure(library.Default(), nil, exported)
 	require.NoError(t, err)

@@ -1,5 +1,5 @@
-// Scancore lists the functions of generated/cuda that a package refers to. The package's folder goes in, and a file with one
-// Go name a line comes out, which cudagen embeds so that its coverage report needs no checkout.
+// Scancore lists the functions under generated/ that a tree of packages refers to. Its folder goes in, and a file with one
+// package.Name a line comes out, which cudagen embeds so that its coverage report needs no checkout.
 package main
 
 import (
@@ -7,17 +7,19 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/cudagen/cudagen/internal/bind"
 	"github.com/cudagen/cudagen/internal/library"
+	"github.com/cudagen/cudagen/spec"
 )
 
-const bindingsPath = "github.com/cudagen/cudagen/generated/cuda"
+const bindingsPath = "github.com/cudagen/cudagen/generated/"
 
 func main() {
 	if len(os.Args) != 3 {
@@ -36,52 +38,60 @@ func main() {
 
 // scan reads the files of every platform, so that the list is the same on every machine.
 func scan(dir string) (string, error) {
-	paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
-	if err != nil {
-		return "", err
-	}
 	used := map[string]bool{}
-	for _, path := range paths {
-		if strings.HasSuffix(path, "_test.go") {
-			continue
+	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && entry.Name() == "testdata":
+			return fs.SkipDir
+		case filepath.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go"):
+			return nil
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
-		if err != nil {
-			return "", err
-		}
-		local := importName(file)
-		for node := range ast.Preorder(file) {
-			if selector, ok := node.(*ast.SelectorExpr); ok {
-				if x, ok := selector.X.(*ast.Ident); ok && x.Name == local {
-					used[selector.Sel.Name] = true
-				}
-			}
-		}
-	}
-	bindings, err := bind.Builtin(library.Default())
+		return scanFile(name, used)
+	})
 	if err != nil {
 		return "", err
 	}
 	var lines []string
-	for _, f := range bindings.Funcs {
-		if used[f.Name] {
-			lines = append(lines, f.Name+"\n")
+	for _, api := range library.Shipped() {
+		ledger, err := spec.Files.ReadFile(path.Join(api, library.LedgerFile))
+		if err != nil {
+			return "", err
+		}
+		for _, m := range boundFunction.FindAllStringSubmatch(string(ledger), -1) {
+			if name := api + "." + m[1]; used[name] {
+				lines = append(lines, name+"\n")
+			}
 		}
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, ""), nil
 }
 
-// importName returns what the file calls the bindings, or "" if it does not import them.
-func importName(file *ast.File) string {
-	for _, spec := range file.Imports {
-		switch {
-		case spec.Path.Value != strconv.Quote(bindingsPath):
-		case spec.Name != nil:
-			return spec.Name.Name
-		default:
-			return "cuda"
+// boundFunction matches the line of a ledger for a function that calls a C symbol.
+var boundFunction = regexp.MustCompile(`(?m)^\w+\t(\w+)\tfunc\(`)
+
+// scanFile adds each name of the bindings that a file mentions, as package.Name.
+func scanFile(name string, used map[string]bool) error {
+	file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+	if err != nil {
+		return err
+	}
+	packages := map[string]string{} // by what the file calls them
+	for _, imported := range file.Imports {
+		if api, ok := strings.CutPrefix(strings.Trim(imported.Path.Value, `"`), bindingsPath); ok && imported.Name != nil {
+			packages[imported.Name.Name] = api
+		} else if ok {
+			packages[api] = api
 		}
 	}
-	return ""
+	for node := range ast.Preorder(file) {
+		if selector, ok := node.(*ast.SelectorExpr); ok {
+			if x, ok := selector.X.(*ast.Ident); ok && packages[x.Name] != "" {
+				used[packages[x.Name]+"."+selector.Sel.Name] = true
+			}
+		}
+	}
+	return nil
 }

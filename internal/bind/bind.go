@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cudagen/cudagen/internal/model"
 )
@@ -148,11 +149,31 @@ func (b *binder) checkLibrary() {
 	case b.Invalid == nil || b.Invalid.Type != "Result" || b.Invalid.Value == "0":
 		b.errs = append(b.errs, l.Fault("invalid", "%s is no failure of %s; name the value for a bad argument", l.Invalid, l.Result))
 	}
+	b.checkPrefixes()
 	if len(b.history.Symbol(l.Version)) == 0 {
-		b.errs = append(b.errs, l.Fault("version", "the header declares no function %s; name the one that reports the release", l.Version))
+		b.errs = append(b.errs, l.Fault("version", "the header declares no function %s; name the one that reports the release, or list the file that declares it under own", l.Version))
 		return
 	}
 	b.bindVersionCall()
+}
+
+// checkPrefixes finds a misspelled prefix in a user's description, which would otherwise show only as odd Go names.
+func (b *binder) checkPrefixes() {
+	l := &b.Library
+	check := func(key, prefix string) {
+		starts := func(name string) bool { return strings.HasPrefix(name, prefix) }
+		if !slices.ContainsFunc(b.history.Functions, func(f *model.FunctionHistory) bool { return starts(f.Symbol) }) &&
+			!slices.ContainsFunc(b.history.Types, func(t *model.TypeHistory) bool { return starts(t.Name) }) &&
+			!slices.ContainsFunc(b.history.Constants, func(c *model.ConstantHistory) bool { return starts(c.Name) }) {
+			b.errs = append(b.errs, l.Fault(key, "no name in any release starts with %q; correct it or remove it", prefix))
+		}
+	}
+	if l.Folder() != "" {
+		check("error_prefix", l.ErrorPrefix)
+		for _, prefix := range l.Prefixes {
+			check("prefixes", prefix)
+		}
+	}
 }
 
 func (b *binder) checkMatched() {

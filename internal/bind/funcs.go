@@ -214,7 +214,11 @@ func (b *binder) advise(key string, open []model.Param) string {
 	if len(names) > 1 {
 		subject = "parameters " + strings.Join(names, ", ") + " are"
 	}
-	return fmt.Sprintf("%s unreviewed; if no array is among them, add %s under [func.%s]", subject, strings.Join(keys, " and "), quoteKey(key))
+	doubt := "array"
+	if b.Library.Types[b.Library.DevicePointer] != "" { // its header has no type for those, so they look like the host's
+		doubt = "array or address on the device"
+	}
+	return fmt.Sprintf("%s unreviewed; if no %s is among them, add %s under [func.%s]", subject, doubt, strings.Join(keys, " and "), quoteKey(key))
 }
 
 // maxSiblings bounds a list that every form of a name repeats.

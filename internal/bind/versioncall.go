@@ -27,6 +27,10 @@ func (b *binder) bindVersionCall() {
 	}
 	if slices.Contains([]string{"number", "handle", "result"}, v.Form) {
 		v.Major, v.Minor = l.VersionUnits[0], l.VersionUnits[1]
+		// The default is safe only where the header shows it. Libraries differ, and a wrong reading opens every guard.
+		if len(l.VersionMacros) == 2 && !l.Source.HasKey("library", "version_units") {
+			b.errs = append(b.errs, l.Fault("version", "%s reports one number; say what a major and a minor release count in it, as in version_units = [1000, 100]", l.Version))
+		}
 	}
 	v.Marker = strings.Replace(l.VersionedSymbols, "{name}", b.history.Releases[0].Functions[0].Symbol, 1)
 	switch pair := l.VersionInit; {

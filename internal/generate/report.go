@@ -10,6 +10,9 @@ import (
 	"github.com/cudagen/cudagen/internal/model"
 )
 
+// maxAdvice is the most functions that get a line of advice each. A whole library has hundreds, which would bury the rest.
+const maxAdvice = 50
+
 // report says what the SOURCEs added to the built-in releases, and what needs a person's eye.
 func report(w io.Writer, p *bind.Package, known *model.History) {
 	var funcs []string
@@ -39,7 +42,11 @@ func report(w io.Writer, p *bind.Package, known *model.History) {
 	section(w, "new types", types)
 	section(w, "new constants", consts)
 	section(w, "constants with a new value", changed)
-	section(w, "awaiting review, and bound with C's pointers as Raw", p.Unreviewed)
+	if unreviewed := "awaiting review, and bound with C's pointers as Raw"; len(p.Unreviewed) <= maxAdvice {
+		section(w, unreviewed, p.Unreviewed)
+	} else {
+		fmt.Fprintf(w, "%s (%d):\n  `cudagen roles` lists their pointers; a rule describes many at once\n", unreviewed, len(p.Unreviewed))
+	}
 	var leftOut []string
 	for _, err := range p.LeftOut {
 		leftOut = append(leftOut, err.Error())

@@ -33,6 +33,9 @@ type File struct {
 // Has reports whether the file has a table.
 func (f File) Has(table string) bool { return f.lines[[2]string{table}] != 0 }
 
+// HasKey reports whether a table of the file has a key.
+func (f File) HasKey(table, key string) bool { return f.lines[[2]string{table, key}] != 0 }
+
 // Where returns the file and the line of an entry, or else of its table.
 func (f File) Where(table, key string) string {
 	return fmt.Sprintf("%s:%d", f.Name, cmp.Or(f.lines[[2]string{table, key}], f.lines[[2]string{table}], 1))
@@ -72,7 +75,11 @@ func Decode[T any](name, kind string, text []byte, content *T, strict func(table
 		var all []error
 		for _, e := range unknown.Errors {
 			if line, _ := e.Position(); !strings.EqualFold(e.Key()[0], "format") && strict(strings.ToLower(e.Key()[0])) {
-				all = append(all, fmt.Errorf("%s:%d: unknown key %q; correct its spelling or remove it", name, line, strings.Join(e.Key(), ".")))
+				fix := "correct its spelling or remove it"
+				if key := e.Key(); len(key) > 1 && key[len(key)-1] == "rule" {
+					fix = "move the list of rules above the first table"
+				}
+				all = append(all, fmt.Errorf("%s:%d: unknown key %q; %s", name, line, strings.Join(e.Key(), "."), fix))
 			}
 		}
 		err = errors.Join(all...)

@@ -150,6 +150,7 @@ var (
 	word     = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	goName   = regexp.MustCompile(`^[A-Z]\w*$`)
 	fileName = regexp.MustCompile(`^\w[\w.+-]*$`)
+	loadable = regexp.MustCompile(`^([^/\\]+$|[/\\$]|[A-Za-z]:[/\\])`)
 )
 
 // check reports every key whose value cannot be right, whatever the header says.
@@ -175,6 +176,9 @@ func (l *Library) check() error {
 	need("version", word.MatchString(l.Version), `name the function that reports the release, as in version = "widgetGetVersion"`)
 	need("missing", l.Missing == "" || goName.MatchString(l.Missing), `give an exported Go name, as in missing = "ErrNoLibrary"`)
 	need("linux", len(l.Linux)+len(l.Windows) > 0, `list the library's file names, newest first, as in linux = ["libwidget.so.2"]`)
+	for i, files := range [][]string{l.Linux, l.Windows} {
+		need([]string{"linux", "windows"}[i], all(files, loadable.MatchString), "a relative path is never loaded; give a bare file name, an absolute path, or one that starts with ${VARIABLE}")
+	}
 	need("own", all(l.Own, func(name string) bool { return name == "*" || fileName.MatchString(name) }), `list file names without their folder, or "*" for all`)
 	for i, v := range []model.Version{l.Oldest, l.Reviewed, l.KeepRawAfter} {
 		need([]string{"oldest", "reviewed", "keep_raw_after"}[i], !notRelease(v), `give a release in quotes, such as "13.2"`)

@@ -22,6 +22,7 @@ linux = ["libwidget.so.2"]
 
 func TestADescriptionGetsTheDefaults(t *testing.T) {
 	l, err := Parse("w.toml", []byte(widget+`reviewed = "2.1"
+windows = ["w.dll", 'C:\w\w.dll', '${W}\w.dll']
 types = { gadget_t = "example.com/m/gadget.Handle", myStream = "cuda.Stream", cuComplex = "" }
 [func.widgetInit]
 out = ["x"]
@@ -44,6 +45,8 @@ func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
 		"format = 1":                        "w.toml:1: a description needs a [library] table",
 		"format = 1\n\n[library]":           `w.toml:3: header: give the header's file name without its folder, as in header = "widget.h"`,
 		widget + `prefix = ["w"]`:           `w.toml:9: unknown key "library.prefix"; correct its spelling or remove it`,
+		widget + `rule = [{role="out"}]`:    `w.toml:9: unknown key "library.rule"; move the list of rules above the first table`,
+		widget + `windows = ['bin\w.dll']`:  "w.toml:9: windows: a relative path is never loaded",
 		widget + `prefixes = "w"`:           `w.toml:9: expected a list such as ["name"] here, and found a TOML string`,
 		widget + `with_driver = "yes"`:      "w.toml:9: expected true or false here",
 		widget + `reviewed = "2"`:           `w.toml:9: "2" is not a release; write it as in 13.2`,

@@ -118,6 +118,11 @@ func (o Options) parse(folder fs.FS, dir, file string) (*model.Release, error) {
 	if typedefs := l.Typedefs.Header; err == nil && typedefs != "" && !exists(folder, typedefs) {
 		fmt.Fprintf(o.Notes, "note: %s has no %s beside it, so function versions come from the history of releases\n", filepath.Join(dir, file), typedefs)
 	}
+	for _, own := range l.Own {
+		if own != "*" && l.Folder() != "" && !exists(folder, own) { // no error, since an older release may lack it
+			fmt.Fprintf(o.Notes, "note: %v\n", l.Fault("own", "there is no %s beside %s", own, filepath.Join(dir, file)))
+		}
+	}
 	return release, err
 }
 

@@ -15,9 +15,9 @@ func TestADescribedLibraryIsCalledAsItsRulesSay(t *testing.T) {
 	m := newModule(t, "widget")
 	m.run(fixture.Tool(t, "gcc"), "-shared", "-fPIC", "-I", filepath.Join(fixture.Root(t), "spec/include"), "-o", "libwidget.so.2", "widget.c")
 	assert.Equal(t, `awaiting review, and bound with C's pointers as Raw (1):
-  widget.h:28: widgetUnclear: parameter "count" is unreviewed; if no array is among them, add out = ["count"] under [func.widgetUnclear]
+  widget.h:30: widgetUnclear: parameter "count" is unreviewed; if no array or address on the device is among them, add out = ["count"] under [func.widgetUnclear]
 left out (1):
-  widget.h:30: widgetPrint cannot be bound: it takes a variable number of arguments
+  widget.h:32: widgetPrint cannot be bound: it takes a variable number of arguments
 `, m.run("cudagen", "generate", "--api", "widget.toml", "widget.h", "-o", "widget"))
 	assert.Contains(t, m.read("widget/doc.gen.go"), "//   - widgetPrint cannot be bound: it takes a variable number of arguments\n")
 	assert.Equal(t, `version 2.3 <nil>
@@ -49,6 +49,10 @@ func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
 		{`"WIDGET_STATUS_BAD_VALUE"`, `"WIDGET_STATUS_SUCCESS"`, "widget.toml:19: invalid: WIDGET_STATUS_SUCCESS is no failure of widgetStatus_t; name the value"},
 		{`"widgetGetVersion"`, `"widgetVersion"`, "widget.toml:20: version: the header declares no function widgetVersion; name the one"},
 		{`"widgetGetVersion"`, `"widgetGetSizes"`, "widget.toml:20: version: widgetGetSizes must have one signature in every release, and take (int *)"},
+		{`"widgetGetVersion"`, `"widgetVersion"` + "\nown = ['widget_api.h']", "note: widget.toml:21: own: there is no widget_api.h beside widget.h"},
+		{`["WIDGET_VERSION"]` + "\nversion_units = [10000, 100]", `["WIDGET_MAJOR", "WIDGET_MINOR"]`, "widget.toml:19: version: widgetGetVersion reports one number; say what"},
+		{`"widget"]`, `"wigdet"]`, `widget.toml:16: prefixes: no name in any release starts with "wigdet"; correct it`},
+		{`"WIDGET_STATUS_"`, `"WIDGET_ERROR_"`, `widget.toml:18: error_prefix: no name in any release starts with "WIDGET_ERROR_"`},
 		{`reviewed = "2.3"`, "", `widget.toml:11: reviewed: rules hold only up to the release that they were read against; add it, as in reviewed = "2.3"`},
 		{`type = "widgetConfig_t"`, `type = "widgetOptions_t"`, "widget.toml:23: initializers: no macro that matches WIDGET_CONFIG_INITIALIZER has its struct widgetOptions_t"},
 		{`"x", role = "device"`, `"y", role = "device"`, "widget.toml:4: this rule matches no pointer that earlier rules and entries leave; correct it"},

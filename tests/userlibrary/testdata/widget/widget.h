@@ -2,6 +2,8 @@
 #include <cuComplex.h>
 #include <stdint.h>
 
+#define WIDGET_MAJOR 2
+#define WIDGET_MINOR 3
 #define WIDGET_VERSION 20300
 
 typedef enum { WIDGET_STATUS_SUCCESS, WIDGET_STATUS_BAD_VALUE = 3 } widgetStatus_t;

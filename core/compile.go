@@ -34,15 +34,18 @@ func (d *Device) Compile(source string, options *CompileOptions) (*Module, error
 
 // CompileContext is [Device.Compile] with all of the compiler's options. It returns at once when ctx is done.
 func (d *Device) CompileContext(ctx context.Context, source string, options *compiler.Options) (*Module, error) {
-	return d.compile(options, func(arch string) (*compiler.Image, error) { return compiler.Compile(ctx, source, arch, options) })
+	return d.compile(ctx, options, func(arch string) (*compiler.Image, error) { return compiler.Compile(ctx, source, arch, options) })
 }
 
 // CompileFile is [Device.CompileContext] for a file of the disk, or of the options' FS.
 func (d *Device) CompileFile(ctx context.Context, name string, options *compiler.Options) (*Module, error) {
-	return d.compile(options, func(arch string) (*compiler.Image, error) { return compiler.CompileFile(ctx, name, arch, options) })
+	return d.compile(ctx, options, func(arch string) (*compiler.Image, error) { return compiler.CompileFile(ctx, name, arch, options) })
 }
 
-func (d *Device) compile(options *compiler.Options, build func(arch string) (*compiler.Image, error)) (m *Module, err error) {
+func (d *Device) compile(ctx context.Context, options *compiler.Options, build func(arch string) (*compiler.Image, error)) (m *Module, err error) {
+	if ctx == nil {
+		return nil, errNil("context")
+	}
 	if err := d.use(); err != nil {
 		return nil, err
 	}

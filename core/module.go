@@ -2,7 +2,6 @@ package core
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
@@ -43,8 +42,8 @@ func (e *BuildError) Unwrap() error { return e.Err }
 
 // LoadModule loads PTX, a cubin or a fatbin. If the driver refuses it, the error is a [*BuildError].
 func (d *Device) LoadModule(image []byte) (*Module, error) {
-	if err := checkImage(image); err != nil {
-		return nil, err
+	if err := imageinfo.CheckWhole(image); err != nil {
+		return nil, errorf(ErrArgument, "the image is %v", err)
 	}
 	if err := d.use(); err != nil {
 		return nil, err
@@ -79,30 +78,6 @@ func (d *Device) bothSides(image []byte, err error) error {
 		}
 	}
 	return err
-}
-
-// checkImage refuses a binary image that is shorter than its header says. The driver gets no length, and would read past its end.
-func checkImage(image []byte) error {
-	const elfHeader, fatbinHeader = 64, 16
-	le, need := binary.LittleEndian, uint64(1)
-	end := func(offset, size uint64) uint64 { return min(offset, 1<<62) + min(size, 1<<62) }
-	switch {
-	case bytes.HasPrefix(image, []byte("\x7fELF")):
-		if need = elfHeader; len(image) >= elfHeader { // the tables of segments and sections come last in a cubin
-			need = max(
-				end(le.Uint64(image[32:]), uint64(le.Uint16(image[54:]))*uint64(le.Uint16(image[56:]))),
-				end(le.Uint64(image[40:]), uint64(le.Uint16(image[58:]))*uint64(le.Uint16(image[60:]))),
-			)
-		}
-	case bytes.HasPrefix(image, []byte("\x50\xed\x55\xba")):
-		if need = fatbinHeader; len(image) >= fatbinHeader {
-			need = end(uint64(le.Uint16(image[6:])), le.Uint64(image[8:]))
-		}
-	}
-	if uint64(len(image)) < need {
-		return errorf(ErrArgument, "the image is empty or truncated: it has %d bytes, and needs %d", len(image), need)
-	}
-	return nil
 }
 
 func (m *Module) use() error {

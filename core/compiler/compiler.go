@@ -8,8 +8,10 @@ package compiler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,7 +57,7 @@ func (k Kind) String() string {
 // Image is compiled code.
 type Image struct {
 	Kind     Kind
-	Arch     string
+	Arch     string // as it was asked for, and so empty if that was left to the flags
 	Code     []byte
 	Symbols  map[string]string // of each of [Options.Names]
 	Log      string            // the warnings
@@ -79,12 +81,13 @@ func (e *Error) Unwrap() error { return e.Err }
 //
 // When ctx is done, Compile returns its error at once. NVRTC before 12.8 cannot be stopped, and finishes in the background.
 func Compile(ctx context.Context, source, arch string, options *Options) (*Image, error) {
-	if err := ctx.Err(); err != nil {
+	if ctx == nil {
+		return nil, errNilContext
+	} else if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	o := cmp.Or(options, &Options{})
-	flags, err := archFlags(arch)
-	if err != nil {
+	if err := checkArch(arch, o.Flags); err != nil {
 		return nil, err
 	}
 	info, err := describe()
@@ -93,7 +96,7 @@ func Compile(ctx context.Context, source, arch string, options *Options) (*Image
 	}
 	c := compilation{info: info, name: cmp.Or(o.FileName, "kernel.cu"), arch: arch, names: slices.Clone(o.Names)}
 	c.plan = include.New(include.Request{
-		Name: c.name, Source: source, Flags: append(flags, o.Flags...), Headers: o.Headers, FS: o.FS, Dir: o.Dir, Toolkit: info.IncludeDirs,
+		Name: c.name, Source: source, Flags: append(archFlags(arch), o.Flags...), Headers: o.Headers, FS: o.FS, Dir: o.Dir, Toolkit: info.IncludeDirs,
 	})
 	return job{key: c.key(), opaque: c.plan.Opaque, stamps: c.plan.Stamps, build: c.build}.do(ctx, o.CacheDir)
 }
@@ -109,14 +112,29 @@ func CompileFile(ctx context.Context, name, arch string, options *Options) (*Ima
 	return Compile(ctx, source, arch, &o)
 }
 
-func archFlags(arch string) ([]string, error) {
-	switch form, number, _ := strings.Cut(arch, "_"); {
-	case arch == "":
-		return nil, nil
-	case number != "" && (form == "sm" || form == "compute"):
-		return []string{"--gpu-architecture=" + arch}, nil
-	case number != "" && form == "lto":
-		return []string{"--gpu-architecture=compute_" + number, "-dlto"}, nil
+var (
+	errNilContext = errors.New("compiler: the context is nil")
+	// archName has at least two digits, since nvJitLink ends the process when it is given one, as in sm_9.0.
+	archName = regexp.MustCompile(`^(sm|compute|lto)_[1-9]\d+[a-z]?$`)
+	archFlag = regexp.MustCompile(`^\s*(-arch|--gpu-architecture)`)
+)
+
+func checkArch(arch string, flags []string) error {
+	if arch == "" {
+		return nil
+	} else if !archName.MatchString(arch) {
+		return fmt.Errorf("compiler: %q is no architecture; write one as sm_90, compute_90 or lto_90", arch)
+	} else if i := slices.IndexFunc(flags, archFlag.MatchString); i >= 0 {
+		return fmt.Errorf("compiler: the architecture is given twice, as %s and by the flag %s", arch, flags[i])
 	}
-	return nil, fmt.Errorf("compiler: %q is no architecture; write one as sm_90, compute_90 or lto_90", arch)
+	return nil
+}
+
+func archFlags(arch string) []string {
+	if number, lto := strings.CutPrefix(arch, "lto_"); lto {
+		return []string{"--gpu-architecture=compute_" + number, "-dlto"}
+	} else if arch != "" {
+		return []string{"--gpu-architecture=" + arch}
+	}
+	return nil
 }

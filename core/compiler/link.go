@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/cudagen/cudagen/core/internal/confine"
+	"github.com/cudagen/cudagen/core/internal/imageinfo"
 	"github.com/cudagen/cudagen/core/internal/include"
 	"github.com/cudagen/cudagen/generated/nvjitlink"
 )
@@ -45,21 +47,28 @@ func linkerIdentity() (string, error) {
 var inputTypes = map[Kind]nvjitlink.InputType{Cubin: nvjitlink.InputCubin, PTX: nvjitlink.InputPTX, LTOIR: nvjitlink.InputLTOIR}
 
 // Link links images into a cubin for an architecture such as sm_90, which has all their symbols. Those that are LTO-IR are
-// optimised together. A cubin or PTX must have been compiled with the flag -rdc=true. If the linker refuses them, the error
-// is an [*Error].
+// optimised together. A cubin or PTX must have been compiled with the flag -rdc=true. If a symbol is missing or defined twice,
+// or the linker refuses them otherwise, the error is an [*Error].
 //
 // nvJitLink is a library of its own, which must be no older than the NVRTC that made the images. When ctx is done, Link
 // returns its error at once, and the linker finishes in the background.
 func Link(ctx context.Context, images []*Image, arch string, options *LinkOptions) (*Image, error) {
-	if !strings.HasPrefix(arch, "sm_") || len(images) == 0 {
+	if ctx == nil {
+		return nil, errNilContext
+	} else if !strings.HasPrefix(arch, "sm_") || len(images) == 0 {
 		return nil, fmt.Errorf("compiler: linking %d images for %q; it takes at least one, and an architecture such as sm_90", len(images), arch)
 	}
 	o := cmp.Or(options, &LinkOptions{})
+	if err := checkArch(arch, o.Flags); err != nil {
+		return nil, err
+	}
 	l := linking{flags: append([]string{"-arch=" + arch}, o.Flags...), result: Image{Kind: Cubin, Arch: arch}}
 	var contents []string
 	for i, image := range images {
 		if image == nil || len(image.Code) == 0 || inputTypes[image.Kind] == 0 {
 			return nil, fmt.Errorf("compiler: image %d is not a cubin, PTX or LTO-IR", i)
+		} else if err := imageinfo.CheckWhole(image.Code); err != nil {
+			return nil, fmt.Errorf("compiler: image %d is %w", i, err)
 		}
 		if image.Kind == LTOIR && !slices.Contains(l.flags, "-lto") {
 			l.flags = append(l.flags, "-lto")
@@ -95,7 +104,32 @@ func (l *linking) add(image *Image) {
 	l.result.Includes = slices.Compact(slices.Sorted(slices.Values(append(l.result.Includes, image.Includes...))))
 }
 
+// checkDefinitions finds a symbol that two images define. nvJitLink would print that, keep the first and succeed.
+func (l linking) checkDefinitions() error {
+	definedBy := map[string]int{}
+	for i, input := range l.inputs {
+		if input.Kind == LTOIR {
+			continue
+		}
+		for _, symbol := range imageinfo.Defined(input.Code) {
+			if first, ok := definedBy[symbol]; ok {
+				return &Error{Log: fmt.Sprintf("images %d and %d both define %s", first, i, symbol), Err: errLinking}
+			}
+			definedBy[symbol] = i
+		}
+	}
+	return nil
+}
+
+var (
+	errLinking  = errors.New("the images cannot be linked")
+	loggedError = regexp.MustCompile(`(?m)^error\s*:`)
+)
+
 func (l linking) build(context.Context) (*Image, error) {
+	if err := l.checkDefinitions(); err != nil {
+		return nil, err
+	}
 	handle, err := nvjitlink.Create(l.flags)
 	if handle == 0 { // one that failed may still have a log
 		return nil, err
@@ -117,7 +151,10 @@ func (l linking) build(context.Context) (*Image, error) {
 	if err == nil && len(l.result.Code) == 0 {
 		err = errors.New("nvJitLink makes no cubin with these flags")
 	}
-	if l.result.Log, _ = nvjitlink.GetErrorLog(handle); err != nil {
+	if l.result.Log, _ = nvjitlink.GetErrorLog(handle); err == nil && loggedError.MatchString(l.result.Log) {
+		err = errLinking // as when LTO-IR and a cubin define the same symbol
+	}
+	if err != nil {
 		return nil, &Error{Log: l.result.Log, Err: err}
 	}
 	return &l.result, nil

@@ -46,10 +46,39 @@ func TestLinking(t *testing.T) {
 		require.ErrorIs(t, err, nvjitlink.ErrUnrecognizedOption)
 	}
 	assert.Equal(t, before, stateNow())
-	_, err := compiler.Link(t.Context(), []*compiler.Image{nil}, "sm_80", nil)
-	require.ErrorContains(t, err, "image 0")
-	_, err = compiler.Link(t.Context(), nil, "compute_80", nil)
-	require.ErrorContains(t, err, "such as sm_90")
+}
+
+// Left to nvJitLink, most of these end the process or succeed.
+func TestLinkingRefusesMistakes(t *testing.T) {
+	useNVRTC(t)
+	require.NoError(t, nvjitlink.Load(fixture.Library(t, "nvjitlink")))
+	build := func(arch string) *compiler.Image {
+		image, err := compiler.Compile(t.Context(), "#define VALUE 1"+store, arch, &compiler.Options{Flags: []string{"-rdc=true"}})
+		require.NoError(t, err)
+		return image
+	}
+	type images = []*compiler.Image
+	cubin, ptx, lto := build("sm_80"), build("compute_80"), build("lto_80")
+	for _, c := range []struct {
+		images images
+		arch   string
+		flags  []string
+		want   string
+	}{
+		{nil, "sm_80", nil, "at least one"},
+		{images{nil}, "sm_80", nil, "image 0"},
+		{images{cubin}, "compute_80", nil, "such as sm_90"},
+		{images{cubin}, "sm_8.0", nil, "no architecture"},
+		{images{cubin}, "sm_8", nil, "no architecture"},
+		{images{cubin}, "sm_80", []string{"-arch=sm_8"}, "given twice"},
+		{images{{Kind: compiler.Cubin, Code: cubin.Code[:len(cubin.Code)/2]}}, "sm_80", nil, "image 0 is empty or truncated"},
+		{images{cubin, cubin}, "sm_80", nil, "images 0 and 1 both define store"},
+		{images{ptx, cubin}, "sm_80", nil, "images 0 and 1 both define store"},
+		{images{lto, cubin}, "sm_80", nil, "Multiple definition of 'store'"},
+	} {
+		_, err := compiler.Link(t.Context(), c.images, c.arch, &compiler.LinkOptions{Flags: c.flags})
+		require.ErrorContains(t, err, c.want)
+	}
 }
 
 func TestLinkedFilesOfOneNameKeepTheirPrivateSymbols(t *testing.T) {

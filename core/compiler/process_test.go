@@ -99,8 +99,10 @@ func TestEachKindOfImage(t *testing.T) {
 	}
 	_, err := compiler.Compile(t.Context(), "", "90", nil)
 	require.ErrorContains(t, err, "write one as sm_90")
-	_, err = compiler.Compile(t.Context(), "", "sm_1", nil)
+	_, err = compiler.Compile(t.Context(), "", "sm_11", nil)
 	require.ErrorIs(t, err, nvrtc.ErrInvalidOption)
+	_, err = compiler.Compile(t.Context(), "", "sm_90", &compiler.Options{Flags: []string{"-arch=sm_80"}})
+	require.ErrorContains(t, err, "given twice")
 }
 
 func TestACancelledCompileReturnsAtOnce(t *testing.T) {
@@ -127,9 +129,14 @@ func TestACancelledCompileReturnsAtOnce(t *testing.T) {
 
 func TestAnImageTellsWhatItIsFor(t *testing.T) {
 	useNVRTC(t)
+	const source = `extern __device__ int other; extern __shared__ int dynamic[]; static __device__ int own; __constant__ int c[2]; __managed__ int m;
+		template <class T> __device__ __noinline__ T weak(T x) { return x / other + own++ + dynamic[0]; }
+		extern "C" __device__ int f(int x) { return printf("%d", weak(x)); }
+		extern "C" __global__ void k() {}`
 	for arch, want := range map[string]string{"sm_86": "machine code for sm_86, from CUDA ", "compute_86": " for sm_86, which needs CUDA "} {
-		image, err := compiler.Compile(t.Context(), "#define VALUE 1"+store, arch, nil)
+		image, err := compiler.Compile(t.Context(), source, arch, &compiler.Options{Flags: []string{"-rdc=true"}})
 		require.NoError(t, err)
+		assert.Equal(t, []string{"c", "f", "k", "m"}, imageinfo.Defined(image.Code), arch)
 		assert.Contains(t, imageinfo.Describe(image.Code), want+release)
 	}
 }

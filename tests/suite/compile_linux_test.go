@@ -2,6 +2,7 @@ package suite
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -99,9 +100,11 @@ func TestCompileMisuse(t *testing.T) {
 	r := runningCompilerRig(t)
 	closed := must(core.OpenDevice(0))(t)
 	require.NoError(t, closed.Close())
+	var noContext context.Context
 	checkRefusals(t, []refusal{
 		{"a nil device", errOf((*core.Device)(nil).Compile(setSource, nil)), core.ErrArgument, "device"},
 		{"a closed device", errOf(closed.Compile(setSource, nil)), core.ErrClosed, "device"},
+		{"a nil context", errOf(r.device.CompileContext(noContext, setSource, nil)), core.ErrArgument, "context"},
 		{"a NUL in the source", errOf(r.device.Compile("a\x00", nil)), nvrtc.ErrInvalidInput, "NUL"},
 		{"a NUL in a name", errOf(r.device.Compile(setSource, &core.CompileOptions{Names: []string{"a\x00"}})), nvrtc.ErrInvalidInput, "name expression"},
 	})

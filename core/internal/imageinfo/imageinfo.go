@@ -1,4 +1,4 @@
-// Package imageinfo reads what PTX, a cubin or a fatbin was built for, to explain why a driver refuses it.
+// Package imageinfo reads PTX, cubins and fatbins for what the driver and the linker do not check, or do not explain.
 package imageinfo
 
 import (
@@ -8,6 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+)
+
+const (
+	elfMagic, elfHeader       = "\x7fELF", 64
+	fatbinMagic, fatbinHeader = "\x50\xed\x55\xba", 16
 )
 
 var (
@@ -20,9 +25,9 @@ var (
 // Describe returns a phrase such as "PTX 9.2 for sm_80, which needs CUDA 13.2", or nothing for bytes that are no image.
 func Describe(image []byte) string {
 	switch {
-	case bytes.HasPrefix(image, []byte("\x7fELF")) && len(image) >= 64:
+	case bytes.HasPrefix(image, []byte(elfMagic)) && len(image) >= elfHeader:
 		return cubin(image)
-	case bytes.HasPrefix(image, []byte("\x50\xed\x55\xba")) && len(image) >= 16:
+	case bytes.HasPrefix(image, []byte(fatbinMagic)) && len(image) >= fatbinHeader:
 		return fatbin(image)
 	}
 	version, target := ptxVersion.FindSubmatch(image), ptxTarget.FindSubmatch(image)

@@ -49,7 +49,7 @@ func (c *LaunchConfig) inRange() bool {
 
 func (k *Kernel) slowLaunch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
 	if !config.inRange() {
-		return errorf(ErrRange, "a grid of %v and blocks of %v", config.Grid, config.Block)
+		return errorf(ErrRange, "a grid of %v and blocks of %v; each size is from 0 to %d, and Block.X at least 1", config.Grid, config.Block, math.MaxInt32)
 	}
 	reached, err := k.generalLaunch(s, config, args)
 	if reached && err != nil {

@@ -80,7 +80,7 @@ func (k *Kernel) attributesFor(o LaunchOptions) (list []cuda.LaunchAttribute, er
 	}
 	if c := o.Cluster; c != (Dim3{}) {
 		if uint(c.X|c.Y|c.Z) > math.MaxInt16 || c.X == 0 {
-			return nil, errorf(ErrRange, "a cluster of %v", c)
+			return nil, errorf(ErrRange, "a cluster of %v; each size is from 0 to %d, and X at least 1", c, math.MaxInt16)
 		}
 		if err = d.supports(clusterLaunch); err == nil && c.count() > portableCluster {
 			err = d.do(func() error {

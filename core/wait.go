@@ -124,7 +124,8 @@ func (d *Device) allStreams() []*Stream {
 }
 
 // Sync blocks until the work submitted so far to the streams that were made from d is done, closed ones included, or ctx is.
-// It leaves captures alone, and waits for what came before them. One that other code has begun hides that, and is an error.
+// It leaves captures alone, and waits for what came before them. While other code is capturing one of the streams through its
+// handle, that stream's earlier work cannot be waited for, and the error matches [ErrCapturing].
 func (d *Device) Sync(ctx context.Context) error {
 	if ctx == nil {
 		return errNil("context")

@@ -62,7 +62,7 @@ func (c compilation) seed() []string {
 	return []string{fmt.Sprint("-frandom-seed=", binary.LittleEndian.Uint32(key[:])>>1)}
 }
 
-var missingHeader = regexp.MustCompile(`(?m)^(?:(.*)\(\d+\): )?catastrophic error: (?:cannot|could not) open source file "(.*)"`)
+const defaultDevice = "-default-device"
 
 // remedies are the flags that make NVRTC see a source as nvcc does, each with the complaints that call for it. To give them
 // always would break sources that were written for NVRTC, and declare uint64_t or M_PI in their own way.
@@ -70,8 +70,9 @@ var remedies = []struct {
 	complaint *regexp.Regexp
 	flag      string
 }{
-	{regexp.MustCompile(`-default-device`), "-default-device"},
+	{regexp.MustCompile(defaultDevice), defaultDevice},
 	{regexp.MustCompile(`is undefined|has no member|more than one instance`), "--pre-include=" + include.Prelude},
+	{regexp.MustCompile(`namespace "std" has no member`), "--pre-include=" + include.StdPrelude},
 	{regexp.MustCompile(`"cuda(GridDependencySynchronize|TriggerProgrammaticLaunchCompletion)" is undefined`), "--pre-include=" + include.DependentLaunch},
 }
 
@@ -84,14 +85,14 @@ func (c compilation) build(ctx context.Context) (*Image, error) {
 		if !wrong {
 			return image, err
 		}
-		missing := missingHeader.FindStringSubmatch(failure.Log)
-		if missing != nil && c.plan.Opaque && c.plan.Supply(missing[1], missing[2]) {
+		includer, missing := include.Missing(failure.Log)
+		if missing != "" && c.plan.Opaque && c.plan.Supply(includer, missing) {
 			continue
-		} else if missing != nil {
-			failure.Log += include.Advice(missing[2], int(c.info.Version/1000), int(c.info.Version%1000/10))
-			return nil, failure
+		} else if missing != "" {
+			return nil, c.advised(failure)
 		}
-		if closest == nil || strings.Count(failure.Log, ": error") < strings.Count(closest.Log, ": error") {
+		if closest == nil || strings.Contains(closest.Log, defaultDevice) || // which suggests what has now been tried
+			strings.Count(failure.Log, ": error") < strings.Count(closest.Log, ": error") {
 			closest = failure
 		}
 		tried := len(flags)
@@ -101,9 +102,20 @@ func (c compilation) build(ctx context.Context) (*Image, error) {
 			}
 		}
 		if len(flags) == tried {
-			return nil, closest
+			return nil, c.advised(closest)
 		}
 	}
+}
+
+func (c compilation) advised(failure *Error) *Error {
+	advice := c.plan.Advice(failure.Log, int(c.info.Version/1000), int(c.info.Version%1000/10))
+	if errors.Is(failure, nvrtc.ErrInvalidOption) && strings.Contains(failure.Log, "--gpu-architecture") {
+		advice = fmt.Sprintf("NVRTC %v knows the architectures %v", c.info.Version, c.info.Archs)
+	}
+	if advice != "" {
+		failure.Log = strings.TrimRight(failure.Log, "\n") + "\n" + advice
+	}
+	return failure
 }
 
 func (c compilation) attempt(ctx context.Context, flags []string) (_ *Image, err error) {

@@ -5,6 +5,7 @@ package compiler_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -40,6 +41,7 @@ func TestSourceForNVCCAndForNVRTC(t *testing.T) {
 	useNVRTC(t)
 	for name, source := range map[string]string{
 		"what nvcc declares":           "#define VALUE (INT_MAX - 2147479326 + (uint)sqrt(0) + (M_PI > INFINITY))",
+		"what its <cmath> brings":      "#include <cmath>\n#define VALUE std::min(4321, std::numeric_limits<int>::max())",
 		"an unannotated helper":        "constexpr int twice(int x) { return 2 * x; }\n#define VALUE twice(2160) + 1",
 		"the driver's header":          "#include <cuda.h>\n#define VALUE 4321 * (CUDA_VERSION >= 12000)",
 		"a programmatic launch":        "#define VALUE (cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion(), 4321)",
@@ -130,6 +132,25 @@ func TestAHeaderThatCannotBeServedSaysWhatToUse(t *testing.T) {
 		_, err := compiler.Compile(t.Context(), "#include <"+header+">", "", nil)
 		require.ErrorIs(t, err, nvrtc.ErrCompilation)
 		require.ErrorContains(t, err, advice)
+	}
+}
+
+func TestHostCodeIsNamedAsTheCause(t *testing.T) {
+	useNVRTC(t)
+	dir := t.TempDir()
+	write(t, dir, map[string]string{"nv/target": "", "thrust/old.h": "#include <iterator>", "thrust/fine.h": "", "cub/device/new.cuh": "__host__ void f() {}"})
+	for source, advice := range map[string]string{
+		"__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }": "#ifndef __CUDACC_RTC__",
+		"__host__ void f() {}":                              "#ifndef __CUDACC_RTC__",
+		"void f(void **p) { cudaMallocHost(p, 1); }":        "#ifndef __CUDACC_RTC__",
+		"#include <thrust/old.h>":                           "<cub/block/...>",
+		"#include <cub/device/new.cuh>":                     "<cub/block/...>",
+		"#include <thrust/fine.h>\nint f() { return 1 +; }": `in the compilation of "kernel.cu".`,
+	} {
+		_, err := compiler.Compile(t.Context(), source, "", &compiler.Options{Flags: []string{"-I" + dir}})
+		require.Error(t, err, source)
+		assert.Contains(t, err.Error()[strings.LastIndex(err.Error(), "\n"):], advice, source)
+		assert.NotContains(t, err.Error(), "-default-device", "which was tried")
 	}
 }
 

@@ -101,6 +101,7 @@ func TestEachKindOfImage(t *testing.T) {
 	require.ErrorContains(t, err, "write one as sm_90")
 	_, err = compiler.Compile(t.Context(), "", "sm_11", nil)
 	require.ErrorIs(t, err, nvrtc.ErrInvalidOption)
+	require.ErrorContains(t, err, "NVRTC "+release+" knows the architectures [")
 	_, err = compiler.Compile(t.Context(), "", "sm_90", &compiler.Options{Flags: []string{"-arch=sm_80"}})
 	require.ErrorContains(t, err, "given twice")
 }

@@ -16,6 +16,8 @@
 #include <cuda_runtime.h>
 #include <initializer_list>
 #include <limits>
+#include <malloc.h>
+#include <memory.h>
 #include <new>
 #include <stdbool.h>
 #include <type_traits>
@@ -46,6 +48,7 @@ SAME(decay_t<const S &>, S);
 SAME(common_type_t<char, int, float>, float);
 SAME(make_index_sequence<5>, index_sequence<0, 1, 2, 3, 4>);
 CHECK(std::clamp(9, 1, 4) == 4 && std::min(2, 3) == 2 && std::max({1, 7, 3}) == 7 && std::min({4, 2, 3}) == 2 && make_pair(1, 2) < make_pair(1, 3));
+CHECK(std::min(size_t(3), uint64_t(2)) == 2 && std::max(int64_t(-1), 2L) == 2 && std::max<size_t>(1, uint64_t(2)) == 2 && std::min<long>(1, 2) == 1);
 
 extern "C" __global__ void all(float *x, int64_t n) {
 	SAME(decltype(std::sqrt(1.f)), float);

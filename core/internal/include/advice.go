@@ -2,6 +2,7 @@ package include
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,8 +17,12 @@ var hostOnly = []struct{ headers, instead string }{
 	{"stdexcept exception", "use assert, or write a status to a buffer"},
 	{"thread mutex future condition_variable pthread.h omp.h", "use <cooperative_groups.h> or <cuda/atomic>"},
 	{"complex.h", "use <cuComplex.h> or <cuda/std/complex>"},
-	{"filesystem unistd.h fcntl.h errno.h cerrno sys/time.h windows.h", "move the host's code to Go, or put it under #ifndef __CUDACC_RTC__"},
+	{"ctype.h cctype locale", "compare the characters yourself"},
+	{"filesystem typeinfo signal.h csignal unistd.h fcntl.h errno.h cerrno sys/time.h sys/stat.h windows.h", moveHostCode},
+	{"cublas_v2.h cublasLt.h cufft.h cusparse.h cudnn.h nccl.h cuda_profiler_api.h torch/extension.h ATen/ATen.h", moveHostCode},
 }
+
+const moveHostCode = "move the host's code to Go, or put it under #ifndef __CUDACC_RTC__"
 
 // inLibcudacxx are the standard headers that libcu++ has and we do not.
 const inLibcudacxx = "atomic barrier bit bitset chrono complex concepts expected functional iterator latch mdspan numbers numeric " +
@@ -35,8 +40,37 @@ var packages = []struct{ prefixes, conda, wheel, wheel12 string }{
 	},
 }
 
-// Advice says what to do about a header that a release of NVRTC could not open, if it is one that we know.
-func Advice(name string, major, minor int) string {
+var (
+	missingHeader = regexp.MustCompile(`(?m)^(?:(.*)\(\d+\): )?catastrophic error: (?:cannot|could not) open source file "(.*)"`)
+	hostCode      = regexp.MustCompile(`__host__ function is not allowed|device-side kernel launch|identifier "cuda[A-Z]\w+" is undefined`)
+	inAlgorithms  = regexp.MustCompile(`(?m)^\S.*[/\\](thrust|cub)[/\\].*\(\d+\): (catastrophic )?error`)
+)
+
+// Missing returns the header that a log says could not be opened, if any, and the file that includes it.
+func Missing(log string) (includer, name string) {
+	if m := missingHeader.FindStringSubmatch(log); m != nil {
+		return m[1], m[2]
+	}
+	return "", ""
+}
+
+// Advice says what to do about the failure that a release of NVRTC has logged, if it is one that we know.
+func (p *Plan) Advice(log string, major, minor int) string {
+	_, name := Missing(log)
+	switch install := installing(name, major, minor); {
+	case install != "":
+		return install
+	case inAlgorithms.MatchString(log) && slices.ContainsFunc(p.Roots, func(root string) bool {
+		return strings.Contains(root, "/thrust/") || strings.Contains(root, "/cub/device/")
+	}):
+		return "NVRTC cannot serve most of Thrust, or CUB's device-wide algorithms, which are host code; use <cub/block/...>, <cub/warp/...> or <cuda/std/...>"
+	case name == "" && hostCode.MatchString(log):
+		return "NVRTC compiles only kernels and device code; " + moveHostCode
+	}
+	return replacing(name)
+}
+
+func replacing(name string) string {
 	for _, h := range hostOnly {
 		if slices.Contains(strings.Fields(h.headers), name) {
 			return fmt.Sprintf("<%s> is for the host, and NVRTC cannot serve it; %s", name, h.instead)
@@ -45,6 +79,10 @@ func Advice(name string, major, minor int) string {
 	if slices.Contains(strings.Fields(inLibcudacxx), name) {
 		return fmt.Sprintf("NVRTC cannot serve <%s>; use <cuda/std/%[1]s>, whose names are in cuda::std", name)
 	}
+	return ""
+}
+
+func installing(name string, major, minor int) string {
 	for _, p := range packages {
 		if slices.ContainsFunc(strings.Fields(p.prefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			if major == 12 {

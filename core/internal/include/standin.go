@@ -14,6 +14,7 @@ var standInFiles embed.FS
 // The stand-ins that declare what nvcc gives a source that includes nothing.
 const (
 	Prelude         = "cudagen/nvcc.h"
+	StdPrelude      = "cudagen/nvcc_std.h"
 	DependentLaunch = "cudagen/dependent_launch.h"
 )
 
@@ -41,6 +42,7 @@ var standIns = sync.OnceValue(func() map[string]string {
 	for name := range strings.FieldsSeq("assert float inttypes limits math stdarg stdbool stddef stdint stdio stdlib string time") {
 		texts["c"+name] = "#include <" + name + ".h>\n"
 	}
+	texts["memory.h"], texts["malloc.h"] = texts["cstring"], texts["cstdlib"]
 	return texts
 })
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // What NVIDIA's debug information has beyond the standard.
@@ -166,15 +167,32 @@ func (r *debugReader) readFiles(unit *dwarf.Entry) error {
 	dir, _ := unit.Val(dwarf.AttrCompDir).(string)
 	names := map[string]string{}
 	for _, name := range r.known {
-		names[filepath.Join(dir, name)] = name
+		names[pathKey(filepath.Join(dir, name))] = name
 	}
 	r.files = make([]string, len(lines.Files()))
 	for i, file := range lines.Files() {
 		if file != nil {
-			r.files[i] = cmp.Or(names[filepath.Clean(file.Name)], file.Name)
+			r.files[i] = cmp.Or(names[pathKey(file.Name)], file.Name)
 		}
 	}
 	return nil
+}
+
+// pathKey is the same for a path and for its spelling in debug information, which is that of a C string: a byte beyond ASCII
+// is in octal, and the last backslash has been taken for a separator.
+func pathKey(name string) string {
+	var key strings.Builder
+	for _, c := range []byte(filepath.Clean(name)) {
+		switch {
+		case c == '\\':
+			key.WriteByte('/')
+		case c >= utf8.RuneSelf:
+			fmt.Fprintf(&key, "/%o", c)
+		default:
+			key.WriteByte(c)
+		}
+	}
+	return filepath.Clean(key.String())
 }
 
 func (r *debugReader) readFunction(function *dwarf.Entry) error {

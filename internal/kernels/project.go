@@ -127,7 +127,7 @@ func (p *project) show(name string) string {
 // owns reports whether a file is the user's, and not part of the compiler or the toolkit.
 func (p *project) owns(file string) bool {
 	return !filepath.IsAbs(file) ||
-		!strings.HasPrefix(filepath.Base(file), "__nv_") && !slices.ContainsFunc(p.toolkit, func(dir string) bool { return within(dir, file) })
+		!strings.HasPrefix(filepath.Base(file), "__nv_") && !slices.ContainsFunc(p.toolkit, func(dir string) bool { return within(pathKey(dir), pathKey(file)) })
 }
 
 var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)

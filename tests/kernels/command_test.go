@@ -86,8 +86,9 @@ func TestTheSameInputGivesTheSameBytes(t *testing.T) {
 			p := smallProject(t, release)
 			p.run("cudagen", smallArgs...)
 
-			// Elsewhere, by absolute paths with spaces, as an editor on Windows saves it, and with no cache.
+			// From a folder whose name is not ASCII, by absolute paths with spaces, as an editor on Windows saves it, and with no cache.
 			other := newProject(t, release, nil).with("CUDAGEN_CACHE=off")
+			other.dir = filepath.Join(other.dir, "José")
 			for _, name := range []string{"src/a.cu", "inc/limit.cuh"} {
 				other.write("my project/"+name, "\ufeff"+strings.ReplaceAll(p.folder(filepath.Dir(name))[filepath.Base(name)], "\n", "\r\n"))
 			}
@@ -108,6 +109,18 @@ func TestTheSameInputGivesTheSameBytes(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestNamesOfFilesNeedNotBeASCII(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "13.2", map[string]string{
+		"boîte/cuda_runtime_api.h": "__global__ void of_the_toolkit() {}",
+		"数/é.cuh":                  "namespace geo {\n// Moves.\nextern \"C\" __global__ void move() {}\n}",
+		"größe.cu":                 "#include <cuda_runtime_api.h>\n#include \"数/é.cuh\"\n__global__ void k(int &) {}",
+	})
+	assert.Regexp(t, `(?m)^größe.cu:3: k is left out`, p.generate("größe.cu", "-I", "boîte"))
+	assert.Equal(t, []string{"Move()"}, p.methods())
+	assert.Contains(t, p.folder("out")["kernels.gen.go"], "// Moves.\nfunc ")
 }
 
 func TestTheRunSaysWhatThePackageServes(t *testing.T) {

@@ -12,8 +12,9 @@ import (
 
 // subject is what a line of an appendix is about, and what is refused if that line does not compile.
 type subject struct {
-	symbol string // of a kernel or a variable
-	typ    string // or else the name of a struct, a union or an enum
+	symbol  string // of a kernel or a variable
+	pointee string // or the path to a type that only a pointer in memory leads to
+	typ     string // or else the name of a struct, a union or an enum
 }
 
 // description is what can be bound of one source, as far as one debug build tells.
@@ -34,7 +35,8 @@ type describer struct {
 	info  *debugInfo
 	types map[dwarf.Type]knownType
 
-	current place // the kernel or the variable that is being described
+	current  place     // the kernel, the variable or the pointee that is being described
+	pointers []pointer // that have not been followed
 }
 
 // describe leaves out what cannot be bound. Since a kernel is known to be so only after its earlier parameters have added
@@ -53,7 +55,7 @@ func (s *source) describe(info *debugInfo) *description {
 				s.refused[subject{symbol: e.symbol}] = err
 			}
 		}
-		if len(s.refused) == before {
+		if d.pointedTo(); len(s.refused) == before {
 			return &d.description
 		}
 	}

@@ -41,6 +41,7 @@ func (d *describer) typeOf(t dwarf.Type, at place) (model.Type, error) {
 	switch t := bare(t).(type) {
 	case *dwarf.PtrType:
 		is('p', "a pointer")
+		d.pointers = append(d.pointers, pointer{t, at})
 		return model.DevicePointer, nil
 	case *dwarf.ArrayType:
 		if t.Count <= 0 {
@@ -63,6 +64,46 @@ func (d *describer) typeOf(t dwarf.Type, at place) (model.Type, error) {
 	}
 	is(letter, "of type "+bare(t).String())
 	return model.Type(primitive), nil
+}
+
+// pointer is one that Go holds as an address.
+type pointer struct {
+	typ dwarf.Type
+	place
+}
+
+// pointedTo describes the structs and enums that pointers lead to, which a program needs to fill their buffers. No kernel
+// depends on them, so one that cannot be bound is passed over.
+func (d *describer) pointedTo() {
+	const hops = 8 // a template can point to another instance of itself without end
+	for range hops {
+		pointers := d.pointers
+		d.pointers = nil
+		for _, p := range pointers {
+			t, at := p.typ, p.place
+			for next := inner(t); next != nil; next = inner(t) {
+				t, at.path = next, "cudagen_inner<"+at.path+">"
+			}
+			at.what, at.subject = "what "+at.what+" points to", subject{pointee: at.path}
+			if _, seen := d.types[t]; seen || d.refused[at.subject] != nil {
+				continue
+			}
+			switch d.current = at; t.(type) {
+			case *dwarf.StructType, *dwarf.EnumType:
+				if _, err := d.named(t, at); err != nil {
+					d.refused[at.subject] = err
+				}
+			}
+		}
+	}
+}
+
+// inner returns what a pointer points to, or the element of an array, or else nil.
+func inner(t dwarf.Type) dwarf.Type {
+	if array, ok := t.(*dwarf.ArrayType); ok {
+		return bare(array.Type)
+	}
+	return pointee(t)
 }
 
 // primitiveOf goes by size, since a long is as wide as on the machine that compiles.

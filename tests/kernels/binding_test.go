@@ -110,6 +110,28 @@ func TestWhatCannotBeBoundIsReportedAndLeftOut(t *testing.T) {
 	}
 }
 
+func TestWhatPointersInMemoryLeadToHasATypeToo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "12.9", map[string]string{"a.cu": `
+enum class Finish : char { matt };
+struct Sphere { char tag; float4 at; const Finish *finish; Sphere *next; };
+struct Light { int lux; };
+struct Part { short n; };
+struct Shape { Part part; int &size; };
+template <class T> struct Unfit { typename T::missing m; };
+struct Scene { Sphere *__restrict__ spheres[2]; Shape *shapes; struct Opaque *handle; Unfit<int> *unfit; void (*f)(); };
+struct Row { int n; };
+__device__ Light *lights;
+__global__ void render(Scene scene, Row **rows) {}
+`})
+	assert.NotContains(t, p.generate("a.cu"), "left out")
+	assert.Equal(t, []string{"Render(scene Scene, rows Buffer[cuda.DevicePtr])", "Lights() Buffer[cuda.DevicePtr]"}, p.methods())
+	types := p.folder("out")["types.gen.go"]
+	assert.ElementsMatch(t, []string{"type Scene", "type Sphere", "type Float4", "type Finish", "type Light", "type Row"},
+		regexp.MustCompile(`(?m)^type \w+`).FindAllString(types, -1))
+	assert.Contains(t, types, "unsafe.Offsetof(Sphere{}.At)-16]")
+}
+
 func TestManyFilesMakeOnePackage(t *testing.T) {
 	t.Parallel()
 	const helper = "#include \"shared.cuh\"\n__device__ float helper(float x) { return x; }\n"

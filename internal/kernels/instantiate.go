@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 )
@@ -40,4 +41,29 @@ func (p *project) instantiate(ctx context.Context, expression string) error {
 		return nil
 	}
 	return fmt.Errorf("--instantiate %q: %w", expression, cmp.Or(firstErr, fmt.Errorf("no source declares %s", match[1])))
+}
+
+// uninstantiated returns a note for each template of a kernel, in the sources' folder, that no source has an instance of.
+// The compiler makes nothing of those, so they would be missing without a word.
+func (p *project) uninstantiated() (notes []string) {
+	var files []string
+	instances := map[string][]int{}
+	for _, s := range p.sources {
+		files = append(append(files, s.name), s.includes...)
+		for _, e := range s.info.entities {
+			instances[e.file] = append(instances[e.file], e.line)
+		}
+	}
+	slices.Sort(files)
+	for _, file := range slices.Compact(files) {
+		if !filepath.IsLocal(file) {
+			continue
+		}
+		for _, head := range kernelTemplates(p.lines(file)) {
+			if !slices.ContainsFunc(instances[file], func(line int) bool { return head[0] <= line && line <= head[1] }) {
+				notes = append(notes, fmt.Sprintf("%s:%d: this template has no instance to bind; name one with --instantiate", p.show(file), head[0]))
+			}
+		}
+	}
+	return notes
 }

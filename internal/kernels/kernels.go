@@ -121,6 +121,9 @@ func (p *project) report(w io.Writer) {
 			say(s.show(s.name) + " has no kernel")
 		}
 	}
+	for _, note := range p.uninstantiated() {
+		say(note)
+	}
 }
 
 func (p *project) countKernels() (n int) {

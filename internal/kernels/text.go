@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// This file reads from a source's text the two things that the compiler does not report. Neither can make a binding wrong.
+// This file reads from a source's text what the compiler does not report. None of it can make a binding wrong.
 
 var (
 	// A line that is not the start of the declaration below it.
@@ -65,4 +65,21 @@ func namespacesAt(lines []string, line int, name string) []string {
 		}
 	}
 	return slices.DeleteFunc(strings.Split(strings.Join(open, "::"), "::"), func(name string) bool { return name == "" })
+}
+
+var kernelTemplate = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|(?m:^)[ \t]*(template\s*<[^;{}\\]*\b__global__\b[^;{}\\]*\{)`)
+
+// kernelTemplates returns the first and the last line of each head of a definition that seems to be a kernel's template.
+func kernelTemplates(lines []string) (heads [][2]int) {
+	text := strings.Join(lines, "\n")
+	if !strings.Contains(text, "template") {
+		return nil
+	}
+	lineAt := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+	for _, match := range kernelTemplate.FindAllStringSubmatchIndex(text, -1) {
+		if match[2] >= 0 {
+			heads = append(heads, [2]int{lineAt(match[2]), lineAt(match[3])})
+		}
+	}
+	return heads
 }

@@ -54,7 +54,7 @@ func TestWhatCUDAAllowsIsBound(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, release, map[string]string{"a.cu": language})
 			said := p.generate("a.cu", "--instantiate", "scale<half, 2>", "--instantiate", "pack<int, float>")
-			assert.NotContains(t, said, "left out")
+			assert.NotRegexp(t, "left out|no instance", said)
 			assert.ElementsMatch(t, []string{
 				"Scalars(b bool, c byte, s int8, u uint8, h int16, i uint32, n uint64, f float32, d float64)",
 				"Pointers(x Buffer[float32], v Buffer[int32], anyArg AnyBuffer, o AnyBuffer, table Buffer[cuda.DevicePtr], " +
@@ -130,6 +130,27 @@ __global__ void render(Scene scene, Row **rows) {}
 	assert.ElementsMatch(t, []string{"type Scene", "type Sphere", "type Float4", "type Finish", "type Light", "type Row"},
 		regexp.MustCompile(`(?m)^type \w+`).FindAllString(types, -1))
 	assert.Contains(t, types, "unsafe.Offsetof(Sphere{}.At)-16]")
+}
+
+func TestATemplateWithoutAnInstanceIsReported(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "13.2", map[string]string{
+		"a.cu": "#include \"t.cuh\"\ntemplate __global__ void used<int>(int *);",
+		"b.cu": "#include \"t.cuh\"\ntemplate <int N> __global__ void own() {}\n__global__ void k() {}",
+		"t.cuh": `template <class T> __global__ void used(T *x);
+template <class T> __device__ T helper(T x) { return x; }
+template <class T>
+__global__ void __launch_bounds__(32)
+used(T *x) {}
+/*
+template <class T> __global__ void old(T *x) {}
+*/
+template <class T>
+__global__ void unused(T *x) {}
+`,
+	})
+	assert.Equal(t, []string{"b.cu:2: this template has no instance", "t.cuh:9: this template has no instance"},
+		regexp.MustCompile(`.*no instance`).FindAllString(p.generate("a.cu", "b.cu"), -1))
 }
 
 func TestManyFilesMakeOnePackage(t *testing.T) {

@@ -56,11 +56,13 @@ func TestAFailureLeavesTheFolderAsItWas(t *testing.T) {
 	p.write("src/wrong.cu", "#include \"../inc/wrong.cuh\"\n")
 	p.write("inc/wrong.cuh", "\n\n__global__ void k() { nothing(); }\n")
 	p.write("src/new.cu", "__global__ void k(unsigned *x) { *x = __reduce_add_sync(~0u, 1u); }")
+	p.write("src/host.cu", "__global__ void k() {}\nvoid run() { k<<<1, 1>>>(); }")
 	p.write("src/wide.cu", "\xff\xfe/\x00/\x00")
 	for args, want := range map[string]string{
 		"src/wrong.cu":               "inc/wrong.cuh:3: error: identifier \"nothing\" is undefined",
 		"src/open.cu":                "src/open.cu:",
 		"src/new.cu":                 "src/new.cu does not compile for sm_75",
+		"src/host.cu":                "#ifndef __CUDACC_RTC__",
 		"src/wide.cu":                "src/wide.cu holds NUL bytes",
 		"src/absent.cu":              "src/absent.cu: no such file",
 		"--arch sm_50":               "NVRTC 13.2 cannot compile for sm_50; it has 75 80",

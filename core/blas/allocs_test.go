@@ -18,7 +18,9 @@ func TestCallsOfCuBLASDoNotAllocate(t *testing.T) {
 	h, whole, result := r.handle, filled[float32](r, 4, 8, 0), filled[float32](r, 1, 1, 0).Data
 	a, c := must(whole.Slice(0, 4, 0, 4)), must(whole.Slice(0, 4, 4, 8))
 	x, y := filled[float32](r, 1, 4, 0).Data, filled[float32](r, 1, 4, 0).Data
-	rows := func(m matrix) batch { return batch{First: matrix{Rows: 2, Cols: 4, Stride: m.Stride, Data: m.Data}, Count: 2} }
+	rows := func(m matrix) batch {
+		return batch{First: matrix{Rows: 2, Cols: 4, Stride: m.Stride, Data: m.Data}, Count: 2}
+	}
 	var err error
 	assert.Zero(t, testing.AllocsPerRun(20, func() {
 		err = cmp.Or(err, blas.Gemm(h, 1, a, a.T(), 0, c), blas.GemmBatched(h, 1, rows(a), batch{First: a, Count: 1}, 0, rows(c)),

@@ -44,7 +44,7 @@ func TestWhatBelongsToTheProcess(t *testing.T) {
 		`(?s)building the simulated GPU: false: .*--- FAIL`: {cold, "CC=false"},
 	} {
 		cmd := exec.Command(must(os.Executable())(t), "-test.run=^"+t.Name()+"$", "-test.v")
-		cmd.Env = append(append(os.Environ(), "CHILD=1", "CI=", "CUDAGEN_SKIPS=", "CUDAGEN_SIM_VERSION=", "CUDAGEN_SIM_LIBRARY="), env...)
+		cmd.Env = append(append(os.Environ(), "CHILD=1", "GORACE=atexit_sleep_ms=0", "CI=", "CUDAGEN_SKIPS=", "CUDAGEN_SIM_VERSION=", "CUDAGEN_SIM_LIBRARY="), env...)
 		out, _ := cmd.CombinedOutput() // the output says how it ended
 		assert.Regexp(t, want, string(out))
 	}

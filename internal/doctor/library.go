@@ -26,6 +26,9 @@ func examine(l *library.Library, driver model.Version) (Finding, model.Version) 
 }
 
 func howToInstall(l *library.Library, driver model.Version) string {
+	if l.WithDriver && driver != 0 { // the GPU is there already
+		return "install the rest of NVIDIA's driver, or give the container the capability utility (NVIDIA_DRIVER_CAPABILITIES=compute,utility)"
+	}
 	if l.WithDriver {
 		return "install NVIDIA's driver, or start the container with its GPU (docker run --gpus all)"
 	}

@@ -94,6 +94,7 @@ func TestDoctorJudgesLibrariesByTheDriver(t *testing.T) {
 		{"13000", "nvjitlink", `^mismatch 13.2 .*refuses its PTX update the driver to CUDA 13.2, or .*cuda-version=13.0\)$`},
 		{"13000", "curand", `^ok 10.4  $`},
 		{"12040", "curand", `^mismatch 10.4 .*little of it will work update the driver to CUDA 13.0, or .*cuda-version=12.4\)$`},
+		{"13020", "nvml", `^missing .*NVIDIA_DRIVER_CAPABILITIES=compute,utility\)$`},
 		{"11080", "cuda", `^mismatch 11.8 .*older than 12.0.* install NVIDIA's driver`},
 	} {
 		t.Setenv(simdriver.VersionEnv, c.driver)

@@ -124,6 +124,16 @@ func TestHeadersInMemoryComeFirst(t *testing.T) {
 	assert.Contains(t, string(compile(t, "#include <cstdint>\n#include <cuda_fp16.h>\n#define VALUE A + B"+store, o).Code), "4321")
 }
 
+func TestAStandInYieldsToTheUsersHeaderAndNotToTheHosts(t *testing.T) {
+	useNVRTC(t)
+	dir := t.TempDir()
+	write(t, dir, map[string]string{
+		"shims/cuda_runtime_api.h": "", "shims/math.h": "#define MINE 4066", "host/stdc-predef.h": "", "host/stdint.h": "#error", "host/math.h": "#error",
+	})
+	o := &compiler.Options{Dir: dir, Flags: []string{"-Ihost", "-Ishims"}}
+	assert.Contains(t, string(compile(t, "#include <cmath>\n#include <stdint.h>\n#define VALUE MINE + UINT8_MAX"+store, o).Code), "4321")
+}
+
 func TestAHeaderThatCannotBeServedSaysWhatToUse(t *testing.T) {
 	useNVRTC(t)
 	for header, advice := range map[string]string{

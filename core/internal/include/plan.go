@@ -69,7 +69,7 @@ func New(r Request) *Plan {
 		switch at, folder := p.search(name, 0, yielding[name]); {
 		case at == "":
 			p.Headers[name] = standIns()[name]
-		case !p.folders[folder].toolkit:
+		case !p.folders[folder].toolkit || !yielding[name]:
 			p.Headers[name] = "#" + spell(p.open(at, folder).name)
 		}
 	}
@@ -169,8 +169,9 @@ func (p *Plan) resolve(from *file, d directive) (name string, inToolkit bool) {
 		}
 	}
 	text, standIn := standIns()[d.name]
-	switch at, folder := p.search(d.name, first, !standIn || yielding[d.name]); {
-	case at != "" && folder >= 0 && p.folders[folder].toolkit:
+	standard := standIn && !yielding[d.name] // which no toolkit has
+	switch at, folder := p.search(d.name, first, !standard); {
+	case at != "" && folder >= 0 && p.folders[folder].toolkit && !standard:
 		if name := replaced[d.name]; name != "" {
 			p.pending = append(p.pending, &file{path: name, name: name, text: standIns()[name], folder: -1})
 			return name, false

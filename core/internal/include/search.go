@@ -15,6 +15,7 @@ import (
 type folder struct {
 	path    string
 	toolkit bool // it holds NVIDIA's headers, which are many, and which NVRTC reads itself
+	system  bool // the stand-ins come before its headers, which would be the host's
 }
 
 // Read returns the text of a file of fsys, or of the disk if there is no fsys or the name is absolute.
@@ -70,12 +71,12 @@ func (p *Plan) find(dir, name string) string {
 }
 
 // search looks along the include path, from one folder on.
-func (p *Plan) search(name string, first int, inToolkit bool) (at string, folder int) {
+func (p *Plan) search(name string, first int, inSystem bool) (at string, folder int) {
 	if filepath.IsAbs(name) {
 		return p.find("", name), -1
 	}
 	for i := first; i < len(p.folders); i++ {
-		if f := p.folders[i]; inToolkit || !f.toolkit {
+		if f := p.folders[i]; inSystem || !f.system {
 			if at := p.find(f.path, name); at != "" {
 				return at, i
 			}
@@ -106,7 +107,8 @@ func (p *Plan) readFlags() {
 	var preIncludes []string
 	for rest := p.request.Flags; len(rest) > 0; {
 		if dir, ok := cutFlag(&rest, "--include-path", "-I"); ok {
-			p.folders = append(p.folders, folder{dir, p.onDisk(dir) && isToolkit(Locate(p.request.Dir, dir))})
+			disk, at := p.onDisk(dir), Locate(p.request.Dir, dir)
+			p.folders = append(p.folders, folder{dir, disk && isToolkit(at), disk && holdsAny(at, "stdc-predef.h")})
 		} else if name, ok := cutFlag(&rest, "--pre-include", "-include"); ok {
 			preIncludes = append(preIncludes, name)
 		} else {
@@ -119,7 +121,7 @@ func (p *Plan) readFlags() {
 		}
 	}
 	for _, dir := range p.request.Toolkit {
-		p.folders = append(p.folders, folder{dir, true})
+		p.folders = append(p.folders, folder{dir, true, true})
 	}
 	for _, f := range p.folders {
 		if p.onDisk(f.path) {

@@ -50,42 +50,47 @@ extern "C" __global__ void step%d(float *ox, float *oy, float *oz, const float *
 `, i, params, names)
 }
 
-// BenchmarkGenerate times the command with an empty cache and with nothing changed. NVRTC alone makes a debug build and the
-// same images of each file, on all cores. Both take the NVRTC that the usual search finds.
-func BenchmarkGenerate(b *testing.B) {
+// stencils is a project of so many files, for the NVRTC that the usual search finds.
+func stencils(b *testing.B, files int) project {
 	info, err := compiler.Describe()
 	require.NoError(b, err)
 	_, err = buildCudagen()
 	require.NoError(b, err)
+	p := project{b, b.TempDir(), []string{"CUDAGEN_NVRTC=" + info.Path}}
+	p.write("stencil.cuh", stencilHeader)
+	for i := range files {
+		p.write(fmt.Sprintf("step%d.cu", i), stencil(i))
+	}
+	return p
+}
+
+// BenchmarkGenerate times the command with an empty cache and with nothing changed. NVRTC alone makes a debug build and the
+// same images of each file, on all cores.
+func BenchmarkGenerate(b *testing.B) {
 	for _, c := range []struct {
 		files int
 		arch  string
 	}{{64, ""}, {64, "compute_75"}, {640, "compute_75"}} {
 		b.Run(fmt.Sprint(c.files, "/", cmp.Or(c.arch, "default")), func(b *testing.B) {
-			p := project{b, b.TempDir(), []string{"CUDAGEN_NVRTC=" + info.Path}}
-			p.write("stencil.cuh", stencilHeader)
-			for i := range c.files {
-				p.write(fmt.Sprintf("step%d.cu", i), stencil(i))
-			}
-			measure := func(name string, f func()) (wall, cpu float64) {
-				start, before := time.Now(), cpuSeconds(b)
+			p := stencils(b, c.files)
+			measure := func(name string, f func()) float64 {
+				used := func() float64 { return cpuSeconds(b, syscall.RUSAGE_SELF) + cpuSeconds(b, syscall.RUSAGE_CHILDREN) }
+				start, before := time.Now(), used()
 				f()
-				wall, cpu = time.Since(start).Seconds(), cpuSeconds(b)-before
+				wall, cpu := time.Since(start).Seconds(), used()-before
 				b.ReportMetric(wall, name+"-s")
 				b.ReportMetric(cpu, name+"-cpu-s")
-				return wall, cpu
+				return wall
 			}
 			for b.Loop() {
 				p := p.with("CUDAGEN_CACHE=" + b.TempDir())
 				generate := func() { p.run("cudagen", "kernels", "*.cu", "-o", "out", "--arch="+c.arch) }
-				cold, coldCPU := measure("cold", generate)
+				cold := measure("cold", generate)
 				measure("unchanged", generate)
 				b.ReportMetric(0, "ns/op")
 				if c.arch == "" {
-					archive, err := kernelpack.Open(p.folder("out")["images.gen.bin"])
-					require.NoError(b, err)
-					alone, aloneCPU := measure("nvrtc", func() { compileAlone(b, c.files, archive.Targets) })
-					b.ReportMetric(coldCPU/aloneCPU, "cpu-ratio")
+					targets := p.targets()
+					alone := measure("nvrtc", func() { compileAlone(b, c.files, targets) })
 					b.ReportMetric(cold/alone, "ratio")
 				}
 			}
@@ -93,13 +98,39 @@ func BenchmarkGenerate(b *testing.B) {
 	}
 }
 
-func cpuSeconds(b *testing.B) (seconds float64) {
-	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
-		var usage syscall.Rusage
-		require.NoError(b, syscall.Getrusage(who, &usage))
-		seconds += float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+// BenchmarkGenerateBesideNVRTC compares the CPU time of the two while both run. On a machine with other work, the same compile
+// costs more CPU time in one minute than in the next.
+func BenchmarkGenerateBesideNVRTC(b *testing.B) {
+	const files = 64
+	p := stencils(b, files)
+	p.with("CUDAGEN_CACHE=off").run("cudagen", "kernels", "step0.cu", "-o", "out")
+	targets := p.targets()
+	for b.Loop() {
+		p := p.with("CUDAGEN_CACHE=" + b.TempDir())
+		cold, alone := -cpuSeconds(b, syscall.RUSAGE_CHILDREN), -cpuSeconds(b, syscall.RUSAGE_SELF)
+		var group sync.WaitGroup
+		group.Go(func() { compileAlone(b, files, targets) })
+		said, code := p.try("cudagen", "kernels", "*.cu", "-o", "out")
+		group.Wait()
+		require.Zero(b, code, said)
+		cold, alone = cold+cpuSeconds(b, syscall.RUSAGE_CHILDREN), alone+cpuSeconds(b, syscall.RUSAGE_SELF)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(cold, "cold-cpu-s")
+		b.ReportMetric(alone, "nvrtc-cpu-s")
+		b.ReportMetric(cold/alone, "cpu-ratio")
 	}
-	return seconds
+}
+
+func (p project) targets() []kernelpack.Target {
+	archive, err := kernelpack.Open(p.folder("out")["images.gen.bin"])
+	require.NoError(p.tb, err)
+	return archive.Targets
+}
+
+func cpuSeconds(b *testing.B, who int) float64 {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(who, &usage))
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }
 
 func compileAlone(b *testing.B, files int, targets []kernelpack.Target) {

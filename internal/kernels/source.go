@@ -40,16 +40,10 @@ func (s *source) mentions(pattern *regexp.Regexp, files ...string) bool {
 	return slices.ContainsFunc(files, func(file string) bool { return slices.ContainsFunc(s.lines(file), pattern.MatchString) })
 }
 
-var hostCode = regexp.MustCompile(`kernel launch|host functions are not allowed`)
-
 // failure gives a failed compile as the user should see it.
 func (s *source) failure(target kernelpack.Target, err error) error {
 	if failed, ok := errors.AsType[*compiler.Error](err); ok {
-		log := cmp.Or(s.showLog(failed.Log), failed.Err.Error())
-		if hostCode.MatchString(log) {
-			log += "\nNVRTC compiles no host code, and the package's methods do the launching; put host code under #ifndef __CUDACC_RTC__"
-		}
-		return fmt.Errorf("%s does not compile for %v:\n%s", s.show(s.name), target, log)
+		return fmt.Errorf("%s does not compile for %v:\n%s", s.show(s.name), target, cmp.Or(s.showLog(failed.Log), failed.Err.Error()))
 	}
 	return err
 }

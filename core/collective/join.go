@@ -12,7 +12,7 @@ import (
 )
 
 // Join makes device a rank of the group that id names, and returns once all size ranks have joined, or ctx is done.
-// ctx has no effect after that. Each rank needs a GPU of its own.
+// ctx has no effect after that. Each rank needs a GPU of its own, and all need the same release of NCCL.
 func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Group, error) {
 	if err := checkJoin(ctx, device); err != nil {
 		return nil, err
@@ -48,10 +48,18 @@ func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Gro
 	if err != nil {
 		g.fail(err)
 		warn(g.Close())
-		return nil, fmt.Errorf("%w; it may be that not every rank has joined, or that the ID is of an earlier run", err)
+		return nil, fmt.Errorf("%w; %s", err, advice(err))
 	}
 	g.joined = true
 	return g, nil
+}
+
+// advice gives the usual causes of a join's failure.
+func advice(err error) string {
+	if errors.Is(err, nccl.ErrInvalidUsage) {
+		return "every rank needs a GPU of its own, and the same release of NCCL"
+	}
+	return "it may be that not every rank has joined, or that the ID is of an earlier run"
 }
 
 // ownCause returns the cause that ctx was cancelled with, if it was given one.

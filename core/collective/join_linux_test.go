@@ -15,6 +15,8 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/collective"
+	"github.com/cudagen/cudagen/generated/nccl"
+	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
 func (r *rank) soon() context.Context {
@@ -77,6 +79,17 @@ func TestARankJoinsOnce(t *testing.T) {
 		require.ErrorContains(r, <-errs, "rank 0 has joined with this ID already")
 		cancel()
 		require.ErrorIs(r, <-errs, context.Canceled)
+	})
+}
+
+func TestAJoinThatNCCLRefusesBlamesNoID(t *testing.T) {
+	needSim(t)
+	world{size: 1}.run(t, func(r *rank) {
+		sim.Fail(simdriver.Fault{Nth: 1, Symbol: "ncclCommInitRankConfig", Code: int(nccl.ErrInvalidUsage)})
+		err := errOf(collective.Join(r.ctx, r.device, must(collective.NewID())(t), 0, 1))
+		require.ErrorIs(r, err, nccl.ErrInvalidUsage)
+		require.ErrorContains(r, err, "the same release of NCCL")
+		assert.NotContains(r, err.Error(), "earlier run")
 	})
 }
 
@@ -158,9 +171,18 @@ func TestACuPyRank(t *testing.T) {
 		t.Skip("this needs python3 with CuPy")
 	}
 	const script = `
-import os, sys, time
+import ctypes, os, sys, time
 import cupy, numpy
 from cupy.cuda import nccl
+def version(path):
+    code = ctypes.c_int()
+    ctypes.CDLL(path).ncclGetVersion(ctypes.byref(code))
+    return code.value
+wanted = nccl.get_version()
+mapped = [line.split(None, 5)[5].strip() for line in open("/proc/self/maps") if "/libnccl.so" in line]
+with open(os.path.join(sys.argv[1], "draft1"), "w") as draft:
+    draft.write(next(path for path in mapped if version(path) == wanted))
+os.rename(draft.name, os.path.join(sys.argv[1], "library"))
 name = os.path.join(sys.argv[1], "id1")
 while not os.path.exists(name):
     time.sleep(0.01)
@@ -176,5 +198,8 @@ comm.destroy()
 		t.Cleanup(cancel)
 		return exec.CommandContext(ctx, "python3", "-c", script, dir)
 	}
-	world{size: 2, other: python}.run(t, func(r *rank) { r.sum(r.join(2)) })
+	world{size: 2, other: python}.run(t, func(r *rank) {
+		require.NoError(r, nccl.Load(string(r.await("library")))) // NCCL refuses ranks of two releases, and the system may have another
+		r.sum(r.join(2))
+	})
 }

@@ -41,7 +41,7 @@ func (s *Stream) quickAlloc(resource MemoryResource, size uint64) (b *block, err
 				ptr, b.Free, b.pool, b.cache = list.Take(size), r.freeFunc, r.pool, r
 			}
 		case *Pool:
-			if r == k.pool && k.leased > 0 && size > 0 && !s.exposed.Load() && !r.searchesFor(size) {
+			if r == k.pool && k.leased > 0 && size > 0 && !r.searchesFor(size) && !s.mayBeCapturedOutside() {
 				if ptr, err = r.allocateRaw(s, size); err == nil {
 					b.Free, b.pool, b.cache = r.freeFunc, r, nil
 					k.leased--
@@ -76,7 +76,7 @@ func (s *Stream) quickFree(b *block) (freed bool, err error) {
 		if list := k.listOf(b.cache); list != nil && b.size <= b.cache.maxBlock {
 			freed = list.Put(b.Ptr, b.size)
 		}
-	case s.exposed.Load() || s.capture.Load() != nil || k.leased == maxSpareBlocks:
+	case s.capture.Load() != nil || k.leased == maxSpareBlocks || s.mayBeCapturedOutside():
 	case k.pool == b.pool || k.pool == nil && b.pool.lease(s):
 		if err = b.pool.freeRaw(s, b.Ptr); err != nil {
 			k.Unlock()
@@ -94,6 +94,17 @@ func (s *Stream) quickFree(b *block) (freed bool, err error) {
 	}
 	k.Unlock()
 	return freed, err
+}
+
+// mayBeCapturedOutside leaves the default stream, and a question that fails, to the general path.
+func (s *Stream) mayBeCapturedOutside() bool {
+	return s.exposed.Load() && (s.legacy || !uncaptured(s.handle))
+}
+
+func uncaptured(stream cuda.Stream) bool {
+	status, err := cuda.StreamIsCapturing(stream)
+	warn(err)
+	return err == nil && status == cuda.StreamCaptureStatusNone
 }
 
 // allocateRaw and freeRaw pay for queueing only where there are streams enough to make a crowd.

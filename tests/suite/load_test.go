@@ -179,9 +179,10 @@ func TestAPoolAmongManyStreamsSearchesOnlyWhereThatSavesMemory(t *testing.T) {
 	assert.EqualValues(t, 64<<20, must(r.pool.Stats())(t).ReservedPeak)
 
 	if sim != nil {
+		fresh := keep(r.device.NewStream(nil))(t) // the quick path of the others would take the one failure, and try again
 		sim.Fail(simdriver.Fault{Nth: 1, Symbol: "cuMemAllocFromPoolAsync", Code: int(cuda.ErrOutOfMemory)})
 		sim.StartTrace()
-		keep(core.Alloc[byte](pool, streams[0], 1))(t)
+		keep(core.Alloc[byte](pool, fresh, 1))(t)
 		assert.Contains(t, sim.StopTrace(), "cuMemPoolSetAttribute", "a small allocation searches before it fails")
 	}
 }

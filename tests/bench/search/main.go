@@ -79,6 +79,15 @@ func run() (err error) {
 			return err
 		}
 	}
+	response, err := http.Get("http://" + ours.address + "/metrics") // at once, while the GPU's latest period is a busy one
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
 	bare, err := strconv.ParseFloat(strings.TrimSpace(theirs.preamble), 64)
 	if err != nil {
 		return fmt.Errorf("PyTorch's bare loop: %w", err)
@@ -89,12 +98,7 @@ func run() (err error) {
 		fmt.Printf("| %s | %.0f | %.0f | %.2f ms | %.2f ms |\n", s.name, quantile(s.rates, 0.5), s.rates, quantile(s.latencies, 0.5), quantile(s.latencies, 0.99))
 	}
 	fmt.Printf("| PyTorch's batch loop, without HTTP | %.0f | | | |\n\n", bare)
-	response, err := http.Get("http://" + ours.address + "/metrics")
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	_, err = io.Copy(os.Stdout, response.Body)
+	_, err = os.Stdout.Write(metrics)
 	return err
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"math/bits"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/sample"
 )
@@ -50,7 +52,7 @@ type TraceOptions struct {
 	// Device limits the tracer to what is made from it and its streams. By default it covers the process.
 	Device *Device
 	// Sampled makes the tracer cheap enough to leave on. Buffers are grouped by the power of two of their size, and other objects by
-	// their kind. In each group the first 1,024 of a second are recorded, and then one in 512 at random: see [Object.Weight].
+	// their kind. In each group the first 1,024 of a second are recorded, and then one in 1,024 at random: see [Object.Weight].
 	Sampled bool
 }
 
@@ -106,7 +108,7 @@ func activeTracers() []*LeakTracer {
 // track tells the tracers of a new object that is no buffer. closed must take no lock.
 func track(kind ObjectKind, d *Device, closed func() bool) {
 	for _, t := range activeTracers() {
-		if weight := t.weigh(d, sizeGroups+int(kind)); weight > 0 {
+		if weight := t.weigh(d, sizeGroups+int(kind), rand.Uint64(), 0); weight > 0 {
 			t.add(weight, subject{kind: kind, device: d, closed: closed})
 		}
 	}
@@ -116,9 +118,9 @@ const sizeGroups = 65
 
 // track tells the tracers of a block that has just been given an allocation.
 func (b *block) track() {
-	d := b.allocStream.device
+	d, place, turn := b.allocStream.device, uint64(uintptr(unsafe.Pointer(b))), uint64(b.refs.Generation())
 	for _, t := range activeTracers() {
-		if weight := t.weigh(d, bits.Len64(b.size)); weight > 0 {
+		if weight := t.weigh(d, bits.Len64(b.size), place, turn); weight > 0 {
 			r := t.add(weight, subject{kind: BufferObject, device: d, size: b.size, memory: b.Kind, borrowed: b.Free == nil})
 			b.traced, r.next = r, b.traced
 		}
@@ -142,12 +144,12 @@ func (b *block) trackBacked(size uint64) {
 }
 
 // weigh returns how many objects a new one stands for, or 0 to leave it out.
-func (t *LeakTracer) weigh(d *Device, group int) int {
+func (t *LeakTracer) weigh(d *Device, group int, place, turn uint64) int {
 	switch {
 	case t.device != nil && t.device != d:
 		return 0
 	case t.sampler != nil:
-		return t.sampler.Weight(group)
+		return t.sampler.Weight(group, place, turn)
 	}
 	return 1
 }

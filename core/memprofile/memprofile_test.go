@@ -63,7 +63,7 @@ func TestPprofWeighsLiveMemoryByBytes(t *testing.T) {
 	}
 }
 
-// The estimate's standard deviation is 8% of the truth, so the bounds are six of them away.
+// The estimate's standard deviation is 11% of the truth, so the bounds are six of them away.
 func TestASampledProfileEstimatesTheCommonAndKeepsTheRare(t *testing.T) {
 	d, tracer := trace(t, true)
 	const count = 80_000
@@ -78,7 +78,7 @@ func TestASampledProfileEstimatesTheCommonAndKeepsTheRare(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, p.Sample, 3)
 	assert.Equal(t, []int64{1, 3 << 20}, p.Sample[2].Value)
-	assert.InEpsilon(t, count, p.Sample[1].Value[0], 0.48)
+	assert.InEpsilon(t, count, p.Sample[1].Value[0], 0.67)
 	assert.Equal(t, 8*p.Sample[1].Value[0], p.Sample[1].Value[1])
 }
 

@@ -18,7 +18,7 @@ import (
 const (
 	taskSize       = 256 << 10
 	bytesPerHelper = 1 << 20
-	uncachedFrom   = 16 << 20 // a smaller slice may be in the processors' caches, or be wanted there
+	uncachedFrom   = 16 << 20 // of downloads: a smaller slice may be in the processors' caches, or be wanted there
 	largestLoneLeg = 1 << 20  // of a transfer with no helpers
 	maxLegs        = 16
 )
@@ -239,7 +239,7 @@ func (p *pipeline) move(t part) {
 		if p.way == down {
 			dst, src = src, dst
 		}
-		if p.region.size >= uncachedFrom {
+		if p.way == up || p.region.size >= uncachedFrom { // the device is slow to read what other processors have cached
 			bulk.Copy(dst, src)
 		} else {
 			copy(dst, src)

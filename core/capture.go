@@ -12,7 +12,8 @@ import (
 
 // capture is one recording of a graph, and afterwards what that graph holds.
 type capture struct {
-	launched atomic.Bool
+	launched   atomic.Bool
+	mayCluster atomic.Bool // it has a launch with a cluster, or other code's launches
 
 	mu           sync.Mutex // guards the rest
 	ended        bool
@@ -73,7 +74,10 @@ func (s *Stream) captureAll(f func() error) (*recording, error) {
 	}()
 	err := f()
 	returned = true
-	if err = errors.Join(err, g.end()); err != nil {
+	if err = errors.Join(err, g.end()); err == nil {
+		err = g.listClusters()
+	}
+	if err != nil {
 		return nil, errors.Join(err, g.close())
 	}
 	g.listBlocks()
@@ -213,6 +217,9 @@ func (g *recording) end() (err error) {
 		})
 	}))
 	for _, s := range streams {
+		if s.exposed.Load() {
+			c.mayCluster.Store(true)
+		}
 		s.capture.Store(nil)
 		s.submitLock.quick.recorded = nil
 		s.beforeCapture.drop()

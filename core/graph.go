@@ -26,6 +26,7 @@ type recording struct {
 	graph    cuda.Graph
 	exec     cuda.GraphExec // which an update hands on to the next recording
 	blocks   []*block
+	clusters []nodeCluster
 	own      []*block // those of blocks that each launch allocates
 	last     *Stream  // that of the latest launch, which follows all the others; held
 	detached bool     // that launch was of another executable, so the driver does not order the next after it

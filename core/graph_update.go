@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -10,8 +11,8 @@ import (
 // still do the old work. The graph then holds the new buffers and modules, and lets go of the old.
 //
 // If the work has the same shape, with other buffers, arguments and sizes, the graph is changed in place, which costs far
-// less than a new one. Otherwise, and if either work allocates, it is built anew. After an error it is as it was, unless
-// the error is from letting go.
+// less than a new one. Otherwise, and if a kernel's cluster changes or either work allocates, it is built anew.
+// After an error it is as it was, unless the error is from letting go.
 func (g *Graph) Update(s *Stream, f func() error) error {
 	if g == nil || g.device == nil {
 		return errNil("graph")
@@ -44,7 +45,7 @@ func (g *Graph) adopt(next *recording) (spent *recording, err error) {
 		return next, errClosed("graph")
 	}
 	// A graph's memory belongs to its executable, and an open buffer may still refer to it.
-	inPlace := !old.capture.allocates && !next.capture.allocates
+	inPlace := !old.capture.allocates && !next.capture.allocates && slices.Equal(old.clusters, next.clusters)
 	if inPlace {
 		err = relaxed(func() error {
 			_, err := cuda.GraphExecUpdate(old.exec, next.graph)
@@ -64,4 +65,39 @@ func (g *Graph) adopt(next *recording) (spent *recording, err error) {
 	}
 	g.current = next
 	return old, nil
+}
+
+// nodeCluster is the cluster of one of a graph's kernels. The 13.0 driver reports success for an update that gives a programmatic
+// launch a cluster, and runs the kernel without it.
+type nodeCluster struct {
+	node int
+	size cuda.LaunchAttributeValueClusterDim
+}
+
+// listClusters asks the driver, since other libraries choose their clusters by the size of the work.
+func (g *recording) listClusters() error {
+	if !g.capture.mayCluster.Load() || g.device.info.Major < 9 {
+		return nil
+	}
+	return g.device.do(func() error {
+		nodes, err := cuda.GraphGetNodes(g.graph)
+		if err != nil {
+			return err
+		}
+		for i, node := range nodes {
+			if kind, err := cuda.GraphNodeGetType(node); err != nil {
+				return err
+			} else if kind != cuda.GraphNodeTypeKernel {
+				continue
+			}
+			value, err := cuda.GraphKernelNodeGetAttribute(node, cuda.LaunchAttributeClusterDimension)
+			if err != nil {
+				return err
+			}
+			if size := *value.ClusterDim(); size.X != 0 {
+				g.clusters = append(g.clusters, nodeCluster{i, size})
+			}
+		}
+		return nil
+	})
 }

@@ -106,7 +106,11 @@ func (c *LaunchConfig) forDriver() (config cuda.LaunchConfig) {
 }
 
 func (k *Kernel) launchWithOptions(s *Stream, c *LaunchConfig, args []unsafe.Pointer) error {
-	if k.options.Programmatic && s.capture.Load() != nil {
+	within := s.capture.Load()
+	if within != nil && k.options.Cluster != (Dim3{}) {
+		within.mayCluster.Store(true)
+	}
+	if within != nil && k.options.Programmatic {
 		if err := s.device.supports(programmaticCapture); err != nil {
 			return err
 		}

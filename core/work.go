@@ -137,7 +137,11 @@ func (scope *workScope) enter(s *Stream, buffers []Buffer[byte]) error {
 		}
 	}
 	s.working.Add(1)
-	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.handle, within: s.capture.Load(), blocks: blocks})
+	within := s.capture.Load()
+	if within != nil {
+		within.mayCluster.Store(true)
+	}
+	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.handle, within: within, blocks: blocks})
 	return nil
 }
 

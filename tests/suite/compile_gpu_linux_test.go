@@ -146,7 +146,9 @@ func TestGPUUpdatesAGraphToOtherOptions(t *testing.T) {
 	}
 	g := keep(r.stream.Capture(twice(core.LaunchOptions{})))(t)
 	for i, o := range []core.LaunchOptions{
-		{Cluster: core.Dim3{X: 2}}, {Cluster: core.Dim3{X: 16}}, {}, {Cooperative: true}, {Programmatic: true}, {Programmatic: true, Cluster: core.Dim3{X: 4}}, {},
+		{Cluster: core.Dim3{X: 2}}, {Cluster: core.Dim3{X: 16}}, {}, {Cooperative: true}, {Programmatic: true},
+		{Programmatic: true, Cluster: core.Dim3{X: 4}}, {Programmatic: true, Cluster: core.Dim3{X: 4}}, {Programmatic: true, Cluster: core.Dim3{X: 2}},
+		{Programmatic: true}, {},
 	} {
 		require.NoError(t, errors.Join(g.Update(r.stream, twice(o)), g.Launch(r.stream)), o)
 		assert.Equal(t, []uint32{uint32(2*i + 2), uint32(max(o.Cluster.X, 1))}, download(t, r.stream, x), o)

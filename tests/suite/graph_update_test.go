@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 func TestAGraphIsUpdatedInPlaceAndHoldsTheNewBuffers(t *testing.T) {
@@ -61,6 +62,40 @@ func TestAGraphOfAnotherShapeIsBuiltAnew(t *testing.T) {
 		assert.NotEqual(t, before, g.Handle())
 		want += step.adds
 		assert.Equal(t, []uint32{want}, download(t, r.stream, b))
+	}
+}
+
+func TestAGraphIsBuiltAnewWhenAClusterChanges(t *testing.T) {
+	r := newRig(t)
+	needHopper(t, r.device)
+	k := kernelOf(t, r.device, ptxHeader+`.visible .entry nothing() { ret; }`, "nothing")
+	raw := func(s cuda.Stream, size int) error {
+		attribute := cuda.LaunchAttribute{ID: cuda.LaunchAttributeClusterDimension}
+		*attribute.Value.ClusterDim() = cuda.LaunchAttributeValueClusterDim{X: uint32(size), Y: 1, Z: 1}
+		return cuda.LaunchKernelEx(&cuda.LaunchConfig{
+			GridDimX: 4, GridDimY: 1, GridDimZ: 1, BlockDimX: 1, BlockDimY: 1, BlockDimZ: 1, HStream: s, Attrs: &attribute, NumAttrs: 1,
+		}, k.Handle(), nil, nil)
+	}
+	for name, launch := range map[string]func(s *core.Stream, size int) error{
+		"an option": func(s *core.Stream, size int) error {
+			return must(k.With(core.LaunchOptions{Cluster: core.Dim3{X: size}}))(t).Launch(s, core.Linear(4, 1))
+		},
+		"a library's work": func(s *core.Stream, size int) error {
+			return s.Do(func(w core.Work) error { return raw(w.Handle(), size) })
+		},
+		"the stream's handle": func(s *core.Stream, size int) error {
+			return r.device.Do(func() error { return raw(s.Handle(), size) })
+		},
+	} {
+		s := keep(r.device.NewStream(nil))(t)
+		g := keep(s.Capture(func() error { return k.Launch(s, core.Linear(4, 1)) }))(t)
+		sizes := []int{0, 2, 2, 4}
+		for i, size := range sizes[1:] {
+			before := g.Handle()
+			require.NoError(t, errors.Join(g.Update(s, func() error { return launch(s, size) }), g.Launch(s)), name)
+			assert.Equal(t, size == sizes[i], before == g.Handle(), "%s, from %d to %d", name, sizes[i], size)
+		}
+		wait(t, s)
 	}
 }
 

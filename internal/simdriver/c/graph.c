@@ -135,6 +135,31 @@ API cuGraphExecDestroy(CUgraphExec handle) {
   return CUDA_SUCCESS;
 }
 
+API cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count) {
+  ENTER();
+  FIND(Graph, g, GRAPH, handle);
+  REQUIRE(count);
+  *count = nodes ? MIN(*count, g->node_count) : g->node_count;
+  for (size_t i = 0; nodes && i < *count; i++) nodes[i] = (CUgraphNode)g->nodes[i];
+  return CUDA_SUCCESS;
+}
+
+// Only kernels are told from the rest.
+API cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
+  ENTER();
+  REQUIRE(node && type);
+  *type = ((const Op *)node)->kernel ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_EMPTY;
+  return CUDA_SUCCESS;
+}
+
+API cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID attribute, CUlaunchAttributeValue *value) {
+  ENTER();
+  const Op *op = (const Op *)node;
+  REQUIRE(op && op->kernel && value && attribute == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  memcpy(&value->clusterDim, op->launch.cluster, sizeof op->launch.cluster);
+  return CUDA_SUCCESS;
+}
+
 // Nodes are compared in the order of their capture, which stands in for the topology.
 static CUgraphExecUpdateResult compare(const Graph *a, const Graph *b) {
   if (a->node_count != b->node_count) return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
@@ -155,6 +180,11 @@ API cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateRes
   REQUIRE(info);
   *info = (CUgraphExecUpdateResultInfo){.result = compare(e->contents->graph, g)};
   if (info->result) return fail(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "the graph has another shape");
+  for (size_t i = 0; i < g->node_count; i++) {
+    const Op *x = e->contents->graph->nodes[i], *y = g->nodes[i];
+    if (x->kernel && memcmp(x->launch.cluster, y->launch.cluster, sizeof x->launch.cluster))
+      return violate(CUDA_ERROR_INVALID_VALUE, "an update changes a kernel's cluster, which a real driver can ignore in silence");
+  }
   Contents *old = e->contents;
   e->contents = contents_of(g);
   old->graph->executables--;

@@ -215,9 +215,9 @@ static int active_blocks(const Kernel *k, int threads, size_t shared) {
 static unsigned largest_cluster(const Kernel *k) { return k->large_clusters ? 16 : 8; }
 
 // Blocks run one after another, so a launch with attributes is checked, and is right only if they do not wait for each other.
-static CUresult check_attribute(const Kernel *k, const CUlaunchConfig *c, const CUlaunchAttribute *a, bool *cooperative) {
+static CUresult check_attribute(const Kernel *k, const CUlaunchConfig *c, const CUlaunchAttribute *a, Op *op) {
   int device = k->module->owner.context->device;
-  if (a->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && (*cooperative = a->value.cooperative)) {
+  if (a->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && (op->launch.cooperative = a->value.cooperative)) {
     TRY(require_feature(device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH));
     u64 most = active_blocks(k, c->blockDimX * c->blockDimY * c->blockDimZ, c->sharedMemBytes) * LIMIT(MULTIPROCESSOR_COUNT);
     if ((u64)c->gridDimX * c->gridDimY * c->gridDimZ > most) return fail(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks");
@@ -226,6 +226,7 @@ static CUresult check_attribute(const Kernel *k, const CUlaunchConfig *c, const 
     unsigned x = a->value.clusterDim.x, y = a->value.clusterDim.y, z = a->value.clusterDim.z;
     if (!x || !y || !z || c->gridDimX % x || c->gridDimY % y || c->gridDimZ % z || (u64)x * y * z > largest_cluster(k))
       return fail(CUDA_ERROR_INVALID_CLUSTER_SIZE, "the cluster is too large, or does not divide the grid");
+    memcpy(op->launch.cluster, (unsigned[]){x, y, z}, sizeof op->launch.cluster);
   } else {
     REQUIRE(a->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE || a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   }
@@ -244,14 +245,14 @@ static CUresult launch(const CUlaunchConfig *c, CUfunction handle, void **argume
   REQUIRE(bx <= LIMIT(MAX_BLOCK_DIM_X) && by <= LIMIT(MAX_BLOCK_DIM_Y) && bz <= LIMIT(MAX_BLOCK_DIM_Z));
   REQUIRE(bx * by * bz <= (unsigned)k->max_threads && shared <= (unsigned)k->max_dynamic_shared);
   REQUIRE(!(arguments && extra) && (arguments || extra || !k->param_count));
-  bool cooperative = false;
-  for (unsigned i = 0; i < c->numAttrs; i++) TRY(check_attribute(k, c, &c->attrs[i], &cooperative));
+  Op shape = {.launch = {{gx, gy, gz}, {bx, by, bz}, shared}};
+  for (unsigned i = 0; i < c->numAttrs; i++) TRY(check_attribute(k, c, &c->attrs[i], &shape));
   const void *packed = NULL;
   if (extra) TRY(find_packed_arguments(k, extra, &packed));
   for (size_t i = 0; arguments && i < k->param_count; i++) REQUIRE(arguments[i]);
 
   Op *op = op_new(run_kernel, k->param_bytes);
-  op->launch = (typeof(op->launch)){{gx, gy, gz}, {bx, by, bz}, shared, cooperative};
+  op->launch = shape.launch;
   if (packed) memcpy(op->data, packed, k->param_bytes);
   for (size_t i = 0; arguments && i < k->param_count; i++) memcpy(op->data + k->params[i].offset, arguments[i], k->params[i].size);
   kernel_hold(op->kernel = k, 1);

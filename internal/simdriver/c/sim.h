@@ -275,7 +275,7 @@ struct Op {
     void *object;
     struct { CUhostFn function; CUstreamCallback callback; CUstream stream; void *data; } host;
     struct { Operand to, from; size_t width, height; unsigned pattern, unit; } copy;
-    struct { unsigned grid[3], block[3], shared; bool cooperative; } launch;
+    struct { unsigned grid[3], block[3], shared, cluster[3]; bool cooperative; } launch;
     struct { void *event; u64 count; } signal;
   };
   unsigned char data[];

@@ -69,6 +69,6 @@ func (p *rawProduct) gemmInC() way {
 func (p *rawProduct) matmulInC() way {
 	return inC("C, cublasLtMatmul", queueBatch, func(n C.int) C.int {
 		return C.matmuls(n, C.handle(p.lt), C.handle(p.desc), C.handle(p.layout), unsafe.Pointer(&p.algorithm),
-			C.address(p.a), C.address(p.b), C.address(p.c), C.address(p.workspace), workspaceSize, C.handle(p.stream))
+			C.address(p.a), C.address(p.b), C.address(p.c), C.address(p.workspace), workspaceSize, C.handle(p.stream)) //nolint:gocritic // in cgo's own check of the pointer
 	})
 }

@@ -110,7 +110,7 @@ func TestRealLibraryGuardsWhatItLacks(t *testing.T) {
 			require.EqualError(t, err, fmt.Sprintf("cuda: %s needs CUDA %d.%d, the driver provides %d.%d", f.Symbol, f.First/1000, f.First%1000/10, have/1000, have%1000/10))
 			continue
 		}
-		require.IsType(t, l.names["VersionError"], err)
+		require.Equal(t, reflect.TypeOf(l.names["VersionError"]), reflect.TypeOf(err))
 		refusal := reflect.ValueOf(err).Elem()
 		assert.Equal(t, f.Symbol, refusal.FieldByName("Func").String())
 		assert.EqualValues(t, have, refusal.FieldByName("Have").Int())

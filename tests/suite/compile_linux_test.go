@@ -122,13 +122,10 @@ func TestTheTargetSuitsTheDriverAndTheDevice(t *testing.T) {
 		m, err := keep(core.OpenDevice(0))(t).Compile(setSource, nil)
 		return errors.Join(err, m.Close())
 	}
-	switch err := compileFor(r.device.Info().Major); {
-	case version < 13000:
+	if err := compileFor(r.device.Info().Major); version < 13000 {
 		checkRefusals(t, []refusal{{"a newer major release", err, errors.ErrUnsupported, "NVRTC 12"}})
-	case version < 13020:
-		checkRefusals(t, []refusal{{"machine code, which the simulation refuses", err, cuda.ErrInvalidImage, "cuModuleLoad"}})
-	default:
-		require.NoError(t, err)
+	} else {
+		require.NoError(t, err, "a driver before 13.2 refuses this compiler's PTX, and takes its machine code")
 	}
 	checkRefusals(t, []refusal{{"a device that the compiler has dropped", compileFor(6), errors.ErrUnsupported, "NVRTC 12"}})
 }

@@ -66,9 +66,11 @@ func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (err
 		case slot.Kind == kernelargs.Value:
 			slot.Copy(to, arg.Data)
 		default:
-			r := (*region)(arg.Data)
+			var r *region
 			if slot.Kind == kernelargs.Boxed {
 				r = new(regionAt(slot, arg.Data))
+			} else {
+				r = (*region)(arg.Data)
 			}
 			switch *(*cuda.DevicePtr)(to) = r.ptr; {
 			case r.block == nil || uintptr(r.ptr)&slot.Misaligned != 0:

@@ -4,6 +4,7 @@ package cublas
 
 import (
 	"github.com/cudagen/cudagen/generated/cuda"
+	"math/bits"
 	"unsafe"
 )
 
@@ -34,12 +35,12 @@ var library = description{
 	Invalid:     ErrInvalidValue,
 }
 
-// Each type from elsewhere has the size of the C type that it stands for.
+// Each type from elsewhere has the size of the C type that it stands for, on the 64-bit platforms that have the library.
 var (
-	_ [8]byte  = [unsafe.Sizeof(*new(cuda.DevicePtr))]byte{}
-	_ [8]byte  = [unsafe.Sizeof(*new(cuda.Stream))]byte{}
-	_ [8]byte  = [unsafe.Sizeof(*new(complex64))]byte{}
-	_ [16]byte = [unsafe.Sizeof(*new(complex128))]byte{}
+	_ [8 * (bits.UintSize / 64)]byte  = [unsafe.Sizeof(*new(cuda.DevicePtr)) * (bits.UintSize / 64)]byte{}
+	_ [8 * (bits.UintSize / 64)]byte  = [unsafe.Sizeof(*new(cuda.Stream)) * (bits.UintSize / 64)]byte{}
+	_ [8 * (bits.UintSize / 64)]byte  = [unsafe.Sizeof(*new(complex64)) * (bits.UintSize / 64)]byte{}
+	_ [16 * (bits.UintSize / 64)]byte = [unsafe.Sizeof(*new(complex128)) * (bits.UintSize / 64)]byte{}
 )
 
 // OnDevice returns the scalar at an address on the device.

@@ -5,6 +5,7 @@ package cufft
 import (
 	"github.com/cudagen/cudagen/generated/cublas"
 	"github.com/cudagen/cudagen/generated/cuda"
+	"math/bits"
 	"unsafe"
 )
 
@@ -29,11 +30,11 @@ var library = description{
 	Invalid:     ErrInvalidValue,
 }
 
-// Each type from elsewhere has the size of the C type that it stands for.
+// Each type from elsewhere has the size of the C type that it stands for, on the 64-bit platforms that have the library.
 var (
-	_ [8]byte = [unsafe.Sizeof(*new(cuda.DevicePtr))]byte{}
-	_ [8]byte = [unsafe.Sizeof(*new(cuda.Stream))]byte{}
-	_ [4]byte = [unsafe.Sizeof(*new(cublas.DataType))]byte{}
+	_ [8 * (bits.UintSize / 64)]byte = [unsafe.Sizeof(*new(cuda.DevicePtr)) * (bits.UintSize / 64)]byte{}
+	_ [8 * (bits.UintSize / 64)]byte = [unsafe.Sizeof(*new(cuda.Stream)) * (bits.UintSize / 64)]byte{}
+	_ [4 * (bits.UintSize / 64)]byte = [unsafe.Sizeof(*new(cublas.DataType)) * (bits.UintSize / 64)]byte{}
 )
 
 func procsOf(name string) []*proc {

@@ -4,6 +4,7 @@ package nccl
 
 import (
 	"github.com/cudagen/cudagen/generated/cuda"
+	"math/bits"
 	"unsafe"
 )
 
@@ -26,11 +27,11 @@ var library = description{
 	Invalid: ErrInvalidArgument,
 }
 
-// Each type from elsewhere has the size of the C type that it stands for.
+// Each type from elsewhere has the size of the C type that it stands for, on the 64-bit platforms that have the library.
 var (
-	_ [8]byte = [unsafe.Sizeof(*new(cuda.DevicePtr))]byte{}
-	_ [8]byte = [unsafe.Sizeof(*new(cuda.Stream))]byte{}
-	_ [8]byte = [unsafe.Sizeof(*new(cuda.Event))]byte{}
+	_ [8 * (bits.UintSize / 64)]byte = [unsafe.Sizeof(*new(cuda.DevicePtr)) * (bits.UintSize / 64)]byte{}
+	_ [8 * (bits.UintSize / 64)]byte = [unsafe.Sizeof(*new(cuda.Stream)) * (bits.UintSize / 64)]byte{}
+	_ [8 * (bits.UintSize / 64)]byte = [unsafe.Sizeof(*new(cuda.Event)) * (bits.UintSize / 64)]byte{}
 )
 
 // OnDevice returns the scalar at an address on the device.

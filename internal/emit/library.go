@@ -83,10 +83,12 @@ func (e *emitter) aboutLibrary(d *doc) {
 func (e *emitter) foreignTypes(file *jen.File) {
 	var sizes []jen.Code
 	for _, t := range e.Foreign {
-		sizes = append(sizes, jen.Id("_").Index(number(t.C.Size)).Byte().Op("=").Index(unsafeCall("Sizeof", jen.Op("*").New(goType(t.Foreign)))).Byte().Values())
+		only64 := jen.Parens(jen.Qual("math/bits", "UintSize").Op("/").Lit(64))
+		size := unsafeCall("Sizeof", jen.Op("*").New(goType(t.Foreign)))
+		sizes = append(sizes, jen.Id("_").Index(number(t.C.Size).Op("*").Add(only64)).Byte().Op("=").Index(size.Op("*").Add(only64)).Byte().Values())
 	}
 	if len(sizes) > 0 {
-		file.Line().Comment("Each type from elsewhere has the size of the C type that it stands for.")
+		file.Line().Comment("Each type from elsewhere has the size of the C type that it stands for, on the 64-bit platforms that have the library.")
 		file.Var().Defs(sizes...)
 	}
 	if e.DevicePointer != "" {

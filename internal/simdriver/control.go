@@ -3,8 +3,6 @@ package simdriver
 import (
 	"fmt"
 	"strings"
-
-	"github.com/ebitengine/purego"
 )
 
 // Control observes and steers a loaded library. Except for what concerns a leased device, its state belongs to the process,
@@ -85,7 +83,7 @@ func Open(path string) (*Control, error) {
 		if err != nil {
 			return nil, fmt.Errorf("simdriver: %s is not the simulated driver: %w", path, err)
 		}
-		purego.RegisterFunc(function, address)
+		registerFunc(function, address)
 	}
 	return c, nil
 }

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
-
-	"github.com/ebitengine/purego"
 )
 
 // Launch is a kernel that its stream has reached.
@@ -46,7 +44,7 @@ type rawLaunch struct {
 var (
 	hooks [MaxDevices]atomic.Pointer[Hook]
 	// A process can make few entry points, so all hooks share one.
-	hookEntry = sync.OnceValue(func() uintptr { return purego.NewCallback(offer) })
+	hookEntry = sync.OnceValue(func() uintptr { return newCallback(offer) })
 )
 
 func offer(raw *rawLaunch) uintptr {

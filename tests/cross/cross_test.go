@@ -108,7 +108,7 @@ func TestPlatformsWithoutADriver(t *testing.T) {
 	for _, p := range []mirror.Platform{{OS: "darwin", Arch: "arm64"}, {OS: "freebsd", Arch: "amd64"}, {OS: "linux", Arch: "386"}} {
 		t.Run(p.OS+"-"+p.Arch, func(t *testing.T) {
 			example := filepath.Join(t.TempDir(), "raw")
-			for _, args := range [][]string{{"build", "./generated/...", "./core/..."}, {"build", "-o", example, "./examples/raw"}} {
+			for _, args := range [][]string{{"build", "./generated/...", "./core/...", "./examples/vectoradd/vector"}, {"build", "-o", example, "./examples/raw"}} {
 				out, err := p.Go(t, false, args...).CombinedOutput()
 				require.NoError(t, err, "%s", out)
 			}

@@ -4,9 +4,9 @@ package suite
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -20,9 +20,10 @@ import (
 
 func fileOf(t *testing.T, data []byte) *os.File {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "weights")
-	require.NoError(t, os.WriteFile(path, data, 0o600))
-	return keep(os.Open(path))(t)
+	file := must(os.CreateTemp("", "weights"))(t) // wine cannot remove a t.TempDir that has a file
+	t.Cleanup(func() { assert.NoError(t, errors.Join(file.Close(), os.Remove(file.Name()))) })
+	require.NoError(t, os.WriteFile(file.Name(), data, 0o600))
+	return file
 }
 
 func TestUploadFromAFileStartsAndEndsWhereReadWould(t *testing.T) {

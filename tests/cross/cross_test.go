@@ -85,7 +85,7 @@ func TestSearch(t *testing.T) {
 }
 
 func TestOnTheSimulatedDriver(t *testing.T) {
-	const skipped = "OlderDrivers|FailsInTurn" // these repeat the rest with other answers from the driver
+	const skipped = "OlderDrivers|FailsInTurn|ManyGoroutinesTransfer" // these are long, and repeat the calls of the rest
 	eachPlatform(t, func(t *testing.T, p mirror.Platform) {
 		library := simdriver.BuildFor(t, p.OS+"/"+p.Arch)
 		for _, pkg := range []string{"tests/bindings/lifetime", "tests/suite"} {

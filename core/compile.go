@@ -52,6 +52,7 @@ func (d *Device) compile(ctx context.Context, options *compiler.Options, build f
 	defer d.drop()
 	archs := []string{""}
 	if !slices.ContainsFunc(orDefault(options).Flags, func(flag string) bool {
+		flag = strings.TrimSpace(flag)
 		return strings.HasPrefix(flag, "-arch") || strings.HasPrefix(flag, "--gpu-architecture")
 	}) {
 		if archs, err = d.compileTargets(); err != nil {

@@ -56,6 +56,7 @@ func TestCompiledKernelsRun(t *testing.T) {
 	}{
 		{"no options", setSource, "set", nil, 1},
 		{"an architecture", setSource, "set", &core.CompileOptions{Flags: []string{"-arch=compute_80"}}, 1},
+		{"an architecture after a space", setSource, "set", &core.CompileOptions{Flags: []string{" -arch=compute_80"}}, 1},
 		{
 			"flags and headers", "#include \"a.h\"\n" + `extern "C" __global__ void set(unsigned *x) { x[threadIdx.x] = threadIdx.x + A + N; }`, "set",
 			&core.CompileOptions{Flags: []string{"-DN=4"}, Headers: map[string]string{"a.h": "#include <b.h>\n#define A (B + 20)", "b.h": "#define B 300"}}, 324,

@@ -12,9 +12,10 @@ generate:
 test:
 	tests/run.sh $(TESTFLAGS)
 
+# Each checkout has its own cache. A shared one keeps another checkout's paths, and once those are gone nothing is excluded.
 lint:
 	go vet ./...
-	golangci-lint run ./... ./tests/bindings/testdata/probe
+	GOLANGCI_LINT_CACHE="$(CURDIR)/build/lint" golangci-lint run ./... ./tests/bindings/testdata/probe
 
 # BENCHFLAGS go to the benchmark, which needs a GPU; -h lists them.
 bench:

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -64,22 +63,26 @@ func TestLongFlatHeadersAreNotMistakenForDeepOnes(t *testing.T) {
 }
 
 func TestABudgetGivesUpOnAParseThatRunsAway(t *testing.T) {
-	for want, budget := range map[string]*Budget{
-		"cuda.h: reading and parsing take longer than the limit of 30ms of CPU time": {Time: 30 * time.Millisecond},
-		"cuda.h: parsing takes more than the limit of 1 MiB of memory":               {memory: 1 << 20},
-	} {
-		runtime.GC()
-		var stop atomic.Bool
-		_, err := Spend(budget, "cuda.h", func() (int, error) {
-			held := make([]byte, 64<<20)
-			for !stop.Load() {
-				held[0]++
-			}
-			return int(held[0]), nil
-		})
-		stop.Store(true)
-		require.EqualError(t, err, want)
-	}
+	_, err := Spend(&Budget{Time: 30 * time.Millisecond}, "cuda.h", func() (turns int, _ error) {
+		for t.Context().Err() == nil {
+			turns++
+		}
+		return turns, nil
+	})
+	require.EqualError(t, err, "cuda.h: reading and parsing take longer than the limit of 30ms of CPU time")
+}
+
+// The heap keeps growing, since what other tests left in it may be freed meanwhile and hide a single allocation.
+func TestABudgetGivesUpOnAParseThatKeepsGrowing(t *testing.T) {
+	runtime.GC()
+	_, err := Spend(&Budget{memory: 1 << 20}, "cuda.h", func() (held [][]byte, _ error) {
+		for len(held) < 500 && t.Context().Err() == nil {
+			held = append(held, make([]byte, 1<<20))
+			time.Sleep(10 * time.Millisecond)
+		}
+		return held, nil
+	})
+	require.EqualError(t, err, "cuda.h: parsing takes more than the limit of 1 MiB of memory")
 }
 
 func TestTimeWithoutTheCPUDoesNotCount(t *testing.T) {

@@ -52,6 +52,9 @@ func newProject(o Options, info compiler.Info) (p *project, err error) {
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
 		s := &source{project: p, name: p.relative(path), numbers: map[string]int{}, refused: map[subject]error{}, instances: map[string]bool{}}
+		if err := p.checkName(s.name); err != nil {
+			return nil, err
+		}
 		text, err := os.ReadFile(p.show(s.name))
 		if err != nil {
 			return nil, err
@@ -70,6 +73,9 @@ func newProject(o Options, info compiler.Info) (p *project, err error) {
 			p.toolkit = append(p.toolkit, path)
 		} else {
 			path = p.relative(path)
+		}
+		if err := p.checkName(path); err != nil {
+			return nil, err
 		}
 		p.flags = append(p.flags, "--include-path="+path)
 	}
@@ -122,6 +128,14 @@ func (p *project) show(name string) string {
 		return name
 	}
 	return filepath.Join(p.shown, name)
+}
+
+// checkName refuses a name that NVRTC would write, unescaped, into a string of its PTX.
+func (p *project) checkName(name string) error {
+	if strings.Contains(name, `"`) {
+		return fmt.Errorf("%s has a double quote in its name, which NVRTC cannot take; rename it", p.show(name))
+	}
+	return nil
 }
 
 // owns reports whether a file is the user's, and not part of the compiler or the toolkit.

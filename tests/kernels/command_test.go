@@ -58,7 +58,10 @@ func TestAFailureLeavesTheFolderAsItWas(t *testing.T) {
 	p.write("src/new.cu", "__global__ void k(unsigned *x) { *x = __reduce_add_sync(~0u, 1u); }")
 	p.write("src/host.cu", "__global__ void k() {}\nvoid run() { k<<<1, 1>>>(); }")
 	p.write("src/wide.cu", "\xff\xfe/\x00/\x00")
+	p.write(`src/3.5".cu`, "__global__ void k() {}")
 	for args, want := range map[string]string{
+		`src/3.5".cu`:                `src/3.5".cu has a double quote in its name`,
+		`-I inc/3.5"`:                `inc/3.5" has a double quote in its name`,
 		"src/wrong.cu":               "inc/wrong.cuh:3: error: identifier \"nothing\" is undefined",
 		"src/open.cu":                "src/open.cu:",
 		"src/new.cu":                 "src/new.cu does not compile for sm_75",

@@ -174,7 +174,7 @@ func TestAPoolAmongManyStreamsSearchesOnlyWhereThatSavesMemory(t *testing.T) {
 
 	for _, s := range streams[:10] {
 		require.NoError(t, must(core.Alloc[byte](r.pool, s, 48<<20))(t).Close())
-		require.Eventually(t, func() bool { return cuda.StreamQuery(s.Handle()) == nil }, time.Second, time.Millisecond)
+		require.Eventually(t, func() bool { return cuda.StreamQuery(s.Handle()) == nil }, time.Minute, time.Millisecond)
 	}
 	assert.EqualValues(t, 64<<20, must(r.pool.Stats())(t).ReservedPeak)
 

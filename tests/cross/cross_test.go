@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,8 +109,9 @@ func TestPlatformsWithoutADriver(t *testing.T) {
 	for _, p := range []mirror.Platform{{OS: "darwin", Arch: "arm64"}, {OS: "freebsd", Arch: "amd64"}, {OS: "linux", Arch: "386"}} {
 		t.Run(p.OS+"-"+p.Arch, func(t *testing.T) {
 			example := filepath.Join(t.TempDir(), "raw")
-			for _, args := range [][]string{{"build", "./generated/...", "./core/...", "./examples/vectoradd/vector"}, {"build", "-o", example, "./examples/raw"}} {
-				out, err := p.Go(t, false, args...).CombinedOutput()
+			build := []string{"build", "-gcflags=all=-N -l -dwarf=false"} // a third quicker, and finds the same errors
+			for _, args := range [][]string{{"./generated/...", "./core/...", "./examples/vectoradd/vector"}, {"-o", example, "./examples/raw"}} {
+				out, err := p.Go(t, false, slices.Concat(build, args)...).CombinedOutput()
 				require.NoError(t, err, "%s", out)
 			}
 			if p.OS == "linux" {

@@ -5,6 +5,7 @@ package confine
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -33,6 +34,8 @@ type (
 
 // Library confines the library that was loaded from a path. It reads the loader's tables, not the file, which may have been replaced.
 func Library(path string) error {
+	runtime.LockOSThread() // the loader keeps the cause of a failure for the thread
+	defer runtime.UnlockOSThread()
 	const noLoad = 4
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW|noLoad)
 	if err != nil {

@@ -5,6 +5,8 @@
 package ffi
 
 import (
+	"runtime"
+
 	"github.com/ebitengine/purego"
 )
 
@@ -17,6 +19,8 @@ func (l *Library) platformFiles() []string { return l.Linux }
 func loaderFolders() []string { return nil }
 
 func openLibrary(path string) (uintptr, error) {
+	runtime.LockOSThread() // the loader keeps the cause of a failure for the thread
+	defer runtime.UnlockOSThread()
 	return purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -223,4 +224,24 @@ func TestEveryKindOfVersionCall(t *testing.T) {
 	l := w.library()
 	l.Version = ffi.VersionCall{Symbol: "mockStarted", Form: "number", Major: 1000, Minor: 10}
 	assert.ErrorContains(t, l.Load(path), "answers status 1", "it was stopped again")
+}
+
+// The loader keeps its message for the thread that called it, and a busy program moves goroutines between threads.
+func TestAFailedLoadKeepsItsOwnCauseAmongManyGoroutines(t *testing.T) {
+	root := t.TempDir()
+	var group sync.WaitGroup
+	for i := range 32 {
+		group.Go(func() {
+			l, path := new(ffi.Library), filepath.Join(root, fmt.Sprint("absent", i, ".so"))
+			for n := range 200 {
+				if n%50 == 0 {
+					runtime.GC()
+				}
+				if !assert.ErrorContains(t, l.Load(path), path) {
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
 }

@@ -228,11 +228,10 @@ func TestEveryKindOfVersionCall(t *testing.T) {
 
 // The loader keeps its message for the thread that called it, and a busy program moves goroutines between threads.
 func TestAFailedLoadKeepsItsOwnCauseAmongManyGoroutines(t *testing.T) {
-	root := t.TempDir()
 	var group sync.WaitGroup
 	for i := range 32 {
 		group.Go(func() {
-			l, path := new(ffi.Library), filepath.Join(root, fmt.Sprint("absent", i, ".so"))
+			l, path := new(ffi.Library), filepath.Join(os.TempDir(), "cudagen-absent", fmt.Sprint(i, ".so"))
 			for n := range 200 {
 				if n%50 == 0 {
 					runtime.GC()

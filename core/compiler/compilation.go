@@ -12,8 +12,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/cudagen/cudagen/core/internal/diskcache"
-	"github.com/cudagen/cudagen/core/internal/include"
+	"github.com/cudagen/cudagen/core/compiler/internal/diskcache"
+	"github.com/cudagen/cudagen/core/compiler/internal/include"
 	"github.com/cudagen/cudagen/generated/nvrtc"
 )
 

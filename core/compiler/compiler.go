@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cudagen/cudagen/core/internal/include"
+	"github.com/cudagen/cudagen/core/compiler/internal/include"
 )
 
 // Options configures a compile. The zero value and nil are the defaults.

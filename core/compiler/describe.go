@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cudagen/cudagen/core/internal/confine"
-	"github.com/cudagen/cudagen/core/internal/include"
+	"github.com/cudagen/cudagen/core/compiler/internal/confine"
+	"github.com/cudagen/cudagen/core/compiler/internal/include"
 	"github.com/cudagen/cudagen/generated/nvrtc"
 )
 

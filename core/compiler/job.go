@@ -13,10 +13,10 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/cudagen/cudagen/core/internal/bigstack"
-	"github.com/cudagen/cudagen/core/internal/diskcache"
-	"github.com/cudagen/cudagen/core/internal/flight"
-	"github.com/cudagen/cudagen/core/internal/include"
+	"github.com/cudagen/cudagen/core/compiler/internal/bigstack"
+	"github.com/cudagen/cudagen/core/compiler/internal/diskcache"
+	"github.com/cudagen/cudagen/core/compiler/internal/flight"
+	"github.com/cudagen/cudagen/core/compiler/internal/include"
 )
 
 const (

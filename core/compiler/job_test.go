@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/core/internal/include"
+	"github.com/cudagen/cudagen/core/compiler/internal/include"
 )
 
 func TestAnEntryOfFormat1IsRead(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cudagen/cudagen/core/internal/confine"
+	"github.com/cudagen/cudagen/core/compiler/internal/confine"
+	"github.com/cudagen/cudagen/core/compiler/internal/include"
 	"github.com/cudagen/cudagen/core/internal/imageinfo"
-	"github.com/cudagen/cudagen/core/internal/include"
 	"github.com/cudagen/cudagen/generated/nvjitlink"
 )
 

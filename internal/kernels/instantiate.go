@@ -21,7 +21,9 @@ func (p *project) instantiate(ctx context.Context, expression string) error {
 	declares := regexp.MustCompile(`\b` + match[1] + `\s*(\(|$)`)
 	var firstErr error
 	try := func(s *source) bool {
-		_, err := s.compile(ctx, p.targets[0], nil, []string{expression})
+		u := s.unit(p.targets[0], nil)
+		u.names = []string{expression}
+		_, err := p.tools.compile(ctx, u)
 		if err == nil {
 			s.names = append(s.names, expression)
 		}

@@ -8,17 +8,12 @@ package kernels
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/cudagen/cudagen/core/compiler"
-	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/internal/bind"
 	"github.com/cudagen/cudagen/internal/emit"
 	"github.com/cudagen/cudagen/internal/generate"
@@ -46,16 +41,11 @@ func Plan(ctx context.Context, o Options) (*generate.Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.NVRTC != "" {
-		if err := nvrtc.Load(o.NVRTC); err != nil {
-			return nil, err
-		}
-	}
-	info, err := compiler.Describe()
+	tools, err := openNVRTC(o.NVRTC)
 	if err != nil {
-		return nil, fmt.Errorf("%w; this command takes that path from CUDAGEN_NVRTC", err)
+		return nil, err
 	}
-	p, err := newProject(o, info)
+	p, err := newProject(o, tools)
 	if err != nil {
 		return nil, err
 	}
@@ -70,17 +60,17 @@ func Plan(ctx context.Context, o Options) (*generate.Output, error) {
 		return nil, errors.New("there is no kernel to bind; a template needs an explicit instantiation, or --instantiate")
 	}
 	bound := bind.Kernels(program)
-	manifest := describeArchive(bound, sources, p.targets, int(info.Version))
-	images := make([][][]byte, len(sources))
-	for i, s := range sources {
-		images[i] = s.images
-	}
-	files, err := writePackage(name, o.Dir, bound, manifest, images)
+	archive, err := p.pack(o.Dir, bound, sources)
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(o.Notes, "package %s has %d of %d kernels, compiled by NVRTC %v:\n  %s\n",
-		name, len(program.Kernels), p.countKernels(), info.Version, strings.Join(reach(manifest, info), "\n  "))
+	files, err := emit.KernelFiles(bound, emit.KernelOptions{Package: name, ID: archive.ID, Driver: model.Version(archive.Driver), Serves: archive.Serves()})
+	if err != nil {
+		return nil, err
+	}
+	files[emit.KernelArchive] = archive.Content
+	fmt.Fprintf(o.Notes, "package %s has %d of %d kernels, compiled by %v:\n  %s\n",
+		name, len(program.Kernels), p.countKernels(), tools, strings.Join(archive.Reach, "\n  "))
 	return generate.NewOutput(o.Dir, files), nil
 }
 
@@ -152,43 +142,18 @@ func merge(sources []*source) *model.Program {
 	return program
 }
 
-func describeArchive(p *bind.KernelPackage, sources []*source, targets []kernelpack.Target, version int) *kernelpack.Manifest {
-	m := &kernelpack.Manifest{Format: kernelpack.Format, Compiler: version, Driver: version, Targets: targets}
-	if slices.ContainsFunc(targets, func(t kernelpack.Target) bool { return !t.PTX }) {
-		m.Driver = version / 1000 * 1000
-	}
-	index := map[string]int{}
+func (p *project) pack(dir string, bound *bind.KernelPackage, sources []*source) (*Archive, error) {
+	m, index := newManifest(p.tools, p.targets), map[string]int{}
+	var images [][][]byte
 	for i, s := range sources {
-		index[s.name], m.Sources = i, append(m.Sources, s.name)
-		if s.result.mostParamBytes > 4096 {
-			m.Driver = max(m.Driver, 12010) // which raised that limit
-		}
+		addSource(m, s.name, s.result.mostParamBytes)
+		index[s.name], images = i, append(images, s.images)
 	}
-	for _, k := range p.Kernels {
+	for _, k := range bound.Kernels {
 		m.Kernels = append(m.Kernels, kernelpack.Symbol{Method: k.Name, Source: index[k.C.Source], Symbol: k.C.Symbol})
 	}
-	for _, v := range p.Variables {
+	for _, v := range bound.Variables {
 		m.Variables = append(m.Variables, kernelpack.Symbol{Method: v.Name, Source: index[v.C.Source], Symbol: v.C.Symbol})
 	}
-	return m
-}
-
-func writePackage(name, dir string, p *bind.KernelPackage, m *kernelpack.Manifest, images [][][]byte) (map[string][]byte, error) {
-	id := sha256.New()
-	fmt.Fprint(id, *m)
-	for _, image := range slices.Concat(images...) {
-		id.Write(image)
-	}
-	m.ID = fmt.Sprintf("%.8x", id.Sum(nil))
-	files, err := emit.KernelFiles(p, emit.KernelOptions{Package: name, ID: m.ID, Driver: model.Version(m.Driver), Serves: m.Serves()})
-	if err != nil {
-		return nil, err
-	}
-	// Another release of Go may compress in another way, which must not make a package out of date.
-	if old, _ := os.ReadFile(filepath.Join(dir, emit.KernelArchive)); kernelpack.Holds(string(old), m, images) {
-		files[emit.KernelArchive] = old
-		return files, nil
-	}
-	files[emit.KernelArchive], err = kernelpack.Write(emit.Marker, m, images)
-	return files, err
+	return newArchive(dir, p.tools, m, images)
 }

@@ -1,7 +1,6 @@
 package kernels
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,13 +10,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/internal/kernelpack"
 )
 
 // project is the sources of one run, and how to compile them. The compiler knows each file by its path from the folder that
 // the sources share, so that no image depends on where that is, or on the working folder.
 type project struct {
+	tools   *toolchain
 	root    string // absolute
 	shown   string // root, as messages give it
 	sources []*source
@@ -27,9 +26,9 @@ type project struct {
 	texts   sync.Map // the lines of each file that has been read
 }
 
-func newProject(o Options, info compiler.Info) (p *project, err error) {
-	p = &project{toolkit: info.IncludeDirs}
-	if p.targets, err = chooseTargets(o.Archs, info); err != nil {
+func newProject(o Options, tools *toolchain) (p *project, err error) {
+	p = &project{tools: tools, toolkit: tools.IncludeDirs}
+	if p.targets, err = chooseTargets(o.Archs, tools); err != nil {
 		return nil, err
 	}
 	var paths []string
@@ -159,11 +158,9 @@ func (p *project) lines(name string) []string {
 	return lines
 }
 
-// compile compiles a source with an appendix.
-func (s *source) compile(ctx context.Context, target kernelpack.Target, more appendix, names []string, flags ...string) (*compiler.Image, error) {
-	return compiler.Compile(ctx, s.text+more.String(), target.String(), &compiler.Options{
-		FileName: s.name, Dir: s.root, Names: names, Flags: slices.Concat(s.flags, flags),
-	})
+// unit returns the compile of a source with an appendix.
+func (s *source) unit(target kernelpack.Target, more appendix) unit {
+	return unit{dir: s.root, name: s.name, text: s.text, more: more.String(), target: target, flags: s.flags, names: s.names}
 }
 
 var logPosition = regexp.MustCompile(`(?m)^(\S[^(\n]*(?:\([^(\n]*)*?)\((\d+)\): `)

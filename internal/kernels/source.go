@@ -56,11 +56,12 @@ func blame(a appendix, err error) []line {
 	return nil
 }
 
-// debugBuild makes a build with debug information, and reads it. The source is not told, so that it declares what it does in
-// the builds that are embedded.
+// debugBuild makes a build with debug information, and reads it.
 func (s *source) debugBuild(ctx context.Context, target kernelpack.Target, probes appendix) (*debugInfo, *compiler.Image, error) {
 	target.PTX = false
-	image, err := s.compile(ctx, target, probes, s.names, "--device-debug", "--undefine-macro=__CUDACC_DEBUG__")
+	u := s.unit(target, probes)
+	u.debug = true
+	image, err := s.tools.compile(ctx, u)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -117,7 +118,7 @@ func (s *source) build(ctx context.Context) (err error) {
 			return err
 		}
 		s.result = s.describe(s.info)
-		image, err := s.compile(ctx, s.targets[0], s.result.checks, s.names)
+		image, err := s.tools.compile(ctx, s.unit(s.targets[0], s.result.checks))
 		if lines := blame(s.result.checks, err); len(lines) > 0 {
 			s.refuse(lines)
 		} else if err != nil {
@@ -128,7 +129,7 @@ func (s *source) build(ctx context.Context) (err error) {
 	}
 	err = cmp.Or(each(s.targets, func(i int, target kernelpack.Target) error {
 		if i > 0 {
-			image, err := s.compile(ctx, target, s.result.checks, s.names)
+			image, err := s.tools.compile(ctx, s.unit(target, s.result.checks))
 			if lines := blame(s.result.checks, err); len(lines) > 0 {
 				return s.differs(target, lines[0].position, fmt.Sprintf("on %v %s, and not on %v", s.targets[0], lines[0].claim, target))
 			} else if err != nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/internal/kernelpack"
 )
 
@@ -13,17 +12,17 @@ const turing = 75
 
 // chooseTargets returns the targets that --arch names, or else machine code for each major architecture from Turing on.
 // Unless PTX is named, that of the oldest is added, which serves every GPU that is later or lies between.
-func chooseTargets(names []string, info compiler.Info) (targets []kernelpack.Target, err error) {
+func chooseTargets(names []string, tools *toolchain) (targets []kernelpack.Target, err error) {
 	for _, name := range names {
 		t, err := kernelpack.ParseTarget(strings.TrimSpace(name))
 		if err != nil {
 			return nil, fmt.Errorf("--arch: %w", err)
-		} else if !slices.Contains(info.Archs, t.Arch) {
-			return nil, fmt.Errorf("--arch: NVRTC %v cannot compile for %v; it has %s", info.Version, t, strings.Trim(fmt.Sprint(info.Archs), "[]"))
+		} else if !slices.Contains(tools.Archs, t.Arch) {
+			return nil, fmt.Errorf("--arch: %v cannot compile for %v; it has %s", tools, t, strings.Trim(fmt.Sprint(tools.Archs), "[]"))
 		}
 		targets = append(targets, t)
 	}
-	for _, arch := range info.Archs {
+	for _, arch := range tools.Archs {
 		if len(names) == 0 && arch >= turing && !slices.ContainsFunc(targets, func(t kernelpack.Target) bool { return t.Serves(arch) }) {
 			targets = append(targets, kernelpack.Target{Arch: arch})
 		}
@@ -37,12 +36,12 @@ func chooseTargets(names []string, info compiler.Info) (targets []kernelpack.Tar
 }
 
 // reach says which GPUs and drivers a package serves, and how to serve older ones.
-func reach(m *kernelpack.Manifest, info compiler.Info) []string {
+func reach(m *kernelpack.Manifest, tools *toolchain) []string {
 	lines := m.Serves()
 	var older []string
 	switch oldest := m.Targets[0].Arch; {
-	case info.Archs[0] < oldest:
-		older = append(older, fmt.Sprintf("for older GPUs, list them in --arch (this NVRTC starts at sm_%d)", info.Archs[0]))
+	case tools.Archs[0] < oldest:
+		older = append(older, fmt.Sprintf("for older GPUs, list them in --arch (this NVRTC starts at sm_%d)", tools.Archs[0]))
 	case m.Compiler >= 13000:
 		older = append(older, "for older GPUs, use NVRTC 12 and list them in --arch")
 	}

@@ -1,0 +1,11 @@
+//go:build !race
+
+package gpu
+
+const raceEnabled = false
+
+func hide() {}
+func show() {}
+
+func (*edge) release() {}
+func (*edge) acquire() {}

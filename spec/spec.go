@@ -13,5 +13,5 @@ var Files embed.FS
 // Driver holds the facts of the release that the simulated driver is compiled against. It stands alone so that a test
 // binary does not carry the rest.
 //
-//go:embed cuda/13.2.json
+//go:embed cuda/13.3.json
 var Driver []byte

@@ -19,7 +19,7 @@ import (
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
-// simulated returns a device of compute capability 9.0, with a CUDA 13.2 driver.
+// simulated returns a device of compute capability 9.0, with a CUDA 13.3 driver.
 func simulated(t *testing.T) (*core.Device, *simdriver.Control) {
 	path := simdriver.Build(t)
 	sim, err := simdriver.Open(path)
@@ -124,12 +124,12 @@ func TestOpenSaysWhatItHasAndWhatIsNeeded(t *testing.T) {
 	device, _ := simulated(t)
 	for want, content := range map[string]string{
 		"the package has machine code for compute capability 8.x, 10.x (CUDA 13.0 drivers and later); generate it with sm_90 in --arch": archive(t, 13020, "sm_80 sm_100"),
-		"this GPU needs a CUDA 13.4 driver, or the package generated with NVRTC 13.2 or older":                                          archive(t, 13040, "sm_80 compute_80"),
+		"this GPU needs a CUDA 13.4 driver, or the package generated with NVRTC 13.3 or older":                                          archive(t, 13040, "sm_80 compute_80"),
 		"this GPU needs a CUDA 14.0 driver": archive(t, 14010, "compute_80 sm_90"),
 	} {
 		_, err := bundle.Open(device, content, "id")
 		require.ErrorIs(t, err, errors.ErrUnsupported)
-		require.ErrorContains(t, err, "has compute capability 9.0 and a CUDA 13.2 driver")
+		require.ErrorContains(t, err, "has compute capability 9.0 and a CUDA 13.3 driver")
 		require.ErrorContains(t, err, want)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
-const oldestDriver, newestDriver cuda.Version = 12000, 13020
+const oldestDriver, newestDriver cuda.Version = 12000, 13030
 
 // libraries has the Load of each package that the simulator stands in for.
 var libraries = []func(path string) error{
@@ -47,7 +47,7 @@ var driver struct {
 // Simulated reports whether devices are simulated, which they are unless CUDAGEN_GPU is 1.
 func Simulated() bool { return os.Getenv("CUDAGEN_GPU") != "1" }
 
-// SetDriverVersion makes the simulated driver that of a CUDA release from 12.0 to 13.2, such as 12080 for 12.8. It is 13.2 by
+// SetDriverVersion makes the simulated driver that of a CUDA release from 12.0 to 13.3, such as 12080 for 12.8. It is 13.3 by
 // default. A process has one driver, so call this in TestMain: it panics once a test has had a device.
 // The variable CUDAGEN_SIM_VERSION overrides it, and a real driver keeps its own version.
 func SetDriverVersion(version cuda.Version) {

@@ -34,7 +34,7 @@ func TestWhatBelongsToTheProcess(t *testing.T) {
 	const noCompiler = "CC=/no/such/compiler"
 	cold := "XDG_CACHE_HOME=" + t.TempDir()
 	for want, env := range map[string][]string{
-		`(?s)driver 13020.*PASS`:                            nil,
+		`(?s)driver 13030.*PASS`:                            nil,
 		`(?s)driver 12080.*PASS`:                            {"CHILD_VERSION=12080"},
 		`(?s)driver 12040.*PASS`:                            {"CHILD_VERSION=12080", "CUDAGEN_SIM_VERSION=12040"},
 		`no simulated driver 11080; give one from 12000`:    {"CHILD_VERSION=11080"},

@@ -105,3 +105,22 @@ func runCoredumpStatusCallback(userData uintptr, pid int32, dev Device) uintptr 
 	}
 	return 0
 }
+
+// GraphRecaptureCallback is CUgraphRecaptureCallback.
+// Since CUDA 13.3.
+type GraphRecaptureCallback func(node GraphNode, originalParams *GraphNodeParams, recaptureParams *GraphNodeParams, status GraphRecaptureStatus) Result
+
+// Register makes fn callable from C until the result is released.
+// Since CUDA 13.3.
+func (fn GraphRecaptureCallback) Register() Callback {
+	return register(entryOf(&entryGraphRecaptureCallback, runGraphRecaptureCallback), fn)
+}
+
+var entryGraphRecaptureCallback entry
+
+func runGraphRecaptureCallback(data uintptr, node GraphNode, originalParams *GraphNodeParams, recaptureParams *GraphNodeParams, status GraphRecaptureStatus) uintptr {
+	if fn, ok := lookup[GraphRecaptureCallback](data); ok {
+		return uintptr(word(fn(node, originalParams, recaptureParams, status)))
+	}
+	return 0
+}

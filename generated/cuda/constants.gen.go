@@ -4,7 +4,7 @@ package cuda
 
 const (
 	// HeaderVersion is CUDA_VERSION.
-	HeaderVersion = 13020
+	HeaderVersion = 13030
 	// IPCHandleSize is CU_IPC_HANDLE_SIZE.
 	IPCHandleSize = 64
 	// StreamLegacy is CU_STREAM_LEGACY.

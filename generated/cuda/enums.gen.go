@@ -1079,7 +1079,7 @@ const (
 	// DeviceAttributeUnifiedFunctionPointers is CU_DEVICE_ATTRIBUTE_UNIFIED_FUNCTION_POINTERS.
 	DeviceAttributeUnifiedFunctionPointers DeviceAttribute = 129
 	// DeviceAttributeMax is CU_DEVICE_ATTRIBUTE_MAX.
-	DeviceAttributeMax DeviceAttribute = 149
+	DeviceAttributeMax DeviceAttribute = 157
 	// DeviceAttributeMulticastSupported is CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED.
 	// Since CUDA 12.1.
 	DeviceAttributeMulticastSupported DeviceAttribute = 132
@@ -1143,6 +1143,25 @@ const (
 	// DeviceAttributeAtomicReductionSupported is CU_DEVICE_ATTRIBUTE_ATOMIC_REDUCTION_SUPPORTED.
 	// Since CUDA 13.1.
 	DeviceAttributeAtomicReductionSupported DeviceAttribute = 148
+	// DeviceAttributeD3D12CIGStreamsSupported is CU_DEVICE_ATTRIBUTE_D3D12_CIG_STREAMS_SUPPORTED.
+	// Since CUDA 13.3.
+	DeviceAttributeD3D12CIGStreamsSupported DeviceAttribute = 151
+	// DeviceAttributeDMABufMmapSupported is CU_DEVICE_ATTRIBUTE_DMA_BUF_MMAP_SUPPORTED.
+	// Since CUDA 13.3.
+	DeviceAttributeDMABufMmapSupported DeviceAttribute = 152
+	// DeviceAttributeLogicalEndpointUnicastSupported is CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED.
+	// Since CUDA 13.3.
+	DeviceAttributeLogicalEndpointUnicastSupported DeviceAttribute = 153
+	// DeviceAttributeLogicalEndpointMulticastSupported is CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED.
+	// Since CUDA 13.3.
+	DeviceAttributeLogicalEndpointMulticastSupported DeviceAttribute = 154
+	// DeviceAttributeLogicalEndpointCountedOpsSupported is CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED.
+	// Since CUDA 13.3.
+	DeviceAttributeLogicalEndpointCountedOpsSupported DeviceAttribute = 155
+	// DeviceAttributeLogicalEndpointUnicastAccessOnOwnerDeviceSupported is
+	// CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED.
+	// Since CUDA 13.3.
+	DeviceAttributeLogicalEndpointUnicastAccessOnOwnerDeviceSupported DeviceAttribute = 156
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -1446,6 +1465,18 @@ func (v DeviceAttribute) String() string {
 		return "CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED"
 	case DeviceAttributeAtomicReductionSupported:
 		return "CU_DEVICE_ATTRIBUTE_ATOMIC_REDUCTION_SUPPORTED"
+	case DeviceAttributeD3D12CIGStreamsSupported:
+		return "CU_DEVICE_ATTRIBUTE_D3D12_CIG_STREAMS_SUPPORTED"
+	case DeviceAttributeDMABufMmapSupported:
+		return "CU_DEVICE_ATTRIBUTE_DMA_BUF_MMAP_SUPPORTED"
+	case DeviceAttributeLogicalEndpointUnicastSupported:
+		return "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED"
+	case DeviceAttributeLogicalEndpointMulticastSupported:
+		return "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED"
+	case DeviceAttributeLogicalEndpointCountedOpsSupported:
+		return "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED"
+	case DeviceAttributeLogicalEndpointUnicastAccessOnOwnerDeviceSupported:
+		return "CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED"
 	}
 	return "CUdevice_attribute(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -1585,7 +1616,10 @@ const (
 	// FuncAttributeClusterSchedulingPolicyPreference is CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE.
 	FuncAttributeClusterSchedulingPolicyPreference FunctionAttribute = 15
 	// FuncAttributeMax is CU_FUNC_ATTRIBUTE_MAX.
-	FuncAttributeMax FunctionAttribute = 16
+	FuncAttributeMax FunctionAttribute = 17
+	// FuncAttributeDeviceNodeUpdateSupported is CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED.
+	// Since CUDA 13.3.
+	FuncAttributeDeviceNodeUpdateSupported FunctionAttribute = 16
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -1625,6 +1659,8 @@ func (v FunctionAttribute) String() string {
 		return "CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE"
 	case FuncAttributeMax:
 		return "CU_FUNC_ATTRIBUTE_MAX"
+	case FuncAttributeDeviceNodeUpdateSupported:
+		return "CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED"
 	}
 	return "CUfunction_attribute(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -2528,6 +2564,9 @@ const (
 	// GraphNodeTypeConditional is CU_GRAPH_NODE_TYPE_CONDITIONAL.
 	// Since CUDA 12.4.
 	GraphNodeTypeConditional GraphNodeType = 13
+	// GraphNodeTypeReserved16 is CU_GRAPH_NODE_TYPE_RESERVED_16.
+	// Since CUDA 13.3.
+	GraphNodeTypeReserved16 GraphNodeType = 16
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -2561,6 +2600,8 @@ func (v GraphNodeType) String() string {
 		return "CU_GRAPH_NODE_TYPE_BATCH_MEM_OP"
 	case GraphNodeTypeConditional:
 		return "CU_GRAPH_NODE_TYPE_CONDITIONAL"
+	case GraphNodeTypeReserved16:
+		return "CU_GRAPH_NODE_TYPE_RESERVED_16"
 	}
 	return "CUgraphNodeType(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -3174,6 +3215,9 @@ const (
 	// ErrStreamDetached is CUDA_ERROR_STREAM_DETACHED.
 	// Since CUDA 13.1.
 	ErrStreamDetached Result = 917
+	// ErrGraphRecaptureFailure is CUDA_ERROR_GRAPH_RECAPTURE_FAILURE.
+	// Since CUDA 13.3.
+	ErrGraphRecaptureFailure Result = 918
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -3383,6 +3427,8 @@ func (v Result) String() string {
 		return "CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER"
 	case ErrStreamDetached:
 		return "CUDA_ERROR_STREAM_DETACHED"
+	case ErrGraphRecaptureFailure:
+		return "CUDA_ERROR_GRAPH_RECAPTURE_FAILURE"
 	}
 	return "CUresult(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -4781,6 +4827,9 @@ const (
 	// GreenCtxDefaultStream is CU_GREEN_CTX_DEFAULT_STREAM.
 	// Since CUDA 12.4.
 	GreenCtxDefaultStream GreenCtxCreateFlags = 1
+	// GreenCtxNone is CU_GREEN_CTX_NONE.
+	// Since CUDA 13.3.
+	GreenCtxNone GreenCtxCreateFlags = 0
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -4788,6 +4837,8 @@ func (v GreenCtxCreateFlags) String() string {
 	switch v {
 	case GreenCtxDefaultStream:
 		return "CU_GREEN_CTX_DEFAULT_STREAM"
+	case GreenCtxNone:
+		return "CU_GREEN_CTX_NONE"
 	}
 	return "CUgreenCtxCreate_flags(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -4882,6 +4933,15 @@ const (
 	// CoredumpGzipCompress is CU_COREDUMP_GZIP_COMPRESS.
 	// Since CUDA 13.1.
 	CoredumpGzipCompress CoredumpFlags = 64
+	// CoredumpFaultedContextsOnly is CU_COREDUMP_FAULTED_CONTEXTS_ONLY.
+	// Since CUDA 13.3.
+	CoredumpFaultedContextsOnly CoredumpFlags = 128
+	// CoredumpNoErrbarAtExit is CU_COREDUMP_NO_ERRBAR_AT_EXIT.
+	// Since CUDA 13.3.
+	CoredumpNoErrbarAtExit CoredumpFlags = 1073741824
+	// CoredumpLogOnly is CU_COREDUMP_LOG_ONLY.
+	// Since CUDA 13.3.
+	CoredumpLogOnly CoredumpFlags = -2147483648
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -4905,6 +4965,12 @@ func (v CoredumpFlags) String() string {
 		return "CU_COREDUMP_LIGHTWEIGHT_FLAGS"
 	case CoredumpGzipCompress:
 		return "CU_COREDUMP_GZIP_COMPRESS"
+	case CoredumpFaultedContextsOnly:
+		return "CU_COREDUMP_FAULTED_CONTEXTS_ONLY"
+	case CoredumpNoErrbarAtExit:
+		return "CU_COREDUMP_NO_ERRBAR_AT_EXIT"
+	case CoredumpLogOnly:
+		return "CU_COREDUMP_LOG_ONLY"
 	}
 	return "CUCoredumpGenerationFlags(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -5522,6 +5588,112 @@ func (v StreamCIGDataType) String() string {
 		return "STREAM_CIG_DATA_TYPE_D3D12_COMMAND_LIST"
 	}
 	return "CUstreamCigDataType(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+// LogicalEndpointIPCHandleType is CUlogicalEndpointIpcHandleType.
+// Since CUDA 13.3.
+type LogicalEndpointIPCHandleType int32
+
+const (
+	// LogicalEndpointIPCHandleTypeNone is CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE.
+	// Since CUDA 13.3.
+	LogicalEndpointIPCHandleTypeNone LogicalEndpointIPCHandleType = 0
+	// LogicalEndpointIPCHandleTypeFabric is CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC.
+	// Since CUDA 13.3.
+	LogicalEndpointIPCHandleTypeFabric LogicalEndpointIPCHandleType = 1
+)
+
+// String returns the value's C name, or its number if it has none.
+func (v LogicalEndpointIPCHandleType) String() string {
+	switch v {
+	case LogicalEndpointIPCHandleTypeNone:
+		return "CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE"
+	case LogicalEndpointIPCHandleTypeFabric:
+		return "CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC"
+	}
+	return "CUlogicalEndpointIpcHandleType(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+// LogicalEndpointType is CUlogicalEndpointType.
+// Since CUDA 13.3.
+type LogicalEndpointType int32
+
+const (
+	// LogicalEndpointTypeInvalid is CU_LOGICAL_ENDPOINT_TYPE_INVALID.
+	// Since CUDA 13.3.
+	LogicalEndpointTypeInvalid LogicalEndpointType = 0
+	// LogicalEndpointTypeUnicast is CU_LOGICAL_ENDPOINT_TYPE_UNICAST.
+	// Since CUDA 13.3.
+	LogicalEndpointTypeUnicast LogicalEndpointType = 1
+	// LogicalEndpointTypeMulticast is CU_LOGICAL_ENDPOINT_TYPE_MULTICAST.
+	// Since CUDA 13.3.
+	LogicalEndpointTypeMulticast LogicalEndpointType = 2
+)
+
+// String returns the value's C name, or its number if it has none.
+func (v LogicalEndpointType) String() string {
+	switch v {
+	case LogicalEndpointTypeInvalid:
+		return "CU_LOGICAL_ENDPOINT_TYPE_INVALID"
+	case LogicalEndpointTypeUnicast:
+		return "CU_LOGICAL_ENDPOINT_TYPE_UNICAST"
+	case LogicalEndpointTypeMulticast:
+		return "CU_LOGICAL_ENDPOINT_TYPE_MULTICAST"
+	}
+	return "CUlogicalEndpointType(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+// LogicalEndpointFlag is CUlogicalEndpointFlag.
+// Since CUDA 13.3.
+type LogicalEndpointFlag int32
+
+const (
+	// LogicalEndpointFlagNone is CU_LOGICAL_ENDPOINT_FLAG_NONE.
+	// Since CUDA 13.3.
+	LogicalEndpointFlagNone LogicalEndpointFlag = 0
+	// LogicalEndpointFlagCountedOps is CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS.
+	// Since CUDA 13.3.
+	LogicalEndpointFlagCountedOps LogicalEndpointFlag = 1
+)
+
+// String returns the value's C name, or its number if it has none.
+func (v LogicalEndpointFlag) String() string {
+	switch v {
+	case LogicalEndpointFlagNone:
+		return "CU_LOGICAL_ENDPOINT_FLAG_NONE"
+	case LogicalEndpointFlagCountedOps:
+		return "CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS"
+	}
+	return "CUlogicalEndpointFlag(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+// GraphRecaptureStatus is CUgraphRecaptureStatus.
+// Since CUDA 13.3.
+type GraphRecaptureStatus int32
+
+const (
+	// GraphRecaptureEligibleForUpdate is CU_GRAPH_RECAPTURE_ELIGIBLE_FOR_UPDATE.
+	// Since CUDA 13.3.
+	GraphRecaptureEligibleForUpdate GraphRecaptureStatus = 0
+	// GraphRecaptureIneligibleForUpdate is CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE.
+	// Since CUDA 13.3.
+	GraphRecaptureIneligibleForUpdate GraphRecaptureStatus = 1
+	// GraphRecaptureError is CU_GRAPH_RECAPTURE_ERROR.
+	// Since CUDA 13.3.
+	GraphRecaptureError GraphRecaptureStatus = 2
+)
+
+// String returns the value's C name, or its number if it has none.
+func (v GraphRecaptureStatus) String() string {
+	switch v {
+	case GraphRecaptureEligibleForUpdate:
+		return "CU_GRAPH_RECAPTURE_ELIGIBLE_FOR_UPDATE"
+	case GraphRecaptureIneligibleForUpdate:
+		return "CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE"
+	case GraphRecaptureError:
+		return "CU_GRAPH_RECAPTURE_ERROR"
+	}
+	return "CUgraphRecaptureStatus(" + strconv.FormatInt(int64(v), 10) + ")"
 }
 
 // Array3DFlags is a set of the CUDA_ARRAY3D_ macros.

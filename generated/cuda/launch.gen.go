@@ -209,7 +209,7 @@ var procLaunchCooperativeKernel = proc{Library: &library, Symbol: "cuLaunchCoope
 // [ErrInvalidImage], [ErrInvalidValue], [ErrLaunchFailed], [ErrLaunchIncompatibleTexturing],
 // [ErrLaunchOutOfResources], [ErrLaunchTimeout], [ErrNotInitialized], [ErrSharedObjectInitFailed].
 //
-// See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC.html
+// See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__EXEC__DEPRECATED.html
 //
 // Deprecated: cuda.h marks it so.
 func LaunchCooperativeKernelMultiDevice(launchParamsList []LaunchParams, flags CooperativeLaunchFlags) (err error) {

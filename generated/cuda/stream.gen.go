@@ -627,3 +627,28 @@ func StreamEndCaptureToCIG(stream Stream) error {
 }
 
 var procStreamEndCaptureToCIG = proc{Library: &library, Symbol: "cuStreamEndCaptureToCig", Since: 13020}
+
+// StreamBeginRecaptureToGraph calls cuStreamBeginRecaptureToGraph.
+// Since CUDA 13.3.
+//
+//	CUresult cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCaptureMode mode, CUgraph hGraph, CUgraphRecaptureCallback callbackFunc, void *userData)
+//
+// [GraphRecaptureCallback.Register] makes the last two arguments from a Go function; release it once the capture has
+// ended. It runs for each node whose parameters differ, and its pointers are valid only until it returns. Any result
+// but [Success] fails the capture.
+//
+// Documented errors: [ErrDeinitialized], [ErrInvalidValue], [ErrNotInitialized].
+//
+// See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__STREAM.html
+func StreamBeginRecaptureToGraph(stream Stream, mode StreamCaptureMode, graph Graph, callbackFunc FuncPtr, userData uintptr) error {
+	return procStreamBeginRecaptureToGraph.Call(
+		nil, 0,
+		word(stream),
+		word(mode),
+		word(graph),
+		word(callbackFunc),
+		word(userData),
+	)
+}
+
+var procStreamBeginRecaptureToGraph = proc{Library: &library, Symbol: "cuStreamBeginRecaptureToGraph", Since: 13030}

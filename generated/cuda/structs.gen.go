@@ -1283,6 +1283,12 @@ func (r *GraphNodeParams) Conditional() *ConditionalNodeParams {
 	return member[ConditionalNodeParams](r, 16)
 }
 
+// AsBytes points at the member asBytes, in place.
+// Since CUDA 13.3.
+func (r *GraphNodeParams) AsBytes() *[232]byte {
+	return member[[232]byte](r, 16)
+}
+
 // MemFabricHandle is the struct CUmemFabricHandle.
 // Since CUDA 12.4.
 type MemFabricHandle struct {
@@ -1621,4 +1627,46 @@ type StreamCIGParam struct {
 type StreamCIGCaptureParams struct {
 	_               structs.HostLayout
 	StreamCIGParams *StreamCIGParam
+}
+
+// LogicalEndpointFabricHandle is the struct CUlogicalEndpointFabricHandle.
+// Since CUDA 13.3.
+type LogicalEndpointFabricHandle struct {
+	_    structs.HostLayout
+	Data [64]uint8
+}
+
+// LogicalEndpointPropUnicast is the struct CUlogicalEndpointProp.unicast.
+// Since CUDA 13.3.
+type LogicalEndpointPropUnicast struct {
+	_      structs.HostLayout
+	Device Device
+}
+
+// LogicalEndpointPropMulticast is the struct CUlogicalEndpointProp.multicast.
+// Since CUDA 13.3.
+type LogicalEndpointPropMulticast struct {
+	_          structs.HostLayout
+	NumDevices uint32
+}
+
+// LogicalEndpointProp is the struct CUlogicalEndpointProp.
+// Since CUDA 13.3.
+type LogicalEndpointProp struct {
+	_              structs.HostLayout
+	Type           LogicalEndpointType
+	bytes4         [4]byte
+	Size           uint64
+	IPCHandleTypes LogicalEndpointIPCHandleType
+	Flags          LogicalEndpointFlag
+}
+
+// Unicast points at the member unicast, in place.
+func (r *LogicalEndpointProp) Unicast() *LogicalEndpointPropUnicast {
+	return member[LogicalEndpointPropUnicast](r, 4)
+}
+
+// Multicast points at the member multicast, in place.
+func (r *LogicalEndpointProp) Multicast() *LogicalEndpointPropMulticast {
+	return member[LogicalEndpointPropMulticast](r, 4)
 }

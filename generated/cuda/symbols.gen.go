@@ -603,6 +603,30 @@ func procsOf(name string) []*proc {
 		return []*proc{&procLinkCreate}
 	case "cuLinkDestroy":
 		return []*proc{&procLinkDestroy}
+	case "cuLogicalEndpointAddDevice":
+		return []*proc{&procLogicalEndpointAddDevice}
+	case "cuLogicalEndpointBindAddr":
+		return []*proc{&procLogicalEndpointBindAddr}
+	case "cuLogicalEndpointBindMem":
+		return []*proc{&procLogicalEndpointBindMem}
+	case "cuLogicalEndpointCreate":
+		return []*proc{&procLogicalEndpointCreate}
+	case "cuLogicalEndpointDestroy":
+		return []*proc{&procLogicalEndpointDestroy}
+	case "cuLogicalEndpointExport":
+		return []*proc{&procLogicalEndpointExport}
+	case "cuLogicalEndpointGetLimits":
+		return []*proc{&procLogicalEndpointGetLimits}
+	case "cuLogicalEndpointIdRelease":
+		return []*proc{&procLogicalEndpointIDRelease}
+	case "cuLogicalEndpointIdReserve":
+		return []*proc{&procLogicalEndpointIDReserve}
+	case "cuLogicalEndpointImport":
+		return []*proc{&procLogicalEndpointImport}
+	case "cuLogicalEndpointQuery":
+		return []*proc{&procLogicalEndpointQuery}
+	case "cuLogicalEndpointUnbind":
+		return []*proc{&procLogicalEndpointUnbind}
 	case "cuLogsCurrent":
 		return []*proc{&procLogsCurrent}
 	case "cuLogsDumpToFile":
@@ -971,6 +995,8 @@ func procsOf(name string) []*proc {
 		return []*proc{&procStreamBeginCaptureToGraph}
 	case "cuStreamBeginCapture_v2":
 		return []*proc{&procStreamBeginCapture}
+	case "cuStreamBeginRecaptureToGraph":
+		return []*proc{&procStreamBeginRecaptureToGraph}
 	case "cuStreamCopyAttributes":
 		return []*proc{&procStreamCopyAttributes}
 	case "cuStreamCreate":

@@ -108,3 +108,7 @@ type LogIterator uint32
 // CoredumpCallbackHandle is the handle CUcoredumpCallbackHandle.
 // Since CUDA 13.2.
 type CoredumpCallbackHandle uintptr
+
+// LogicalEndpointID is CUlogicalEndpointId.
+// Since CUDA 13.3.
+type LogicalEndpointID uint32

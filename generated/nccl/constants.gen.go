@@ -22,6 +22,7 @@ const (
 	// SplitNoColor is NCCL_SPLIT_NOCOLOR.
 	SplitNoColor = -1
 	// UndefFloat is NCCL_UNDEF_FLOAT.
+	// Since NCCL 2.22.
 	UndefFloat = -1e+00
 	// WinDefault is NCCL_WIN_DEFAULT.
 	// Since NCCL 2.27.
@@ -41,18 +42,18 @@ const (
 	// ShrinkAbort is NCCL_SHRINK_ABORT.
 	// Since NCCL 2.27.
 	ShrinkAbort = 1
+	// WinRequiredAlignment is NCCL_WIN_REQUIRED_ALIGNMENT.
+	// Since NCCL 2.28.
+	WinRequiredAlignment = 4096
+	// CTAPolicyZero is NCCL_CTA_POLICY_ZERO.
+	// Since NCCL 2.28.
+	CTAPolicyZero = 2
+	// RevokeDefault is NCCL_REVOKE_DEFAULT.
+	// Since NCCL 2.28.
+	RevokeDefault = 0
 	// APIMagic is NCCL_API_MAGIC.
 	// Since NCCL 2.29.
 	APIMagic = 3405692655
-	// WinRequiredAlignment is NCCL_WIN_REQUIRED_ALIGNMENT.
-	// Since NCCL 2.29.
-	WinRequiredAlignment = 4096
-	// CTAPolicyZero is NCCL_CTA_POLICY_ZERO.
-	// Since NCCL 2.29.
-	CTAPolicyZero = 2
-	// RevokeDefault is NCCL_REVOKE_DEFAULT.
-	// Since NCCL 2.29.
-	RevokeDefault = 0
 	// WinStrictOrdering is NCCL_WIN_STRICT_ORDERING.
 	// Since NCCL 2.30.
 	WinStrictOrdering = 2

@@ -134,13 +134,13 @@ const (
 	// NumTypes is ncclNumTypes.
 	NumTypes DataType = 12
 	// BFloat16 is ncclBfloat16.
-	// Since NCCL 2.26.
+	// Since NCCL 2.24.
 	BFloat16 DataType = 9
 	// Float8E4M3 is ncclFloat8e4m3.
-	// Since NCCL 2.26.
+	// Since NCCL 2.24.
 	Float8E4M3 DataType = 10
 	// Float8E5M2 is ncclFloat8e5m2.
-	// Since NCCL 2.26.
+	// Since NCCL 2.24.
 	Float8E5M2 DataType = 11
 )
 

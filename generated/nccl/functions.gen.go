@@ -9,34 +9,6 @@ import (
 	"unsafe"
 )
 
-// MemAlloc calls ncclMemAlloc.
-// Since NCCL 2.19.
-//
-//	ncclResult_t ncclMemAlloc(void **ptr, size_t size)
-func MemAlloc(size uint64) (ptr cuda.DevicePtr, err error) {
-	var frame struct {
-		ptr cuda.DevicePtr
-	}
-	err = procMemAlloc.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		at(unsafe.Offsetof(frame.ptr)),
-		word(size),
-	)
-	return frame.ptr, err
-}
-
-var procMemAlloc = proc{Library: &library, Symbol: "ncclMemAlloc", Since: 2190, Refs: 0b1}
-
-// MemFree calls ncclMemFree.
-// Since NCCL 2.19.
-//
-//	ncclResult_t ncclMemFree(void *ptr)
-func MemFree(ptr cuda.DevicePtr) error {
-	return procMemFree.Call(nil, 0, word(ptr))
-}
-
-var procMemFree = proc{Library: &library, Symbol: "ncclMemFree", Since: 2190}
-
 // GetVersion calls ncclGetVersion.
 // Since NCCL 2.18.
 //
@@ -280,36 +252,6 @@ func CommUserRank(comm Comm) (rank int32, err error) {
 
 var procCommUserRank = proc{Library: &library, Symbol: "ncclCommUserRank", Since: 2180, Refs: 0b10}
 
-// CommRegister calls ncclCommRegister.
-// Since NCCL 2.19.
-//
-//	ncclResult_t ncclCommRegister(ncclComm_t comm, void *buff, size_t size, void **handle)
-func CommRegister(comm Comm, buff cuda.DevicePtr, size uint64) (handle uintptr, err error) {
-	var frame struct {
-		handle uintptr
-	}
-	err = procCommRegister.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		word(comm),
-		word(buff),
-		word(size),
-		at(unsafe.Offsetof(frame.handle)),
-	)
-	return frame.handle, err
-}
-
-var procCommRegister = proc{Library: &library, Symbol: "ncclCommRegister", Since: 2190, Refs: 0b1000}
-
-// CommDeregister calls ncclCommDeregister.
-// Since NCCL 2.19.
-//
-//	ncclResult_t ncclCommDeregister(ncclComm_t comm, void *handle)
-func CommDeregister(comm Comm, handle uintptr) error {
-	return procCommDeregister.Call(nil, 0, word(comm), word(handle))
-}
-
-var procCommDeregister = proc{Library: &library, Symbol: "ncclCommDeregister", Since: 2190}
-
 // RedOpCreatePreMulSum calls ncclRedOpCreatePreMulSum.
 // Since NCCL 2.18.
 //
@@ -522,6 +464,64 @@ func GroupEnd() error {
 
 var procGroupEnd = proc{Library: &library, Symbol: "ncclGroupEnd", Since: 2180}
 
+// MemAlloc calls ncclMemAlloc.
+// Since NCCL 2.19.
+//
+//	ncclResult_t ncclMemAlloc(void **ptr, size_t size)
+func MemAlloc(size uint64) (ptr cuda.DevicePtr, err error) {
+	var frame struct {
+		ptr cuda.DevicePtr
+	}
+	err = procMemAlloc.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		at(unsafe.Offsetof(frame.ptr)),
+		word(size),
+	)
+	return frame.ptr, err
+}
+
+var procMemAlloc = proc{Library: &library, Symbol: "ncclMemAlloc", Since: 2190, Refs: 0b1}
+
+// MemFree calls ncclMemFree.
+// Since NCCL 2.19.
+//
+//	ncclResult_t ncclMemFree(void *ptr)
+func MemFree(ptr cuda.DevicePtr) error {
+	return procMemFree.Call(nil, 0, word(ptr))
+}
+
+var procMemFree = proc{Library: &library, Symbol: "ncclMemFree", Since: 2190}
+
+// CommRegister calls ncclCommRegister.
+// Since NCCL 2.19.
+//
+//	ncclResult_t ncclCommRegister(ncclComm_t comm, void *buff, size_t size, void **handle)
+func CommRegister(comm Comm, buff cuda.DevicePtr, size uint64) (handle uintptr, err error) {
+	var frame struct {
+		handle uintptr
+	}
+	err = procCommRegister.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(comm),
+		word(buff),
+		word(size),
+		at(unsafe.Offsetof(frame.handle)),
+	)
+	return frame.handle, err
+}
+
+var procCommRegister = proc{Library: &library, Symbol: "ncclCommRegister", Since: 2190, Refs: 0b1000}
+
+// CommDeregister calls ncclCommDeregister.
+// Since NCCL 2.19.
+//
+//	ncclResult_t ncclCommDeregister(ncclComm_t comm, void *handle)
+func CommDeregister(comm Comm, handle uintptr) error {
+	return procCommDeregister.Call(nil, 0, word(comm), word(handle))
+}
+
+var procCommDeregister = proc{Library: &library, Symbol: "ncclCommDeregister", Since: 2190}
+
 // GroupSimulateEnd calls ncclGroupSimulateEnd.
 // Since NCCL 2.22.
 //
@@ -541,7 +541,7 @@ func GroupSimulateEnd(simInfo *SimInfo) (err error) {
 var procGroupSimulateEnd = proc{Library: &library, Symbol: "ncclGroupSimulateEnd", Since: 2220, Refs: 0b1}
 
 // CommInitRankScalable calls ncclCommInitRankScalable.
-// Since NCCL 2.26.
+// Since NCCL 2.23.
 //
 //	ncclResult_t ncclCommInitRankScalable(ncclComm_t *newcomm, int nranks, int myrank, int nId, ncclUniqueId *commIds, ncclConfig_t *config)
 //
@@ -567,10 +567,10 @@ func CommInitRankScalable(nranks int32, myrank int32, commIDs []UniqueID, config
 	return frame.newcomm, err
 }
 
-var procCommInitRankScalable = proc{Library: &library, Symbol: "ncclCommInitRankScalable", Since: 2260, Refs: 0b100001}
+var procCommInitRankScalable = proc{Library: &library, Symbol: "ncclCommInitRankScalable", Since: 2230, Refs: 0b100001}
 
 // ResetDebugInit calls ncclResetDebugInit.
-// Since NCCL 2.26.
+// Since NCCL 2.24.
 //
 //	void ncclResetDebugInit(void)
 //
@@ -579,7 +579,7 @@ func ResetDebugInit() error {
 	return procResetDebugInit.Call(nil, 0)
 }
 
-var procResetDebugInit = proc{Library: &library, Symbol: "ncclResetDebugInit", Since: 2260, Plain: true}
+var procResetDebugInit = proc{Library: &library, Symbol: "ncclResetDebugInit", Since: 2240, Plain: true}
 
 // CommShrinkRaw calls ncclCommShrink.
 // Since NCCL 2.27.
@@ -644,14 +644,70 @@ func CommWindowDeregister(comm Comm, win Window) error {
 var procCommWindowDeregister = proc{Library: &library, Symbol: "ncclCommWindowDeregister", Since: 2270}
 
 // CommRevoke calls ncclCommRevoke.
-// Since NCCL 2.29.
+// Since NCCL 2.28.
 //
 //	ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags)
 func CommRevoke(comm Comm, revokeFlags int32) error {
 	return procCommRevoke.Call(nil, 0, word(comm), word(revokeFlags))
 }
 
-var procCommRevoke = proc{Library: &library, Symbol: "ncclCommRevoke", Since: 2290}
+var procCommRevoke = proc{Library: &library, Symbol: "ncclCommRevoke", Since: 2280}
+
+// AlltoAll calls ncclAlltoAll.
+// Since NCCL 2.28.
+//
+//	ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)
+func AlltoAll(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, comm Comm, stream cuda.Stream) error {
+	return procAlltoAll.Call(
+		nil, 0,
+		word(sendbuff),
+		word(recvbuff),
+		word(count),
+		word(datatype),
+		word(comm),
+		word(stream),
+	)
+}
+
+var procAlltoAll = proc{Library: &library, Symbol: "ncclAlltoAll", Since: 2280}
+
+// Gather calls ncclGather.
+// Since NCCL 2.28.
+//
+//	ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
+func Gather(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, root int32, comm Comm, stream cuda.Stream) error {
+	return procGather.Call(
+		nil, 0,
+		word(sendbuff),
+		word(recvbuff),
+		word(count),
+		word(datatype),
+		word(root),
+		word(comm),
+		word(stream),
+	)
+}
+
+var procGather = proc{Library: &library, Symbol: "ncclGather", Since: 2280}
+
+// Scatter calls ncclScatter.
+// Since NCCL 2.28.
+//
+//	ncclResult_t ncclScatter(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
+func Scatter(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, root int32, comm Comm, stream cuda.Stream) error {
+	return procScatter.Call(
+		nil, 0,
+		word(sendbuff),
+		word(recvbuff),
+		word(count),
+		word(datatype),
+		word(root),
+		word(comm),
+		word(stream),
+	)
+}
+
+var procScatter = proc{Library: &library, Symbol: "ncclScatter", Since: 2280}
 
 // CommGetUniqueID calls ncclCommGetUniqueId.
 // Since NCCL 2.29.
@@ -717,62 +773,6 @@ func WinGetUserPtr(comm Comm, win Window) (outUserPtr cuda.DevicePtr, err error)
 }
 
 var procWinGetUserPtr = proc{Library: &library, Symbol: "ncclWinGetUserPtr", Since: 2290, Refs: 0b100}
-
-// AlltoAll calls ncclAlltoAll.
-// Since NCCL 2.29.
-//
-//	ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)
-func AlltoAll(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, comm Comm, stream cuda.Stream) error {
-	return procAlltoAll.Call(
-		nil, 0,
-		word(sendbuff),
-		word(recvbuff),
-		word(count),
-		word(datatype),
-		word(comm),
-		word(stream),
-	)
-}
-
-var procAlltoAll = proc{Library: &library, Symbol: "ncclAlltoAll", Since: 2290}
-
-// Gather calls ncclGather.
-// Since NCCL 2.29.
-//
-//	ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
-func Gather(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, root int32, comm Comm, stream cuda.Stream) error {
-	return procGather.Call(
-		nil, 0,
-		word(sendbuff),
-		word(recvbuff),
-		word(count),
-		word(datatype),
-		word(root),
-		word(comm),
-		word(stream),
-	)
-}
-
-var procGather = proc{Library: &library, Symbol: "ncclGather", Since: 2290}
-
-// Scatter calls ncclScatter.
-// Since NCCL 2.29.
-//
-//	ncclResult_t ncclScatter(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
-func Scatter(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, root int32, comm Comm, stream cuda.Stream) error {
-	return procScatter.Call(
-		nil, 0,
-		word(sendbuff),
-		word(recvbuff),
-		word(count),
-		word(datatype),
-		word(root),
-		word(comm),
-		word(stream),
-	)
-}
-
-var procScatter = proc{Library: &library, Symbol: "ncclScatter", Since: 2290}
 
 // PutSignal calls ncclPutSignal.
 // Since NCCL 2.29.

@@ -38,9 +38,9 @@ type Config struct {
 	ShrinkShare int32
 	// Since NCCL 2.27.
 	NVLSCTAs int32
-	// Since NCCL 2.29.
+	// Since NCCL 2.28.
 	NChannelsPerNetPeer int32
-	// Since NCCL 2.29.
+	// Since NCCL 2.28.
 	NvlinkCentricSched int32
 	// Since NCCL 2.29.
 	GraphUsageMode int32
@@ -95,6 +95,7 @@ func NewConfig() *Config {
 }
 
 // SimInfo is the struct ncclSimInfo_t. Make one with [NewSimInfo].
+// Since NCCL 2.22.
 type SimInfo struct {
 	_             structs.HostLayout
 	Size          uint64
@@ -106,6 +107,7 @@ type SimInfo struct {
 
 // NewSimInfo returns a SimInfo that is filled in as NCCL_SIM_INFO_INITIALIZER does, by which the library knows its
 // layout.
+// Since NCCL 2.22.
 func NewSimInfo() *SimInfo {
 	r := new(SimInfo)
 	r.Size = 24

@@ -33,6 +33,8 @@ var procDeviceGetAccountingMode = proc{Library: &library, Symbol: "nvmlDeviceGet
 //
 //	nvmlReturn_t nvmlDeviceGetAccountingStats(nvmlDevice_t device, unsigned int pid, nvmlAccountingStats_t *stats)
 //
+// Other forms: [DeviceGetAccountingStatsV2] (13.3).
+//
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlAccountingStats.html
 func DeviceGetAccountingStats(device Device, pid uint32) (stats AccountingStats, err error) {
 	var frame struct {
@@ -120,3 +122,29 @@ func DeviceClearAccountingPIDs(device Device) error {
 }
 
 var procDeviceClearAccountingPIDs = proc{Library: &library, Symbol: "nvmlDeviceClearAccountingPids", Since: 12000}
+
+// DeviceGetAccountingStatsV2 calls nvmlDeviceGetAccountingStats_v2.
+// Since NVML 13.3.
+//
+//	nvmlReturn_t nvmlDeviceGetAccountingStats_v2(nvmlDevice_t device, nvmlAccountingStats_v2_t *stats)
+//
+// Other forms: [DeviceGetAccountingStats] (12.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlAccountingStats.html
+func DeviceGetAccountingStatsV2(device Device, stats *AccountingStatsV2) (err error) {
+	if stats == nil {
+		return procDeviceGetAccountingStatsV2.Invalid("stats is nil")
+	}
+	var frame struct {
+		stats AccountingStatsV2
+	}
+	err = procDeviceGetAccountingStatsV2.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.stats, stats, unsafe.Offsetof(frame.stats)),
+	)
+	back(stats, &frame.stats)
+	return err
+}
+
+var procDeviceGetAccountingStatsV2 = proc{Library: &library, Symbol: "nvmlDeviceGetAccountingStats_v2", Since: 13030, Refs: 0b10}

@@ -12,7 +12,7 @@ const (
 	// DevicePCIBusIDBufferV2Size is NVML_DEVICE_PCI_BUS_ID_BUFFER_V2_SIZE.
 	DevicePCIBusIDBufferV2Size = 16
 	// NvLinkMaxLinks is NVML_NVLINK_MAX_LINKS.
-	NvLinkMaxLinks = 18
+	NvLinkMaxLinks = 36
 	// MaxPhysicalBridge is NVML_MAX_PHYSICAL_BRIDGE.
 	MaxPhysicalBridge = 128
 	// MaxThermalSensorsPerGPU is NVML_MAX_THERMAL_SENSORS_PER_GPU.
@@ -53,6 +53,18 @@ const (
 	VGPUPgpuVirtualizationCapMigrationNo = 0
 	// VGPUPgpuVirtualizationCapMigrationYes is NVML_VGPU_PGPU_VIRTUALIZATION_CAP_MIGRATION_YES.
 	VGPUPgpuVirtualizationCapMigrationYes = 1
+	// VGPUSchedulerPolicyUnknown is NVML_VGPU_SCHEDULER_POLICY_UNKNOWN.
+	VGPUSchedulerPolicyUnknown = 0
+	// VGPUSchedulerPolicyBestEffort is NVML_VGPU_SCHEDULER_POLICY_BEST_EFFORT.
+	VGPUSchedulerPolicyBestEffort = 1
+	// VGPUSchedulerPolicyEqualShare is NVML_VGPU_SCHEDULER_POLICY_EQUAL_SHARE.
+	VGPUSchedulerPolicyEqualShare = 2
+	// VGPUSchedulerPolicyFixedShare is NVML_VGPU_SCHEDULER_POLICY_FIXED_SHARE.
+	VGPUSchedulerPolicyFixedShare = 3
+	// SupportedVGPUSchedulerPolicyCount is NVML_SUPPORTED_VGPU_SCHEDULER_POLICY_COUNT.
+	SupportedVGPUSchedulerPolicyCount = 3
+	// SchedulerSwMaxLogEntries is NVML_SCHEDULER_SW_MAX_LOG_ENTRIES.
+	SchedulerSwMaxLogEntries = 200
 	// GridLicenseStateUnknown is NVML_GRID_LICENSE_STATE_UNKNOWN.
 	GridLicenseStateUnknown = 0
 	// GridLicenseStateUninitialized is NVML_GRID_LICENSE_STATE_UNINITIALIZED.
@@ -462,7 +474,7 @@ const (
 	// FIDevPCIeL0ToRecoveryCounter is NVML_FI_DEV_PCIE_L0_TO_RECOVERY_COUNTER.
 	FIDevPCIeL0ToRecoveryCounter = 169
 	// FIMax is NVML_FI_MAX.
-	FIMax = 296
+	FIMax = 303
 	// EventTypeSingleBitECCError is nvmlEventTypeSingleBitEccError.
 	EventTypeSingleBitECCError = 1
 	// EventTypeDoubleBitECCError is nvmlEventTypeDoubleBitEccError.
@@ -578,7 +590,7 @@ const (
 	// GPUInstanceProfile1SliceRev2 is NVML_GPU_INSTANCE_PROFILE_1_SLICE_REV2.
 	GPUInstanceProfile1SliceRev2 = 9
 	// GPUInstanceProfileCount is NVML_GPU_INSTANCE_PROFILE_COUNT.
-	GPUInstanceProfileCount = 17
+	GPUInstanceProfileCount = 18
 	// ComputeInstanceProfile1Slice is NVML_COMPUTE_INSTANCE_PROFILE_1_SLICE.
 	ComputeInstanceProfile1Slice = 0
 	// ComputeInstanceProfile2Slice is NVML_COMPUTE_INSTANCE_PROFILE_2_SLICE.
@@ -596,7 +608,7 @@ const (
 	// ComputeInstanceProfile1SliceRev1 is NVML_COMPUTE_INSTANCE_PROFILE_1_SLICE_REV1.
 	ComputeInstanceProfile1SliceRev1 = 7
 	// ComputeInstanceProfileCount is NVML_COMPUTE_INSTANCE_PROFILE_COUNT.
-	ComputeInstanceProfileCount = 8
+	ComputeInstanceProfileCount = 9
 	// ComputeInstanceEngineProfileShared is NVML_COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED.
 	ComputeInstanceEngineProfileShared = 0
 	// ComputeInstanceEngineProfileCount is NVML_COMPUTE_INSTANCE_ENGINE_PROFILE_COUNT.
@@ -621,24 +633,6 @@ const (
 	NvLinkLowPowerThresholdMax = 8191
 	// NvLinkLowPowerThresholdReset is NVML_NVLINK_LOW_POWER_THRESHOLD_RESET.
 	NvLinkLowPowerThresholdReset = 4294967295
-	// VGPUSchedulerPolicyUnknown is NVML_VGPU_SCHEDULER_POLICY_UNKNOWN.
-	// Since NVML 12.2.
-	VGPUSchedulerPolicyUnknown = 0
-	// VGPUSchedulerPolicyBestEffort is NVML_VGPU_SCHEDULER_POLICY_BEST_EFFORT.
-	// Since NVML 12.2.
-	VGPUSchedulerPolicyBestEffort = 1
-	// VGPUSchedulerPolicyEqualShare is NVML_VGPU_SCHEDULER_POLICY_EQUAL_SHARE.
-	// Since NVML 12.2.
-	VGPUSchedulerPolicyEqualShare = 2
-	// VGPUSchedulerPolicyFixedShare is NVML_VGPU_SCHEDULER_POLICY_FIXED_SHARE.
-	// Since NVML 12.2.
-	VGPUSchedulerPolicyFixedShare = 3
-	// SupportedVGPUSchedulerPolicyCount is NVML_SUPPORTED_VGPU_SCHEDULER_POLICY_COUNT.
-	// Since NVML 12.2.
-	SupportedVGPUSchedulerPolicyCount = 3
-	// SchedulerSwMaxLogEntries is NVML_SCHEDULER_SW_MAX_LOG_ENTRIES.
-	// Since NVML 12.2.
-	SchedulerSwMaxLogEntries = 200
 	// VGPUSchedulerARRDefault is NVML_VGPU_SCHEDULER_ARR_DEFAULT.
 	// Since NVML 12.2.
 	VGPUSchedulerARRDefault = 0
@@ -825,6 +819,12 @@ const (
 	// PowerScopeModule is NVML_POWER_SCOPE_MODULE.
 	// Since NVML 12.2.
 	PowerScopeModule = 1
+	// PowerScopeMemory is NVML_POWER_SCOPE_MEMORY.
+	// Since NVML 12.3.
+	PowerScopeMemory = 2
+	// GPUIntstanceProfileCapsP2P is NVML_GPU_INTSTANCE_PROFILE_CAPS_P2P.
+	// Since NVML 12.3.
+	GPUIntstanceProfileCapsP2P = 1
 	// InvalidVGPUPlacementID is NVML_INVALID_VGPU_PLACEMENT_ID.
 	// Since NVML 12.4.
 	InvalidVGPUPlacementID = 65535
@@ -858,20 +858,29 @@ const (
 	// GPUFabricHealthMaskWidthDegradedBw is NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_DEGRADED_BW.
 	// Since NVML 12.4.
 	GPUFabricHealthMaskWidthDegradedBw = 3
-	// PowerScopeMemory is NVML_POWER_SCOPE_MEMORY.
-	// Since NVML 12.4.
-	PowerScopeMemory = 2
-	// GPUIntstanceProfileCapsP2P is NVML_GPU_INTSTANCE_PROFILE_CAPS_P2P.
-	// Since NVML 12.4.
-	GPUIntstanceProfileCapsP2P = 1
+	// DeviceArchT23X is NVML_DEVICE_ARCH_T23X.
+	// Since NVML 12.5.
+	//
+	// Deprecated: it left nvml.h in 13.0.
+	DeviceArchT23X = 11
+	// FIDevPCIeCountTxBytes is NVML_FI_DEV_PCIE_COUNT_TX_BYTES.
+	// Since NVML 12.5.
+	FIDevPCIeCountTxBytes = 197
+	// FIDevPCIeCountRxBytes is NVML_FI_DEV_PCIE_COUNT_RX_BYTES.
+	// Since NVML 12.5.
+	FIDevPCIeCountRxBytes = 198
+	// FIDevNvLinkGetPowerThresholdMax is NVML_FI_DEV_NVLINK_GET_POWER_THRESHOLD_MAX.
+	// Since NVML 12.5.
+	FIDevNvLinkGetPowerThresholdMax = 200
+	// NvLinkLowPowerThresholdDefault is NVML_NVLINK_LOW_POWER_THRESHOLD_DEFAULT.
+	// Since NVML 12.5.
+	NvLinkLowPowerThresholdDefault = 4294967295
+	// DevCapEgm is NVML_DEV_CAP_EGM.
+	// Since NVML 12.5.
+	DevCapEgm = 1
 	// DeviceArchBlackwell is NVML_DEVICE_ARCH_BLACKWELL.
 	// Since NVML 12.6.
 	DeviceArchBlackwell = 10
-	// DeviceArchT23X is NVML_DEVICE_ARCH_T23X.
-	// Since NVML 12.6.
-	//
-	// Deprecated: it left nvml.h in 13.1.
-	DeviceArchT23X = 11
 	// PCIeAtomicsCapFetchadd32 is NVML_PCIE_ATOMICS_CAP_FETCHADD32.
 	// Since NVML 12.6.
 	PCIeAtomicsCapFetchadd32 = 1
@@ -896,15 +905,6 @@ const (
 	// PCIeAtomicsOpsMax is NVML_PCIE_ATOMICS_OPS_MAX.
 	// Since NVML 12.6.
 	PCIeAtomicsOpsMax = 7
-	// FIDevPCIeCountTxBytes is NVML_FI_DEV_PCIE_COUNT_TX_BYTES.
-	// Since NVML 12.6.
-	FIDevPCIeCountTxBytes = 197
-	// FIDevPCIeCountRxBytes is NVML_FI_DEV_PCIE_COUNT_RX_BYTES.
-	// Since NVML 12.6.
-	FIDevPCIeCountRxBytes = 198
-	// FIDevNvLinkGetPowerThresholdMax is NVML_FI_DEV_NVLINK_GET_POWER_THRESHOLD_MAX.
-	// Since NVML 12.6.
-	FIDevNvLinkGetPowerThresholdMax = 200
 	// FIDevNvLinkCountXmitPackets is NVML_FI_DEV_NVLINK_COUNT_XMIT_PACKETS.
 	// Since NVML 12.6.
 	FIDevNvLinkCountXmitPackets = 201
@@ -998,9 +998,6 @@ const (
 	// NvLinkLowPowerThresholdUnit50Us is NVML_NVLINK_LOW_POWER_THRESHOLD_UNIT_50US.
 	// Since NVML 12.6.
 	NvLinkLowPowerThresholdUnit50Us = 1
-	// NvLinkLowPowerThresholdDefault is NVML_NVLINK_LOW_POWER_THRESHOLD_DEFAULT.
-	// Since NVML 12.6.
-	NvLinkLowPowerThresholdDefault = 4294967295
 	// EventTypeSingleBitECCErrorStorm is nvmlEventTypeSingleBitEccErrorStorm.
 	// Since NVML 12.6.
 	EventTypeSingleBitECCErrorStorm = 512
@@ -1016,9 +1013,6 @@ const (
 	// EventTypeFatalPoisonError is nvmlEventTypeFatalPoisonError.
 	// Since NVML 12.6.
 	EventTypeFatalPoisonError = 8192
-	// DevCapEgm is NVML_DEV_CAP_EGM.
-	// Since NVML 12.6.
-	DevCapEgm = 1
 	// PerfModesBufferSize is NVML_PERF_MODES_BUFFER_SIZE.
 	// Since NVML 12.8.
 	PerfModesBufferSize = 2048
@@ -1334,17 +1328,82 @@ const (
 	// Since NVML 12.9.
 	GPUInstanceProfile2SliceAllMe = 16
 	// PowerMizerModeAdaptive is NVML_POWER_MIZER_MODE_ADAPTIVE.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	PowerMizerModeAdaptive = 0
 	// PowerMizerModePreferMaximumPerformance is NVML_POWER_MIZER_MODE_PREFER_MAXIMUM_PERFORMANCE.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	PowerMizerModePreferMaximumPerformance = 1
 	// PowerMizerModeAuto is NVML_POWER_MIZER_MODE_AUTO.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	PowerMizerModeAuto = 2
 	// PowerMizerModePreferConsistentPerformance is NVML_POWER_MIZER_MODE_PREFER_CONSISTENT_PERFORMANCE.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	PowerMizerModePreferConsistentPerformance = 3
+	// CCSystemMultigpuNvle is NVML_CC_SYSTEM_MULTIGPU_NVLE.
+	// Since NVML 13.0.
+	CCSystemMultigpuNvle = 2
+	// GPUFabricHealthMaskIncorrectConfigurationNotSupported is
+	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NOT_SUPPORTED.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskIncorrectConfigurationNotSupported = 0
+	// GPUFabricHealthMaskIncorrectConfigurationNone is NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskIncorrectConfigurationNone = 1
+	// GPUFabricHealthMaskIncorrectConfigurationIncorrectSysguid is
+	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCORRECT_SYSGUID.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskIncorrectConfigurationIncorrectSysguid = 2
+	// GPUFabricHealthMaskIncorrectConfigurationIncorrectChassisSn is
+	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCORRECT_CHASSIS_SN.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskIncorrectConfigurationIncorrectChassisSn = 3
+	// GPUFabricHealthMaskIncorrectConfigurationNoPartition is
+	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NO_PARTITION.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskIncorrectConfigurationNoPartition = 4
+	// GPUFabricHealthMaskIncorrectConfigurationInsufficientNvlinks is
+	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INSUFFICIENT_NVLINKS.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskIncorrectConfigurationInsufficientNvlinks = 5
+	// GPUFabricHealthMaskShiftIncorrectConfiguration is NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskShiftIncorrectConfiguration = 8
+	// GPUFabricHealthMaskWidthIncorrectConfiguration is NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_INCORRECT_CONFIGURATION.
+	// Since NVML 13.0.
+	GPUFabricHealthMaskWidthIncorrectConfiguration = 15
+	// GPUFabricHealthSummaryNotSupported is NVML_GPU_FABRIC_HEALTH_SUMMARY_NOT_SUPPORTED.
+	// Since NVML 13.0.
+	GPUFabricHealthSummaryNotSupported = 0
+	// GPUFabricHealthSummaryHealthy is NVML_GPU_FABRIC_HEALTH_SUMMARY_HEALTHY.
+	// Since NVML 13.0.
+	GPUFabricHealthSummaryHealthy = 1
+	// GPUFabricHealthSummaryUnhealthy is NVML_GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY.
+	// Since NVML 13.0.
+	GPUFabricHealthSummaryUnhealthy = 2
+	// GPUFabricHealthSummaryLimitedCapacity is NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY.
+	// Since NVML 13.0.
+	GPUFabricHealthSummaryLimitedCapacity = 3
+	// NvLinkFirmwareUcodeTypeMse is NVML_NVLINK_FIRMWARE_UCODE_TYPE_MSE.
+	// Since NVML 13.0.
+	NvLinkFirmwareUcodeTypeMse = 1
+	// NvLinkFirmwareUcodeTypeNetir is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR.
+	// Since NVML 13.0.
+	NvLinkFirmwareUcodeTypeNetir = 2
+	// NvLinkFirmwareUcodeTypeNetirUphy is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR_UPHY.
+	// Since NVML 13.0.
+	NvLinkFirmwareUcodeTypeNetirUphy = 3
+	// NvLinkFirmwareUcodeTypeNetirCln is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR_CLN.
+	// Since NVML 13.0.
+	NvLinkFirmwareUcodeTypeNetirCln = 4
+	// NvLinkFirmwareUcodeTypeNetirDln is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR_DLN.
+	// Since NVML 13.0.
+	NvLinkFirmwareUcodeTypeNetirDln = 5
+	// NvLinkFirmwareVersionLength is NVML_NVLINK_FIRMWARE_VERSION_LENGTH.
+	// Since NVML 13.0.
+	NvLinkFirmwareVersionLength = 100
+	// PRMDataMaxSize is NVML_PRM_DATA_MAX_SIZE.
+	// Since NVML 13.0.
+	PRMDataMaxSize = 496
 	// DeviceHostnameBufferSize is NVML_DEVICE_HOSTNAME_BUFFER_SIZE.
 	// Since NVML 13.1.
 	DeviceHostnameBufferSize = 64
@@ -1425,32 +1484,6 @@ const (
 	// FIPwrSmoothingAdminOverridePrimaryFloorActOffset is NVML_FI_PWR_SMOOTHING_ADMIN_OVERRIDE_PRIMARY_FLOOR_ACT_OFFSET.
 	// Since NVML 13.1.
 	FIPwrSmoothingAdminOverridePrimaryFloorActOffset = 288
-	// CCSystemMultigpuNvle is NVML_CC_SYSTEM_MULTIGPU_NVLE.
-	// Since NVML 13.1.
-	CCSystemMultigpuNvle = 2
-	// GPUFabricHealthMaskIncorrectConfigurationNotSupported is
-	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NOT_SUPPORTED.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskIncorrectConfigurationNotSupported = 0
-	// GPUFabricHealthMaskIncorrectConfigurationNone is NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskIncorrectConfigurationNone = 1
-	// GPUFabricHealthMaskIncorrectConfigurationIncorrectSysguid is
-	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCORRECT_SYSGUID.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskIncorrectConfigurationIncorrectSysguid = 2
-	// GPUFabricHealthMaskIncorrectConfigurationIncorrectChassisSn is
-	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCORRECT_CHASSIS_SN.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskIncorrectConfigurationIncorrectChassisSn = 3
-	// GPUFabricHealthMaskIncorrectConfigurationNoPartition is
-	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NO_PARTITION.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskIncorrectConfigurationNoPartition = 4
-	// GPUFabricHealthMaskIncorrectConfigurationInsufficientNvlinks is
-	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INSUFFICIENT_NVLINKS.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskIncorrectConfigurationInsufficientNvlinks = 5
 	// GPUFabricHealthMaskIncorrectConfigurationIncompatibleGPUFw is
 	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INCOMPATIBLE_GPU_FW.
 	// Since NVML 13.1.
@@ -1459,48 +1492,9 @@ const (
 	// NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_INVALID_LOCATION.
 	// Since NVML 13.1.
 	GPUFabricHealthMaskIncorrectConfigurationInvalidLocation = 7
-	// GPUFabricHealthMaskShiftIncorrectConfiguration is NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskShiftIncorrectConfiguration = 8
-	// GPUFabricHealthMaskWidthIncorrectConfiguration is NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_INCORRECT_CONFIGURATION.
-	// Since NVML 13.1.
-	GPUFabricHealthMaskWidthIncorrectConfiguration = 15
-	// GPUFabricHealthSummaryNotSupported is NVML_GPU_FABRIC_HEALTH_SUMMARY_NOT_SUPPORTED.
-	// Since NVML 13.1.
-	GPUFabricHealthSummaryNotSupported = 0
-	// GPUFabricHealthSummaryHealthy is NVML_GPU_FABRIC_HEALTH_SUMMARY_HEALTHY.
-	// Since NVML 13.1.
-	GPUFabricHealthSummaryHealthy = 1
-	// GPUFabricHealthSummaryUnhealthy is NVML_GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY.
-	// Since NVML 13.1.
-	GPUFabricHealthSummaryUnhealthy = 2
-	// GPUFabricHealthSummaryLimitedCapacity is NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY.
-	// Since NVML 13.1.
-	GPUFabricHealthSummaryLimitedCapacity = 3
 	// InitFlagForceInit is NVML_INIT_FLAG_FORCE_INIT.
 	// Since NVML 13.1.
 	InitFlagForceInit = 4
-	// NvLinkFirmwareUcodeTypeMse is NVML_NVLINK_FIRMWARE_UCODE_TYPE_MSE.
-	// Since NVML 13.1.
-	NvLinkFirmwareUcodeTypeMse = 1
-	// NvLinkFirmwareUcodeTypeNetir is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR.
-	// Since NVML 13.1.
-	NvLinkFirmwareUcodeTypeNetir = 2
-	// NvLinkFirmwareUcodeTypeNetirUphy is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR_UPHY.
-	// Since NVML 13.1.
-	NvLinkFirmwareUcodeTypeNetirUphy = 3
-	// NvLinkFirmwareUcodeTypeNetirCln is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR_CLN.
-	// Since NVML 13.1.
-	NvLinkFirmwareUcodeTypeNetirCln = 4
-	// NvLinkFirmwareUcodeTypeNetirDln is NVML_NVLINK_FIRMWARE_UCODE_TYPE_NETIR_DLN.
-	// Since NVML 13.1.
-	NvLinkFirmwareUcodeTypeNetirDln = 5
-	// NvLinkFirmwareVersionLength is NVML_NVLINK_FIRMWARE_VERSION_LENGTH.
-	// Since NVML 13.1.
-	NvLinkFirmwareVersionLength = 100
-	// PRMDataMaxSize is NVML_PRM_DATA_MAX_SIZE.
-	// Since NVML 13.1.
-	PRMDataMaxSize = 496
 	// PowerSmoothingProfileParamSecondaryPowerFloor is NVML_POWER_SMOOTHING_PROFILE_PARAM_SECONDARY_POWER_FLOOR.
 	// Since NVML 13.1.
 	PowerSmoothingProfileParamSecondaryPowerFloor = 4
@@ -1559,4 +1553,52 @@ const (
 	// GPUFabricHealthMaskWidthPartitionAssigned is NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_PARTITION_ASSIGNED.
 	// Since NVML 13.2.
 	GPUFabricHealthMaskWidthPartitionAssigned = 3
+	// DeviceArchRubin is NVML_DEVICE_ARCH_RUBIN.
+	// Since NVML 13.3.
+	DeviceArchRubin = 13
+	// PowerScopeGPUBase is NVML_POWER_SCOPE_GPU_BASE.
+	// Since NVML 13.3.
+	PowerScopeGPUBase = 3
+	// PowerScopeCount is NVML_POWER_SCOPE_COUNT.
+	// Since NVML 13.3.
+	PowerScopeCount = 4
+	// FIDevNvLinkGetDataRate is NVML_FI_DEV_NVLINK_GET_DATA_RATE.
+	// Since NVML 13.3.
+	FIDevNvLinkGetDataRate = 296
+	// FIDevMmaStallPercent is NVML_FI_DEV_MMA_STALL_PERCENT.
+	// Since NVML 13.3.
+	FIDevMmaStallPercent = 297
+	// FIDevMclkSwitchType is NVML_FI_DEV_MCLK_SWITCH_TYPE.
+	// Since NVML 13.3.
+	FIDevMclkSwitchType = 298
+	// FIDevMclkMinSwitchIntervalMilliseconds is NVML_FI_DEV_MCLK_MIN_SWITCH_INTERVAL_MILLISECONDS.
+	// Since NVML 13.3.
+	FIDevMclkMinSwitchIntervalMilliseconds = 299
+	// FIPwrSmoothingSocPowerSmoothingEnabled is NVML_FI_PWR_SMOOTHING_SOC_POWER_SMOOTHING_ENABLED.
+	// Since NVML 13.3.
+	FIPwrSmoothingSocPowerSmoothingEnabled = 300
+	// FIDevRemappedRowsCorInactive is NVML_FI_DEV_REMAPPED_ROWS_COR_INACTIVE.
+	// Since NVML 13.3.
+	FIDevRemappedRowsCorInactive = 301
+	// FIDevRemappedRowsUncInactive is NVML_FI_DEV_REMAPPED_ROWS_UNC_INACTIVE.
+	// Since NVML 13.3.
+	FIDevRemappedRowsUncInactive = 302
+	// MclkSwitchTypeNotSupported is NVML_MCLK_SWITCH_TYPE_NOT_SUPPORTED.
+	// Since NVML 13.3.
+	MclkSwitchTypeNotSupported = 0
+	// MclkSwitchTypeDeferred is NVML_MCLK_SWITCH_TYPE_DEFERRED.
+	// Since NVML 13.3.
+	MclkSwitchTypeDeferred = 1
+	// MclkSwitchTypeRuntime is NVML_MCLK_SWITCH_TYPE_RUNTIME.
+	// Since NVML 13.3.
+	MclkSwitchTypeRuntime = 2
+	// CPERCursorHandleInit is NVML_CPER_CURSOR_HANDLE_INIT.
+	// Since NVML 13.3.
+	CPERCursorHandleInit CPERCursorHandle = 0
+	// GPUInstanceProfile3SliceGfx is NVML_GPU_INSTANCE_PROFILE_3_SLICE_GFX.
+	// Since NVML 13.3.
+	GPUInstanceProfile3SliceGfx = 17
+	// ComputeInstanceProfile7SliceNvl is NVML_COMPUTE_INSTANCE_PROFILE_7_SLICE_NVL.
+	// Since NVML 13.3.
+	ComputeInstanceProfile7SliceNvl = 8
 )

@@ -215,6 +215,1907 @@ func DeviceGetSerial(device Device) (serial string, err error) {
 
 var procDeviceGetSerial = proc{Library: &library, Symbol: "nvmlDeviceGetSerial", Since: 12000}
 
+// DeviceGetTopologyCommonAncestor calls nvmlDeviceGetTopologyCommonAncestor.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device1, nvmlDevice_t device2, nvmlGpuTopologyLevel_t *pathInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetTopologyCommonAncestor(device1 Device, device2 Device) (pathInfo GPUTopologyLevel, err error) {
+	var frame struct {
+		pathInfo GPUTopologyLevel
+	}
+	err = procDeviceGetTopologyCommonAncestor.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device1),
+		word(device2),
+		at(unsafe.Offsetof(frame.pathInfo)),
+	)
+	return frame.pathInfo, err
+}
+
+var procDeviceGetTopologyCommonAncestor = proc{Library: &library, Symbol: "nvmlDeviceGetTopologyCommonAncestor", Since: 12000, Refs: 0b100}
+
+// DeviceGetTopologyNearestGPUs calls nvmlDeviceGetTopologyNearestGpus.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetTopologyNearestGpus(nvmlDevice_t device, nvmlGpuTopologyLevel_t level, unsigned int *count, nvmlDevice_t *deviceArray)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetTopologyNearestGPUs(device Device, level GPUTopologyLevel, deviceArray []Device) (count int, err error) {
+	if len(deviceArray) > math.MaxInt32 {
+		return count, procDeviceGetTopologyNearestGPUs.Invalid("deviceArray is too long for its 32-bit count")
+	}
+	var frame struct {
+		count uint32
+	}
+	frame.count = uint32(len(deviceArray))
+	err = procDeviceGetTopologyNearestGPUs.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(level),
+		at(unsafe.Offsetof(frame.count)),
+		first(deviceArray),
+	)
+	runtime.KeepAlive(deviceArray)
+	return int(frame.count), err
+}
+
+var procDeviceGetTopologyNearestGPUs = proc{Library: &library, Symbol: "nvmlDeviceGetTopologyNearestGpus", Since: 12000, Refs: 0b100}
+
+// DeviceGetP2PStatus calls nvmlDeviceGetP2PStatus.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2, nvmlGpuP2PCapsIndex_t p2pIndex, nvmlGpuP2PStatus_t *p2pStatus)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetP2PStatus(device1 Device, device2 Device, p2pIndex GPUP2PCapsIndex) (p2pStatus GPUP2PStatus, err error) {
+	var frame struct {
+		p2pStatus GPUP2PStatus
+	}
+	err = procDeviceGetP2PStatus.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device1),
+		word(device2),
+		word(p2pIndex),
+		at(unsafe.Offsetof(frame.p2pStatus)),
+	)
+	return frame.p2pStatus, err
+}
+
+var procDeviceGetP2PStatus = proc{Library: &library, Symbol: "nvmlDeviceGetP2PStatus", Since: 12000, Refs: 0b1000}
+
+// DeviceGetUUID calls nvmlDeviceGetUUID.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetUUID(device Device) (uuid string, err error) {
+	cUuid := make([]byte, 128)
+	err = procDeviceGetUUID.Call(nil, 0, word(device), first(cUuid), word(len(cUuid)))
+	if err != nil {
+		return uuid, err
+	}
+	return text(cUuid), nil
+}
+
+var procDeviceGetUUID = proc{Library: &library, Symbol: "nvmlDeviceGetUUID", Since: 12000}
+
+// DeviceGetMinorNumber calls nvmlDeviceGetMinorNumber.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minorNumber)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMinorNumber(device Device) (minorNumber uint32, err error) {
+	var frame struct {
+		minorNumber uint32
+	}
+	err = procDeviceGetMinorNumber.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.minorNumber)),
+	)
+	return frame.minorNumber, err
+}
+
+var procDeviceGetMinorNumber = proc{Library: &library, Symbol: "nvmlDeviceGetMinorNumber", Since: 12000, Refs: 0b10}
+
+// DeviceGetBoardPartNumber calls nvmlDeviceGetBoardPartNumber.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetBoardPartNumber(nvmlDevice_t device, char *partNumber, unsigned int length)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetBoardPartNumber(device Device) (partNumber string, err error) {
+	cPartNumber := make([]byte, 128)
+	err = procDeviceGetBoardPartNumber.Call(nil, 0, word(device), first(cPartNumber), word(len(cPartNumber)))
+	if err != nil {
+		return partNumber, err
+	}
+	return text(cPartNumber), nil
+}
+
+var procDeviceGetBoardPartNumber = proc{Library: &library, Symbol: "nvmlDeviceGetBoardPartNumber", Since: 12000}
+
+// DeviceGetInforomVersion calls nvmlDeviceGetInforomVersion.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetInforomVersion(nvmlDevice_t device, nvmlInforomObject_t object, char *version, unsigned int length)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetInforomVersion(device Device, object InforomObject) (version string, err error) {
+	cVersion := make([]byte, 128)
+	err = procDeviceGetInforomVersion.Call(nil, 0, word(device), word(object), first(cVersion), word(len(cVersion)))
+	if err != nil {
+		return version, err
+	}
+	return text(cVersion), nil
+}
+
+var procDeviceGetInforomVersion = proc{Library: &library, Symbol: "nvmlDeviceGetInforomVersion", Since: 12000}
+
+// DeviceGetInforomImageVersion calls nvmlDeviceGetInforomImageVersion.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetInforomImageVersion(nvmlDevice_t device, char *version, unsigned int length)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetInforomImageVersion(device Device) (version string, err error) {
+	cVersion := make([]byte, 128)
+	err = procDeviceGetInforomImageVersion.Call(nil, 0, word(device), first(cVersion), word(len(cVersion)))
+	if err != nil {
+		return version, err
+	}
+	return text(cVersion), nil
+}
+
+var procDeviceGetInforomImageVersion = proc{Library: &library, Symbol: "nvmlDeviceGetInforomImageVersion", Since: 12000}
+
+// DeviceGetInforomConfigurationChecksum calls nvmlDeviceGetInforomConfigurationChecksum.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetInforomConfigurationChecksum(nvmlDevice_t device, unsigned int *checksum)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetInforomConfigurationChecksum(device Device) (checksum uint32, err error) {
+	var frame struct {
+		checksum uint32
+	}
+	err = procDeviceGetInforomConfigurationChecksum.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.checksum)),
+	)
+	return frame.checksum, err
+}
+
+var procDeviceGetInforomConfigurationChecksum = proc{Library: &library, Symbol: "nvmlDeviceGetInforomConfigurationChecksum", Since: 12000, Refs: 0b10}
+
+// DeviceValidateInforom calls nvmlDeviceValidateInforom.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceValidateInforom(device Device) error {
+	return procDeviceValidateInforom.Call(nil, 0, word(device))
+}
+
+var procDeviceValidateInforom = proc{Library: &library, Symbol: "nvmlDeviceValidateInforom", Since: 12000}
+
+// DeviceGetDisplayMode calls nvmlDeviceGetDisplayMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDisplayMode(nvmlDevice_t device, nvmlEnableState_t *display)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetDisplayMode(device Device) (display EnableState, err error) {
+	var frame struct {
+		display EnableState
+	}
+	err = procDeviceGetDisplayMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.display)),
+	)
+	return frame.display, err
+}
+
+var procDeviceGetDisplayMode = proc{Library: &library, Symbol: "nvmlDeviceGetDisplayMode", Since: 12000, Refs: 0b10}
+
+// DeviceGetDisplayActive calls nvmlDeviceGetDisplayActive.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t device, nvmlEnableState_t *isActive)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetDisplayActive(device Device) (isActive EnableState, err error) {
+	var frame struct {
+		isActive EnableState
+	}
+	err = procDeviceGetDisplayActive.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.isActive)),
+	)
+	return frame.isActive, err
+}
+
+var procDeviceGetDisplayActive = proc{Library: &library, Symbol: "nvmlDeviceGetDisplayActive", Since: 12000, Refs: 0b10}
+
+// DeviceGetPersistenceMode calls nvmlDeviceGetPersistenceMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t *mode)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPersistenceMode(device Device) (mode EnableState, err error) {
+	var frame struct {
+		mode EnableState
+	}
+	err = procDeviceGetPersistenceMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.mode)),
+	)
+	return frame.mode, err
+}
+
+var procDeviceGetPersistenceMode = proc{Library: &library, Symbol: "nvmlDeviceGetPersistenceMode", Since: 12000, Refs: 0b10}
+
+// DeviceGetPCIInfo calls nvmlDeviceGetPciInfo_v3.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPCIInfo(device Device) (pci PCIInfo, err error) {
+	var frame struct {
+		pci PCIInfo
+	}
+	err = procDeviceGetPCIInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.pci)),
+	)
+	return frame.pci, err
+}
+
+var procDeviceGetPCIInfo = proc{Library: &library, Symbol: "nvmlDeviceGetPciInfo_v3", Since: 12000, Refs: 0b10}
+
+// DeviceGetMaxPCIeLinkGeneration calls nvmlDeviceGetMaxPcieLinkGeneration.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device, unsigned int *maxLinkGen)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMaxPCIeLinkGeneration(device Device) (maxLinkGen uint32, err error) {
+	var frame struct {
+		maxLinkGen uint32
+	}
+	err = procDeviceGetMaxPCIeLinkGeneration.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.maxLinkGen)),
+	)
+	return frame.maxLinkGen, err
+}
+
+var procDeviceGetMaxPCIeLinkGeneration = proc{Library: &library, Symbol: "nvmlDeviceGetMaxPcieLinkGeneration", Since: 12000, Refs: 0b10}
+
+// DeviceGetGPUMaxPCIeLinkGeneration calls nvmlDeviceGetGpuMaxPcieLinkGeneration.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGpuMaxPcieLinkGeneration(nvmlDevice_t device, unsigned int *maxLinkGenDevice)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGPUMaxPCIeLinkGeneration(device Device) (maxLinkGenDevice uint32, err error) {
+	var frame struct {
+		maxLinkGenDevice uint32
+	}
+	err = procDeviceGetGPUMaxPCIeLinkGeneration.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.maxLinkGenDevice)),
+	)
+	return frame.maxLinkGenDevice, err
+}
+
+var procDeviceGetGPUMaxPCIeLinkGeneration = proc{Library: &library, Symbol: "nvmlDeviceGetGpuMaxPcieLinkGeneration", Since: 12000, Refs: 0b10}
+
+// DeviceGetMaxPCIeLinkWidth calls nvmlDeviceGetMaxPcieLinkWidth.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device, unsigned int *maxLinkWidth)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMaxPCIeLinkWidth(device Device) (maxLinkWidth uint32, err error) {
+	var frame struct {
+		maxLinkWidth uint32
+	}
+	err = procDeviceGetMaxPCIeLinkWidth.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.maxLinkWidth)),
+	)
+	return frame.maxLinkWidth, err
+}
+
+var procDeviceGetMaxPCIeLinkWidth = proc{Library: &library, Symbol: "nvmlDeviceGetMaxPcieLinkWidth", Since: 12000, Refs: 0b10}
+
+// DeviceGetCurrPCIeLinkGeneration calls nvmlDeviceGetCurrPcieLinkGeneration.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device, unsigned int *currLinkGen)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetCurrPCIeLinkGeneration(device Device) (currLinkGen uint32, err error) {
+	var frame struct {
+		currLinkGen uint32
+	}
+	err = procDeviceGetCurrPCIeLinkGeneration.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.currLinkGen)),
+	)
+	return frame.currLinkGen, err
+}
+
+var procDeviceGetCurrPCIeLinkGeneration = proc{Library: &library, Symbol: "nvmlDeviceGetCurrPcieLinkGeneration", Since: 12000, Refs: 0b10}
+
+// DeviceGetCurrPCIeLinkWidth calls nvmlDeviceGetCurrPcieLinkWidth.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned int *currLinkWidth)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetCurrPCIeLinkWidth(device Device) (currLinkWidth uint32, err error) {
+	var frame struct {
+		currLinkWidth uint32
+	}
+	err = procDeviceGetCurrPCIeLinkWidth.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.currLinkWidth)),
+	)
+	return frame.currLinkWidth, err
+}
+
+var procDeviceGetCurrPCIeLinkWidth = proc{Library: &library, Symbol: "nvmlDeviceGetCurrPcieLinkWidth", Since: 12000, Refs: 0b10}
+
+// DeviceGetPCIeThroughput calls nvmlDeviceGetPcieThroughput.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t counter, unsigned int *value)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPCIeThroughput(device Device, counter PCIeUtilCounter) (value uint32, err error) {
+	var frame struct {
+		value uint32
+	}
+	err = procDeviceGetPCIeThroughput.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(counter),
+		at(unsafe.Offsetof(frame.value)),
+	)
+	return frame.value, err
+}
+
+var procDeviceGetPCIeThroughput = proc{Library: &library, Symbol: "nvmlDeviceGetPcieThroughput", Since: 12000, Refs: 0b100}
+
+// DeviceGetPCIeReplayCounter calls nvmlDeviceGetPcieReplayCounter.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned int *value)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPCIeReplayCounter(device Device) (value uint32, err error) {
+	var frame struct {
+		value uint32
+	}
+	err = procDeviceGetPCIeReplayCounter.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.value)),
+	)
+	return frame.value, err
+}
+
+var procDeviceGetPCIeReplayCounter = proc{Library: &library, Symbol: "nvmlDeviceGetPcieReplayCounter", Since: 12000, Refs: 0b10}
+
+// DeviceGetClockInfo calls nvmlDeviceGetClockInfo.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetClockInfo(device Device, typ ClockType) (clock uint32, err error) {
+	var frame struct {
+		clock uint32
+	}
+	err = procDeviceGetClockInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(typ),
+		at(unsafe.Offsetof(frame.clock)),
+	)
+	return frame.clock, err
+}
+
+var procDeviceGetClockInfo = proc{Library: &library, Symbol: "nvmlDeviceGetClockInfo", Since: 12000, Refs: 0b100}
+
+// DeviceGetMaxClockInfo calls nvmlDeviceGetMaxClockInfo.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMaxClockInfo(device Device, typ ClockType) (clock uint32, err error) {
+	var frame struct {
+		clock uint32
+	}
+	err = procDeviceGetMaxClockInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(typ),
+		at(unsafe.Offsetof(frame.clock)),
+	)
+	return frame.clock, err
+}
+
+var procDeviceGetMaxClockInfo = proc{Library: &library, Symbol: "nvmlDeviceGetMaxClockInfo", Since: 12000, Refs: 0b100}
+
+// DeviceGetApplicationsClock calls nvmlDeviceGetApplicationsClock.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetApplicationsClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetApplicationsClock(device Device, clockType ClockType) (clockMHz uint32, err error) {
+	var frame struct {
+		clockMHz uint32
+	}
+	err = procDeviceGetApplicationsClock.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(clockType),
+		at(unsafe.Offsetof(frame.clockMHz)),
+	)
+	return frame.clockMHz, err
+}
+
+var procDeviceGetApplicationsClock = proc{Library: &library, Symbol: "nvmlDeviceGetApplicationsClock", Since: 12000, Refs: 0b100}
+
+// DeviceGetDefaultApplicationsClock calls nvmlDeviceGetDefaultApplicationsClock.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDefaultApplicationsClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetDefaultApplicationsClock(device Device, clockType ClockType) (clockMHz uint32, err error) {
+	var frame struct {
+		clockMHz uint32
+	}
+	err = procDeviceGetDefaultApplicationsClock.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(clockType),
+		at(unsafe.Offsetof(frame.clockMHz)),
+	)
+	return frame.clockMHz, err
+}
+
+var procDeviceGetDefaultApplicationsClock = proc{Library: &library, Symbol: "nvmlDeviceGetDefaultApplicationsClock", Since: 12000, Refs: 0b100}
+
+// DeviceGetClock calls nvmlDeviceGetClock.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetClock(nvmlDevice_t device, nvmlClockType_t clockType, nvmlClockId_t clockId, unsigned int *clockMHz)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetClock(device Device, clockType ClockType, clockID ClockID) (clockMHz uint32, err error) {
+	var frame struct {
+		clockMHz uint32
+	}
+	err = procDeviceGetClock.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(clockType),
+		word(clockID),
+		at(unsafe.Offsetof(frame.clockMHz)),
+	)
+	return frame.clockMHz, err
+}
+
+var procDeviceGetClock = proc{Library: &library, Symbol: "nvmlDeviceGetClock", Since: 12000, Refs: 0b1000}
+
+// DeviceGetMaxCustomerBoostClock calls nvmlDeviceGetMaxCustomerBoostClock.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMaxCustomerBoostClock(nvmlDevice_t device, nvmlClockType_t clockType, unsigned int *clockMHz)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMaxCustomerBoostClock(device Device, clockType ClockType) (clockMHz uint32, err error) {
+	var frame struct {
+		clockMHz uint32
+	}
+	err = procDeviceGetMaxCustomerBoostClock.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(clockType),
+		at(unsafe.Offsetof(frame.clockMHz)),
+	)
+	return frame.clockMHz, err
+}
+
+var procDeviceGetMaxCustomerBoostClock = proc{Library: &library, Symbol: "nvmlDeviceGetMaxCustomerBoostClock", Since: 12000, Refs: 0b100}
+
+// DeviceGetSupportedMemoryClocks calls nvmlDeviceGetSupportedMemoryClocks.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetSupportedMemoryClocks(nvmlDevice_t device, unsigned int *count, unsigned int *clocksMHz)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetSupportedMemoryClocks(device Device, clocksMHz []uint32) (count int, err error) {
+	if len(clocksMHz) > math.MaxInt32 {
+		return count, procDeviceGetSupportedMemoryClocks.Invalid("clocksMHz is too long for its 32-bit count")
+	}
+	var frame struct {
+		count uint32
+	}
+	frame.count = uint32(len(clocksMHz))
+	err = procDeviceGetSupportedMemoryClocks.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.count)),
+		first(clocksMHz),
+	)
+	runtime.KeepAlive(clocksMHz)
+	return int(frame.count), err
+}
+
+var procDeviceGetSupportedMemoryClocks = proc{Library: &library, Symbol: "nvmlDeviceGetSupportedMemoryClocks", Since: 12000, Refs: 0b10}
+
+// DeviceGetSupportedGraphicsClocks calls nvmlDeviceGetSupportedGraphicsClocks.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetSupportedGraphicsClocks(nvmlDevice_t device, unsigned int memoryClockMHz, unsigned int *count, unsigned int *clocksMHz)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetSupportedGraphicsClocks(device Device, memoryClockMHz uint32, clocksMHz []uint32) (count int, err error) {
+	if len(clocksMHz) > math.MaxInt32 {
+		return count, procDeviceGetSupportedGraphicsClocks.Invalid("clocksMHz is too long for its 32-bit count")
+	}
+	var frame struct {
+		count uint32
+	}
+	frame.count = uint32(len(clocksMHz))
+	err = procDeviceGetSupportedGraphicsClocks.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(memoryClockMHz),
+		at(unsafe.Offsetof(frame.count)),
+		first(clocksMHz),
+	)
+	runtime.KeepAlive(clocksMHz)
+	return int(frame.count), err
+}
+
+var procDeviceGetSupportedGraphicsClocks = proc{Library: &library, Symbol: "nvmlDeviceGetSupportedGraphicsClocks", Since: 12000, Refs: 0b100}
+
+// DeviceGetAutoBoostedClocksEnabled calls nvmlDeviceGetAutoBoostedClocksEnabled.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnableState_t *isEnabled, nvmlEnableState_t *defaultIsEnabled)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetAutoBoostedClocksEnabled(device Device) (isEnabled EnableState, defaultIsEnabled EnableState, err error) {
+	var frame struct {
+		isEnabled        EnableState
+		defaultIsEnabled EnableState
+	}
+	err = procDeviceGetAutoBoostedClocksEnabled.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.isEnabled)),
+		at(unsafe.Offsetof(frame.defaultIsEnabled)),
+	)
+	return frame.isEnabled, frame.defaultIsEnabled, err
+}
+
+var procDeviceGetAutoBoostedClocksEnabled = proc{Library: &library, Symbol: "nvmlDeviceGetAutoBoostedClocksEnabled", Since: 12000, Refs: 0b110}
+
+// DeviceGetFanSpeed calls nvmlDeviceGetFanSpeed.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned int *speed)
+//
+// Other forms: [DeviceGetFanSpeedV2] (12.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetFanSpeed(device Device) (speed uint32, err error) {
+	var frame struct {
+		speed uint32
+	}
+	err = procDeviceGetFanSpeed.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.speed)),
+	)
+	return frame.speed, err
+}
+
+var procDeviceGetFanSpeed = proc{Library: &library, Symbol: "nvmlDeviceGetFanSpeed", Since: 12000, Refs: 0b10}
+
+// DeviceGetFanSpeedV2 calls nvmlDeviceGetFanSpeed_v2.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetFanSpeed_v2(nvmlDevice_t device, unsigned int fan, unsigned int *speed)
+//
+// Other forms: [DeviceGetFanSpeed] (12.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetFanSpeedV2(device Device, fan uint32) (speed uint32, err error) {
+	var frame struct {
+		speed uint32
+	}
+	err = procDeviceGetFanSpeedV2.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(fan),
+		at(unsafe.Offsetof(frame.speed)),
+	)
+	return frame.speed, err
+}
+
+var procDeviceGetFanSpeedV2 = proc{Library: &library, Symbol: "nvmlDeviceGetFanSpeed_v2", Since: 12000, Refs: 0b100}
+
+// DeviceGetTargetFanSpeed calls nvmlDeviceGetTargetFanSpeed.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetTargetFanSpeed(nvmlDevice_t device, unsigned int fan, unsigned int *targetSpeed)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetTargetFanSpeed(device Device, fan uint32) (targetSpeed uint32, err error) {
+	var frame struct {
+		targetSpeed uint32
+	}
+	err = procDeviceGetTargetFanSpeed.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(fan),
+		at(unsafe.Offsetof(frame.targetSpeed)),
+	)
+	return frame.targetSpeed, err
+}
+
+var procDeviceGetTargetFanSpeed = proc{Library: &library, Symbol: "nvmlDeviceGetTargetFanSpeed", Since: 12000, Refs: 0b100}
+
+// DeviceGetMinMaxFanSpeed calls nvmlDeviceGetMinMaxFanSpeed.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMinMaxFanSpeed(nvmlDevice_t device, unsigned int *minSpeed, unsigned int *maxSpeed)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMinMaxFanSpeed(device Device) (minSpeed uint32, maxSpeed uint32, err error) {
+	var frame struct {
+		minSpeed uint32
+		maxSpeed uint32
+	}
+	err = procDeviceGetMinMaxFanSpeed.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.minSpeed)),
+		at(unsafe.Offsetof(frame.maxSpeed)),
+	)
+	return frame.minSpeed, frame.maxSpeed, err
+}
+
+var procDeviceGetMinMaxFanSpeed = proc{Library: &library, Symbol: "nvmlDeviceGetMinMaxFanSpeed", Since: 12000, Refs: 0b110}
+
+// DeviceGetFanControlPolicyV2 calls nvmlDeviceGetFanControlPolicy_v2.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetFanControlPolicy_v2(nvmlDevice_t device, unsigned int fan, nvmlFanControlPolicy_t *policy)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetFanControlPolicyV2(device Device, fan uint32) (policy FanControlPolicy, err error) {
+	var frame struct {
+		policy FanControlPolicy
+	}
+	err = procDeviceGetFanControlPolicyV2.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(fan),
+		at(unsafe.Offsetof(frame.policy)),
+	)
+	return frame.policy, err
+}
+
+var procDeviceGetFanControlPolicyV2 = proc{Library: &library, Symbol: "nvmlDeviceGetFanControlPolicy_v2", Since: 12000, Refs: 0b100}
+
+// DeviceGetNumFans calls nvmlDeviceGetNumFans.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetNumFans(nvmlDevice_t device, unsigned int *numFans)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetNumFans(device Device) (numFans uint32, err error) {
+	var frame struct {
+		numFans uint32
+	}
+	err = procDeviceGetNumFans.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.numFans)),
+	)
+	return frame.numFans, err
+}
+
+var procDeviceGetNumFans = proc{Library: &library, Symbol: "nvmlDeviceGetNumFans", Since: 12000, Refs: 0b10}
+
+// DeviceGetTemperature calls nvmlDeviceGetTemperature.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensorType, unsigned int *temp)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetTemperature(device Device, sensorType TemperatureSensors) (temp uint32, err error) {
+	var frame struct {
+		temp uint32
+	}
+	err = procDeviceGetTemperature.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(sensorType),
+		at(unsafe.Offsetof(frame.temp)),
+	)
+	return frame.temp, err
+}
+
+var procDeviceGetTemperature = proc{Library: &library, Symbol: "nvmlDeviceGetTemperature", Since: 12000, Refs: 0b100}
+
+// DeviceGetTemperatureThreshold calls nvmlDeviceGetTemperatureThreshold.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t device, nvmlTemperatureThresholds_t thresholdType, unsigned int *temp)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetTemperatureThreshold(device Device, thresholdType TemperatureThresholds) (temp uint32, err error) {
+	var frame struct {
+		temp uint32
+	}
+	err = procDeviceGetTemperatureThreshold.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(thresholdType),
+		at(unsafe.Offsetof(frame.temp)),
+	)
+	return frame.temp, err
+}
+
+var procDeviceGetTemperatureThreshold = proc{Library: &library, Symbol: "nvmlDeviceGetTemperatureThreshold", Since: 12000, Refs: 0b100}
+
+// DeviceGetThermalSettings calls nvmlDeviceGetThermalSettings.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetThermalSettings(nvmlDevice_t device, unsigned int sensorIndex, nvmlGpuThermalSettings_t *pThermalSettings)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetThermalSettings(device Device, sensorIndex uint32) (thermalSettings GPUThermalSettings, err error) {
+	var frame struct {
+		thermalSettings GPUThermalSettings
+	}
+	err = procDeviceGetThermalSettings.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(sensorIndex),
+		at(unsafe.Offsetof(frame.thermalSettings)),
+	)
+	return frame.thermalSettings, err
+}
+
+var procDeviceGetThermalSettings = proc{Library: &library, Symbol: "nvmlDeviceGetThermalSettings", Since: 12000, Refs: 0b100}
+
+// DeviceGetPerformanceState calls nvmlDeviceGetPerformanceState.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, nvmlPstates_t *pState)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPerformanceState(device Device) (state Pstates, err error) {
+	var frame struct {
+		state Pstates
+	}
+	err = procDeviceGetPerformanceState.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.state)),
+	)
+	return frame.state, err
+}
+
+var procDeviceGetPerformanceState = proc{Library: &library, Symbol: "nvmlDeviceGetPerformanceState", Since: 12000, Refs: 0b10}
+
+// DeviceGetCurrentClocksThrottleReasons calls nvmlDeviceGetCurrentClocksThrottleReasons.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *clocksThrottleReasons)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetCurrentClocksThrottleReasons(device Device) (clocksThrottleReasons uint64, err error) {
+	var frame struct {
+		clocksThrottleReasons uint64
+	}
+	err = procDeviceGetCurrentClocksThrottleReasons.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.clocksThrottleReasons)),
+	)
+	return frame.clocksThrottleReasons, err
+}
+
+var procDeviceGetCurrentClocksThrottleReasons = proc{Library: &library, Symbol: "nvmlDeviceGetCurrentClocksThrottleReasons", Since: 12000, Refs: 0b10}
+
+// DeviceGetSupportedClocksThrottleReasons calls nvmlDeviceGetSupportedClocksThrottleReasons.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetSupportedClocksThrottleReasons(nvmlDevice_t device, unsigned long long *supportedClocksThrottleReasons)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetSupportedClocksThrottleReasons(device Device) (supportedClocksThrottleReasons uint64, err error) {
+	var frame struct {
+		supportedClocksThrottleReasons uint64
+	}
+	err = procDeviceGetSupportedClocksThrottleReasons.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.supportedClocksThrottleReasons)),
+	)
+	return frame.supportedClocksThrottleReasons, err
+}
+
+var procDeviceGetSupportedClocksThrottleReasons = proc{Library: &library, Symbol: "nvmlDeviceGetSupportedClocksThrottleReasons", Since: 12000, Refs: 0b10}
+
+// DeviceGetPowerState calls nvmlDeviceGetPowerState.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerState(nvmlDevice_t device, nvmlPstates_t *pState)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetPowerState(device Device) (state Pstates, err error) {
+	var frame struct {
+		state Pstates
+	}
+	err = procDeviceGetPowerState.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.state)),
+	)
+	return frame.state, err
+}
+
+var procDeviceGetPowerState = proc{Library: &library, Symbol: "nvmlDeviceGetPowerState", Since: 12000, Refs: 0b10}
+
+// DeviceGetPowerManagementMode calls nvmlDeviceGetPowerManagementMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerManagementMode(nvmlDevice_t device, nvmlEnableState_t *mode)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetPowerManagementMode(device Device) (mode EnableState, err error) {
+	var frame struct {
+		mode EnableState
+	}
+	err = procDeviceGetPowerManagementMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.mode)),
+	)
+	return frame.mode, err
+}
+
+var procDeviceGetPowerManagementMode = proc{Library: &library, Symbol: "nvmlDeviceGetPowerManagementMode", Since: 12000, Refs: 0b10}
+
+// DeviceGetPowerManagementLimit calls nvmlDeviceGetPowerManagementLimit.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned int *limit)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPowerManagementLimit(device Device) (limit uint32, err error) {
+	var frame struct {
+		limit uint32
+	}
+	err = procDeviceGetPowerManagementLimit.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.limit)),
+	)
+	return frame.limit, err
+}
+
+var procDeviceGetPowerManagementLimit = proc{Library: &library, Symbol: "nvmlDeviceGetPowerManagementLimit", Since: 12000, Refs: 0b10}
+
+// DeviceGetPowerManagementLimitConstraints calls nvmlDeviceGetPowerManagementLimitConstraints.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device, unsigned int *minLimit, unsigned int *maxLimit)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPowerManagementLimitConstraints(device Device) (minLimit uint32, maxLimit uint32, err error) {
+	var frame struct {
+		minLimit uint32
+		maxLimit uint32
+	}
+	err = procDeviceGetPowerManagementLimitConstraints.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.minLimit)),
+		at(unsafe.Offsetof(frame.maxLimit)),
+	)
+	return frame.minLimit, frame.maxLimit, err
+}
+
+var procDeviceGetPowerManagementLimitConstraints = proc{Library: &library, Symbol: "nvmlDeviceGetPowerManagementLimitConstraints", Since: 12000, Refs: 0b110}
+
+// DeviceGetPowerManagementDefaultLimit calls nvmlDeviceGetPowerManagementDefaultLimit.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t device, unsigned int *defaultLimit)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPowerManagementDefaultLimit(device Device) (defaultLimit uint32, err error) {
+	var frame struct {
+		defaultLimit uint32
+	}
+	err = procDeviceGetPowerManagementDefaultLimit.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.defaultLimit)),
+	)
+	return frame.defaultLimit, err
+}
+
+var procDeviceGetPowerManagementDefaultLimit = proc{Library: &library, Symbol: "nvmlDeviceGetPowerManagementDefaultLimit", Since: 12000, Refs: 0b10}
+
+// DeviceGetPowerUsage calls nvmlDeviceGetPowerUsage.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned int *power)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPowerUsage(device Device) (power uint32, err error) {
+	var frame struct {
+		power uint32
+	}
+	err = procDeviceGetPowerUsage.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.power)),
+	)
+	return frame.power, err
+}
+
+var procDeviceGetPowerUsage = proc{Library: &library, Symbol: "nvmlDeviceGetPowerUsage", Since: 12000, Refs: 0b10}
+
+// DeviceGetTotalEnergyConsumption calls nvmlDeviceGetTotalEnergyConsumption.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetTotalEnergyConsumption(device Device) (energy uint64, err error) {
+	var frame struct {
+		energy uint64
+	}
+	err = procDeviceGetTotalEnergyConsumption.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.energy)),
+	)
+	return frame.energy, err
+}
+
+var procDeviceGetTotalEnergyConsumption = proc{Library: &library, Symbol: "nvmlDeviceGetTotalEnergyConsumption", Since: 12000, Refs: 0b10}
+
+// DeviceGetEnforcedPowerLimit calls nvmlDeviceGetEnforcedPowerLimit.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned int *limit)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetEnforcedPowerLimit(device Device) (limit uint32, err error) {
+	var frame struct {
+		limit uint32
+	}
+	err = procDeviceGetEnforcedPowerLimit.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.limit)),
+	)
+	return frame.limit, err
+}
+
+var procDeviceGetEnforcedPowerLimit = proc{Library: &library, Symbol: "nvmlDeviceGetEnforcedPowerLimit", Since: 12000, Refs: 0b10}
+
+// DeviceGetGPUOperationMode calls nvmlDeviceGetGpuOperationMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGpuOperationMode(nvmlDevice_t device, nvmlGpuOperationMode_t *current, nvmlGpuOperationMode_t *pending)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGPUOperationMode(device Device) (current GPUOperationMode, pending GPUOperationMode, err error) {
+	var frame struct {
+		current GPUOperationMode
+		pending GPUOperationMode
+	}
+	err = procDeviceGetGPUOperationMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.current)),
+		at(unsafe.Offsetof(frame.pending)),
+	)
+	return frame.current, frame.pending, err
+}
+
+var procDeviceGetGPUOperationMode = proc{Library: &library, Symbol: "nvmlDeviceGetGpuOperationMode", Since: 12000, Refs: 0b110}
+
+// DeviceGetMemoryInfo calls nvmlDeviceGetMemoryInfo.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
+//
+// Other forms: [DeviceGetMemoryInfoV2] (12.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMemoryInfo(device Device) (memory Memory, err error) {
+	var frame struct {
+		memory Memory
+	}
+	err = procDeviceGetMemoryInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.memory)),
+	)
+	return frame.memory, err
+}
+
+var procDeviceGetMemoryInfo = proc{Library: &library, Symbol: "nvmlDeviceGetMemoryInfo", Since: 12000, Refs: 0b10}
+
+// DeviceGetMemoryInfoV2 calls nvmlDeviceGetMemoryInfo_v2.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
+//
+// Other forms: [DeviceGetMemoryInfo] (12.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMemoryInfoV2(device Device, memory *MemoryV2) (err error) {
+	if memory == nil {
+		return procDeviceGetMemoryInfoV2.Invalid("memory is nil")
+	}
+	var frame struct {
+		memory MemoryV2
+	}
+	err = procDeviceGetMemoryInfoV2.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.memory, memory, unsafe.Offsetof(frame.memory)),
+	)
+	back(memory, &frame.memory)
+	return err
+}
+
+var procDeviceGetMemoryInfoV2 = proc{Library: &library, Symbol: "nvmlDeviceGetMemoryInfo_v2", Since: 12000, Refs: 0b10}
+
+// DeviceGetComputeMode calls nvmlDeviceGetComputeMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t *mode)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetComputeMode(device Device) (mode ComputeMode, err error) {
+	var frame struct {
+		mode ComputeMode
+	}
+	err = procDeviceGetComputeMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.mode)),
+	)
+	return frame.mode, err
+}
+
+var procDeviceGetComputeMode = proc{Library: &library, Symbol: "nvmlDeviceGetComputeMode", Since: 12000, Refs: 0b10}
+
+// DeviceGetCUDAComputeCapability calls nvmlDeviceGetCudaComputeCapability.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetCUDAComputeCapability(device Device) (major int32, minor int32, err error) {
+	var frame struct {
+		major int32
+		minor int32
+	}
+	err = procDeviceGetCUDAComputeCapability.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.major)),
+		at(unsafe.Offsetof(frame.minor)),
+	)
+	return frame.major, frame.minor, err
+}
+
+var procDeviceGetCUDAComputeCapability = proc{Library: &library, Symbol: "nvmlDeviceGetCudaComputeCapability", Since: 12000, Refs: 0b110}
+
+// DeviceGetECCMode calls nvmlDeviceGetEccMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current, nvmlEnableState_t *pending)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetECCMode(device Device) (current EnableState, pending EnableState, err error) {
+	var frame struct {
+		current EnableState
+		pending EnableState
+	}
+	err = procDeviceGetECCMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.current)),
+		at(unsafe.Offsetof(frame.pending)),
+	)
+	return frame.current, frame.pending, err
+}
+
+var procDeviceGetECCMode = proc{Library: &library, Symbol: "nvmlDeviceGetEccMode", Since: 12000, Refs: 0b110}
+
+// DeviceGetDefaultECCMode calls nvmlDeviceGetDefaultEccMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDefaultEccMode(nvmlDevice_t device, nvmlEnableState_t *defaultMode)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetDefaultECCMode(device Device) (defaultMode EnableState, err error) {
+	var frame struct {
+		defaultMode EnableState
+	}
+	err = procDeviceGetDefaultECCMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.defaultMode)),
+	)
+	return frame.defaultMode, err
+}
+
+var procDeviceGetDefaultECCMode = proc{Library: &library, Symbol: "nvmlDeviceGetDefaultEccMode", Since: 12000, Refs: 0b10}
+
+// DeviceGetBoardID calls nvmlDeviceGetBoardId.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetBoardId(nvmlDevice_t device, unsigned int *boardId)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetBoardID(device Device) (boardID uint32, err error) {
+	var frame struct {
+		boardID uint32
+	}
+	err = procDeviceGetBoardID.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.boardID)),
+	)
+	return frame.boardID, err
+}
+
+var procDeviceGetBoardID = proc{Library: &library, Symbol: "nvmlDeviceGetBoardId", Since: 12000, Refs: 0b10}
+
+// DeviceGetMultiGPUBoard calls nvmlDeviceGetMultiGpuBoard.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMultiGpuBoard(nvmlDevice_t device, unsigned int *multiGpuBool)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMultiGPUBoard(device Device) (multiGPUBool uint32, err error) {
+	var frame struct {
+		multiGPUBool uint32
+	}
+	err = procDeviceGetMultiGPUBoard.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.multiGPUBool)),
+	)
+	return frame.multiGPUBool, err
+}
+
+var procDeviceGetMultiGPUBoard = proc{Library: &library, Symbol: "nvmlDeviceGetMultiGpuBoard", Since: 12000, Refs: 0b10}
+
+// DeviceGetTotalECCErrors calls nvmlDeviceGetTotalEccErrors.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, unsigned long long *eccCounts)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetTotalECCErrors(device Device, errorType MemoryErrorType, counterType ECCCounterType) (eccCounts uint64, err error) {
+	var frame struct {
+		eccCounts uint64
+	}
+	err = procDeviceGetTotalECCErrors.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(errorType),
+		word(counterType),
+		at(unsafe.Offsetof(frame.eccCounts)),
+	)
+	return frame.eccCounts, err
+}
+
+var procDeviceGetTotalECCErrors = proc{Library: &library, Symbol: "nvmlDeviceGetTotalEccErrors", Since: 12000, Refs: 0b1000}
+
+// DeviceGetDetailedECCErrors calls nvmlDeviceGetDetailedEccErrors.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDetailedEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, nvmlEccErrorCounts_t *eccCounts)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetDetailedECCErrors(device Device, errorType MemoryErrorType, counterType ECCCounterType) (eccCounts ECCErrorCounts, err error) {
+	var frame struct {
+		eccCounts ECCErrorCounts
+	}
+	err = procDeviceGetDetailedECCErrors.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(errorType),
+		word(counterType),
+		at(unsafe.Offsetof(frame.eccCounts)),
+	)
+	return frame.eccCounts, err
+}
+
+var procDeviceGetDetailedECCErrors = proc{Library: &library, Symbol: "nvmlDeviceGetDetailedEccErrors", Since: 12000, Refs: 0b1000}
+
+// DeviceGetMemoryErrorCounter calls nvmlDeviceGetMemoryErrorCounter.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMemoryErrorCounter(nvmlDevice_t device, nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType, nvmlMemoryLocation_t locationType, unsigned long long *count)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMemoryErrorCounter(device Device, errorType MemoryErrorType, counterType ECCCounterType, locationType MemoryLocation) (count uint64, err error) {
+	var frame struct {
+		count uint64
+	}
+	err = procDeviceGetMemoryErrorCounter.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(errorType),
+		word(counterType),
+		word(locationType),
+		at(unsafe.Offsetof(frame.count)),
+	)
+	return frame.count, err
+}
+
+var procDeviceGetMemoryErrorCounter = proc{Library: &library, Symbol: "nvmlDeviceGetMemoryErrorCounter", Since: 12000, Refs: 0b10000}
+
+// DeviceGetUtilizationRates calls nvmlDeviceGetUtilizationRates.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetUtilizationRates(device Device) (utilization Utilization, err error) {
+	var frame struct {
+		utilization Utilization
+	}
+	err = procDeviceGetUtilizationRates.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.utilization)),
+	)
+	return frame.utilization, err
+}
+
+var procDeviceGetUtilizationRates = proc{Library: &library, Symbol: "nvmlDeviceGetUtilizationRates", Since: 12000, Refs: 0b10}
+
+// DeviceGetEncoderUtilization calls nvmlDeviceGetEncoderUtilization.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetEncoderUtilization(device Device) (utilization uint32, samplingPeriodUs uint32, err error) {
+	var frame struct {
+		utilization      uint32
+		samplingPeriodUs uint32
+	}
+	err = procDeviceGetEncoderUtilization.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.utilization)),
+		at(unsafe.Offsetof(frame.samplingPeriodUs)),
+	)
+	return frame.utilization, frame.samplingPeriodUs, err
+}
+
+var procDeviceGetEncoderUtilization = proc{Library: &library, Symbol: "nvmlDeviceGetEncoderUtilization", Since: 12000, Refs: 0b110}
+
+// DeviceGetEncoderCapacity calls nvmlDeviceGetEncoderCapacity.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetEncoderCapacity(nvmlDevice_t device, nvmlEncoderType_t encoderQueryType, unsigned int *encoderCapacity)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetEncoderCapacity(device Device, encoderQueryType EncoderType) (encoderCapacity uint32, err error) {
+	var frame struct {
+		encoderCapacity uint32
+	}
+	err = procDeviceGetEncoderCapacity.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(encoderQueryType),
+		at(unsafe.Offsetof(frame.encoderCapacity)),
+	)
+	return frame.encoderCapacity, err
+}
+
+var procDeviceGetEncoderCapacity = proc{Library: &library, Symbol: "nvmlDeviceGetEncoderCapacity", Since: 12000, Refs: 0b100}
+
+// DeviceGetEncoderStats calls nvmlDeviceGetEncoderStats.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetEncoderStats(nvmlDevice_t device, unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetEncoderStats(device Device) (sessionCount uint32, averageFPS uint32, averageLatency uint32, err error) {
+	var frame struct {
+		sessionCount   uint32
+		averageFPS     uint32
+		averageLatency uint32
+	}
+	err = procDeviceGetEncoderStats.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.sessionCount)),
+		at(unsafe.Offsetof(frame.averageFPS)),
+		at(unsafe.Offsetof(frame.averageLatency)),
+	)
+	return frame.sessionCount, frame.averageFPS, frame.averageLatency, err
+}
+
+var procDeviceGetEncoderStats = proc{Library: &library, Symbol: "nvmlDeviceGetEncoderStats", Since: 12000, Refs: 0b1110}
+
+// DeviceGetEncoderSessions calls nvmlDeviceGetEncoderSessions.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetEncoderSessions(nvmlDevice_t device, unsigned int *sessionCount, nvmlEncoderSessionInfo_t *sessionInfos)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetEncoderSessions(device Device, sessionInfos []EncoderSessionInfo) (sessionCount int, err error) {
+	if len(sessionInfos) > math.MaxInt32 {
+		return sessionCount, procDeviceGetEncoderSessions.Invalid("sessionInfos is too long for its 32-bit count")
+	}
+	var frame struct {
+		sessionCount uint32
+	}
+	frame.sessionCount = uint32(len(sessionInfos))
+	err = procDeviceGetEncoderSessions.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.sessionCount)),
+		first(sessionInfos),
+	)
+	runtime.KeepAlive(sessionInfos)
+	return int(frame.sessionCount), err
+}
+
+var procDeviceGetEncoderSessions = proc{Library: &library, Symbol: "nvmlDeviceGetEncoderSessions", Since: 12000, Refs: 0b10}
+
+// DeviceGetDecoderUtilization calls nvmlDeviceGetDecoderUtilization.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetDecoderUtilization(device Device) (utilization uint32, samplingPeriodUs uint32, err error) {
+	var frame struct {
+		utilization      uint32
+		samplingPeriodUs uint32
+	}
+	err = procDeviceGetDecoderUtilization.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.utilization)),
+		at(unsafe.Offsetof(frame.samplingPeriodUs)),
+	)
+	return frame.utilization, frame.samplingPeriodUs, err
+}
+
+var procDeviceGetDecoderUtilization = proc{Library: &library, Symbol: "nvmlDeviceGetDecoderUtilization", Since: 12000, Refs: 0b110}
+
+// DeviceGetFBCStats calls nvmlDeviceGetFBCStats.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetFBCStats(nvmlDevice_t device, nvmlFBCStats_t *fbcStats)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetFBCStats(device Device) (fbcStats FBCStats, err error) {
+	var frame struct {
+		fbcStats FBCStats
+	}
+	err = procDeviceGetFBCStats.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.fbcStats)),
+	)
+	return frame.fbcStats, err
+}
+
+var procDeviceGetFBCStats = proc{Library: &library, Symbol: "nvmlDeviceGetFBCStats", Since: 12000, Refs: 0b10}
+
+// DeviceGetFBCSessions calls nvmlDeviceGetFBCSessions.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetFBCSessions(nvmlDevice_t device, unsigned int *sessionCount, nvmlFBCSessionInfo_t *sessionInfo)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetFBCSessions(device Device, sessionInfo []FBCSessionInfo) (sessionCount int, err error) {
+	if len(sessionInfo) > math.MaxInt32 {
+		return sessionCount, procDeviceGetFBCSessions.Invalid("sessionInfo is too long for its 32-bit count")
+	}
+	var frame struct {
+		sessionCount uint32
+	}
+	frame.sessionCount = uint32(len(sessionInfo))
+	err = procDeviceGetFBCSessions.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.sessionCount)),
+		first(sessionInfo),
+	)
+	runtime.KeepAlive(sessionInfo)
+	return int(frame.sessionCount), err
+}
+
+var procDeviceGetFBCSessions = proc{Library: &library, Symbol: "nvmlDeviceGetFBCSessions", Since: 12000, Refs: 0b10}
+
+// DeviceGetDriverModel calls nvmlDeviceGetDriverModel.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDriverModel(nvmlDevice_t device, nvmlDriverModel_t *current, nvmlDriverModel_t *pending)
+//
+// Other forms: [DeviceGetDriverModelV2] (12.5).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: it left nvml.h in 12.5. Use [DeviceGetDriverModelV2] where NVML 12.5 can be relied on.
+func DeviceGetDriverModel(device Device) (current DriverModel, pending DriverModel, err error) {
+	var frame struct {
+		current DriverModel
+		pending DriverModel
+	}
+	err = procDeviceGetDriverModel.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.current)),
+		at(unsafe.Offsetof(frame.pending)),
+	)
+	return frame.current, frame.pending, err
+}
+
+var procDeviceGetDriverModel = proc{Library: &library, Symbol: "nvmlDeviceGetDriverModel", Since: 12000, Refs: 0b110}
+
+// DeviceGetVBIOSVersion calls nvmlDeviceGetVbiosVersion.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version, unsigned int length)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetVBIOSVersion(device Device) (version string, err error) {
+	cVersion := make([]byte, 128)
+	err = procDeviceGetVBIOSVersion.Call(nil, 0, word(device), first(cVersion), word(len(cVersion)))
+	if err != nil {
+		return version, err
+	}
+	return text(cVersion), nil
+}
+
+var procDeviceGetVBIOSVersion = proc{Library: &library, Symbol: "nvmlDeviceGetVbiosVersion", Since: 12000}
+
+// DeviceGetBridgeChipInfo calls nvmlDeviceGetBridgeChipInfo.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetBridgeChipInfo(nvmlDevice_t device, nvmlBridgeChipHierarchy_t *bridgeHierarchy)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetBridgeChipInfo(device Device) (bridgeHierarchy BridgeChipHierarchy, err error) {
+	var frame struct {
+		bridgeHierarchy BridgeChipHierarchy
+	}
+	err = procDeviceGetBridgeChipInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.bridgeHierarchy)),
+	)
+	return frame.bridgeHierarchy, err
+}
+
+var procDeviceGetBridgeChipInfo = proc{Library: &library, Symbol: "nvmlDeviceGetBridgeChipInfo", Since: 12000, Refs: 0b10}
+
+// DeviceGetComputeRunningProcesses calls nvmlDeviceGetComputeRunningProcesses_v3.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetComputeRunningProcesses(device Device, infos []ProcessInfo) (infoCount int, err error) {
+	if len(infos) > math.MaxInt32 {
+		return infoCount, procDeviceGetComputeRunningProcesses.Invalid("infos is too long for its 32-bit count")
+	}
+	var frame struct {
+		infoCount uint32
+	}
+	frame.infoCount = uint32(len(infos))
+	err = procDeviceGetComputeRunningProcesses.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.infoCount)),
+		first(infos),
+	)
+	runtime.KeepAlive(infos)
+	return int(frame.infoCount), err
+}
+
+var procDeviceGetComputeRunningProcesses = proc{Library: &library, Symbol: "nvmlDeviceGetComputeRunningProcesses_v3", Since: 12000, Refs: 0b10}
+
+// DeviceGetGraphicsRunningProcesses calls nvmlDeviceGetGraphicsRunningProcesses_v3.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGraphicsRunningProcesses(device Device, infos []ProcessInfo) (infoCount int, err error) {
+	if len(infos) > math.MaxInt32 {
+		return infoCount, procDeviceGetGraphicsRunningProcesses.Invalid("infos is too long for its 32-bit count")
+	}
+	var frame struct {
+		infoCount uint32
+	}
+	frame.infoCount = uint32(len(infos))
+	err = procDeviceGetGraphicsRunningProcesses.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.infoCount)),
+		first(infos),
+	)
+	runtime.KeepAlive(infos)
+	return int(frame.infoCount), err
+}
+
+var procDeviceGetGraphicsRunningProcesses = proc{Library: &library, Symbol: "nvmlDeviceGetGraphicsRunningProcesses_v3", Since: 12000, Refs: 0b10}
+
+// DeviceGetMPSComputeRunningProcesses calls nvmlDeviceGetMPSComputeRunningProcesses_v3.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *infoCount, nvmlProcessInfo_t *infos)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMPSComputeRunningProcesses(device Device, infos []ProcessInfo) (infoCount int, err error) {
+	if len(infos) > math.MaxInt32 {
+		return infoCount, procDeviceGetMPSComputeRunningProcesses.Invalid("infos is too long for its 32-bit count")
+	}
+	var frame struct {
+		infoCount uint32
+	}
+	frame.infoCount = uint32(len(infos))
+	err = procDeviceGetMPSComputeRunningProcesses.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.infoCount)),
+		first(infos),
+	)
+	runtime.KeepAlive(infos)
+	return int(frame.infoCount), err
+}
+
+var procDeviceGetMPSComputeRunningProcesses = proc{Library: &library, Symbol: "nvmlDeviceGetMPSComputeRunningProcesses_v3", Since: 12000, Refs: 0b10}
+
+// DeviceOnSameBoard calls nvmlDeviceOnSameBoard.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceOnSameBoard(nvmlDevice_t device1, nvmlDevice_t device2, int *onSameBoard)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceOnSameBoard(device1 Device, device2 Device) (onSameBoard int32, err error) {
+	var frame struct {
+		onSameBoard int32
+	}
+	err = procDeviceOnSameBoard.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device1),
+		word(device2),
+		at(unsafe.Offsetof(frame.onSameBoard)),
+	)
+	return frame.onSameBoard, err
+}
+
+var procDeviceOnSameBoard = proc{Library: &library, Symbol: "nvmlDeviceOnSameBoard", Since: 12000, Refs: 0b100}
+
+// DeviceGetAPIRestriction calls nvmlDeviceGetAPIRestriction.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetAPIRestriction(nvmlDevice_t device, nvmlRestrictedAPI_t apiType, nvmlEnableState_t *isRestricted)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetAPIRestriction(device Device, apiType RestrictedAPI) (isRestricted EnableState, err error) {
+	var frame struct {
+		isRestricted EnableState
+	}
+	err = procDeviceGetAPIRestriction.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(apiType),
+		at(unsafe.Offsetof(frame.isRestricted)),
+	)
+	return frame.isRestricted, err
+}
+
+var procDeviceGetAPIRestriction = proc{Library: &library, Symbol: "nvmlDeviceGetAPIRestriction", Since: 12000, Refs: 0b100}
+
+// DeviceGetSamples calls nvmlDeviceGetSamples.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long lastSeenTimeStamp, nvmlValueType_t *sampleValType, unsigned int *sampleCount, nvmlSample_t *samples)
+//
+// With too short a slice, or none, the count that comes back is the length that is needed.
+//
+// It is refused on Windows, which lays out one of its types in another way.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetSamples(device Device, typ SamplingType, lastSeenTimeStamp uint64, samples []Sample) (sampleValType ValueType, sampleCount int, err error) {
+	if len(samples) > math.MaxInt32 {
+		return sampleValType, sampleCount, procDeviceGetSamples.Invalid("samples is too long for its 32-bit count")
+	}
+	var frame struct {
+		sampleValType ValueType
+		sampleCount   uint32
+	}
+	frame.sampleCount = uint32(len(samples))
+	err = procDeviceGetSamples.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(typ),
+		word(lastSeenTimeStamp),
+		at(unsafe.Offsetof(frame.sampleValType)),
+		at(unsafe.Offsetof(frame.sampleCount)),
+		first(samples),
+	)
+	runtime.KeepAlive(samples)
+	return frame.sampleValType, int(frame.sampleCount), err
+}
+
+var procDeviceGetSamples = proc{Library: &library, Symbol: "nvmlDeviceGetSamples", Since: 12000, Refs: 0b11000, Signature: &signature{Args: []argument{{}, {}, {}, {}, {}, {}}, Long: true}}
+
+// DeviceGetBAR1MemoryInfo calls nvmlDeviceGetBAR1MemoryInfo.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device, nvmlBAR1Memory_t *bar1Memory)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetBAR1MemoryInfo(device Device) (bar1Memory BAR1Memory, err error) {
+	var frame struct {
+		bar1Memory BAR1Memory
+	}
+	err = procDeviceGetBAR1MemoryInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.bar1Memory)),
+	)
+	return frame.bar1Memory, err
+}
+
+var procDeviceGetBAR1MemoryInfo = proc{Library: &library, Symbol: "nvmlDeviceGetBAR1MemoryInfo", Since: 12000, Refs: 0b10}
+
+// DeviceGetViolationStatus calls nvmlDeviceGetViolationStatus.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetViolationStatus(nvmlDevice_t device, nvmlPerfPolicyType_t perfPolicyType, nvmlViolationTime_t *violTime)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetViolationStatus(device Device, perfPolicyType PerfPolicyType) (violTime ViolationTime, err error) {
+	var frame struct {
+		violTime ViolationTime
+	}
+	err = procDeviceGetViolationStatus.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(perfPolicyType),
+		at(unsafe.Offsetof(frame.violTime)),
+	)
+	return frame.violTime, err
+}
+
+var procDeviceGetViolationStatus = proc{Library: &library, Symbol: "nvmlDeviceGetViolationStatus", Since: 12000, Refs: 0b100}
+
+// DeviceGetIrqNum calls nvmlDeviceGetIrqNum.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetIrqNum(nvmlDevice_t device, unsigned int *irqNum)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetIrqNum(device Device) (irqNum uint32, err error) {
+	var frame struct {
+		irqNum uint32
+	}
+	err = procDeviceGetIrqNum.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.irqNum)),
+	)
+	return frame.irqNum, err
+}
+
+var procDeviceGetIrqNum = proc{Library: &library, Symbol: "nvmlDeviceGetIrqNum", Since: 12000, Refs: 0b10}
+
+// DeviceGetNumGPUCores calls nvmlDeviceGetNumGpuCores.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned int *numCores)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetNumGPUCores(device Device) (numCores uint32, err error) {
+	var frame struct {
+		numCores uint32
+	}
+	err = procDeviceGetNumGPUCores.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.numCores)),
+	)
+	return frame.numCores, err
+}
+
+var procDeviceGetNumGPUCores = proc{Library: &library, Symbol: "nvmlDeviceGetNumGpuCores", Since: 12000, Refs: 0b10}
+
+// DeviceGetPowerSource calls nvmlDeviceGetPowerSource.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerSource(nvmlDevice_t device, nvmlPowerSource_t *powerSource)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPowerSource(device Device) (powerSource PowerSource, err error) {
+	var frame struct {
+		powerSource PowerSource
+	}
+	err = procDeviceGetPowerSource.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.powerSource)),
+	)
+	return frame.powerSource, err
+}
+
+var procDeviceGetPowerSource = proc{Library: &library, Symbol: "nvmlDeviceGetPowerSource", Since: 12000, Refs: 0b10}
+
+// DeviceGetMemoryBusWidth calls nvmlDeviceGetMemoryBusWidth.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMemoryBusWidth(nvmlDevice_t device, unsigned int *busWidth)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMemoryBusWidth(device Device) (busWidth uint32, err error) {
+	var frame struct {
+		busWidth uint32
+	}
+	err = procDeviceGetMemoryBusWidth.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.busWidth)),
+	)
+	return frame.busWidth, err
+}
+
+var procDeviceGetMemoryBusWidth = proc{Library: &library, Symbol: "nvmlDeviceGetMemoryBusWidth", Since: 12000, Refs: 0b10}
+
+// DeviceGetPCIeLinkMaxSpeed calls nvmlDeviceGetPcieLinkMaxSpeed.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPcieLinkMaxSpeed(nvmlDevice_t device, unsigned int *maxSpeed)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPCIeLinkMaxSpeed(device Device) (maxSpeed uint32, err error) {
+	var frame struct {
+		maxSpeed uint32
+	}
+	err = procDeviceGetPCIeLinkMaxSpeed.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.maxSpeed)),
+	)
+	return frame.maxSpeed, err
+}
+
+var procDeviceGetPCIeLinkMaxSpeed = proc{Library: &library, Symbol: "nvmlDeviceGetPcieLinkMaxSpeed", Since: 12000, Refs: 0b10}
+
+// DeviceGetPCIeSpeed calls nvmlDeviceGetPcieSpeed.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPcieSpeed(nvmlDevice_t device, unsigned int *pcieSpeed)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPCIeSpeed(device Device) (pcIeSpeed uint32, err error) {
+	var frame struct {
+		pcIeSpeed uint32
+	}
+	err = procDeviceGetPCIeSpeed.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.pcIeSpeed)),
+	)
+	return frame.pcIeSpeed, err
+}
+
+var procDeviceGetPCIeSpeed = proc{Library: &library, Symbol: "nvmlDeviceGetPcieSpeed", Since: 12000, Refs: 0b10}
+
+// DeviceGetAdaptiveClockInfoStatus calls nvmlDeviceGetAdaptiveClockInfoStatus.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetAdaptiveClockInfoStatus(nvmlDevice_t device, unsigned int *adaptiveClockStatus)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetAdaptiveClockInfoStatus(device Device) (adaptiveClockStatus uint32, err error) {
+	var frame struct {
+		adaptiveClockStatus uint32
+	}
+	err = procDeviceGetAdaptiveClockInfoStatus.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.adaptiveClockStatus)),
+	)
+	return frame.adaptiveClockStatus, err
+}
+
+var procDeviceGetAdaptiveClockInfoStatus = proc{Library: &library, Symbol: "nvmlDeviceGetAdaptiveClockInfoStatus", Since: 12000, Refs: 0b10}
+
 // DeviceGetRetiredPages calls nvmlDeviceGetRetiredPages.
 // Since NVML 12.0.
 //
@@ -307,6 +2208,8 @@ var procDeviceGetRetiredPagesPendingStatus = proc{Library: &library, Symbol: "nv
 // Since NVML 12.0.
 //
 //	nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned int *corrRows, unsigned int *uncRows, unsigned int *isPending, unsigned int *failureOccurred)
+//
+// Other forms: [DeviceGetRemappedRowsV2] (13.3).
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
 func DeviceGetRemappedRows(device Device) (corrRows uint32, uncRows uint32, isPending uint32, failureOccurred uint32, err error) {
@@ -416,6 +2319,231 @@ func DeviceGetProcessUtilization(device Device, utilization []ProcessUtilization
 
 var procDeviceGetProcessUtilization = proc{Library: &library, Symbol: "nvmlDeviceGetProcessUtilization", Since: 12000, Refs: 0b100}
 
+// DeviceGetGSPFirmwareVersion calls nvmlDeviceGetGspFirmwareVersion.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGspFirmwareVersion(nvmlDevice_t device, char *version)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGSPFirmwareVersion(device Device) (version string, err error) {
+	cVersion := make([]byte, 96)
+	err = procDeviceGetGSPFirmwareVersion.Call(nil, 0, word(device), first(cVersion))
+	if err != nil {
+		return version, err
+	}
+	return text(cVersion), nil
+}
+
+var procDeviceGetGSPFirmwareVersion = proc{Library: &library, Symbol: "nvmlDeviceGetGspFirmwareVersion", Since: 12000}
+
+// DeviceGetGSPFirmwareMode calls nvmlDeviceGetGspFirmwareMode.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGspFirmwareMode(nvmlDevice_t device, unsigned int *isEnabled, unsigned int *defaultMode)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGSPFirmwareMode(device Device) (isEnabled uint32, defaultMode uint32, err error) {
+	var frame struct {
+		isEnabled   uint32
+		defaultMode uint32
+	}
+	err = procDeviceGetGSPFirmwareMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.isEnabled)),
+		at(unsafe.Offsetof(frame.defaultMode)),
+	)
+	return frame.isEnabled, frame.defaultMode, err
+}
+
+var procDeviceGetGSPFirmwareMode = proc{Library: &library, Symbol: "nvmlDeviceGetGspFirmwareMode", Since: 12000, Refs: 0b110}
+
+// DeviceGetBusType calls nvmlDeviceGetBusType.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetBusType(nvmlDevice_t device, nvmlBusType_t *type)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetBusType(device Device) (typ BusType, err error) {
+	var frame struct {
+		typ BusType
+	}
+	err = procDeviceGetBusType.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.typ)),
+	)
+	return frame.typ, err
+}
+
+var procDeviceGetBusType = proc{Library: &library, Symbol: "nvmlDeviceGetBusType", Since: 12000, Refs: 0b10}
+
+// DeviceGetDynamicPstatesInfo calls nvmlDeviceGetDynamicPstatesInfo.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetDynamicPstatesInfo(nvmlDevice_t device, nvmlGpuDynamicPstatesInfo_t *pDynamicPstatesInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetDynamicPstatesInfo(device Device) (dynamicPstatesInfo GPUDynamicPstatesInfo, err error) {
+	var frame struct {
+		dynamicPstatesInfo GPUDynamicPstatesInfo
+	}
+	err = procDeviceGetDynamicPstatesInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.dynamicPstatesInfo)),
+	)
+	return frame.dynamicPstatesInfo, err
+}
+
+var procDeviceGetDynamicPstatesInfo = proc{Library: &library, Symbol: "nvmlDeviceGetDynamicPstatesInfo", Since: 12000, Refs: 0b10}
+
+// DeviceGetGpcClkVfOffset calls nvmlDeviceGetGpcClkVfOffset.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGpcClkVfOffset(nvmlDevice_t device, int *offset)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGpcClkVfOffset(device Device) (offset int32, err error) {
+	var frame struct {
+		offset int32
+	}
+	err = procDeviceGetGpcClkVfOffset.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.offset)),
+	)
+	return frame.offset, err
+}
+
+var procDeviceGetGpcClkVfOffset = proc{Library: &library, Symbol: "nvmlDeviceGetGpcClkVfOffset", Since: 12000, Refs: 0b10}
+
+// DeviceGetMemClkVfOffset calls nvmlDeviceGetMemClkVfOffset.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMemClkVfOffset(nvmlDevice_t device, int *offset)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMemClkVfOffset(device Device) (offset int32, err error) {
+	var frame struct {
+		offset int32
+	}
+	err = procDeviceGetMemClkVfOffset.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.offset)),
+	)
+	return frame.offset, err
+}
+
+var procDeviceGetMemClkVfOffset = proc{Library: &library, Symbol: "nvmlDeviceGetMemClkVfOffset", Since: 12000, Refs: 0b10}
+
+// DeviceGetMinMaxClockOfPState calls nvmlDeviceGetMinMaxClockOfPState.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMinMaxClockOfPState(nvmlDevice_t device, nvmlClockType_t type, nvmlPstates_t pstate, unsigned int *minClockMHz, unsigned int *maxClockMHz)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMinMaxClockOfPState(device Device, typ ClockType, pstate Pstates) (minClockMHz uint32, maxClockMHz uint32, err error) {
+	var frame struct {
+		minClockMHz uint32
+		maxClockMHz uint32
+	}
+	err = procDeviceGetMinMaxClockOfPState.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		word(typ),
+		word(pstate),
+		at(unsafe.Offsetof(frame.minClockMHz)),
+		at(unsafe.Offsetof(frame.maxClockMHz)),
+	)
+	return frame.minClockMHz, frame.maxClockMHz, err
+}
+
+var procDeviceGetMinMaxClockOfPState = proc{Library: &library, Symbol: "nvmlDeviceGetMinMaxClockOfPState", Since: 12000, Refs: 0b11000}
+
+// DeviceGetSupportedPerformanceStatesRaw calls nvmlDeviceGetSupportedPerformanceStates.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetSupportedPerformanceStates(nvmlDevice_t device, nvmlPstates_t *pstates, unsigned int size)
+//
+// Its pointers are passed as they are: each must point to as much as C reads or writes, for as long as C uses it.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetSupportedPerformanceStatesRaw(device Device, pstates *Pstates, size uint32) (err error) {
+	err = procDeviceGetSupportedPerformanceStatesRaw.Call(nil, 0, word(device), pointer(unsafe.Pointer(pstates)), word(size))
+	runtime.KeepAlive(pstates)
+	return err
+}
+
+var procDeviceGetSupportedPerformanceStatesRaw = proc{Library: &library, Symbol: "nvmlDeviceGetSupportedPerformanceStates", Since: 12000}
+
+// DeviceGetGpcClkMinMaxVfOffset calls nvmlDeviceGetGpcClkMinMaxVfOffset.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGpcClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset, int *maxOffset)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGpcClkMinMaxVfOffset(device Device) (minOffset int32, maxOffset int32, err error) {
+	var frame struct {
+		minOffset int32
+		maxOffset int32
+	}
+	err = procDeviceGetGpcClkMinMaxVfOffset.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.minOffset)),
+		at(unsafe.Offsetof(frame.maxOffset)),
+	)
+	return frame.minOffset, frame.maxOffset, err
+}
+
+var procDeviceGetGpcClkMinMaxVfOffset = proc{Library: &library, Symbol: "nvmlDeviceGetGpcClkMinMaxVfOffset", Since: 12000, Refs: 0b110}
+
+// DeviceGetMemClkMinMaxVfOffset calls nvmlDeviceGetMemClkMinMaxVfOffset.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetMemClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset, int *maxOffset)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMemClkMinMaxVfOffset(device Device) (minOffset int32, maxOffset int32, err error) {
+	var frame struct {
+		minOffset int32
+		maxOffset int32
+	}
+	err = procDeviceGetMemClkMinMaxVfOffset.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.minOffset)),
+		at(unsafe.Offsetof(frame.maxOffset)),
+	)
+	return frame.minOffset, frame.maxOffset, err
+}
+
+var procDeviceGetMemClkMinMaxVfOffset = proc{Library: &library, Symbol: "nvmlDeviceGetMemClkMinMaxVfOffset", Since: 12000, Refs: 0b110}
+
+// DeviceGetGPUFabricInfo calls nvmlDeviceGetGpuFabricInfo.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t *gpuFabricInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetGPUFabricInfo(device Device) (gpuFabricInfo GPUFabricInfo, err error) {
+	var frame struct {
+		gpuFabricInfo GPUFabricInfo
+	}
+	err = procDeviceGetGPUFabricInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.gpuFabricInfo)),
+	)
+	return frame.gpuFabricInfo, err
+}
+
+var procDeviceGetGPUFabricInfo = proc{Library: &library, Symbol: "nvmlDeviceGetGpuFabricInfo", Since: 12000, Refs: 0b10}
+
 // DeviceGetModuleID calls nvmlDeviceGetModuleId.
 // Since NVML 12.2.
 //
@@ -436,8 +2564,298 @@ func DeviceGetModuleID(device Device) (moduleID uint32, err error) {
 
 var procDeviceGetModuleID = proc{Library: &library, Symbol: "nvmlDeviceGetModuleId", Since: 12020, Refs: 0b10}
 
+// DeviceGetCurrentClocksEventReasons calls nvmlDeviceGetCurrentClocksEventReasons.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long *clocksEventReasons)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetCurrentClocksEventReasons(device Device) (clocksEventReasons uint64, err error) {
+	var frame struct {
+		clocksEventReasons uint64
+	}
+	err = procDeviceGetCurrentClocksEventReasons.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.clocksEventReasons)),
+	)
+	return frame.clocksEventReasons, err
+}
+
+var procDeviceGetCurrentClocksEventReasons = proc{Library: &library, Symbol: "nvmlDeviceGetCurrentClocksEventReasons", Since: 12020, Refs: 0b10}
+
+// DeviceGetSupportedClocksEventReasons calls nvmlDeviceGetSupportedClocksEventReasons.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetSupportedClocksEventReasons(nvmlDevice_t device, unsigned long long *supportedClocksEventReasons)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetSupportedClocksEventReasons(device Device) (supportedClocksEventReasons uint64, err error) {
+	var frame struct {
+		supportedClocksEventReasons uint64
+	}
+	err = procDeviceGetSupportedClocksEventReasons.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.supportedClocksEventReasons)),
+	)
+	return frame.supportedClocksEventReasons, err
+}
+
+var procDeviceGetSupportedClocksEventReasons = proc{Library: &library, Symbol: "nvmlDeviceGetSupportedClocksEventReasons", Since: 12020, Refs: 0b10}
+
+// DeviceGetJpgUtilization calls nvmlDeviceGetJpgUtilization.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetJpgUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetJpgUtilization(device Device) (utilization uint32, samplingPeriodUs uint32, err error) {
+	var frame struct {
+		utilization      uint32
+		samplingPeriodUs uint32
+	}
+	err = procDeviceGetJpgUtilization.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.utilization)),
+		at(unsafe.Offsetof(frame.samplingPeriodUs)),
+	)
+	return frame.utilization, frame.samplingPeriodUs, err
+}
+
+var procDeviceGetJpgUtilization = proc{Library: &library, Symbol: "nvmlDeviceGetJpgUtilization", Since: 12020, Refs: 0b110}
+
+// DeviceGetOfaUtilization calls nvmlDeviceGetOfaUtilization.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetOfaUtilization(nvmlDevice_t device, unsigned int *utilization, unsigned int *samplingPeriodUs)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetOfaUtilization(device Device) (utilization uint32, samplingPeriodUs uint32, err error) {
+	var frame struct {
+		utilization      uint32
+		samplingPeriodUs uint32
+	}
+	err = procDeviceGetOfaUtilization.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.utilization)),
+		at(unsafe.Offsetof(frame.samplingPeriodUs)),
+	)
+	return frame.utilization, frame.samplingPeriodUs, err
+}
+
+var procDeviceGetOfaUtilization = proc{Library: &library, Symbol: "nvmlDeviceGetOfaUtilization", Since: 12020, Refs: 0b110}
+
+// DeviceGetRunningProcessDetailList calls nvmlDeviceGetRunningProcessDetailList.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t device, nvmlProcessDetailList_v1_t *plist)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetRunningProcessDetailList(device Device, plist *ProcessDetailListV1) (err error) {
+	if plist == nil {
+		return procDeviceGetRunningProcessDetailList.Invalid("plist is nil")
+	}
+	var frame struct {
+		plist ProcessDetailListV1
+	}
+	err = procDeviceGetRunningProcessDetailList.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.plist, plist, unsafe.Offsetof(frame.plist)),
+	)
+	back(plist, &frame.plist)
+	return err
+}
+
+var procDeviceGetRunningProcessDetailList = proc{Library: &library, Symbol: "nvmlDeviceGetRunningProcessDetailList", Since: 12020, Refs: 0b10}
+
+// SystemGetConfComputeCapabilities calls nvmlSystemGetConfComputeCapabilities.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlSystemGetConfComputeCapabilities(nvmlConfComputeSystemCaps_t *capabilities)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func SystemGetConfComputeCapabilities() (capabilities ConfComputeSystemCaps, err error) {
+	var frame struct {
+		capabilities ConfComputeSystemCaps
+	}
+	err = procSystemGetConfComputeCapabilities.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.capabilities)))
+	return frame.capabilities, err
+}
+
+var procSystemGetConfComputeCapabilities = proc{Library: &library, Symbol: "nvmlSystemGetConfComputeCapabilities", Since: 12020, Refs: 0b1}
+
+// SystemGetConfComputeState calls nvmlSystemGetConfComputeState.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlSystemGetConfComputeState(nvmlConfComputeSystemState_t *state)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func SystemGetConfComputeState() (state ConfComputeSystemState, err error) {
+	var frame struct {
+		state ConfComputeSystemState
+	}
+	err = procSystemGetConfComputeState.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.state)))
+	return frame.state, err
+}
+
+var procSystemGetConfComputeState = proc{Library: &library, Symbol: "nvmlSystemGetConfComputeState", Since: 12020, Refs: 0b1}
+
+// DeviceGetConfComputeMemSizeInfo calls nvmlDeviceGetConfComputeMemSizeInfo.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t device, nvmlConfComputeMemSizeInfo_t *memInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetConfComputeMemSizeInfo(device Device) (memInfo ConfComputeMemSizeInfo, err error) {
+	var frame struct {
+		memInfo ConfComputeMemSizeInfo
+	}
+	err = procDeviceGetConfComputeMemSizeInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.memInfo)),
+	)
+	return frame.memInfo, err
+}
+
+var procDeviceGetConfComputeMemSizeInfo = proc{Library: &library, Symbol: "nvmlDeviceGetConfComputeMemSizeInfo", Since: 12020, Refs: 0b10}
+
+// SystemGetConfComputeGPUsReadyState calls nvmlSystemGetConfComputeGpusReadyState.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlSystemGetConfComputeGpusReadyState(unsigned int *isAcceptingWork)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func SystemGetConfComputeGPUsReadyState() (isAcceptingWork uint32, err error) {
+	var frame struct {
+		isAcceptingWork uint32
+	}
+	err = procSystemGetConfComputeGPUsReadyState.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), at(unsafe.Offsetof(frame.isAcceptingWork)))
+	return frame.isAcceptingWork, err
+}
+
+var procSystemGetConfComputeGPUsReadyState = proc{Library: &library, Symbol: "nvmlSystemGetConfComputeGpusReadyState", Since: 12020, Refs: 0b1}
+
+// DeviceGetConfComputeProtectedMemoryUsage calls nvmlDeviceGetConfComputeProtectedMemoryUsage.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetConfComputeProtectedMemoryUsage(nvmlDevice_t device, nvmlMemory_t *memory)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetConfComputeProtectedMemoryUsage(device Device) (memory Memory, err error) {
+	var frame struct {
+		memory Memory
+	}
+	err = procDeviceGetConfComputeProtectedMemoryUsage.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.memory)),
+	)
+	return frame.memory, err
+}
+
+var procDeviceGetConfComputeProtectedMemoryUsage = proc{Library: &library, Symbol: "nvmlDeviceGetConfComputeProtectedMemoryUsage", Since: 12020, Refs: 0b10}
+
+// DeviceGetConfComputeGPUCertificate calls nvmlDeviceGetConfComputeGpuCertificate.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetConfComputeGpuCertificate(nvmlDevice_t device, nvmlConfComputeGpuCertificate_t *gpuCert)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetConfComputeGPUCertificate(device Device) (gpuCert ConfComputeGPUCertificate, err error) {
+	var frame struct {
+		gpuCert ConfComputeGPUCertificate
+	}
+	err = procDeviceGetConfComputeGPUCertificate.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.gpuCert)),
+	)
+	return frame.gpuCert, err
+}
+
+var procDeviceGetConfComputeGPUCertificate = proc{Library: &library, Symbol: "nvmlDeviceGetConfComputeGpuCertificate", Since: 12020, Refs: 0b10}
+
+// DeviceGetConfComputeGPUAttestationReport calls nvmlDeviceGetConfComputeGpuAttestationReport.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceGetConfComputeGpuAttestationReport(nvmlDevice_t device, nvmlConfComputeGpuAttestationReport_t *gpuAtstReport)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetConfComputeGPUAttestationReport(device Device, gpuAtstReport *ConfComputeGPUAttestationReport) (err error) {
+	if gpuAtstReport == nil {
+		return procDeviceGetConfComputeGPUAttestationReport.Invalid("gpuAtstReport is nil")
+	}
+	var frame struct {
+		gpuAtstReport ConfComputeGPUAttestationReport
+	}
+	err = procDeviceGetConfComputeGPUAttestationReport.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.gpuAtstReport, gpuAtstReport, unsafe.Offsetof(frame.gpuAtstReport)),
+	)
+	back(gpuAtstReport, &frame.gpuAtstReport)
+	return err
+}
+
+var procDeviceGetConfComputeGPUAttestationReport = proc{Library: &library, Symbol: "nvmlDeviceGetConfComputeGpuAttestationReport", Since: 12020, Refs: 0b10}
+
+// DeviceSetConfComputeUnprotectedMemSize calls nvmlDeviceSetConfComputeUnprotectedMemSize.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceSetConfComputeUnprotectedMemSize(nvmlDevice_t device, unsigned long long sizeKiB)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceSetConfComputeUnprotectedMemSize(device Device, sizeKiB uint64) error {
+	return procDeviceSetConfComputeUnprotectedMemSize.Call(nil, 0, word(device), word(sizeKiB))
+}
+
+var procDeviceSetConfComputeUnprotectedMemSize = proc{Library: &library, Symbol: "nvmlDeviceSetConfComputeUnprotectedMemSize", Since: 12020}
+
+// SystemSetConfComputeGPUsReadyState calls nvmlSystemSetConfComputeGpusReadyState.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlSystemSetConfComputeGpusReadyState(unsigned int isAcceptingWork)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func SystemSetConfComputeGPUsReadyState(isAcceptingWork uint32) error {
+	return procSystemSetConfComputeGPUsReadyState.Call(nil, 0, word(isAcceptingWork))
+}
+
+var procSystemSetConfComputeGPUsReadyState = proc{Library: &library, Symbol: "nvmlSystemSetConfComputeGpusReadyState", Since: 12020}
+
+// DeviceSetPowerManagementLimitV2 calls nvmlDeviceSetPowerManagementLimit_v2.
+// Since NVML 12.2.
+//
+//	nvmlReturn_t nvmlDeviceSetPowerManagementLimit_v2(nvmlDevice_t device, nvmlPowerValue_v2_t *powerValue)
+//
+// Other forms: [DeviceSetPowerManagementLimit] (12.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceSetPowerManagementLimitV2(device Device, powerValue *PowerValueV2) (err error) {
+	if powerValue == nil {
+		return procDeviceSetPowerManagementLimitV2.Invalid("powerValue is nil")
+	}
+	var frame struct {
+		powerValue PowerValueV2
+	}
+	err = procDeviceSetPowerManagementLimitV2.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.powerValue, powerValue, unsafe.Offsetof(frame.powerValue)),
+	)
+	back(powerValue, &frame.powerValue)
+	return err
+}
+
+var procDeviceSetPowerManagementLimitV2 = proc{Library: &library, Symbol: "nvmlDeviceSetPowerManagementLimit_v2", Since: 12020, Refs: 0b10}
+
 // DeviceGetC2cModeInfoV calls nvmlDeviceGetC2cModeInfoV.
-// Since NVML 12.4.
+// Since NVML 12.3.
 //
 //	nvmlReturn_t nvmlDeviceGetC2cModeInfoV(nvmlDevice_t device, nvmlC2cModeInfo_v1_t *c2cModeInfo)
 //
@@ -458,7 +2876,123 @@ func DeviceGetC2cModeInfoV(device Device, c2cModeInfo *C2cModeInfoV1) (err error
 	return err
 }
 
-var procDeviceGetC2cModeInfoV = proc{Library: &library, Symbol: "nvmlDeviceGetC2cModeInfoV", Since: 12040, Refs: 0b10}
+var procDeviceGetC2cModeInfoV = proc{Library: &library, Symbol: "nvmlDeviceGetC2cModeInfoV", Since: 12030, Refs: 0b10}
+
+// DeviceGetLastBBXFlushTime calls nvmlDeviceGetLastBBXFlushTime.
+// Since NVML 12.3.
+//
+//	nvmlReturn_t nvmlDeviceGetLastBBXFlushTime(nvmlDevice_t device, unsigned long long *timestamp, unsigned long *durationUs)
+//
+// It is refused on Windows, which lays out one of its types in another way.
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetLastBBXFlushTime(device Device) (timestamp uint64, durationUs uint64, err error) {
+	var frame struct {
+		timestamp  uint64
+		durationUs uint64
+	}
+	err = procDeviceGetLastBBXFlushTime.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.timestamp)),
+		at(unsafe.Offsetof(frame.durationUs)),
+	)
+	return frame.timestamp, frame.durationUs, err
+}
+
+var procDeviceGetLastBBXFlushTime = proc{Library: &library, Symbol: "nvmlDeviceGetLastBBXFlushTime", Since: 12030, Refs: 0b110, Signature: &signature{Args: []argument{{}, {}, {}}, Long: true}}
+
+// DeviceGetPCIInfoExt calls nvmlDeviceGetPciInfoExt.
+// Since NVML 12.4.
+//
+//	nvmlReturn_t nvmlDeviceGetPciInfoExt(nvmlDevice_t device, nvmlPciInfoExt_v1_t *pci)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPCIInfoExt(device Device, pci *PCIInfoExtV1) (err error) {
+	if pci == nil {
+		return procDeviceGetPCIInfoExt.Invalid("pci is nil")
+	}
+	var frame struct {
+		pci PCIInfoExtV1
+	}
+	err = procDeviceGetPCIInfoExt.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.pci, pci, unsafe.Offsetof(frame.pci)),
+	)
+	back(pci, &frame.pci)
+	return err
+}
+
+var procDeviceGetPCIInfoExt = proc{Library: &library, Symbol: "nvmlDeviceGetPciInfoExt", Since: 12040, Refs: 0b10}
+
+// DeviceGetGPUFabricInfoV calls nvmlDeviceGetGpuFabricInfoV.
+// Since NVML 12.4.
+//
+//	nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfo_v2_t *gpuFabricInfo)
+//
+// Other forms: [DeviceGetGPUFabricInfoV3] (13.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+//
+// Deprecated: it left nvml.h in 13.0. Use [DeviceGetGPUFabricInfoV3] where NVML 13.0 can be relied on.
+func DeviceGetGPUFabricInfoV(device Device, gpuFabricInfo *GPUFabricInfoV2) (err error) {
+	if gpuFabricInfo == nil {
+		return procDeviceGetGPUFabricInfoV.Invalid("gpuFabricInfo is nil")
+	}
+	var frame struct {
+		gpuFabricInfo GPUFabricInfoV2
+	}
+	err = procDeviceGetGPUFabricInfoV.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.gpuFabricInfo, gpuFabricInfo, unsafe.Offsetof(frame.gpuFabricInfo)),
+	)
+	back(gpuFabricInfo, &frame.gpuFabricInfo)
+	return err
+}
+
+var procDeviceGetGPUFabricInfoV = proc{Library: &library, Symbol: "nvmlDeviceGetGpuFabricInfoV", Since: 12040, Refs: 0b10}
+
+// SystemGetConfComputeKeyRotationThresholdInfo calls nvmlSystemGetConfComputeKeyRotationThresholdInfo.
+// Since NVML 12.4.
+//
+//	nvmlReturn_t nvmlSystemGetConfComputeKeyRotationThresholdInfo(nvmlConfComputeGetKeyRotationThresholdInfo_v1_t *pKeyRotationThrInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func SystemGetConfComputeKeyRotationThresholdInfo(keyRotationThrInfo *ConfComputeGetKeyRotationThresholdInfoV1) (err error) {
+	if keyRotationThrInfo == nil {
+		return procSystemGetConfComputeKeyRotationThresholdInfo.Invalid("keyRotationThrInfo is nil")
+	}
+	var frame struct {
+		keyRotationThrInfo ConfComputeGetKeyRotationThresholdInfoV1
+	}
+	err = procSystemGetConfComputeKeyRotationThresholdInfo.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.keyRotationThrInfo, keyRotationThrInfo, unsafe.Offsetof(frame.keyRotationThrInfo)))
+	back(keyRotationThrInfo, &frame.keyRotationThrInfo)
+	return err
+}
+
+var procSystemGetConfComputeKeyRotationThresholdInfo = proc{Library: &library, Symbol: "nvmlSystemGetConfComputeKeyRotationThresholdInfo", Since: 12040, Refs: 0b1}
+
+// SystemGetConfComputeSettings calls nvmlSystemGetConfComputeSettings.
+// Since NVML 12.4.
+//
+//	nvmlReturn_t nvmlSystemGetConfComputeSettings(nvmlSystemConfComputeSettings_v1_t *settings)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func SystemGetConfComputeSettings(settings *SystemConfComputeSettingsV1) (err error) {
+	if settings == nil {
+		return procSystemGetConfComputeSettings.Invalid("settings is nil")
+	}
+	var frame struct {
+		settings SystemConfComputeSettingsV1
+	}
+	err = procSystemGetConfComputeSettings.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.settings, settings, unsafe.Offsetof(frame.settings)))
+	back(settings, &frame.settings)
+	return err
+}
+
+var procSystemGetConfComputeSettings = proc{Library: &library, Symbol: "nvmlSystemGetConfComputeSettings", Since: 12040, Refs: 0b1}
 
 // DeviceGetProcessesUtilizationInfo calls nvmlDeviceGetProcessesUtilizationInfo.
 // Since NVML 12.4.
@@ -483,6 +3017,318 @@ func DeviceGetProcessesUtilizationInfo(device Device, procesesUtilInfo *Processe
 }
 
 var procDeviceGetProcessesUtilizationInfo = proc{Library: &library, Symbol: "nvmlDeviceGetProcessesUtilizationInfo", Since: 12040, Refs: 0b10}
+
+// SystemSetConfComputeKeyRotationThresholdInfo calls nvmlSystemSetConfComputeKeyRotationThresholdInfo.
+// Since NVML 12.4.
+//
+//	nvmlReturn_t nvmlSystemSetConfComputeKeyRotationThresholdInfo(nvmlConfComputeSetKeyRotationThresholdInfo_v1_t *pKeyRotationThrInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func SystemSetConfComputeKeyRotationThresholdInfo(keyRotationThrInfo *ConfComputeSetKeyRotationThresholdInfoV1) (err error) {
+	if keyRotationThrInfo == nil {
+		return procSystemSetConfComputeKeyRotationThresholdInfo.Invalid("keyRotationThrInfo is nil")
+	}
+	var frame struct {
+		keyRotationThrInfo ConfComputeSetKeyRotationThresholdInfoV1
+	}
+	err = procSystemSetConfComputeKeyRotationThresholdInfo.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.keyRotationThrInfo, keyRotationThrInfo, unsafe.Offsetof(frame.keyRotationThrInfo)))
+	back(keyRotationThrInfo, &frame.keyRotationThrInfo)
+	return err
+}
+
+var procSystemSetConfComputeKeyRotationThresholdInfo = proc{Library: &library, Symbol: "nvmlSystemSetConfComputeKeyRotationThresholdInfo", Since: 12040, Refs: 0b1}
+
+// DeviceGetSRAMECCErrorStatus calls nvmlDeviceGetSramEccErrorStatus.
+// Since NVML 12.4.
+//
+//	nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device, nvmlEccSramErrorStatus_v1_t *status)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetSRAMECCErrorStatus(device Device, status *ECCSRAMErrorStatusV1) (err error) {
+	if status == nil {
+		return procDeviceGetSRAMECCErrorStatus.Invalid("status is nil")
+	}
+	var frame struct {
+		status ECCSRAMErrorStatusV1
+	}
+	err = procDeviceGetSRAMECCErrorStatus.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.status, status, unsafe.Offsetof(frame.status)),
+	)
+	back(status, &frame.status)
+	return err
+}
+
+var procDeviceGetSRAMECCErrorStatus = proc{Library: &library, Symbol: "nvmlDeviceGetSramEccErrorStatus", Since: 12040, Refs: 0b10}
+
+// DeviceGetClockOffsets calls nvmlDeviceGetClockOffsets.
+// Since NVML 12.5.
+//
+//	nvmlReturn_t nvmlDeviceGetClockOffsets(nvmlDevice_t device, nvmlClockOffset_v1_t *info)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetClockOffsets(device Device, info *ClockOffsetV1) (err error) {
+	if info == nil {
+		return procDeviceGetClockOffsets.Invalid("info is nil")
+	}
+	var frame struct {
+		info ClockOffsetV1
+	}
+	err = procDeviceGetClockOffsets.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.info, info, unsafe.Offsetof(frame.info)),
+	)
+	back(info, &frame.info)
+	return err
+}
+
+var procDeviceGetClockOffsets = proc{Library: &library, Symbol: "nvmlDeviceGetClockOffsets", Since: 12050, Refs: 0b10}
+
+// DeviceSetClockOffsets calls nvmlDeviceSetClockOffsets.
+// Since NVML 12.5.
+//
+//	nvmlReturn_t nvmlDeviceSetClockOffsets(nvmlDevice_t device, nvmlClockOffset_v1_t *info)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceSetClockOffsets(device Device, info *ClockOffsetV1) (err error) {
+	if info == nil {
+		return procDeviceSetClockOffsets.Invalid("info is nil")
+	}
+	var frame struct {
+		info ClockOffsetV1
+	}
+	err = procDeviceSetClockOffsets.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.info, info, unsafe.Offsetof(frame.info)),
+	)
+	back(info, &frame.info)
+	return err
+}
+
+var procDeviceSetClockOffsets = proc{Library: &library, Symbol: "nvmlDeviceSetClockOffsets", Since: 12050, Refs: 0b10}
+
+// DeviceGetDriverModelV2 calls nvmlDeviceGetDriverModel_v2.
+// Since NVML 12.5.
+//
+//	nvmlReturn_t nvmlDeviceGetDriverModel_v2(nvmlDevice_t device, nvmlDriverModel_t *current, nvmlDriverModel_t *pending)
+//
+// Other forms: [DeviceGetDriverModel] (12.0).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetDriverModelV2(device Device) (current DriverModel, pending DriverModel, err error) {
+	var frame struct {
+		current DriverModel
+		pending DriverModel
+	}
+	err = procDeviceGetDriverModelV2.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.current)),
+		at(unsafe.Offsetof(frame.pending)),
+	)
+	return frame.current, frame.pending, err
+}
+
+var procDeviceGetDriverModelV2 = proc{Library: &library, Symbol: "nvmlDeviceGetDriverModel_v2", Since: 12050, Refs: 0b110}
+
+// DeviceGetFanSpeedRPM calls nvmlDeviceGetFanSpeedRPM.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceGetFanSpeedRPM(nvmlDevice_t device, nvmlFanSpeedInfo_v1_t *fanSpeed)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetFanSpeedRPM(device Device, fanSpeed *FanSpeedInfoV1) (err error) {
+	if fanSpeed == nil {
+		return procDeviceGetFanSpeedRPM.Invalid("fanSpeed is nil")
+	}
+	var frame struct {
+		fanSpeed FanSpeedInfoV1
+	}
+	err = procDeviceGetFanSpeedRPM.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.fanSpeed, fanSpeed, unsafe.Offsetof(frame.fanSpeed)),
+	)
+	back(fanSpeed, &frame.fanSpeed)
+	return err
+}
+
+var procDeviceGetFanSpeedRPM = proc{Library: &library, Symbol: "nvmlDeviceGetFanSpeedRPM", Since: 12080, Refs: 0b10}
+
+// DeviceGetCoolerInfo calls nvmlDeviceGetCoolerInfo.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceGetCoolerInfo(nvmlDevice_t device, nvmlCoolerInfo_v1_t *coolerInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetCoolerInfo(device Device, coolerInfo *CoolerInfoV1) (err error) {
+	if coolerInfo == nil {
+		return procDeviceGetCoolerInfo.Invalid("coolerInfo is nil")
+	}
+	var frame struct {
+		coolerInfo CoolerInfoV1
+	}
+	err = procDeviceGetCoolerInfo.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.coolerInfo, coolerInfo, unsafe.Offsetof(frame.coolerInfo)),
+	)
+	back(coolerInfo, &frame.coolerInfo)
+	return err
+}
+
+var procDeviceGetCoolerInfo = proc{Library: &library, Symbol: "nvmlDeviceGetCoolerInfo", Since: 12080, Refs: 0b10}
+
+// DeviceGetTemperatureV calls nvmlDeviceGetTemperatureV.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_v1_t *temperature)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetTemperatureV(device Device, temperature *TemperatureV1) (err error) {
+	if temperature == nil {
+		return procDeviceGetTemperatureV.Invalid("temperature is nil")
+	}
+	var frame struct {
+		temperature TemperatureV1
+	}
+	err = procDeviceGetTemperatureV.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.temperature, temperature, unsafe.Offsetof(frame.temperature)),
+	)
+	back(temperature, &frame.temperature)
+	return err
+}
+
+var procDeviceGetTemperatureV = proc{Library: &library, Symbol: "nvmlDeviceGetTemperatureV", Since: 12080, Refs: 0b10}
+
+// DeviceGetMarginTemperature calls nvmlDeviceGetMarginTemperature.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t device, nvmlMarginTemperature_v1_t *marginTempInfo)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetMarginTemperature(device Device, marginTempInfo *MarginTemperatureV1) (err error) {
+	if marginTempInfo == nil {
+		return procDeviceGetMarginTemperature.Invalid("marginTempInfo is nil")
+	}
+	var frame struct {
+		marginTempInfo MarginTemperatureV1
+	}
+	err = procDeviceGetMarginTemperature.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.marginTempInfo, marginTempInfo, unsafe.Offsetof(frame.marginTempInfo)),
+	)
+	back(marginTempInfo, &frame.marginTempInfo)
+	return err
+}
+
+var procDeviceGetMarginTemperature = proc{Library: &library, Symbol: "nvmlDeviceGetMarginTemperature", Since: 12080, Refs: 0b10}
+
+// DeviceGetPerformanceModes calls nvmlDeviceGetPerformanceModes.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceGetPerformanceModes(nvmlDevice_t device, nvmlDevicePerfModes_v1_t *perfModes)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPerformanceModes(device Device, perfModes *DevicePerfModesV1) (err error) {
+	if perfModes == nil {
+		return procDeviceGetPerformanceModes.Invalid("perfModes is nil")
+	}
+	var frame struct {
+		perfModes DevicePerfModesV1
+	}
+	err = procDeviceGetPerformanceModes.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.perfModes, perfModes, unsafe.Offsetof(frame.perfModes)),
+	)
+	back(perfModes, &frame.perfModes)
+	return err
+}
+
+var procDeviceGetPerformanceModes = proc{Library: &library, Symbol: "nvmlDeviceGetPerformanceModes", Since: 12080, Refs: 0b10}
+
+// DeviceGetCurrentClockFreqs calls nvmlDeviceGetCurrentClockFreqs.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceGetCurrentClockFreqs(nvmlDevice_t device, nvmlDeviceCurrentClockFreqs_v1_t *currentClockFreqs)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetCurrentClockFreqs(device Device, currentClockFreqs *DeviceCurrentClockFreqsV1) (err error) {
+	if currentClockFreqs == nil {
+		return procDeviceGetCurrentClockFreqs.Invalid("currentClockFreqs is nil")
+	}
+	var frame struct {
+		currentClockFreqs DeviceCurrentClockFreqsV1
+	}
+	err = procDeviceGetCurrentClockFreqs.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.currentClockFreqs, currentClockFreqs, unsafe.Offsetof(frame.currentClockFreqs)),
+	)
+	back(currentClockFreqs, &frame.currentClockFreqs)
+	return err
+}
+
+var procDeviceGetCurrentClockFreqs = proc{Library: &library, Symbol: "nvmlDeviceGetCurrentClockFreqs", Since: 12080, Refs: 0b10}
+
+// DeviceGetDRAMEncryptionMode calls nvmlDeviceGetDramEncryptionMode.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceGetDramEncryptionMode(nvmlDevice_t device, nvmlDramEncryptionInfo_v1_t *current, nvmlDramEncryptionInfo_v1_t *pending)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetDRAMEncryptionMode(device Device, current *DRAMEncryptionInfoV1, pending *DRAMEncryptionInfoV1) (err error) {
+	if current == nil {
+		return procDeviceGetDRAMEncryptionMode.Invalid("current is nil")
+	}
+	if pending == nil {
+		return procDeviceGetDRAMEncryptionMode.Invalid("pending is nil")
+	}
+	var frame struct {
+		current DRAMEncryptionInfoV1
+		pending DRAMEncryptionInfoV1
+	}
+	err = procDeviceGetDRAMEncryptionMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.current, current, unsafe.Offsetof(frame.current)),
+		in(&frame.pending, pending, unsafe.Offsetof(frame.pending)),
+	)
+	back(current, &frame.current)
+	back(pending, &frame.pending)
+	return err
+}
+
+var procDeviceGetDRAMEncryptionMode = proc{Library: &library, Symbol: "nvmlDeviceGetDramEncryptionMode", Since: 12080, Refs: 0b110}
+
+// DeviceSetDRAMEncryptionMode calls nvmlDeviceSetDramEncryptionMode.
+// Since NVML 12.8.
+//
+//	nvmlReturn_t nvmlDeviceSetDramEncryptionMode(nvmlDevice_t device, const nvmlDramEncryptionInfo_v1_t *dramEncryption)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceSetDRAMEncryptionMode(device Device, dramEncryption *DRAMEncryptionInfoV1) error {
+	if dramEncryption == nil {
+		return procDeviceSetDRAMEncryptionMode.Invalid("dramEncryption is nil")
+	}
+	var frame struct {
+		dramEncryption DRAMEncryptionInfoV1
+	}
+	return procDeviceSetDRAMEncryptionMode.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.dramEncryption, dramEncryption, unsafe.Offsetof(frame.dramEncryption)),
+	)
+}
+
+var procDeviceSetDRAMEncryptionMode = proc{Library: &library, Symbol: "nvmlDeviceSetDramEncryptionMode", Since: 12080, Refs: 0b10}
 
 // DeviceGetPlatformInfo calls nvmlDeviceGetPlatformInfo.
 // Since NVML 12.8.
@@ -532,8 +3378,78 @@ func DeviceGetHandleByUUIDV(uuid *UUIDV1) (device Device, err error) {
 
 var procDeviceGetHandleByUUIDV = proc{Library: &library, Symbol: "nvmlDeviceGetHandleByUUIDV", Since: 12090, Refs: 0b11}
 
+// DeviceGetPowerMizerModeV1 calls nvmlDeviceGetPowerMizerMode_v1.
+// Since NVML 13.0.
+//
+//	nvmlReturn_t nvmlDeviceGetPowerMizerMode_v1(nvmlDevice_t device, nvmlDevicePowerMizerModes_v1_t *powerMizerMode)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetPowerMizerModeV1(device Device) (powerMizerMode DevicePowerMizerModesV1, err error) {
+	var frame struct {
+		powerMizerMode DevicePowerMizerModesV1
+	}
+	err = procDeviceGetPowerMizerModeV1.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.powerMizerMode)),
+	)
+	return frame.powerMizerMode, err
+}
+
+var procDeviceGetPowerMizerModeV1 = proc{Library: &library, Symbol: "nvmlDeviceGetPowerMizerMode_v1", Since: 13000, Refs: 0b10}
+
+// DeviceSetPowerMizerModeV1 calls nvmlDeviceSetPowerMizerMode_v1.
+// Since NVML 13.0.
+//
+//	nvmlReturn_t nvmlDeviceSetPowerMizerMode_v1(nvmlDevice_t device, nvmlDevicePowerMizerModes_v1_t *powerMizerMode)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceSetPowerMizerModeV1(device Device, powerMizerMode *DevicePowerMizerModesV1) (err error) {
+	if powerMizerMode == nil {
+		return procDeviceSetPowerMizerModeV1.Invalid("powerMizerMode is nil")
+	}
+	var frame struct {
+		powerMizerMode DevicePowerMizerModesV1
+	}
+	err = procDeviceSetPowerMizerModeV1.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.powerMizerMode, powerMizerMode, unsafe.Offsetof(frame.powerMizerMode)),
+	)
+	back(powerMizerMode, &frame.powerMizerMode)
+	return err
+}
+
+var procDeviceSetPowerMizerModeV1 = proc{Library: &library, Symbol: "nvmlDeviceSetPowerMizerMode_v1", Since: 13000, Refs: 0b10}
+
+// DeviceGetGPUFabricInfoV3 calls nvmlDeviceGetGpuFabricInfoV.
+// Since NVML 13.0.
+//
+//	nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfo_v3_t *gpuFabricInfo)
+//
+// Other forms: [DeviceGetGPUFabricInfoV] (12.4).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetGPUFabricInfoV3(device Device, gpuFabricInfo *GPUFabricInfoV3) (err error) {
+	if gpuFabricInfo == nil {
+		return procDeviceGetGPUFabricInfoV3.Invalid("gpuFabricInfo is nil")
+	}
+	var frame struct {
+		gpuFabricInfo GPUFabricInfoV3
+	}
+	err = procDeviceGetGPUFabricInfoV3.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.gpuFabricInfo, gpuFabricInfo, unsafe.Offsetof(frame.gpuFabricInfo)),
+	)
+	back(gpuFabricInfo, &frame.gpuFabricInfo)
+	return err
+}
+
+var procDeviceGetGPUFabricInfoV3 = proc{Library: &library, Symbol: "nvmlDeviceGetGpuFabricInfoV", Since: 13000, Refs: 0b10}
+
 // DeviceGetPdi calls nvmlDeviceGetPdi.
-// Since NVML 13.1.
+// Since NVML 13.0.
 //
 //	nvmlReturn_t nvmlDeviceGetPdi(nvmlDevice_t device, nvmlPdi_v1_t *pdi)
 //
@@ -554,7 +3470,7 @@ func DeviceGetPdi(device Device, pdi *PdiV1) (err error) {
 	return err
 }
 
-var procDeviceGetPdi = proc{Library: &library, Symbol: "nvmlDeviceGetPdi", Since: 13010, Refs: 0b10}
+var procDeviceGetPdi = proc{Library: &library, Symbol: "nvmlDeviceGetPdi", Since: 13000, Refs: 0b10}
 
 // DeviceSetHostnameV1 calls nvmlDeviceSetHostname_v1.
 // Since NVML 13.1.
@@ -601,3 +3517,23 @@ func DeviceGetHostnameV1(device Device) (hostname HostnameV1, err error) {
 }
 
 var procDeviceGetHostnameV1 = proc{Library: &library, Symbol: "nvmlDeviceGetHostname_v1", Since: 13010, Refs: 0b10}
+
+// DeviceGetBBXTimeDataV1 calls nvmlDeviceGetBBXTimeData_v1.
+// Since NVML 13.3.
+//
+//	nvmlReturn_t nvmlDeviceGetBBXTimeData_v1(nvmlDevice_t device, nvmlBBXTimeData_v1_t *timeData)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlDeviceQueries.html
+func DeviceGetBBXTimeDataV1(device Device) (timeData BBXTimeDataV1, err error) {
+	var frame struct {
+		timeData BBXTimeDataV1
+	}
+	err = procDeviceGetBBXTimeDataV1.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.timeData)),
+	)
+	return frame.timeData, err
+}
+
+var procDeviceGetBBXTimeDataV1 = proc{Library: &library, Symbol: "nvmlDeviceGetBBXTimeData_v1", Since: 13030, Refs: 0b10}

@@ -261,8 +261,6 @@ const (
 	P2PStatusOk GPUP2PStatus = 0
 	// P2PStatusChipsetNotSuppored is NVML_P2P_STATUS_CHIPSET_NOT_SUPPORED.
 	P2PStatusChipsetNotSuppored GPUP2PStatus = 1
-	// P2PStatusChipsetNotSupported is NVML_P2P_STATUS_CHIPSET_NOT_SUPPORTED.
-	P2PStatusChipsetNotSupported GPUP2PStatus = 1
 	// P2PStatusGPUNotSupported is NVML_P2P_STATUS_GPU_NOT_SUPPORTED.
 	P2PStatusGPUNotSupported GPUP2PStatus = 2
 	// P2PStatusIohTopologyNotSupported is NVML_P2P_STATUS_IOH_TOPOLOGY_NOT_SUPPORTED.
@@ -273,6 +271,9 @@ const (
 	P2PStatusNotSupported GPUP2PStatus = 5
 	// P2PStatusUnknown is NVML_P2P_STATUS_UNKNOWN.
 	P2PStatusUnknown GPUP2PStatus = 6
+	// P2PStatusChipsetNotSupported is NVML_P2P_STATUS_CHIPSET_NOT_SUPPORTED.
+	// Since NVML 12.1.
+	P2PStatusChipsetNotSupported GPUP2PStatus = 1
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -788,7 +789,7 @@ const (
 	// TemperatureThresholdCount is NVML_TEMPERATURE_THRESHOLD_COUNT.
 	TemperatureThresholdCount TemperatureThresholds = 8
 	// TemperatureThresholdGpsCurr is NVML_TEMPERATURE_THRESHOLD_GPS_CURR.
-	// Since NVML 12.6.
+	// Since NVML 12.5.
 	TemperatureThresholdGpsCurr TemperatureThresholds = 7
 )
 
@@ -1000,7 +1001,7 @@ const (
 	// DriverWdm is NVML_DRIVER_WDM.
 	DriverWdm DriverModel = 1
 	// DriverMcdm is NVML_DRIVER_MCDM.
-	// Since NVML 12.6.
+	// Since NVML 12.5.
 	DriverMcdm DriverModel = 2
 )
 
@@ -1221,13 +1222,13 @@ const (
 	// Since NVML 12.2.
 	ErrNotReady Result = 27
 	// ErrGPUNotFound is NVML_ERROR_GPU_NOT_FOUND.
-	// Since NVML 12.4.
+	// Since NVML 12.3.
 	ErrGPUNotFound Result = 28
 	// ErrInvalidState is NVML_ERROR_INVALID_STATE.
 	// Since NVML 12.4.
 	ErrInvalidState Result = 29
 	// ErrResetTypeNotSupported is NVML_ERROR_RESET_TYPE_NOT_SUPPORTED.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	ErrResetTypeNotSupported Result = 30
 )
 
@@ -1607,12 +1608,14 @@ const (
 	DeviceVGPUCapHeterogeneousTimesliceProfiles DeviceVGPUCapability = 1
 	// DeviceVGPUCapHeterogeneousTimesliceSizes is NVML_DEVICE_VGPU_CAP_HETEROGENEOUS_TIMESLICE_SIZES.
 	DeviceVGPUCapHeterogeneousTimesliceSizes DeviceVGPUCapability = 2
-	// DeviceVGPUCapReadDeviceBufferBw is NVML_DEVICE_VGPU_CAP_READ_DEVICE_BUFFER_BW.
-	DeviceVGPUCapReadDeviceBufferBw DeviceVGPUCapability = 3
-	// DeviceVGPUCapWriteDeviceBufferBw is NVML_DEVICE_VGPU_CAP_WRITE_DEVICE_BUFFER_BW.
-	DeviceVGPUCapWriteDeviceBufferBw DeviceVGPUCapability = 4
 	// DeviceVGPUCapCount is NVML_DEVICE_VGPU_CAP_COUNT.
 	DeviceVGPUCapCount DeviceVGPUCapability = 12
+	// DeviceVGPUCapReadDeviceBufferBw is NVML_DEVICE_VGPU_CAP_READ_DEVICE_BUFFER_BW.
+	// Since NVML 12.1.
+	DeviceVGPUCapReadDeviceBufferBw DeviceVGPUCapability = 3
+	// DeviceVGPUCapWriteDeviceBufferBw is NVML_DEVICE_VGPU_CAP_WRITE_DEVICE_BUFFER_BW.
+	// Since NVML 12.1.
+	DeviceVGPUCapWriteDeviceBufferBw DeviceVGPUCapability = 4
 	// DeviceVGPUCapDeviceStreaming is NVML_DEVICE_VGPU_CAP_DEVICE_STREAMING.
 	// Since NVML 12.4.
 	DeviceVGPUCapDeviceStreaming DeviceVGPUCapability = 5
@@ -1645,12 +1648,12 @@ func (v DeviceVGPUCapability) String() string {
 		return "NVML_DEVICE_VGPU_CAP_HETEROGENEOUS_TIMESLICE_PROFILES"
 	case DeviceVGPUCapHeterogeneousTimesliceSizes:
 		return "NVML_DEVICE_VGPU_CAP_HETEROGENEOUS_TIMESLICE_SIZES"
+	case DeviceVGPUCapCount:
+		return "NVML_DEVICE_VGPU_CAP_COUNT"
 	case DeviceVGPUCapReadDeviceBufferBw:
 		return "NVML_DEVICE_VGPU_CAP_READ_DEVICE_BUFFER_BW"
 	case DeviceVGPUCapWriteDeviceBufferBw:
 		return "NVML_DEVICE_VGPU_CAP_WRITE_DEVICE_BUFFER_BW"
-	case DeviceVGPUCapCount:
-		return "NVML_DEVICE_VGPU_CAP_COUNT"
 	case DeviceVGPUCapDeviceStreaming:
 		return "NVML_DEVICE_VGPU_CAP_DEVICE_STREAMING"
 	case DeviceVGPUCapMiniQuarterGPU:
@@ -1749,7 +1752,7 @@ const (
 	// EncoderQueryHevc is NVML_ENCODER_QUERY_HEVC.
 	EncoderQueryHevc EncoderType = 1
 	// EncoderQueryAv1 is NVML_ENCODER_QUERY_AV1.
-	// Since NVML 12.4.
+	// Since NVML 12.3.
 	EncoderQueryAv1 EncoderType = 2
 	// EncoderQueryUnknown is NVML_ENCODER_QUERY_UNKNOWN.
 	// Since NVML 12.4.
@@ -2564,6 +2567,222 @@ const (
 	// GPMMetricNvLinkL17Tx is NVML_GPM_METRIC_NVLINK_L17_TX.
 	// Since NVML 13.2.
 	GPMMetricNvLinkL17Tx GPMMetricID = 296
+	// GPMMetricNvLinkL18RxPerSec is NVML_GPM_METRIC_NVLINK_L18_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL18RxPerSec GPMMetricID = 212
+	// GPMMetricNvLinkL18TxPerSec is NVML_GPM_METRIC_NVLINK_L18_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL18TxPerSec GPMMetricID = 213
+	// GPMMetricNvLinkL19RxPerSec is NVML_GPM_METRIC_NVLINK_L19_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL19RxPerSec GPMMetricID = 214
+	// GPMMetricNvLinkL19TxPerSec is NVML_GPM_METRIC_NVLINK_L19_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL19TxPerSec GPMMetricID = 215
+	// GPMMetricNvLinkL20RxPerSec is NVML_GPM_METRIC_NVLINK_L20_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL20RxPerSec GPMMetricID = 216
+	// GPMMetricNvLinkL20TxPerSec is NVML_GPM_METRIC_NVLINK_L20_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL20TxPerSec GPMMetricID = 217
+	// GPMMetricNvLinkL21RxPerSec is NVML_GPM_METRIC_NVLINK_L21_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL21RxPerSec GPMMetricID = 218
+	// GPMMetricNvLinkL21TxPerSec is NVML_GPM_METRIC_NVLINK_L21_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL21TxPerSec GPMMetricID = 219
+	// GPMMetricNvLinkL22RxPerSec is NVML_GPM_METRIC_NVLINK_L22_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL22RxPerSec GPMMetricID = 220
+	// GPMMetricNvLinkL22TxPerSec is NVML_GPM_METRIC_NVLINK_L22_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL22TxPerSec GPMMetricID = 221
+	// GPMMetricNvLinkL23RxPerSec is NVML_GPM_METRIC_NVLINK_L23_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL23RxPerSec GPMMetricID = 222
+	// GPMMetricNvLinkL23TxPerSec is NVML_GPM_METRIC_NVLINK_L23_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL23TxPerSec GPMMetricID = 223
+	// GPMMetricNvLinkL24RxPerSec is NVML_GPM_METRIC_NVLINK_L24_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL24RxPerSec GPMMetricID = 224
+	// GPMMetricNvLinkL24TxPerSec is NVML_GPM_METRIC_NVLINK_L24_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL24TxPerSec GPMMetricID = 225
+	// GPMMetricNvLinkL25RxPerSec is NVML_GPM_METRIC_NVLINK_L25_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL25RxPerSec GPMMetricID = 226
+	// GPMMetricNvLinkL25TxPerSec is NVML_GPM_METRIC_NVLINK_L25_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL25TxPerSec GPMMetricID = 227
+	// GPMMetricNvLinkL26RxPerSec is NVML_GPM_METRIC_NVLINK_L26_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL26RxPerSec GPMMetricID = 228
+	// GPMMetricNvLinkL26TxPerSec is NVML_GPM_METRIC_NVLINK_L26_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL26TxPerSec GPMMetricID = 229
+	// GPMMetricNvLinkL27RxPerSec is NVML_GPM_METRIC_NVLINK_L27_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL27RxPerSec GPMMetricID = 230
+	// GPMMetricNvLinkL27TxPerSec is NVML_GPM_METRIC_NVLINK_L27_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL27TxPerSec GPMMetricID = 231
+	// GPMMetricNvLinkL28RxPerSec is NVML_GPM_METRIC_NVLINK_L28_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL28RxPerSec GPMMetricID = 232
+	// GPMMetricNvLinkL28TxPerSec is NVML_GPM_METRIC_NVLINK_L28_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL28TxPerSec GPMMetricID = 233
+	// GPMMetricNvLinkL29RxPerSec is NVML_GPM_METRIC_NVLINK_L29_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL29RxPerSec GPMMetricID = 234
+	// GPMMetricNvLinkL29TxPerSec is NVML_GPM_METRIC_NVLINK_L29_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL29TxPerSec GPMMetricID = 235
+	// GPMMetricNvLinkL30RxPerSec is NVML_GPM_METRIC_NVLINK_L30_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL30RxPerSec GPMMetricID = 236
+	// GPMMetricNvLinkL30TxPerSec is NVML_GPM_METRIC_NVLINK_L30_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL30TxPerSec GPMMetricID = 237
+	// GPMMetricNvLinkL31RxPerSec is NVML_GPM_METRIC_NVLINK_L31_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL31RxPerSec GPMMetricID = 238
+	// GPMMetricNvLinkL31TxPerSec is NVML_GPM_METRIC_NVLINK_L31_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL31TxPerSec GPMMetricID = 239
+	// GPMMetricNvLinkL32RxPerSec is NVML_GPM_METRIC_NVLINK_L32_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL32RxPerSec GPMMetricID = 240
+	// GPMMetricNvLinkL32TxPerSec is NVML_GPM_METRIC_NVLINK_L32_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL32TxPerSec GPMMetricID = 241
+	// GPMMetricNvLinkL33RxPerSec is NVML_GPM_METRIC_NVLINK_L33_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL33RxPerSec GPMMetricID = 242
+	// GPMMetricNvLinkL33TxPerSec is NVML_GPM_METRIC_NVLINK_L33_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL33TxPerSec GPMMetricID = 243
+	// GPMMetricNvLinkL34RxPerSec is NVML_GPM_METRIC_NVLINK_L34_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL34RxPerSec GPMMetricID = 244
+	// GPMMetricNvLinkL34TxPerSec is NVML_GPM_METRIC_NVLINK_L34_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL34TxPerSec GPMMetricID = 245
+	// GPMMetricNvLinkL35RxPerSec is NVML_GPM_METRIC_NVLINK_L35_RX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL35RxPerSec GPMMetricID = 246
+	// GPMMetricNvLinkL35TxPerSec is NVML_GPM_METRIC_NVLINK_L35_TX_PER_SEC.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL35TxPerSec GPMMetricID = 247
+	// GPMMetricNvLinkL18Rx is NVML_GPM_METRIC_NVLINK_L18_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL18Rx GPMMetricID = 297
+	// GPMMetricNvLinkL18Tx is NVML_GPM_METRIC_NVLINK_L18_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL18Tx GPMMetricID = 298
+	// GPMMetricNvLinkL19Rx is NVML_GPM_METRIC_NVLINK_L19_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL19Rx GPMMetricID = 299
+	// GPMMetricNvLinkL19Tx is NVML_GPM_METRIC_NVLINK_L19_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL19Tx GPMMetricID = 300
+	// GPMMetricNvLinkL20Rx is NVML_GPM_METRIC_NVLINK_L20_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL20Rx GPMMetricID = 301
+	// GPMMetricNvLinkL20Tx is NVML_GPM_METRIC_NVLINK_L20_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL20Tx GPMMetricID = 302
+	// GPMMetricNvLinkL21Rx is NVML_GPM_METRIC_NVLINK_L21_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL21Rx GPMMetricID = 303
+	// GPMMetricNvLinkL21Tx is NVML_GPM_METRIC_NVLINK_L21_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL21Tx GPMMetricID = 304
+	// GPMMetricNvLinkL22Rx is NVML_GPM_METRIC_NVLINK_L22_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL22Rx GPMMetricID = 305
+	// GPMMetricNvLinkL22Tx is NVML_GPM_METRIC_NVLINK_L22_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL22Tx GPMMetricID = 306
+	// GPMMetricNvLinkL23Rx is NVML_GPM_METRIC_NVLINK_L23_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL23Rx GPMMetricID = 307
+	// GPMMetricNvLinkL23Tx is NVML_GPM_METRIC_NVLINK_L23_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL23Tx GPMMetricID = 308
+	// GPMMetricNvLinkL24Rx is NVML_GPM_METRIC_NVLINK_L24_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL24Rx GPMMetricID = 309
+	// GPMMetricNvLinkL24Tx is NVML_GPM_METRIC_NVLINK_L24_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL24Tx GPMMetricID = 310
+	// GPMMetricNvLinkL25Rx is NVML_GPM_METRIC_NVLINK_L25_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL25Rx GPMMetricID = 311
+	// GPMMetricNvLinkL25Tx is NVML_GPM_METRIC_NVLINK_L25_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL25Tx GPMMetricID = 312
+	// GPMMetricNvLinkL26Rx is NVML_GPM_METRIC_NVLINK_L26_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL26Rx GPMMetricID = 313
+	// GPMMetricNvLinkL26Tx is NVML_GPM_METRIC_NVLINK_L26_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL26Tx GPMMetricID = 314
+	// GPMMetricNvLinkL27Rx is NVML_GPM_METRIC_NVLINK_L27_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL27Rx GPMMetricID = 315
+	// GPMMetricNvLinkL27Tx is NVML_GPM_METRIC_NVLINK_L27_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL27Tx GPMMetricID = 316
+	// GPMMetricNvLinkL28Rx is NVML_GPM_METRIC_NVLINK_L28_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL28Rx GPMMetricID = 317
+	// GPMMetricNvLinkL28Tx is NVML_GPM_METRIC_NVLINK_L28_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL28Tx GPMMetricID = 318
+	// GPMMetricNvLinkL29Rx is NVML_GPM_METRIC_NVLINK_L29_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL29Rx GPMMetricID = 319
+	// GPMMetricNvLinkL29Tx is NVML_GPM_METRIC_NVLINK_L29_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL29Tx GPMMetricID = 320
+	// GPMMetricNvLinkL30Rx is NVML_GPM_METRIC_NVLINK_L30_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL30Rx GPMMetricID = 321
+	// GPMMetricNvLinkL30Tx is NVML_GPM_METRIC_NVLINK_L30_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL30Tx GPMMetricID = 322
+	// GPMMetricNvLinkL31Rx is NVML_GPM_METRIC_NVLINK_L31_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL31Rx GPMMetricID = 323
+	// GPMMetricNvLinkL31Tx is NVML_GPM_METRIC_NVLINK_L31_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL31Tx GPMMetricID = 324
+	// GPMMetricNvLinkL32Rx is NVML_GPM_METRIC_NVLINK_L32_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL32Rx GPMMetricID = 325
+	// GPMMetricNvLinkL32Tx is NVML_GPM_METRIC_NVLINK_L32_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL32Tx GPMMetricID = 326
+	// GPMMetricNvLinkL33Rx is NVML_GPM_METRIC_NVLINK_L33_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL33Rx GPMMetricID = 327
+	// GPMMetricNvLinkL33Tx is NVML_GPM_METRIC_NVLINK_L33_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL33Tx GPMMetricID = 328
+	// GPMMetricNvLinkL34Rx is NVML_GPM_METRIC_NVLINK_L34_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL34Rx GPMMetricID = 329
+	// GPMMetricNvLinkL34Tx is NVML_GPM_METRIC_NVLINK_L34_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL34Tx GPMMetricID = 330
+	// GPMMetricNvLinkL35Rx is NVML_GPM_METRIC_NVLINK_L35_RX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL35Rx GPMMetricID = 331
+	// GPMMetricNvLinkL35Tx is NVML_GPM_METRIC_NVLINK_L35_TX.
+	// Since NVML 13.3.
+	GPMMetricNvLinkL35Tx GPMMetricID = 332
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -3031,6 +3250,150 @@ func (v GPMMetricID) String() string {
 		return "NVML_GPM_METRIC_NVLINK_L17_RX"
 	case GPMMetricNvLinkL17Tx:
 		return "NVML_GPM_METRIC_NVLINK_L17_TX"
+	case GPMMetricNvLinkL18RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L18_RX_PER_SEC"
+	case GPMMetricNvLinkL18TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L18_TX_PER_SEC"
+	case GPMMetricNvLinkL19RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L19_RX_PER_SEC"
+	case GPMMetricNvLinkL19TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L19_TX_PER_SEC"
+	case GPMMetricNvLinkL20RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L20_RX_PER_SEC"
+	case GPMMetricNvLinkL20TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L20_TX_PER_SEC"
+	case GPMMetricNvLinkL21RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L21_RX_PER_SEC"
+	case GPMMetricNvLinkL21TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L21_TX_PER_SEC"
+	case GPMMetricNvLinkL22RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L22_RX_PER_SEC"
+	case GPMMetricNvLinkL22TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L22_TX_PER_SEC"
+	case GPMMetricNvLinkL23RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L23_RX_PER_SEC"
+	case GPMMetricNvLinkL23TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L23_TX_PER_SEC"
+	case GPMMetricNvLinkL24RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L24_RX_PER_SEC"
+	case GPMMetricNvLinkL24TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L24_TX_PER_SEC"
+	case GPMMetricNvLinkL25RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L25_RX_PER_SEC"
+	case GPMMetricNvLinkL25TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L25_TX_PER_SEC"
+	case GPMMetricNvLinkL26RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L26_RX_PER_SEC"
+	case GPMMetricNvLinkL26TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L26_TX_PER_SEC"
+	case GPMMetricNvLinkL27RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L27_RX_PER_SEC"
+	case GPMMetricNvLinkL27TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L27_TX_PER_SEC"
+	case GPMMetricNvLinkL28RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L28_RX_PER_SEC"
+	case GPMMetricNvLinkL28TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L28_TX_PER_SEC"
+	case GPMMetricNvLinkL29RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L29_RX_PER_SEC"
+	case GPMMetricNvLinkL29TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L29_TX_PER_SEC"
+	case GPMMetricNvLinkL30RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L30_RX_PER_SEC"
+	case GPMMetricNvLinkL30TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L30_TX_PER_SEC"
+	case GPMMetricNvLinkL31RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L31_RX_PER_SEC"
+	case GPMMetricNvLinkL31TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L31_TX_PER_SEC"
+	case GPMMetricNvLinkL32RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L32_RX_PER_SEC"
+	case GPMMetricNvLinkL32TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L32_TX_PER_SEC"
+	case GPMMetricNvLinkL33RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L33_RX_PER_SEC"
+	case GPMMetricNvLinkL33TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L33_TX_PER_SEC"
+	case GPMMetricNvLinkL34RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L34_RX_PER_SEC"
+	case GPMMetricNvLinkL34TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L34_TX_PER_SEC"
+	case GPMMetricNvLinkL35RxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L35_RX_PER_SEC"
+	case GPMMetricNvLinkL35TxPerSec:
+		return "NVML_GPM_METRIC_NVLINK_L35_TX_PER_SEC"
+	case GPMMetricNvLinkL18Rx:
+		return "NVML_GPM_METRIC_NVLINK_L18_RX"
+	case GPMMetricNvLinkL18Tx:
+		return "NVML_GPM_METRIC_NVLINK_L18_TX"
+	case GPMMetricNvLinkL19Rx:
+		return "NVML_GPM_METRIC_NVLINK_L19_RX"
+	case GPMMetricNvLinkL19Tx:
+		return "NVML_GPM_METRIC_NVLINK_L19_TX"
+	case GPMMetricNvLinkL20Rx:
+		return "NVML_GPM_METRIC_NVLINK_L20_RX"
+	case GPMMetricNvLinkL20Tx:
+		return "NVML_GPM_METRIC_NVLINK_L20_TX"
+	case GPMMetricNvLinkL21Rx:
+		return "NVML_GPM_METRIC_NVLINK_L21_RX"
+	case GPMMetricNvLinkL21Tx:
+		return "NVML_GPM_METRIC_NVLINK_L21_TX"
+	case GPMMetricNvLinkL22Rx:
+		return "NVML_GPM_METRIC_NVLINK_L22_RX"
+	case GPMMetricNvLinkL22Tx:
+		return "NVML_GPM_METRIC_NVLINK_L22_TX"
+	case GPMMetricNvLinkL23Rx:
+		return "NVML_GPM_METRIC_NVLINK_L23_RX"
+	case GPMMetricNvLinkL23Tx:
+		return "NVML_GPM_METRIC_NVLINK_L23_TX"
+	case GPMMetricNvLinkL24Rx:
+		return "NVML_GPM_METRIC_NVLINK_L24_RX"
+	case GPMMetricNvLinkL24Tx:
+		return "NVML_GPM_METRIC_NVLINK_L24_TX"
+	case GPMMetricNvLinkL25Rx:
+		return "NVML_GPM_METRIC_NVLINK_L25_RX"
+	case GPMMetricNvLinkL25Tx:
+		return "NVML_GPM_METRIC_NVLINK_L25_TX"
+	case GPMMetricNvLinkL26Rx:
+		return "NVML_GPM_METRIC_NVLINK_L26_RX"
+	case GPMMetricNvLinkL26Tx:
+		return "NVML_GPM_METRIC_NVLINK_L26_TX"
+	case GPMMetricNvLinkL27Rx:
+		return "NVML_GPM_METRIC_NVLINK_L27_RX"
+	case GPMMetricNvLinkL27Tx:
+		return "NVML_GPM_METRIC_NVLINK_L27_TX"
+	case GPMMetricNvLinkL28Rx:
+		return "NVML_GPM_METRIC_NVLINK_L28_RX"
+	case GPMMetricNvLinkL28Tx:
+		return "NVML_GPM_METRIC_NVLINK_L28_TX"
+	case GPMMetricNvLinkL29Rx:
+		return "NVML_GPM_METRIC_NVLINK_L29_RX"
+	case GPMMetricNvLinkL29Tx:
+		return "NVML_GPM_METRIC_NVLINK_L29_TX"
+	case GPMMetricNvLinkL30Rx:
+		return "NVML_GPM_METRIC_NVLINK_L30_RX"
+	case GPMMetricNvLinkL30Tx:
+		return "NVML_GPM_METRIC_NVLINK_L30_TX"
+	case GPMMetricNvLinkL31Rx:
+		return "NVML_GPM_METRIC_NVLINK_L31_RX"
+	case GPMMetricNvLinkL31Tx:
+		return "NVML_GPM_METRIC_NVLINK_L31_TX"
+	case GPMMetricNvLinkL32Rx:
+		return "NVML_GPM_METRIC_NVLINK_L32_RX"
+	case GPMMetricNvLinkL32Tx:
+		return "NVML_GPM_METRIC_NVLINK_L32_TX"
+	case GPMMetricNvLinkL33Rx:
+		return "NVML_GPM_METRIC_NVLINK_L33_RX"
+	case GPMMetricNvLinkL33Tx:
+		return "NVML_GPM_METRIC_NVLINK_L33_TX"
+	case GPMMetricNvLinkL34Rx:
+		return "NVML_GPM_METRIC_NVLINK_L34_RX"
+	case GPMMetricNvLinkL34Tx:
+		return "NVML_GPM_METRIC_NVLINK_L34_TX"
+	case GPMMetricNvLinkL35Rx:
+		return "NVML_GPM_METRIC_NVLINK_L35_RX"
+	case GPMMetricNvLinkL35Tx:
+		return "NVML_GPM_METRIC_NVLINK_L35_TX"
 	}
 	return "nvmlGpmMetricId_t(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -3137,6 +3500,9 @@ const (
 	// NvLinkVersion5_0 is NVML_NVLINK_VERSION_5_0.
 	// Since NVML 12.8.
 	NvLinkVersion5_0 NvLinkVersion = 7
+	// NvLinkVersion6_0 is NVML_NVLINK_VERSION_6_0.
+	// Since NVML 13.3.
+	NvLinkVersion6_0 NvLinkVersion = 8
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -3158,6 +3524,8 @@ func (v NvLinkVersion) String() string {
 		return "NVML_NVLINK_VERSION_4_0"
 	case NvLinkVersion5_0:
 		return "NVML_NVLINK_VERSION_5_0"
+	case NvLinkVersion6_0:
+		return "NVML_NVLINK_VERSION_6_0"
 	}
 	return "nvmlNvlinkVersion_t(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -3182,6 +3550,9 @@ const (
 	// GPURecoveryActionDrainAndReset is NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET.
 	// Since NVML 12.8.
 	GPURecoveryActionDrainAndReset DeviceGPURecoveryAction = 4
+	// GPURecoveryActionRecoverImexDomain is NVML_GPU_RECOVERY_ACTION_RECOVER_IMEX_DOMAIN.
+	// Since NVML 13.3.
+	GPURecoveryActionRecoverImexDomain DeviceGPURecoveryAction = 5
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -3197,6 +3568,8 @@ func (v DeviceGPURecoveryAction) String() string {
 		return "NVML_GPU_RECOVERY_ACTION_DRAIN_P2P"
 	case GPURecoveryActionDrainAndReset:
 		return "NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET"
+	case GPURecoveryActionRecoverImexDomain:
+		return "NVML_GPU_RECOVERY_ACTION_RECOVER_IMEX_DOMAIN"
 	}
 	return "nvmlDeviceGpuRecoveryAction_t(" + strconv.FormatInt(int64(v), 10) + ")"
 }
@@ -3325,18 +3698,18 @@ func (v UUIDType) String() string {
 }
 
 // DeviceAddressingModeType is nvmlDeviceAddressingModeType_t.
-// Since NVML 13.1.
+// Since NVML 13.0.
 type DeviceAddressingModeType int32
 
 const (
 	// DeviceAddressingModeNone is NVML_DEVICE_ADDRESSING_MODE_NONE.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	DeviceAddressingModeNone DeviceAddressingModeType = 0
 	// DeviceAddressingModeHmm is NVML_DEVICE_ADDRESSING_MODE_HMM.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	DeviceAddressingModeHmm DeviceAddressingModeType = 1
 	// DeviceAddressingModeAts is NVML_DEVICE_ADDRESSING_MODE_ATS.
-	// Since NVML 13.1.
+	// Since NVML 13.0.
 	DeviceAddressingModeAts DeviceAddressingModeType = 2
 )
 
@@ -3479,4 +3852,62 @@ func (v PowerProfileOperation) String() string {
 		return "NVML_POWER_PROFILE_OPERATION_MAX"
 	}
 	return "nvmlPowerProfileOperation_t(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+// ProcessMode is nvmlProcessMode_t.
+// Since NVML 13.3.
+type ProcessMode int32
+
+const (
+	// ProcessModeCompute is NVML_PROCESS_MODE_COMPUTE.
+	// Since NVML 13.3.
+	ProcessModeCompute ProcessMode = 0
+	// ProcessModeGraphics is NVML_PROCESS_MODE_GRAPHICS.
+	// Since NVML 13.3.
+	ProcessModeGraphics ProcessMode = 1
+	// ProcessModeMps is NVML_PROCESS_MODE_MPS.
+	// Since NVML 13.3.
+	ProcessModeMps ProcessMode = 2
+	// ProcessModeAll is NVML_PROCESS_MODE_ALL.
+	// Since NVML 13.3.
+	ProcessModeAll ProcessMode = 3
+	// ProcessModeMax is NVML_PROCESS_MODE_MAX.
+	// Since NVML 13.3.
+	ProcessModeMax ProcessMode = 4
+)
+
+// String returns the value's C name, or its number if it has none.
+func (v ProcessMode) String() string {
+	switch v {
+	case ProcessModeCompute:
+		return "NVML_PROCESS_MODE_COMPUTE"
+	case ProcessModeGraphics:
+		return "NVML_PROCESS_MODE_GRAPHICS"
+	case ProcessModeMps:
+		return "NVML_PROCESS_MODE_MPS"
+	case ProcessModeAll:
+		return "NVML_PROCESS_MODE_ALL"
+	case ProcessModeMax:
+		return "NVML_PROCESS_MODE_MAX"
+	}
+	return "nvmlProcessMode_t(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+// CPERType is nvmlCPERType_t.
+// Since NVML 13.3.
+type CPERType int32
+
+const (
+	// CPERAccessTypeGPU is NVML_CPER_ACCESS_TYPE_GPU.
+	// Since NVML 13.3.
+	CPERAccessTypeGPU CPERType = 1
+)
+
+// String returns the value's C name, or its number if it has none.
+func (v CPERType) String() string {
+	switch v {
+	case CPERAccessTypeGPU:
+		return "NVML_CPER_ACCESS_TYPE_GPU"
+	}
+	return "nvmlCPERType_t(" + strconv.FormatInt(int64(v), 10) + ")"
 }

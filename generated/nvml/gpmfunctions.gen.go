@@ -138,30 +138,6 @@ func GPMSetStreamingEnabled(device Device, state uint32) error {
 
 var procGPMSetStreamingEnabled = proc{Library: &library, Symbol: "nvmlGpmSetStreamingEnabled", Since: 12020}
 
-// DeviceGetCapabilities calls nvmlDeviceGetCapabilities.
-// Since NVML 12.6.
-//
-//	nvmlReturn_t nvmlDeviceGetCapabilities(nvmlDevice_t device, nvmlDeviceCapabilities_v1_t *caps)
-//
-// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlGpmFunctions.html
-func DeviceGetCapabilities(device Device, caps *DeviceCapabilitiesV1) (err error) {
-	if caps == nil {
-		return procDeviceGetCapabilities.Invalid("caps is nil")
-	}
-	var frame struct {
-		caps DeviceCapabilitiesV1
-	}
-	err = procDeviceGetCapabilities.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		word(device),
-		in(&frame.caps, caps, unsafe.Offsetof(frame.caps)),
-	)
-	back(caps, &frame.caps)
-	return err
-}
-
-var procDeviceGetCapabilities = proc{Library: &library, Symbol: "nvmlDeviceGetCapabilities", Since: 12060, Refs: 0b10}
-
 // GPMMetricsGetNVML12_9 calls nvmlGpmMetricsGet.
 // Since NVML 12.9.
 //

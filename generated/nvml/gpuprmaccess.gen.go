@@ -5,7 +5,7 @@ package nvml
 import "unsafe"
 
 // DeviceReadWritePRMV1 calls nvmlDeviceReadWritePRM_v1.
-// Since NVML 13.1.
+// Since NVML 13.0.
 //
 //	nvmlReturn_t nvmlDeviceReadWritePRM_v1(nvmlDevice_t device, nvmlPRMTLV_v1_t *buffer)
 //
@@ -26,30 +26,4 @@ func DeviceReadWritePRMV1(device Device, buffer *PrmtlvV1) (err error) {
 	return err
 }
 
-var procDeviceReadWritePRMV1 = proc{Library: &library, Symbol: "nvmlDeviceReadWritePRM_v1", Since: 13010, Refs: 0b10}
-
-// DeviceReadPRMCountersV1 calls nvmlDeviceReadPRMCounters_v1.
-// Since NVML 13.1.
-//
-//	nvmlReturn_t nvmlDeviceReadPRMCounters_v1(nvmlDevice_t device, nvmlPRMCounterList_v1_t *counterList)
-//
-// It is refused on Windows, which lays out one of its types in another way.
-//
-// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlGPUPRMAccess.html
-func DeviceReadPRMCountersV1(device Device, counterList *PRMCounterListV1) (err error) {
-	if counterList == nil {
-		return procDeviceReadPRMCountersV1.Invalid("counterList is nil")
-	}
-	var frame struct {
-		counterList PRMCounterListV1
-	}
-	err = procDeviceReadPRMCountersV1.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		word(device),
-		in(&frame.counterList, counterList, unsafe.Offsetof(frame.counterList)),
-	)
-	back(counterList, &frame.counterList)
-	return err
-}
-
-var procDeviceReadPRMCountersV1 = proc{Library: &library, Symbol: "nvmlDeviceReadPRMCounters_v1", Since: 13010, Refs: 0b10, Signature: &signature{Args: []argument{{}, {}}, Long: true}}
+var procDeviceReadWritePRMV1 = proc{Library: &library, Symbol: "nvmlDeviceReadWritePRM_v1", Since: 13000, Refs: 0b10}

@@ -612,7 +612,7 @@ func DeviceGetDeviceHandleFromMIGDeviceHandle(migDevice Device) (device Device, 
 var procDeviceGetDeviceHandleFromMIGDeviceHandle = proc{Library: &library, Symbol: "nvmlDeviceGetDeviceHandleFromMigDeviceHandle", Since: 12000, Refs: 0b10}
 
 // DeviceGetGPUInstanceProfileInfoByIDV calls nvmlDeviceGetGpuInstanceProfileInfoByIdV.
-// Since NVML 13.1.
+// Since NVML 13.0.
 //
 //	nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoByIdV(nvmlDevice_t device, unsigned int profileId, nvmlGpuInstanceProfileInfo_v2_t *info)
 //
@@ -634,4 +634,4 @@ func DeviceGetGPUInstanceProfileInfoByIDV(device Device, profileID uint32, info 
 	return err
 }
 
-var procDeviceGetGPUInstanceProfileInfoByIDV = proc{Library: &library, Symbol: "nvmlDeviceGetGpuInstanceProfileInfoByIdV", Since: 13010, Refs: 0b100}
+var procDeviceGetGPUInstanceProfileInfoByIDV = proc{Library: &library, Symbol: "nvmlDeviceGetGpuInstanceProfileInfoByIdV", Since: 13000, Refs: 0b100}

@@ -376,7 +376,7 @@ func DeviceSetNvLinkBwMode(device Device, setBwMode *NvLinkSetBwModeV1) (err err
 var procDeviceSetNvLinkBwMode = proc{Library: &library, Symbol: "nvmlDeviceSetNvlinkBwMode", Since: 12080, Refs: 0b10}
 
 // DeviceGetNvLinkInfo calls nvmlDeviceGetNvLinkInfo.
-// Since NVML 13.1.
+// Since NVML 13.0.
 //
 //	nvmlReturn_t nvmlDeviceGetNvLinkInfo(nvmlDevice_t device, nvmlNvLinkInfo_v2_t *info)
 //
@@ -397,4 +397,4 @@ func DeviceGetNvLinkInfo(device Device, info *NvLinkInfoV2) (err error) {
 	return err
 }
 
-var procDeviceGetNvLinkInfo = proc{Library: &library, Symbol: "nvmlDeviceGetNvLinkInfo", Since: 13010, Refs: 0b10}
+var procDeviceGetNvLinkInfo = proc{Library: &library, Symbol: "nvmlDeviceGetNvLinkInfo", Since: 13000, Refs: 0b10}

@@ -245,6 +245,134 @@ type VGPUProcessUtilizationSample struct {
 	DecUtil      uint32
 }
 
+// VGPUSchedulerParamsVGPUSchedDataWithARR is the struct nvmlVgpuSchedulerParams_t.vgpuSchedDataWithARR.
+type VGPUSchedulerParamsVGPUSchedDataWithARR struct {
+	_         structs.HostLayout
+	AvgFactor uint32
+	Timeslice uint32
+}
+
+// VGPUSchedulerParamsVGPUSchedData is the struct nvmlVgpuSchedulerParams_t.vgpuSchedData.
+type VGPUSchedulerParamsVGPUSchedData struct {
+	_         structs.HostLayout
+	Timeslice uint32
+}
+
+// VGPUSchedulerParams is the union nvmlVgpuSchedulerParams_t.
+type VGPUSchedulerParams struct {
+	_      structs.HostLayout
+	_      [0]uint32
+	bytes0 [8]byte
+}
+
+// VGPUSchedDataWithARR points at the member vgpuSchedDataWithARR, in place.
+func (r *VGPUSchedulerParams) VGPUSchedDataWithARR() *VGPUSchedulerParamsVGPUSchedDataWithARR {
+	return member[VGPUSchedulerParamsVGPUSchedDataWithARR](r, 0)
+}
+
+// VGPUSchedData points at the member vgpuSchedData, in place.
+func (r *VGPUSchedulerParams) VGPUSchedData() *VGPUSchedulerParamsVGPUSchedData {
+	return member[VGPUSchedulerParamsVGPUSchedData](r, 0)
+}
+
+// VGPUSchedulerLogEntry is the struct nvmlVgpuSchedulerLogEntry_t.
+type VGPUSchedulerLogEntry struct {
+	_                        structs.HostLayout
+	Timestamp                uint64
+	TimeRunTotal             uint64
+	TimeRun                  uint64
+	SwRunlistID              uint32
+	_                        [4]byte
+	TargetTimeSlice          uint64
+	CumulativePreemptionTime uint64
+}
+
+// VGPUSchedulerLog is the struct nvmlVgpuSchedulerLog_t.
+type VGPUSchedulerLog struct {
+	_               structs.HostLayout
+	EngineID        uint32
+	SchedulerPolicy uint32
+	// Since NVML 12.2.
+	ARRMode         uint32
+	SchedulerParams VGPUSchedulerParams
+	EntriesCount    uint32
+	LogEntries      [200]VGPUSchedulerLogEntry
+}
+
+// IsEnabledARR points at the member isEnabledARR, in place.
+//
+// Deprecated: it left nvml.h in 12.1.
+func (r *VGPUSchedulerLog) IsEnabledARR() *uint32 {
+	return member[uint32](r, 8)
+}
+
+// VGPUSchedulerGetState is the struct nvmlVgpuSchedulerGetState_t.
+type VGPUSchedulerGetState struct {
+	_               structs.HostLayout
+	SchedulerPolicy uint32
+	// Since NVML 12.2.
+	ARRMode         uint32
+	SchedulerParams VGPUSchedulerParams
+}
+
+// IsEnabledARR points at the member isEnabledARR, in place.
+//
+// Deprecated: it left nvml.h in 12.1.
+func (r *VGPUSchedulerGetState) IsEnabledARR() *uint32 {
+	return member[uint32](r, 4)
+}
+
+// VGPUSchedulerSetParamsVGPUSchedDataWithARR is the struct nvmlVgpuSchedulerSetParams_t.vgpuSchedDataWithARR.
+type VGPUSchedulerSetParamsVGPUSchedDataWithARR struct {
+	_         structs.HostLayout
+	AvgFactor uint32
+	Frequency uint32
+}
+
+// VGPUSchedulerSetParamsVGPUSchedData is the struct nvmlVgpuSchedulerSetParams_t.vgpuSchedData.
+type VGPUSchedulerSetParamsVGPUSchedData struct {
+	_         structs.HostLayout
+	Timeslice uint32
+}
+
+// VGPUSchedulerSetParams is the union nvmlVgpuSchedulerSetParams_t.
+type VGPUSchedulerSetParams struct {
+	_      structs.HostLayout
+	_      [0]uint32
+	bytes0 [8]byte
+}
+
+// VGPUSchedDataWithARR points at the member vgpuSchedDataWithARR, in place.
+func (r *VGPUSchedulerSetParams) VGPUSchedDataWithARR() *VGPUSchedulerSetParamsVGPUSchedDataWithARR {
+	return member[VGPUSchedulerSetParamsVGPUSchedDataWithARR](r, 0)
+}
+
+// VGPUSchedData points at the member vgpuSchedData, in place.
+func (r *VGPUSchedulerSetParams) VGPUSchedData() *VGPUSchedulerSetParamsVGPUSchedData {
+	return member[VGPUSchedulerSetParamsVGPUSchedData](r, 0)
+}
+
+// VGPUSchedulerSetState is the struct nvmlVgpuSchedulerSetState_t.
+type VGPUSchedulerSetState struct {
+	_               structs.HostLayout
+	SchedulerPolicy uint32
+	EnableARRMode   uint32
+	SchedulerParams VGPUSchedulerSetParams
+}
+
+// VGPUSchedulerCapabilities is the struct nvmlVgpuSchedulerCapabilities_t.
+type VGPUSchedulerCapabilities struct {
+	_                   structs.HostLayout
+	SupportedSchedulers [3]uint32
+	MaxTimeslice        uint32
+	MinTimeslice        uint32
+	IsARRModeSupported  uint32
+	MaxFrequencyForARR  uint32
+	MinFrequencyForARR  uint32
+	MaxAvgFactorForARR  uint32
+	MinAvgFactorForARR  uint32
+}
+
 // VGPULicenseExpiry is the struct nvmlVgpuLicenseExpiry_t.
 type VGPULicenseExpiry struct {
 	_      structs.HostLayout
@@ -450,14 +578,14 @@ type GPUFabricInfo struct {
 	_           structs.HostLayout
 	ClusterUUID [16]uint8
 	Status      Result
-	// Deprecated: it left nvml.h in 12.4.
+	// Deprecated: it left nvml.h in 12.3.
 	PartitionID uint32
 	State       GPUFabricState
 	_           [3]byte
 }
 
 // CliqueID points at the member cliqueId, in place.
-// Since NVML 12.4.
+// Since NVML 12.3.
 func (r *GPUFabricInfo) CliqueID() *uint32 {
 	return member[uint32](r, 20)
 }
@@ -713,129 +841,6 @@ func NewProcessDetailListV1() *ProcessDetailListV1 {
 // Since NVML 12.2.
 type ProcessDetailList = ProcessDetailListV1
 
-// VGPUSchedulerParamsVGPUSchedDataWithARR is the struct nvmlVgpuSchedulerParams_t.vgpuSchedDataWithARR.
-// Since NVML 12.2.
-type VGPUSchedulerParamsVGPUSchedDataWithARR struct {
-	_         structs.HostLayout
-	AvgFactor uint32
-	Timeslice uint32
-}
-
-// VGPUSchedulerParamsVGPUSchedData is the struct nvmlVgpuSchedulerParams_t.vgpuSchedData.
-// Since NVML 12.2.
-type VGPUSchedulerParamsVGPUSchedData struct {
-	_         structs.HostLayout
-	Timeslice uint32
-}
-
-// VGPUSchedulerParams is the union nvmlVgpuSchedulerParams_t.
-// Since NVML 12.2.
-type VGPUSchedulerParams struct {
-	_      structs.HostLayout
-	_      [0]uint32
-	bytes0 [8]byte
-}
-
-// VGPUSchedDataWithARR points at the member vgpuSchedDataWithARR, in place.
-func (r *VGPUSchedulerParams) VGPUSchedDataWithARR() *VGPUSchedulerParamsVGPUSchedDataWithARR {
-	return member[VGPUSchedulerParamsVGPUSchedDataWithARR](r, 0)
-}
-
-// VGPUSchedData points at the member vgpuSchedData, in place.
-func (r *VGPUSchedulerParams) VGPUSchedData() *VGPUSchedulerParamsVGPUSchedData {
-	return member[VGPUSchedulerParamsVGPUSchedData](r, 0)
-}
-
-// VGPUSchedulerLogEntry is the struct nvmlVgpuSchedulerLogEntry_t.
-// Since NVML 12.2.
-type VGPUSchedulerLogEntry struct {
-	_                        structs.HostLayout
-	Timestamp                uint64
-	TimeRunTotal             uint64
-	TimeRun                  uint64
-	SwRunlistID              uint32
-	_                        [4]byte
-	TargetTimeSlice          uint64
-	CumulativePreemptionTime uint64
-}
-
-// VGPUSchedulerLog is the struct nvmlVgpuSchedulerLog_t.
-// Since NVML 12.2.
-type VGPUSchedulerLog struct {
-	_               structs.HostLayout
-	EngineID        uint32
-	SchedulerPolicy uint32
-	ARRMode         uint32
-	SchedulerParams VGPUSchedulerParams
-	EntriesCount    uint32
-	LogEntries      [200]VGPUSchedulerLogEntry
-}
-
-// VGPUSchedulerGetState is the struct nvmlVgpuSchedulerGetState_t.
-// Since NVML 12.2.
-type VGPUSchedulerGetState struct {
-	_               structs.HostLayout
-	SchedulerPolicy uint32
-	ARRMode         uint32
-	SchedulerParams VGPUSchedulerParams
-}
-
-// VGPUSchedulerSetParamsVGPUSchedDataWithARR is the struct nvmlVgpuSchedulerSetParams_t.vgpuSchedDataWithARR.
-// Since NVML 12.2.
-type VGPUSchedulerSetParamsVGPUSchedDataWithARR struct {
-	_         structs.HostLayout
-	AvgFactor uint32
-	Frequency uint32
-}
-
-// VGPUSchedulerSetParamsVGPUSchedData is the struct nvmlVgpuSchedulerSetParams_t.vgpuSchedData.
-// Since NVML 12.2.
-type VGPUSchedulerSetParamsVGPUSchedData struct {
-	_         structs.HostLayout
-	Timeslice uint32
-}
-
-// VGPUSchedulerSetParams is the union nvmlVgpuSchedulerSetParams_t.
-// Since NVML 12.2.
-type VGPUSchedulerSetParams struct {
-	_      structs.HostLayout
-	_      [0]uint32
-	bytes0 [8]byte
-}
-
-// VGPUSchedDataWithARR points at the member vgpuSchedDataWithARR, in place.
-func (r *VGPUSchedulerSetParams) VGPUSchedDataWithARR() *VGPUSchedulerSetParamsVGPUSchedDataWithARR {
-	return member[VGPUSchedulerSetParamsVGPUSchedDataWithARR](r, 0)
-}
-
-// VGPUSchedData points at the member vgpuSchedData, in place.
-func (r *VGPUSchedulerSetParams) VGPUSchedData() *VGPUSchedulerSetParamsVGPUSchedData {
-	return member[VGPUSchedulerSetParamsVGPUSchedData](r, 0)
-}
-
-// VGPUSchedulerSetState is the struct nvmlVgpuSchedulerSetState_t.
-// Since NVML 12.2.
-type VGPUSchedulerSetState struct {
-	_               structs.HostLayout
-	SchedulerPolicy uint32
-	EnableARRMode   uint32
-	SchedulerParams VGPUSchedulerSetParams
-}
-
-// VGPUSchedulerCapabilities is the struct nvmlVgpuSchedulerCapabilities_t.
-// Since NVML 12.2.
-type VGPUSchedulerCapabilities struct {
-	_                   structs.HostLayout
-	SupportedSchedulers [3]uint32
-	MaxTimeslice        uint32
-	MinTimeslice        uint32
-	IsARRModeSupported  uint32
-	MaxFrequencyForARR  uint32
-	MinFrequencyForARR  uint32
-	MaxAvgFactorForARR  uint32
-	MinAvgFactorForARR  uint32
-}
-
 // ConfComputeSystemCaps is the struct nvmlConfComputeSystemCaps_t.
 // Since NVML 12.2.
 type ConfComputeSystemCaps struct {
@@ -902,6 +907,80 @@ func NewPowerValueV2() *PowerValueV2 {
 	return r
 }
 
+// C2cModeInfoV1 is the struct nvmlC2cModeInfo_v1_t. Make one with [NewC2cModeInfoV1].
+// Since NVML 12.3.
+type C2cModeInfoV1 struct {
+	_            structs.HostLayout
+	IsC2cEnabled uint32
+}
+
+// NewC2cModeInfoV1 returns a C2cModeInfoV1 that is filled in as nvmlC2cModeInfo_v1 does, by which the library knows
+// its layout.
+// Since NVML 12.3.
+func NewC2cModeInfoV1() *C2cModeInfoV1 {
+	r := new(C2cModeInfoV1)
+	r.IsC2cEnabled = 16777220
+	return r
+}
+
+// GPUInstanceProfileInfoV3 is the struct nvmlGpuInstanceProfileInfo_v3_t. Make one with
+// [NewGPUInstanceProfileInfoV3].
+// Since NVML 12.3.
+type GPUInstanceProfileInfoV3 struct {
+	_                   structs.HostLayout
+	Version             uint32
+	ID                  uint32
+	SliceCount          uint32
+	InstanceCount       uint32
+	MultiprocessorCount uint32
+	CopyEngineCount     uint32
+	DecoderCount        uint32
+	EncoderCount        uint32
+	JpegCount           uint32
+	OfaCount            uint32
+	MemorySizeMB        uint64
+	Name                [96]byte
+	Capabilities        uint32
+	_                   [4]byte
+}
+
+// NewGPUInstanceProfileInfoV3 returns a GPUInstanceProfileInfoV3 that is filled in as nvmlGpuInstanceProfileInfo_v3
+// does, by which the library knows its layout.
+// Since NVML 12.3.
+func NewGPUInstanceProfileInfoV3() *GPUInstanceProfileInfoV3 {
+	r := new(GPUInstanceProfileInfoV3)
+	r.Version = 50331800
+	return r
+}
+
+// ComputeInstanceProfileInfoV3 is the struct nvmlComputeInstanceProfileInfo_v3_t. Make one with
+// [NewComputeInstanceProfileInfoV3].
+// Since NVML 12.3.
+type ComputeInstanceProfileInfoV3 struct {
+	_                     structs.HostLayout
+	Version               uint32
+	ID                    uint32
+	SliceCount            uint32
+	InstanceCount         uint32
+	MultiprocessorCount   uint32
+	SharedCopyEngineCount uint32
+	SharedDecoderCount    uint32
+	SharedEncoderCount    uint32
+	SharedJpegCount       uint32
+	SharedOfaCount        uint32
+	Name                  [96]byte
+	Capabilities          uint32
+}
+
+// NewComputeInstanceProfileInfoV3 returns a ComputeInstanceProfileInfoV3 that is filled in as
+// nvmlComputeInstanceProfileInfo_v3 does, by which the library knows its layout.
+// Since NVML 12.3.
+func NewComputeInstanceProfileInfoV3() *ComputeInstanceProfileInfoV3 {
+	r := new(ComputeInstanceProfileInfoV3)
+	r.Version = 50331788
+	return r
+}
+
 // PCIInfoExtV1 is the struct nvmlPciInfoExt_v1_t. Make one with [NewPCIInfoExtV1].
 // Since NVML 12.4.
 type PCIInfoExtV1 struct {
@@ -929,22 +1008,6 @@ func NewPCIInfoExtV1() *PCIInfoExtV1 {
 // PCIInfoExt is nvmlPciInfoExt_t.
 // Since NVML 12.4.
 type PCIInfoExt = PCIInfoExtV1
-
-// C2cModeInfoV1 is the struct nvmlC2cModeInfo_v1_t. Make one with [NewC2cModeInfoV1].
-// Since NVML 12.4.
-type C2cModeInfoV1 struct {
-	_            structs.HostLayout
-	IsC2cEnabled uint32
-}
-
-// NewC2cModeInfoV1 returns a C2cModeInfoV1 that is filled in as nvmlC2cModeInfo_v1 does, by which the library knows
-// its layout.
-// Since NVML 12.4.
-func NewC2cModeInfoV1() *C2cModeInfoV1 {
-	r := new(C2cModeInfoV1)
-	r.IsC2cEnabled = 16777220
-	return r
-}
 
 // VGPUHeterogeneousModeV1 is the struct nvmlVgpuHeterogeneousMode_v1_t. Make one with [NewVGPUHeterogeneousModeV1].
 // Since NVML 12.4.
@@ -1263,66 +1326,8 @@ func NewGPUFabricInfoV2() *GPUFabricInfoV2 {
 // Since NVML 12.4.
 type GPUFabricInfoV = GPUFabricInfoV2
 
-// GPUInstanceProfileInfoV3 is the struct nvmlGpuInstanceProfileInfo_v3_t. Make one with
-// [NewGPUInstanceProfileInfoV3].
-// Since NVML 12.4.
-type GPUInstanceProfileInfoV3 struct {
-	_                   structs.HostLayout
-	Version             uint32
-	ID                  uint32
-	SliceCount          uint32
-	InstanceCount       uint32
-	MultiprocessorCount uint32
-	CopyEngineCount     uint32
-	DecoderCount        uint32
-	EncoderCount        uint32
-	JpegCount           uint32
-	OfaCount            uint32
-	MemorySizeMB        uint64
-	Name                [96]byte
-	Capabilities        uint32
-	_                   [4]byte
-}
-
-// NewGPUInstanceProfileInfoV3 returns a GPUInstanceProfileInfoV3 that is filled in as nvmlGpuInstanceProfileInfo_v3
-// does, by which the library knows its layout.
-// Since NVML 12.4.
-func NewGPUInstanceProfileInfoV3() *GPUInstanceProfileInfoV3 {
-	r := new(GPUInstanceProfileInfoV3)
-	r.Version = 50331800
-	return r
-}
-
-// ComputeInstanceProfileInfoV3 is the struct nvmlComputeInstanceProfileInfo_v3_t. Make one with
-// [NewComputeInstanceProfileInfoV3].
-// Since NVML 12.4.
-type ComputeInstanceProfileInfoV3 struct {
-	_                     structs.HostLayout
-	Version               uint32
-	ID                    uint32
-	SliceCount            uint32
-	InstanceCount         uint32
-	MultiprocessorCount   uint32
-	SharedCopyEngineCount uint32
-	SharedDecoderCount    uint32
-	SharedEncoderCount    uint32
-	SharedJpegCount       uint32
-	SharedOfaCount        uint32
-	Name                  [96]byte
-	Capabilities          uint32
-}
-
-// NewComputeInstanceProfileInfoV3 returns a ComputeInstanceProfileInfoV3 that is filled in as
-// nvmlComputeInstanceProfileInfo_v3 does, by which the library knows its layout.
-// Since NVML 12.4.
-func NewComputeInstanceProfileInfoV3() *ComputeInstanceProfileInfoV3 {
-	r := new(ComputeInstanceProfileInfoV3)
-	r.Version = 50331788
-	return r
-}
-
 // ClockOffsetV1 is the struct nvmlClockOffset_v1_t. Make one with [NewClockOffsetV1].
-// Since NVML 12.6.
+// Since NVML 12.5.
 type ClockOffsetV1 struct {
 	_                 structs.HostLayout
 	Version           uint32
@@ -1335,7 +1340,7 @@ type ClockOffsetV1 struct {
 
 // NewClockOffsetV1 returns a ClockOffsetV1 that is filled in as nvmlClockOffset_v1 does, by which the library knows
 // its layout.
-// Since NVML 12.6.
+// Since NVML 12.5.
 func NewClockOffsetV1() *ClockOffsetV1 {
 	r := new(ClockOffsetV1)
 	r.Version = 16777240
@@ -1343,8 +1348,29 @@ func NewClockOffsetV1() *ClockOffsetV1 {
 }
 
 // ClockOffset is nvmlClockOffset_t.
-// Since NVML 12.6.
+// Since NVML 12.5.
 type ClockOffset = ClockOffsetV1
+
+// DeviceCapabilitiesV1 is the struct nvmlDeviceCapabilities_v1_t. Make one with [NewDeviceCapabilitiesV1].
+// Since NVML 12.5.
+type DeviceCapabilitiesV1 struct {
+	_       structs.HostLayout
+	Version uint32
+	CapMask uint32
+}
+
+// NewDeviceCapabilitiesV1 returns a DeviceCapabilitiesV1 that is filled in as nvmlDeviceCapabilities_v1 does, by
+// which the library knows its layout.
+// Since NVML 12.5.
+func NewDeviceCapabilitiesV1() *DeviceCapabilitiesV1 {
+	r := new(DeviceCapabilitiesV1)
+	r.Version = 16777224
+	return r
+}
+
+// DeviceCapabilities is nvmlDeviceCapabilities_t.
+// Since NVML 12.5.
+type DeviceCapabilities = DeviceCapabilitiesV1
 
 // VGPUTypeBAR1InfoV1 is the struct nvmlVgpuTypeBar1Info_v1_t. Make one with [NewVGPUTypeBAR1InfoV1].
 // Since NVML 12.6.
@@ -1389,27 +1415,6 @@ func NewSystemDriverBranchInfoV1() *SystemDriverBranchInfoV1 {
 // SystemDriverBranchInfo is nvmlSystemDriverBranchInfo_t.
 // Since NVML 12.6.
 type SystemDriverBranchInfo = SystemDriverBranchInfoV1
-
-// DeviceCapabilitiesV1 is the struct nvmlDeviceCapabilities_v1_t. Make one with [NewDeviceCapabilitiesV1].
-// Since NVML 12.6.
-type DeviceCapabilitiesV1 struct {
-	_       structs.HostLayout
-	Version uint32
-	CapMask uint32
-}
-
-// NewDeviceCapabilitiesV1 returns a DeviceCapabilitiesV1 that is filled in as nvmlDeviceCapabilities_v1 does, by
-// which the library knows its layout.
-// Since NVML 12.6.
-func NewDeviceCapabilitiesV1() *DeviceCapabilitiesV1 {
-	r := new(DeviceCapabilitiesV1)
-	r.Version = 16777224
-	return r
-}
-
-// DeviceCapabilities is nvmlDeviceCapabilities_t.
-// Since NVML 12.6.
-type DeviceCapabilities = DeviceCapabilitiesV1
 
 // CoolerInfoV1 is the struct nvmlCoolerInfo_v1_t. Make one with [NewCoolerInfoV1].
 // Since NVML 12.8.
@@ -2201,7 +2206,7 @@ type GPMMetricsNVML12_9 struct {
 }
 
 // DeviceAddressingModeV1 is the struct nvmlDeviceAddressingMode_v1_t. Make one with [NewDeviceAddressingModeV1].
-// Since NVML 13.1.
+// Since NVML 13.0.
 type DeviceAddressingModeV1 struct {
 	_       structs.HostLayout
 	Version uint32
@@ -2210,7 +2215,7 @@ type DeviceAddressingModeV1 struct {
 
 // NewDeviceAddressingModeV1 returns a DeviceAddressingModeV1 that is filled in as nvmlDeviceAddressingMode_v1 does,
 // by which the library knows its layout.
-// Since NVML 13.1.
+// Since NVML 13.0.
 func NewDeviceAddressingModeV1() *DeviceAddressingModeV1 {
 	r := new(DeviceAddressingModeV1)
 	r.Version = 16777224
@@ -2218,11 +2223,11 @@ func NewDeviceAddressingModeV1() *DeviceAddressingModeV1 {
 }
 
 // DeviceAddressingMode is nvmlDeviceAddressingMode_t.
-// Since NVML 13.1.
+// Since NVML 13.0.
 type DeviceAddressingMode = DeviceAddressingModeV1
 
 // RepairStatusV1 is the struct nvmlRepairStatus_v1_t. Make one with [NewRepairStatusV1].
-// Since NVML 13.1.
+// Since NVML 13.0.
 type RepairStatusV1 struct {
 	_                     structs.HostLayout
 	Version               uint32
@@ -2232,7 +2237,7 @@ type RepairStatusV1 struct {
 
 // NewRepairStatusV1 returns a RepairStatusV1 that is filled in as nvmlRepairStatus_v1 does, by which the library
 // knows its layout.
-// Since NVML 13.1.
+// Since NVML 13.0.
 func NewRepairStatusV1() *RepairStatusV1 {
 	r := new(RepairStatusV1)
 	r.Version = 16777228
@@ -2240,18 +2245,11 @@ func NewRepairStatusV1() *RepairStatusV1 {
 }
 
 // RepairStatus is nvmlRepairStatus_t.
-// Since NVML 13.1.
+// Since NVML 13.0.
 type RepairStatus = RepairStatusV1
 
-// UnrepairableMemoryStatusV1 is the struct nvmlUnrepairableMemoryStatus_v1_t.
-// Since NVML 13.1.
-type UnrepairableMemoryStatusV1 struct {
-	_                   structs.HostLayout
-	BUnrepairableMemory uint32
-}
-
 // PdiV1 is the struct nvmlPdi_v1_t. Make one with [NewPdiV1].
-// Since NVML 13.1.
+// Since NVML 13.0.
 type PdiV1 struct {
 	_       structs.HostLayout
 	Version uint32
@@ -2260,7 +2258,7 @@ type PdiV1 struct {
 }
 
 // NewPdiV1 returns a PdiV1 that is filled in as nvmlPdi_v1 does, by which the library knows its layout.
-// Since NVML 13.1.
+// Since NVML 13.0.
 func NewPdiV1() *PdiV1 {
 	r := new(PdiV1)
 	r.Version = 16777232
@@ -2268,11 +2266,11 @@ func NewPdiV1() *PdiV1 {
 }
 
 // Pdi is nvmlPdi_t.
-// Since NVML 13.1.
+// Since NVML 13.0.
 type Pdi = PdiV1
 
 // DevicePowerMizerModesV1 is the struct nvmlDevicePowerMizerModes_v1_t.
-// Since NVML 13.1.
+// Since NVML 13.0.
 type DevicePowerMizerModesV1 struct {
 	_                        structs.HostLayout
 	CurrentMode              uint32
@@ -2280,15 +2278,8 @@ type DevicePowerMizerModesV1 struct {
 	SupportedPowerMizerModes uint32
 }
 
-// HostnameV1 is the struct nvmlHostname_v1_t.
-// Since NVML 13.1.
-type HostnameV1 struct {
-	_     structs.HostLayout
-	Value [64]byte
-}
-
 // ECCSRAMUniqueUncorrectedErrorEntryV1 is the struct nvmlEccSramUniqueUncorrectedErrorEntry_v1_t.
-// Since NVML 13.1.
+// Since NVML 13.0.
 type ECCSRAMUniqueUncorrectedErrorEntryV1 struct {
 	_           structs.HostLayout
 	Unit        uint32
@@ -2302,7 +2293,7 @@ type ECCSRAMUniqueUncorrectedErrorEntryV1 struct {
 
 // ECCSRAMUniqueUncorrectedErrorCountsV1 is the struct nvmlEccSramUniqueUncorrectedErrorCounts_v1_t. Make one with
 // [NewECCSRAMUniqueUncorrectedErrorCountsV1].
-// Since NVML 13.1.
+// Since NVML 13.0.
 type ECCSRAMUniqueUncorrectedErrorCountsV1 struct {
 	_          structs.HostLayout
 	Version    uint32
@@ -2312,7 +2303,7 @@ type ECCSRAMUniqueUncorrectedErrorCountsV1 struct {
 
 // NewECCSRAMUniqueUncorrectedErrorCountsV1 returns a ECCSRAMUniqueUncorrectedErrorCountsV1 that is filled in as
 // nvmlEccSramUniqueUncorrectedErrorCounts_v1 does, by which the library knows its layout.
-// Since NVML 13.1.
+// Since NVML 13.0.
 func NewECCSRAMUniqueUncorrectedErrorCountsV1() *ECCSRAMUniqueUncorrectedErrorCountsV1 {
 	r := new(ECCSRAMUniqueUncorrectedErrorCountsV1)
 	r.Version = 16777232
@@ -2320,8 +2311,123 @@ func NewECCSRAMUniqueUncorrectedErrorCountsV1() *ECCSRAMUniqueUncorrectedErrorCo
 }
 
 // ECCSRAMUniqueUncorrectedErrorCounts is nvmlEccSramUniqueUncorrectedErrorCounts_t.
-// Since NVML 13.1.
+// Since NVML 13.0.
 type ECCSRAMUniqueUncorrectedErrorCounts = ECCSRAMUniqueUncorrectedErrorCountsV1
+
+// GPUFabricInfoV3 is the struct nvmlGpuFabricInfo_v3_t. Make one with [NewGPUFabricInfoV3].
+// Since NVML 13.0.
+type GPUFabricInfoV3 struct {
+	_             structs.HostLayout
+	Version       uint32
+	ClusterUUID   [16]uint8
+	Status        Result
+	CliqueID      uint32
+	State         GPUFabricState
+	_             [3]byte
+	HealthMask    uint32
+	HealthSummary uint8
+	_             [3]byte
+}
+
+// NewGPUFabricInfoV3 returns a GPUFabricInfoV3 that is filled in as nvmlGpuFabricInfo_v3 does, by which the library
+// knows its layout.
+// Since NVML 13.0.
+func NewGPUFabricInfoV3() *GPUFabricInfoV3 {
+	r := new(GPUFabricInfoV3)
+	r.Version = 50331688
+	return r
+}
+
+// NvLinkInfoV1 is the struct nvmlNvLinkInfo_v1_t. Make one with [NewNvLinkInfoV1].
+// Since NVML 13.0.
+type NvLinkInfoV1 struct {
+	_             structs.HostLayout
+	Version       uint32
+	IsNvleEnabled uint32
+}
+
+// NewNvLinkInfoV1 returns a NvLinkInfoV1 that is filled in as nvmlNvLinkInfo_v1 does, by which the library knows its
+// layout.
+// Since NVML 13.0.
+func NewNvLinkInfoV1() *NvLinkInfoV1 {
+	r := new(NvLinkInfoV1)
+	r.Version = 16777224
+	return r
+}
+
+// NvLinkFirmwareVersion is the struct nvmlNvlinkFirmwareVersion_t.
+// Since NVML 13.0.
+type NvLinkFirmwareVersion struct {
+	_         structs.HostLayout
+	UcodeType uint8
+	_         [3]byte
+	Major     uint32
+	Minor     uint32
+	SubMinor  uint32
+}
+
+// NvLinkFirmwareInfo is the struct nvmlNvlinkFirmwareInfo_t.
+// Since NVML 13.0.
+type NvLinkFirmwareInfo struct {
+	_               structs.HostLayout
+	FirmwareVersion [100]NvLinkFirmwareVersion
+	NumValidEntries uint32
+}
+
+// NvLinkInfoV2 is the struct nvmlNvLinkInfo_v2_t. Make one with [NewNvLinkInfoV2].
+// Since NVML 13.0.
+type NvLinkInfoV2 struct {
+	_             structs.HostLayout
+	Version       uint32
+	IsNvleEnabled uint32
+	FirmwareInfo  NvLinkFirmwareInfo
+}
+
+// NewNvLinkInfoV2 returns a NvLinkInfoV2 that is filled in as nvmlNvLinkInfo_v2 does, by which the library knows its
+// layout.
+// Since NVML 13.0.
+func NewNvLinkInfoV2() *NvLinkInfoV2 {
+	r := new(NvLinkInfoV2)
+	r.Version = 33556044
+	return r
+}
+
+// NvLinkInfo is nvmlNvLinkInfo_t.
+// Since NVML 13.0.
+type NvLinkInfo = NvLinkInfoV2
+
+// PrmtlvV1 is the struct nvmlPRMTLV_v1_t.
+// Since NVML 13.0.
+type PrmtlvV1 struct {
+	_        structs.HostLayout
+	DataSize uint32
+	Status   uint32
+	bytes8   [496]byte
+}
+
+// InData points at the member inData, in place.
+func (r *PrmtlvV1) InData() *[496]uint8 {
+	return member[[496]uint8](r, 8)
+}
+
+// OutData points at the member outData, in place.
+func (r *PrmtlvV1) OutData() *[496]uint8 {
+	return member[[496]uint8](r, 8)
+}
+
+// UnrepairableMemoryStatusV1 is the struct nvmlUnrepairableMemoryStatus_v1_t.
+// Since NVML 13.1.
+type UnrepairableMemoryStatusV1 struct {
+	_                   structs.HostLayout
+	BUnrepairableMemory uint32
+}
+
+// HostnameV1 is the struct nvmlHostname_v1_t.
+// Since NVML 13.1.
+type HostnameV1 struct {
+	_     structs.HostLayout
+	Value [64]byte
+}
 
 // RusdSettingsV1 is the struct nvmlRusdSettings_v1_t. Make one with [NewRusdSettingsV1].
 // Since NVML 13.1.
@@ -2339,107 +2445,6 @@ func NewRusdSettingsV1() *RusdSettingsV1 {
 	r := new(RusdSettingsV1)
 	r.Version = 16777232
 	return r
-}
-
-// GPUFabricInfoV3 is the struct nvmlGpuFabricInfo_v3_t. Make one with [NewGPUFabricInfoV3].
-// Since NVML 13.1.
-type GPUFabricInfoV3 struct {
-	_             structs.HostLayout
-	Version       uint32
-	ClusterUUID   [16]uint8
-	Status        Result
-	CliqueID      uint32
-	State         GPUFabricState
-	_             [3]byte
-	HealthMask    uint32
-	HealthSummary uint8
-	_             [3]byte
-}
-
-// NewGPUFabricInfoV3 returns a GPUFabricInfoV3 that is filled in as nvmlGpuFabricInfo_v3 does, by which the library
-// knows its layout.
-// Since NVML 13.1.
-func NewGPUFabricInfoV3() *GPUFabricInfoV3 {
-	r := new(GPUFabricInfoV3)
-	r.Version = 50331688
-	return r
-}
-
-// NvLinkInfoV1 is the struct nvmlNvLinkInfo_v1_t. Make one with [NewNvLinkInfoV1].
-// Since NVML 13.1.
-type NvLinkInfoV1 struct {
-	_             structs.HostLayout
-	Version       uint32
-	IsNvleEnabled uint32
-}
-
-// NewNvLinkInfoV1 returns a NvLinkInfoV1 that is filled in as nvmlNvLinkInfo_v1 does, by which the library knows its
-// layout.
-// Since NVML 13.1.
-func NewNvLinkInfoV1() *NvLinkInfoV1 {
-	r := new(NvLinkInfoV1)
-	r.Version = 16777224
-	return r
-}
-
-// NvLinkFirmwareVersion is the struct nvmlNvlinkFirmwareVersion_t.
-// Since NVML 13.1.
-type NvLinkFirmwareVersion struct {
-	_         structs.HostLayout
-	UcodeType uint8
-	_         [3]byte
-	Major     uint32
-	Minor     uint32
-	SubMinor  uint32
-}
-
-// NvLinkFirmwareInfo is the struct nvmlNvlinkFirmwareInfo_t.
-// Since NVML 13.1.
-type NvLinkFirmwareInfo struct {
-	_               structs.HostLayout
-	FirmwareVersion [100]NvLinkFirmwareVersion
-	NumValidEntries uint32
-}
-
-// NvLinkInfoV2 is the struct nvmlNvLinkInfo_v2_t. Make one with [NewNvLinkInfoV2].
-// Since NVML 13.1.
-type NvLinkInfoV2 struct {
-	_             structs.HostLayout
-	Version       uint32
-	IsNvleEnabled uint32
-	FirmwareInfo  NvLinkFirmwareInfo
-}
-
-// NewNvLinkInfoV2 returns a NvLinkInfoV2 that is filled in as nvmlNvLinkInfo_v2 does, by which the library knows its
-// layout.
-// Since NVML 13.1.
-func NewNvLinkInfoV2() *NvLinkInfoV2 {
-	r := new(NvLinkInfoV2)
-	r.Version = 33556044
-	return r
-}
-
-// NvLinkInfo is nvmlNvLinkInfo_t.
-// Since NVML 13.1.
-type NvLinkInfo = NvLinkInfoV2
-
-// PrmtlvV1 is the struct nvmlPRMTLV_v1_t.
-// Since NVML 13.1.
-type PrmtlvV1 struct {
-	_        structs.HostLayout
-	DataSize uint32
-	Status   uint32
-	bytes8   [496]byte
-}
-
-// InData points at the member inData, in place.
-func (r *PrmtlvV1) InData() *[496]uint8 {
-	return member[[496]uint8](r, 8)
-}
-
-// OutData points at the member outData, in place.
-func (r *PrmtlvV1) OutData() *[496]uint8 {
-	return member[[496]uint8](r, 8)
 }
 
 // PRMCounterInputV1 is the struct nvmlPRMCounterInput_v1_t.
@@ -2551,4 +2556,60 @@ type GPMMetricsNVML13_2 struct {
 	Sample1    GPMSample
 	Sample2    GPMSample
 	Metrics    [333]GPMMetric
+}
+
+// BBXTimeDataV1 is the struct nvmlBBXTimeData_v1_t.
+// Since NVML 13.3.
+type BBXTimeDataV1 struct {
+	_       structs.HostLayout
+	TimeRun uint32
+}
+
+// RemappedRowsInfoV2 is the struct nvmlRemappedRowsInfo_v2_t.
+// Since NVML 13.3.
+type RemappedRowsInfoV2 struct {
+	_                  structs.HostLayout
+	CorrActiveRemaps   uint32
+	CorrInactiveRemaps uint32
+	UncActiveRemaps    uint32
+	UncInactiveRemaps  uint32
+	BPending           uint32
+	BFailureOccurred   uint32
+}
+
+// AccountingStatsV2 is the struct nvmlAccountingStats_v2_t.
+// Since NVML 13.3.
+type AccountingStatsV2 struct {
+	_                 structs.HostLayout
+	PID               uint32
+	IsRunning         uint32
+	GPUUtilization    uint32
+	MemoryUtilization uint32
+	MaxMemoryUsage    uint64
+	SampleCount       uint32
+	_                 [4]byte
+	SumGPUUtil        uint64
+	SumFbUtil         uint64
+	Time              uint64
+	StartTime         uint64
+}
+
+// CPERCursorV1 is the struct nvmlCPERCursor_v1_t.
+// Since NVML 13.3.
+type CPERCursorV1 struct {
+	_            structs.HostLayout
+	CPERTypeMask uint32
+	UUID         [80]byte
+	_            [4]byte
+	Handle       CPERCursorHandle
+}
+
+// GetCPERV1 is the struct nvmlGetCPER_v1_t.
+// Since NVML 13.3.
+type GetCPERV1 struct {
+	_          structs.HostLayout
+	Cursor     CPERCursorV1
+	Buffer     *uint8
+	BufferSize uint32
+	_          [4]byte
 }

@@ -16,7 +16,7 @@ var library = description{
 	Linux:      []string{"libnvidia-ml.so.1", "/usr/lib/wsl/lib/libnvidia-ml.so.1"},
 	Windows:    []string{"nvml.dll"},
 	WithDriver: true,
-	Oldest:     12010,
+	Oldest:     12000,
 	Version:    versionCall{Symbol: "nvmlSystemGetCudaDriverVersion", Form: "number", Major: 1000, Minor: 10, Start: "nvmlInit_v2", Stop: "nvmlShutdown"},
 	Failure:    newError,
 	Refusal:    newVersionError,
@@ -61,6 +61,8 @@ func procsOf(name string) []*proc {
 		return []*proc{&procDeviceGetAccountingPIDs}
 	case "nvmlDeviceGetAccountingStats":
 		return []*proc{&procDeviceGetAccountingStats}
+	case "nvmlDeviceGetAccountingStats_v2":
+		return []*proc{&procDeviceGetAccountingStatsV2}
 	case "nvmlDeviceGetActiveVgpus":
 		return []*proc{&procDeviceGetActiveVGPUs}
 	case "nvmlDeviceGetAdaptiveClockInfoStatus":
@@ -79,6 +81,8 @@ func procsOf(name string) []*proc {
 		return []*proc{&procDeviceGetAutoBoostedClocksEnabled}
 	case "nvmlDeviceGetBAR1MemoryInfo":
 		return []*proc{&procDeviceGetBAR1MemoryInfo}
+	case "nvmlDeviceGetBBXTimeData_v1":
+		return []*proc{&procDeviceGetBBXTimeDataV1}
 	case "nvmlDeviceGetBoardId":
 		return []*proc{&procDeviceGetBoardID}
 	case "nvmlDeviceGetBoardPartNumber":
@@ -391,6 +395,8 @@ func procsOf(name string) []*proc {
 		return []*proc{&procDeviceGetProcessesUtilizationInfo}
 	case "nvmlDeviceGetRemappedRows":
 		return []*proc{&procDeviceGetRemappedRows}
+	case "nvmlDeviceGetRemappedRows_v2":
+		return []*proc{&procDeviceGetRemappedRowsV2}
 	case "nvmlDeviceGetRepairStatus":
 		return []*proc{&procDeviceGetRepairStatus}
 	case "nvmlDeviceGetRetiredPages":
@@ -701,6 +707,8 @@ func procsOf(name string) []*proc {
 		return []*proc{&procSystemEventSetFree}
 	case "nvmlSystemEventSetWait":
 		return []*proc{&procSystemEventSetWait}
+	case "nvmlSystemGetCPER_v1":
+		return []*proc{&procSystemGetCPERV1}
 	case "nvmlSystemGetConfComputeCapabilities":
 		return []*proc{&procSystemGetConfComputeCapabilities}
 	case "nvmlSystemGetConfComputeGpusReadyState":

@@ -165,3 +165,23 @@ func SystemGetDriverBranchRaw(branchInfo *SystemDriverBranchInfoV1, length uint3
 }
 
 var procSystemGetDriverBranchRaw = proc{Library: &library, Symbol: "nvmlSystemGetDriverBranch", Since: 12060}
+
+// SystemGetCPERV1 calls nvmlSystemGetCPER_v1.
+// Since NVML 13.3.
+//
+//	nvmlReturn_t nvmlSystemGetCPER_v1(nvmlGetCPER_v1_t *cper)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlSystemQueries.html
+func SystemGetCPERV1(cper *GetCPERV1) (err error) {
+	if cper == nil {
+		return procSystemGetCPERV1.Invalid("cper is nil")
+	}
+	var frame struct {
+		cper GetCPERV1
+	}
+	err = procSystemGetCPERV1.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.cper, cper, unsafe.Offsetof(frame.cper)))
+	back(cper, &frame.cper)
+	return err
+}
+
+var procSystemGetCPERV1 = proc{Library: &library, Symbol: "nvmlSystemGetCPER_v1", Since: 13030, Refs: 0b1}

@@ -51,3 +51,7 @@ type PowerScopeType uint8
 // SystemEventSet is the handle nvmlSystemEventSet_t.
 // Since NVML 12.9.
 type SystemEventSet uintptr
+
+// CPERCursorHandle is nvmlCPERCursorHandle_t.
+// Since NVML 13.3.
+type CPERCursorHandle uint64

@@ -997,7 +997,7 @@ var procGPUInstanceSetVGPUHeterogeneousMode = proc{Library: &library, Symbol: "n
 //
 //	nvmlReturn_t nvmlDeviceGetVgpuSchedulerState_v2(nvmlDevice_t device, nvmlVgpuSchedulerStateInfo_v2_t *pSchedulerStateInfo)
 //
-// Other forms: [DeviceGetVGPUSchedulerState] (12.2).
+// Other forms: [DeviceGetVGPUSchedulerState] (12.0).
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpu.html
 func DeviceGetVGPUSchedulerStateV2(device Device, schedulerStateInfo *VGPUSchedulerStateInfoV2) (err error) {
@@ -1049,7 +1049,7 @@ var procGPUInstanceGetVGPUSchedulerStateV2 = proc{Library: &library, Symbol: "nv
 //
 //	nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog_v2(nvmlDevice_t device, nvmlVgpuSchedulerLogInfo_v2_t *pSchedulerLogInfo)
 //
-// Other forms: [DeviceGetVGPUSchedulerLog] (12.2).
+// Other forms: [DeviceGetVGPUSchedulerLog] (12.0).
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpu.html
 func DeviceGetVGPUSchedulerLogV2(device Device, schedulerLogInfo *VGPUSchedulerLogInfoV2) (err error) {
@@ -1101,7 +1101,7 @@ var procGPUInstanceGetVGPUSchedulerLogV2 = proc{Library: &library, Symbol: "nvml
 //
 //	nvmlReturn_t nvmlDeviceSetVgpuSchedulerState_v2(nvmlDevice_t device, nvmlVgpuSchedulerState_v2_t *pSchedulerState)
 //
-// Other forms: [DeviceSetVGPUSchedulerState] (12.2).
+// Other forms: [DeviceSetVGPUSchedulerState] (12.0).
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpu.html
 func DeviceSetVGPUSchedulerStateV2(device Device, schedulerState *VGPUSchedulerStateV2) (err error) {

@@ -86,6 +86,102 @@ func DeviceGetPgpuMetadataString(device Device, pgpuMetadata []byte) (bufferSize
 
 var procDeviceGetPgpuMetadataString = proc{Library: &library, Symbol: "nvmlDeviceGetPgpuMetadataString", Since: 12000, Refs: 0b100}
 
+// DeviceGetVGPUSchedulerLog calls nvmlDeviceGetVgpuSchedulerLog.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog(nvmlDevice_t device, nvmlVgpuSchedulerLog_t *pSchedulerLog)
+//
+// Other forms: [DeviceGetVGPUSchedulerLogV2] (13.2).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetVGPUSchedulerLog(device Device) (schedulerLog VGPUSchedulerLog, err error) {
+	var frame struct {
+		schedulerLog VGPUSchedulerLog
+	}
+	err = procDeviceGetVGPUSchedulerLog.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.schedulerLog)),
+	)
+	return frame.schedulerLog, err
+}
+
+var procDeviceGetVGPUSchedulerLog = proc{Library: &library, Symbol: "nvmlDeviceGetVgpuSchedulerLog", Since: 12000, Refs: 0b10}
+
+// DeviceGetVGPUSchedulerState calls nvmlDeviceGetVgpuSchedulerState.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerGetState_t *pSchedulerState)
+//
+// Other forms: [DeviceGetVGPUSchedulerStateV2] (13.2).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceGetVGPUSchedulerState(device Device) (schedulerState VGPUSchedulerGetState, err error) {
+	var frame struct {
+		schedulerState VGPUSchedulerGetState
+	}
+	err = procDeviceGetVGPUSchedulerState.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.schedulerState)),
+	)
+	return frame.schedulerState, err
+}
+
+var procDeviceGetVGPUSchedulerState = proc{Library: &library, Symbol: "nvmlDeviceGetVgpuSchedulerState", Since: 12000, Refs: 0b10}
+
+// DeviceSetVGPUSchedulerState calls nvmlDeviceSetVgpuSchedulerState.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerSetState_t *pSchedulerState)
+//
+// Other forms: [DeviceSetVGPUSchedulerStateV2] (13.2).
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
+//
+// Deprecated: nvml.h marks it so.
+func DeviceSetVGPUSchedulerState(device Device, schedulerState *VGPUSchedulerSetState) (err error) {
+	if schedulerState == nil {
+		return procDeviceSetVGPUSchedulerState.Invalid("schedulerState is nil")
+	}
+	var frame struct {
+		schedulerState VGPUSchedulerSetState
+	}
+	err = procDeviceSetVGPUSchedulerState.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		in(&frame.schedulerState, schedulerState, unsafe.Offsetof(frame.schedulerState)),
+	)
+	back(schedulerState, &frame.schedulerState)
+	return err
+}
+
+var procDeviceSetVGPUSchedulerState = proc{Library: &library, Symbol: "nvmlDeviceSetVgpuSchedulerState", Since: 12000, Refs: 0b10}
+
+// DeviceGetVGPUSchedulerCapabilities calls nvmlDeviceGetVgpuSchedulerCapabilities.
+// Since NVML 12.0.
+//
+//	nvmlReturn_t nvmlDeviceGetVgpuSchedulerCapabilities(nvmlDevice_t device, nvmlVgpuSchedulerCapabilities_t *pCapabilities)
+//
+// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
+func DeviceGetVGPUSchedulerCapabilities(device Device) (capabilities VGPUSchedulerCapabilities, err error) {
+	var frame struct {
+		capabilities VGPUSchedulerCapabilities
+	}
+	err = procDeviceGetVGPUSchedulerCapabilities.Call(
+		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
+		word(device),
+		at(unsafe.Offsetof(frame.capabilities)),
+	)
+	return frame.capabilities, err
+}
+
+var procDeviceGetVGPUSchedulerCapabilities = proc{Library: &library, Symbol: "nvmlDeviceGetVgpuSchedulerCapabilities", Since: 12000, Refs: 0b10}
+
 // GetVGPUVersion calls nvmlGetVgpuVersion.
 // Since NVML 12.0.
 //
@@ -126,99 +222,3 @@ func SetVGPUVersion(vgpuVersion *VGPUVersion) (err error) {
 }
 
 var procSetVGPUVersion = proc{Library: &library, Symbol: "nvmlSetVgpuVersion", Since: 12000, Refs: 0b1}
-
-// DeviceGetVGPUSchedulerLog calls nvmlDeviceGetVgpuSchedulerLog.
-// Since NVML 12.2.
-//
-//	nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog(nvmlDevice_t device, nvmlVgpuSchedulerLog_t *pSchedulerLog)
-//
-// Other forms: [DeviceGetVGPUSchedulerLogV2] (13.2).
-//
-// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
-//
-// Deprecated: nvml.h marks it so.
-func DeviceGetVGPUSchedulerLog(device Device) (schedulerLog VGPUSchedulerLog, err error) {
-	var frame struct {
-		schedulerLog VGPUSchedulerLog
-	}
-	err = procDeviceGetVGPUSchedulerLog.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		word(device),
-		at(unsafe.Offsetof(frame.schedulerLog)),
-	)
-	return frame.schedulerLog, err
-}
-
-var procDeviceGetVGPUSchedulerLog = proc{Library: &library, Symbol: "nvmlDeviceGetVgpuSchedulerLog", Since: 12020, Refs: 0b10}
-
-// DeviceGetVGPUSchedulerState calls nvmlDeviceGetVgpuSchedulerState.
-// Since NVML 12.2.
-//
-//	nvmlReturn_t nvmlDeviceGetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerGetState_t *pSchedulerState)
-//
-// Other forms: [DeviceGetVGPUSchedulerStateV2] (13.2).
-//
-// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
-//
-// Deprecated: nvml.h marks it so.
-func DeviceGetVGPUSchedulerState(device Device) (schedulerState VGPUSchedulerGetState, err error) {
-	var frame struct {
-		schedulerState VGPUSchedulerGetState
-	}
-	err = procDeviceGetVGPUSchedulerState.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		word(device),
-		at(unsafe.Offsetof(frame.schedulerState)),
-	)
-	return frame.schedulerState, err
-}
-
-var procDeviceGetVGPUSchedulerState = proc{Library: &library, Symbol: "nvmlDeviceGetVgpuSchedulerState", Since: 12020, Refs: 0b10}
-
-// DeviceGetVGPUSchedulerCapabilities calls nvmlDeviceGetVgpuSchedulerCapabilities.
-// Since NVML 12.2.
-//
-//	nvmlReturn_t nvmlDeviceGetVgpuSchedulerCapabilities(nvmlDevice_t device, nvmlVgpuSchedulerCapabilities_t *pCapabilities)
-//
-// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
-func DeviceGetVGPUSchedulerCapabilities(device Device) (capabilities VGPUSchedulerCapabilities, err error) {
-	var frame struct {
-		capabilities VGPUSchedulerCapabilities
-	}
-	err = procDeviceGetVGPUSchedulerCapabilities.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		word(device),
-		at(unsafe.Offsetof(frame.capabilities)),
-	)
-	return frame.capabilities, err
-}
-
-var procDeviceGetVGPUSchedulerCapabilities = proc{Library: &library, Symbol: "nvmlDeviceGetVgpuSchedulerCapabilities", Since: 12020, Refs: 0b10}
-
-// DeviceSetVGPUSchedulerState calls nvmlDeviceSetVgpuSchedulerState.
-// Since NVML 12.2.
-//
-//	nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device, nvmlVgpuSchedulerSetState_t *pSchedulerState)
-//
-// Other forms: [DeviceSetVGPUSchedulerStateV2] (13.2).
-//
-// See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
-//
-// Deprecated: nvml.h marks it so.
-func DeviceSetVGPUSchedulerState(device Device, schedulerState *VGPUSchedulerSetState) (err error) {
-	if schedulerState == nil {
-		return procDeviceSetVGPUSchedulerState.Invalid("schedulerState is nil")
-	}
-	var frame struct {
-		schedulerState VGPUSchedulerSetState
-	}
-	err = procDeviceSetVGPUSchedulerState.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		word(device),
-		in(&frame.schedulerState, schedulerState, unsafe.Offsetof(frame.schedulerState)),
-	)
-	back(schedulerState, &frame.schedulerState)
-	return err
-}
-
-var procDeviceSetVGPUSchedulerState = proc{Library: &library, Symbol: "nvmlDeviceSetVgpuSchedulerState", Since: 12020, Refs: 0b10}

@@ -469,6 +469,8 @@ var procSetFlowCallback = proc{Library: &library, Symbol: "nvrtcSetFlowCallback"
 //
 //	nvrtcResult nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)
 //
+// Documented errors: [ErrInvalidInput], [ErrInvalidProgram].
+//
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetTileIRSize(prog Program) (tileIRSizeRet uint64, err error) {
 	var frame struct {
@@ -488,6 +490,8 @@ var procGetTileIRSize = proc{Library: &library, Symbol: "nvrtcGetTileIRSize", Si
 // Since NVRTC 13.2.
 //
 //	nvrtcResult nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)
+//
+// Documented errors: [ErrInvalidInput], [ErrInvalidProgram].
 //
 // See https://docs.nvidia.com/cuda/nvrtc/index.html
 func GetTileIR(prog Program) (tileIR []byte, err error) {

@@ -49,6 +49,9 @@ const (
 	// ErrTimeTraceFileWriteFailed is NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED.
 	// Since NVRTC 13.0.
 	ErrTimeTraceFileWriteFailed Result = 17
+	// ErrBusy is NVRTC_ERROR_BUSY.
+	// Since NVRTC 13.3.
+	ErrBusy Result = 18
 )
 
 // String returns the value's C name, or its number if it has none.
@@ -90,6 +93,8 @@ func (v Result) String() string {
 		return "NVRTC_ERROR_CANCELLED"
 	case ErrTimeTraceFileWriteFailed:
 		return "NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED"
+	case ErrBusy:
+		return "NVRTC_ERROR_BUSY"
 	}
 	return "nvrtcResult(" + strconv.FormatInt(int64(v), 10) + ")"
 }

@@ -39,6 +39,8 @@ func procsOf(name string) []*proc {
 		return []*proc{&procCreateProgram}
 	case "nvrtcDestroyProgram":
 		return []*proc{&procDestroyProgram}
+	case "nvrtcGetBundledHeadersInfo":
+		return []*proc{&procGetBundledHeadersInfo}
 	case "nvrtcGetCUBIN":
 		return []*proc{&procGetCUBIN}
 	case "nvrtcGetCUBINSize":
@@ -81,6 +83,10 @@ func procsOf(name string) []*proc {
 		return []*proc{&procGetTileIR}
 	case "nvrtcGetTileIRSize":
 		return []*proc{&procGetTileIRSize}
+	case "nvrtcInstallBundledHeaders":
+		return []*proc{&procInstallBundledHeaders}
+	case "nvrtcRemoveBundledHeaders":
+		return []*proc{&procRemoveBundledHeaders}
 	case "nvrtcSetFlowCallback":
 		return []*proc{&procSetFlowCallback}
 	case "nvrtcSetPCHHeapSize":

@@ -29,6 +29,7 @@ type Package struct {
 
 	LeftOut    []error  // the functions that cannot be bound, each with its reason
 	Unreviewed []string // for each function that is bound only as Raw, the override that would improve it
+	Inherited  []string // the new revisions that took the roles of an earlier one
 	Warnings   []string
 }
 
@@ -54,7 +55,8 @@ type binder struct {
 	types     map[string]*Type
 	pending   []*Type // to be emitted, and not yet laid out
 
-	linuxOnly map[string]bool // see otherOnWindows
+	revisions map[string][]*model.FunctionHistory // by name without the revision
+	linuxOnly map[string]bool                     // see otherOnWindows
 }
 
 // Builtin binds the releases in a library's folder, and any others, with the library's own overrides.
@@ -87,7 +89,7 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 		matched: map[string]bool{}, usedRules: map[*rule]bool{}, aliases: map[string]bool{}, types: map[string]*Type{}, abi: newClassifier(history),
 	}
 	b.Library, b.Oldest = *overrides.library, history.Releases[0].Version
-	b.MaxVersion = cmp.Or(b.MaxVersion, history.Newest())
+	b.MaxVersion, b.revisions = cmp.Or(b.MaxVersion, history.Newest()), recentRevisions(history)
 	for _, r := range history.Releases {
 		if r.Version <= b.MaxVersion {
 			b.Newest = r.Version

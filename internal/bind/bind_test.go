@@ -105,11 +105,14 @@ func TestNames(t *testing.T) {
 			headers: []string{"typedef int CUa;", "CUresult cuA(void);"}, ledger: Ledger{"A": {C: "cuA"}}, Options: Options{MaxVersion: 12000},
 		}, "AType"},
 		{"an undescribed pointer makes a function Raw", input{headers: []string{"", "CUresult cuA(int *x);"}}, "ARaw"},
-		{"review keeps the Raw form of a later function", input{headers: []string{"", "CUresult cuA(int *x);"}, builtin: "[func.cuA]\nout = [\"x\"]"}, "A ARaw"},
+		{"a library's own review leaves no Raw form", input{headers: []string{"", "CUresult cuA(int *x);"}, builtin: "[func.cuA]\nout = [\"x\"]"}, "A"},
 		{"a function that was never Raw does not become so", input{headers: one("CUresult cuA(int *x);"), builtin: "[func.cuA]\nout = [\"x\"]"}, "A"},
 		{"a user's review keeps Raw in any release", input{headers: one("CUresult cuA(int *x);"), user: "[func.cuA]\nout = [\"x\"]"}, "A ARaw"},
 		{"an undescribed callback is Raw", input{headers: []string{"", "typedef void (*CUfn)(void *p);"}}, "FnRaw"},
-		{"and stays so beside the reviewed one", input{headers: []string{"", "typedef void (*CUfn)(void *p);"}, builtin: "[type.CUfn]\ndata = \"p\""}, "Fn FnRaw"},
+		{"and stays so beside one that a user describes", input{headers: []string{"", "typedef void (*CUfn)(void *p);"}, user: "[type.CUfn]\ndata = \"p\""}, "Fn FnRaw"},
+		{"an entry may name any release of a second signature", input{
+			headers: []string{"CUresult cuA(int x);", "CUresult cuA(double x);", "CUresult cuA(double x);"}, user: `func."cuA@12.2".name = "B"`,
+		}, "A B"},
 		{"overrides rename", input{headers: one("CUresult cuA(void); typedef int CUb;\n#define CU_C 1"), user: "func.cuA.name = \"X\"\ntype.CUb.name = \"Y\"\nconst.CU_C.name = \"Z\""}, "X Y Z"},
 	} {
 		t.Run(test.name, func(t *testing.T) { assert.Equal(t, test.want, test.names(t)) })
@@ -157,6 +160,16 @@ func TestAReleasedEnumKeepsItsSignWhenAValueNeedsTheTopBit(t *testing.T) {
 		p, err := in.bind(t)
 		require.NoError(t, err)
 		assert.Equal(t, want, string(p.Types[1].Underlying)+" "+p.Types[1].Values[1].Value)
+	}
+}
+
+func TestAReleasedFieldStaysOneWhenAnOlderSpecNamesItOtherwise(t *testing.T) {
+	in := input{headers: []string{"typedef struct { int old; } CUs;", "typedef struct { int renamed; } CUs;"}}
+	for want, ledger := range map[string]Ledger{"Old": nil, "Renamed": {"S.Renamed": {"CUs.renamed", "S.Renamed", "field int32"}}} {
+		in.ledger = ledger
+		p, err := in.bind(t)
+		require.NoError(t, err)
+		assert.Equal(t, want, p.Types[1].Slots[0].Name)
 	}
 }
 

@@ -77,7 +77,7 @@ func (b *binder) declareFuncs() (declared []*Func) {
 
 // declareFunc returns the Go functions of a symbol: the plain one, the Raw one or both, and one for each unrelated macro.
 func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
-	f := Func{C: c, CNames: []string{c.Symbol}, File: b.file(c.Group), LeftIn: b.leftIn(c.In), key: overrideKey(c)}
+	f := Func{C: c, CNames: []string{c.Symbol}, File: b.file(c.Group), LeftIn: b.leftIn(c.In)}
 	base, revision := model.SplitRevision(c.Symbol)
 	f.Name = b.exported(base)
 	selected := b.history.Symbol(c.Symbol)[0].Selected
@@ -89,8 +89,10 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 	if c.Variant != 0 {
 		f.Name += b.variantSuffix(c.Variant.String())
 	}
+	f.key = b.entryKey(c)
 	entry := cmp.Or(override(b, "func", b.overrides.file.Func, f.key), &funcOverride{})
 	f.given, c.Since = b.withRules(c, entry), max(c.Since, entry.Since)
+	b.inherit(&f)
 	f.Name, f.Note = b.named("func", f.key, f.given.Name, f.Name), f.given.Note
 
 	for _, name := range entry.mentioned() {
@@ -119,7 +121,7 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 	case c.Since <= b.MaxVersion:
 		b.Unreviewed = append(b.Unreviewed, strings.TrimPrefix(fmt.Sprintf("%s: %s: %s", c.Position, c.Symbol, b.advise(f.key, open)), ": "))
 	}
-	if onlyRaw || len(pointers) > 0 && (f.given.KeepRaw || b.keepsRaw(c.In, f.given.fromUser)) {
+	if onlyRaw || len(pointers) > 0 && (f.given.KeepRaw || f.given.fromUser) {
 		raw := f
 		raw.Name, raw.Raw, raw.given, raw.CNames = f.Name+"Raw", true, &funcOverride{}, slices.Clone(f.CNames)
 		if !onlyRaw {
@@ -141,16 +143,27 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 	return declared
 }
 
-// keepsRaw reports whether a program may have been written against the Raw form of something that is reviewed now.
-func (b *binder) keepsRaw(in model.Presence, byUser bool) bool {
-	return byUser || in.First() > b.Library.KeepRawAfter
-}
-
 func overrideKey(c *model.FunctionHistory) string {
 	if c.Variant != 0 {
 		return c.Symbol + "@" + c.Variant.String()
 	}
 	return c.Symbol
+}
+
+// entryKey returns the key of a function's entry. That of a second signature may name any release that has it, since the
+// first to be known changes when an older spec is added.
+func (b *binder) entryKey(c *model.FunctionHistory) string {
+	for _, v := range slices.Backward(c.In) {
+		if key := c.Symbol + "@" + v.String(); c.Variant != 0 && b.overrides.file.Func[key] != nil && !b.isVariant(c.Symbol, v) {
+			b.matched["func."+overrideKey(c)] = true
+			return key
+		}
+	}
+	return overrideKey(c)
+}
+
+func (b *binder) isVariant(symbol string, v model.Version) bool {
+	return slices.ContainsFunc(b.history.Symbol(symbol), func(c *model.FunctionHistory) bool { return c.Variant == v })
 }
 
 // resultKey names a function's result in an override.

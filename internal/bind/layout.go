@@ -34,10 +34,15 @@ func (b *binder) layOut(t *Type) {
 	var fields []Member
 	var covered []model.Field // bytes that matter though no field shows them, so that copying the struct must keep them
 	names := taken{}
-	// The older member stays a field where two have come to overlap.
-	all := slices.SortedStableFunc(slices.Values(t.C.Fields), func(x, y model.Field) int {
-		return cmp.Compare(t.C.FieldIn[x.Name].First(), t.C.FieldIn[y.Name].First())
-	})
+	// Where two members have come to overlap, the one that was released as a field stays so, and else the older.
+	rank := map[string]model.Version{}
+	for _, f := range t.C.Fields {
+		name := cmp.Or(b.overrides.file.Field[t.C.Name+"."+f.Name].Name, b.identifier(f.Name))
+		if rank[f.Name] = t.C.FieldIn[f.Name].First(); f.Bits == 0 && !f.Shared && strings.HasPrefix(b.ledger[t.Name+"."+name].Declaration, "field ") {
+			rank[f.Name] = 0
+		}
+	}
+	all := slices.SortedStableFunc(slices.Values(t.C.Fields), func(x, y model.Field) int { return cmp.Compare(rank[x.Name], rank[y.Name]) })
 	for _, f := range all {
 		m, ok := b.member(t, f, names)
 		if !ok {

@@ -46,21 +46,22 @@ type typeOverride struct {
 }
 
 type funcOverride struct {
-	Name, Note                                   string
-	Type                                         map[string]string
-	Out, In, InOut, String, Image, Address, Keep []string
-	Device, Scalar, Raw                          []string
-	Slice, Fill, Borrowed                        map[string]string // each with its count
-	Optional, Text, Releases, Terminated         []string
-	CountFrom                                    string         `toml:"count_from"`
-	Room                                         map[string]int // the outputs that may be written as an array, each with its greatest length
-	KeepRaw                                      bool           `toml:"keep_raw"`
-	Since                                        model.Version
-	Capacity                                     int
-	Callback                                     map[string]struct{ Data, Until, Stream, Handle string }
+	Name, Note                                    string
+	Type                                          map[string]string
+	Out, In, InOut, String, Image, Address, Keep  []string
+	Device, Scalar, Raw                           []string
+	Slice, Fill, Borrowed                         map[string]string // each with its count
+	Optional, Text, Releases, Terminated, Message []string
+	CountFrom                                     string         `toml:"count_from"`
+	Room                                          map[string]int // the outputs that may be written as an array, each with its greatest length
+	KeepRaw                                       bool           `toml:"keep_raw"`
+	Since                                         model.Version
+	Capacity                                      int
+	Callback                                      map[string]struct{ Data, Until, Stream, Handle string }
 
-	fromUser bool             // the built-in overrides say nothing about this function
-	ruled    map[string]*rule // the parameters that have their role from a rule
+	fromUser  bool             // the built-in overrides say nothing about this function
+	ruled     map[string]*rule // the parameters that have their role from a rule
+	takenFrom string           // the key of the earlier revision whose roles these are
 }
 
 // described returns the parameters that the override gives a role.
@@ -87,7 +88,7 @@ func (o *funcOverride) described() []string {
 
 // mentioned returns every parameter that the override names, sorted.
 func (o *funcOverride) mentioned() []string {
-	names := slices.Concat(o.described(), o.Optional, o.Text, o.Releases, o.Terminated, slices.Collect(maps.Keys(o.Type)), slices.Collect(maps.Keys(o.Room)))
+	names := slices.Concat(o.described(), o.Optional, o.Text, o.Releases, o.Terminated, o.Message, slices.Collect(maps.Keys(o.Type)), slices.Collect(maps.Keys(o.Room)))
 	slices.Sort(names)
 	return names
 }

@@ -52,6 +52,7 @@ type Param struct {
 	Optional bool   // nil or empty is passed as NULL
 	Keep     bool   // the library uses the memory after the call
 	Text     bool   // a filled buffer is a string
+	Message  bool   // a string that explains a failure, and lasts until the thread's next call
 	Releases bool   // the call unregisters the callback with this handle
 	Written  bool   // the library may change a Scalar
 
@@ -322,6 +323,10 @@ func (b paramBinder) modifiers() {
 		}
 		p.Type = "string"
 		return true
+	})
+	each("message", o.Message, func(p *Param) bool {
+		p.Message = true
+		return p.Kind == CString
 	})
 }
 

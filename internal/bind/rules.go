@@ -166,7 +166,7 @@ func (b *binder) checkRules() {
 func (b *binder) noteRoles(f *Func) {
 	o, described := f.given, f.given.described()
 	for _, p := range b.undescribed(f.C, &funcOverride{}) {
-		role := PointerRole{Symbol: f.key, Param: p.Name, Type: p.Type, Role: o.roleOf(p.Name), From: b.overrides.origins["func."+f.key]}
+		role := PointerRole{Symbol: f.key, Param: p.Name, Type: p.Type, Role: o.roleOf(p.Name), From: b.overrides.origins["func."+cmp.Or(o.takenFrom, f.key)]}
 		for _, counts := range o.arrays() {
 			for array, count := range *counts {
 				if array == p.Name {

@@ -46,7 +46,7 @@ type Type struct {
 	Stamps      []Stamp  // what the constructor sets
 
 	Callback *Callback // nil until the overrides describe it: it is a FuncPtr then, and its Name ends in Raw
-	RawName  string    // the name that a callback had until then, if that stays
+	RawName  string    // the name that a callback had until a user described it
 
 	used bool
 }
@@ -128,7 +128,7 @@ func (b *binder) nameType(t *Type) {
 	case c.Kind == model.Callback && given.Data == nil:
 		t.Name += "Raw"
 		return
-	case c.Kind == model.Callback && b.keepsRaw(c.In, given.fromUser):
+	case c.Kind == model.Callback && given.fromUser:
 		t.RawName = t.Name + "Raw"
 	case c.IsRecord() && (c.Align > 8 || c.Init != nil):
 		t.Constructor = "New" + t.Name

@@ -47,9 +47,9 @@ func TestEveryBuiltInReleaseIsBound(t *testing.T) {
 }
 
 func TestASourceShowsTheGap(t *testing.T) {
-	for _, version := range []model.Version{13020, 99000} {
+	for _, version := range []model.Version{13030, 99000} {
 		t.Run(version.String(), func(t *testing.T) {
-			r, err := source.Load("13.2", source.Options{})
+			r, err := source.Load("13.3", source.Options{})
 			require.NoError(t, err)
 			r.Version = version
 			initialize := &r.Functions[slices.IndexFunc(r.Functions, func(f model.Function) bool { return f.Symbol == "cuInit" })]
@@ -69,7 +69,7 @@ func TestASourceShowsTheGap(t *testing.T) {
 				}
 				assert.Equal(t, "given", got.Source)
 				assert.Equal(t, []string{"cuInit", "cuNew", "CUmemPoolProps.fresh", "CUnew", "CU_NEW"}, got.Missing)
-				assert.Equal(t, [2]int{471, 469}, [2]int{got.Declared, got.Bound})
+				assert.Equal(t, [2]int{484, 482}, [2]int{got.Declared, got.Bound})
 				assert.Equal(t, &Counts{Declared: 1}, got.Groups["CUDA_NEW"])
 			}
 			assert.Contains(t, measured.Gaps()[0].Names, Entry{"cuNew", "in " + version.String()})

@@ -171,6 +171,8 @@ func (e *emitter) paramNote(p *bind.Param) (note string) {
 	switch {
 	case p.Keep:
 		return fmt.Sprintf("The %s keeps %s after the call, so hold Go memory there with a [runtime.Pinner].", e.Library.Noun, p.Name)
+	case p.Message:
+		return p.Name + " comes back with the error that it explains."
 	case p.Use != nil && p.Use.Stream != nil:
 		note = p.Name + " runs on another thread: once, or, if the stream is being captured, on every launch of the graph. It must not call into this package. "
 	case p.Use != nil && p.Use.Until == bind.UntilRun:

@@ -229,6 +229,9 @@ func (w *wrapper) prepare(p *bind.Param) {
 		w.Add(slot(p)).Op("=").Add(goType(p.Slot)).Call(length(p.Source))
 	case p.Text && w.queries():
 		w.Var().Id(p.Temp).Index().Byte()
+	case p.Message:
+		w.Qual("runtime", "LockOSThread").Call()
+		w.Defer().Qual("runtime", "UnlockOSThread").Call()
 	case p.Releases:
 		w.after = append(w.after, jen.If(jen.Err().Op("==").Nil()).Block(call("releaseHandle", call("word", jen.Id(p.Name)))))
 	}
@@ -395,5 +398,5 @@ func (w *wrapper) finish() {
 
 // readsMemory reports whether an output is memory that means nothing after a failure.
 func readsMemory(p *bind.Param) bool {
-	return p.Kind == bind.CString || p.Role == bind.Borrowed || p.Role == bind.Fill
+	return p.Kind == bind.CString && !p.Message || p.Role == bind.Borrowed || p.Role == bind.Fill
 }

@@ -42,6 +42,7 @@ func report(w io.Writer, p *bind.Package, known *model.History) {
 	section(w, "new types", types)
 	section(w, "new constants", consts)
 	section(w, "constants with a new value", changed)
+	section(w, "new revisions that took the roles of one with the same parameters", p.Inherited)
 	if unreviewed := "awaiting review, and bound with C's pointers as Raw"; len(p.Unreviewed) <= maxAdvice {
 		section(w, unreviewed, p.Unreviewed)
 	} else {

@@ -19,11 +19,12 @@ type comment struct {
 type comments struct {
 	leading  []comment
 	trailing map[int]string
-	groups   []comment // text is the group's name
+	groups   []comment // text is the group that holds from there on
+	open     []string  // for each brace that is not closed yet, the group inside it
 }
 
 var (
-	groupPattern  = regexp.MustCompile(`[\\@](?:defgroup|addtogroup|ingroup)[ \t]+([A-Za-z_]\w*)`)
+	groupPattern  = regexp.MustCompile(`[\\@](defgroup|addtogroup|ingroup)[ \t]+([A-Za-z_]\w*)|[\\@]([{}])(?:[ \t]*//.*)?`)
 	returnPattern = regexp.MustCompile(`(?s)[\\@]returns?\b(.*?)(?:[\\@](?:note|sa|see)|$)`)
 	codePattern   = regexp.MustCompile(`\b[A-Z]+_ERROR_[A-Z0-9_]+\b`)
 )
@@ -42,20 +43,37 @@ func indexComments(text []byte) *comments {
 			index.trailing[c.first] = undecorate(body[2:])
 		case bytes.HasPrefix(body, []byte("*")):
 			c.text = undecorate(body[1:])
-			if strings.Contains(c.text, "group") {
-				if m := groupPattern.FindStringSubmatch(c.text); m != nil {
-					index.groups = append(index.groups, comment{c.first, c.last, m[1]})
-					if !strings.Contains(m[0], "ingroup") {
-						continue
-					}
-				}
-			}
-			if !strings.HasPrefix(c.text, "@}") {
+			if !index.followGroups(c) {
 				index.leading = append(index.leading, c)
 			}
 		}
 	}
 	return index
+}
+
+// followGroups notes the group that holds after a comment, and reports whether the comment is a group's own.
+// Groups nest between @{ and @}. One without braces lasts until the next.
+func (c *comments) followGroups(in comment) (ofGroup bool) {
+	if !strings.Contains(in.text, "group") && !strings.ContainsAny(in.text, "{}") {
+		return false
+	}
+	group := c.group(in.first + 1)
+	for _, m := range groupPattern.FindAllStringSubmatch(in.text, -1) {
+		switch command, name, brace := m[1], m[2], m[3]; {
+		case brace == "{":
+			c.open = append(c.open, group)
+		case brace == "}":
+			if c.open, group = c.open[:max(len(c.open)-1, 0)], ""; len(c.open) > 0 {
+				group = c.open[len(c.open)-1]
+			}
+		case command != "ingroup":
+			group, ofGroup = name, true
+		case !ofGroup: // beside a group's definition, it names the parent
+			group = name
+		}
+		c.groups = append(c.groups, comment{in.first, in.last, group})
+	}
+	return ofGroup || strings.HasPrefix(in.text, "@}")
 }
 
 func undecorate(body []byte) string {

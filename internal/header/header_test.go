@@ -282,3 +282,32 @@ func FuzzHeaderToModel(f *testing.F) {
 		model.Merge([]*model.Release{release, again})
 	})
 }
+
+func TestAFunctionIsInTheInnermostGroupThatIsOpen(t *testing.T) {
+	release := mustParse(t, prelude+`/** @defgroup outer Outer
+ * @{ */
+int cuA(void);
+/** @defgroup inner Inner
+ * @ingroup outer
+ * @{ */
+int cuB(void);
+/** @} */
+int cuC(void);
+/** @name Some members
+ * @{ */
+int cuD(void);
+/** @} */
+int cuE(void);
+/**
+ * @} // @defgroup outer Outer
+ */
+int cuF(void);
+/** @ingroup other */
+int cuG(void);
+`)
+	var groups []string
+	for _, f := range release.Functions[1:] {
+		groups = append(groups, f.Group)
+	}
+	assert.Equal(t, []string{"outer", "inner", "outer", "outer", "outer", "", "other"}, groups)
+}

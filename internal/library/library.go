@@ -46,7 +46,7 @@ type Library struct {
 	Invalid            string        // the result for arguments that cannot be passed to C
 	Oldest             model.Version // the oldest release that is called, if not the first of the oldest spec's major
 	Reviewed           model.Version // every pointer up to this release is described
-	KeepRawAfter       model.Version `toml:"keep_raw_after"` // newer functions keep their Raw form once reviewed
+	Retired            string        `toml:"keep_raw_after"` // a key of format 1 that has no effect
 
 	// How it is loaded.
 	Missing          string                   // the Go name of the error that there is no library
@@ -120,7 +120,7 @@ func (l *Library) complete(defaults *Library) {
 	l.Name = cmp.Or(l.Name, l.nameFromHeader())
 	l.Noun, l.Missing = cmp.Or(l.Noun, defaults.Noun), cmp.Or(l.Missing, defaults.Missing)
 	l.Advice = cmp.Or(l.Advice, strings.ReplaceAll(defaults.Advice, "{product}", l.Product))
-	l.DevicePointer, l.KeepRawAfter = cmp.Or(l.DevicePointer, defaults.DevicePointer), cmp.Or(l.KeepRawAfter, l.Reviewed)
+	l.DevicePointer = cmp.Or(l.DevicePointer, defaults.DevicePointer)
 	if l.Suffixes == nil {
 		l.Suffixes = defaults.Suffixes
 	}
@@ -180,8 +180,8 @@ func (l *Library) check() error {
 		need([]string{"linux", "windows"}[i], all(files, loadable.MatchString), "a relative path is never loaded; give a bare file name, an absolute path, or one that starts with ${VARIABLE}")
 	}
 	need("own", all(l.Own, func(name string) bool { return name == "*" || fileName.MatchString(name) }), `list file names without their folder, or "*" for all`)
-	for i, v := range []model.Version{l.Oldest, l.Reviewed, l.KeepRawAfter} {
-		need([]string{"oldest", "reviewed", "keep_raw_after"}[i], !notRelease(v), `give a release in quotes, such as "13.2"`)
+	for i, v := range []model.Version{l.Oldest, l.Reviewed} {
+		need([]string{"oldest", "reviewed"}[i], !notRelease(v), `give a release in quotes, such as "13.2"`)
 	}
 	need("defines", all(l.Defines, word.MatchString), `list names of macros, as in defines = ["WIDGET_EXTRAS"]`)
 	need("version_macros", len(l.VersionMacros) <= 2 && all(l.VersionMacros, word.MatchString), "list one macro that holds the whole release, or two for its major and minor")

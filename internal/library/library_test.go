@@ -22,6 +22,7 @@ linux = ["libwidget.so.2"]
 
 func TestADescriptionGetsTheDefaults(t *testing.T) {
 	l, err := Parse("w.toml", []byte(widget+`reviewed = "2.1"
+keep_raw_after = "2.0"
 windows = ["w.dll", 'C:\w\w.dll', '${W}\w.dll']
 types = { gadget_t = "example.com/m/gadget.Handle", myStream = "cuda.Stream", cuComplex = "" }
 [func.widgetInit]
@@ -30,7 +31,7 @@ out = ["x"]
 	require.NoError(t, err)
 	assert.Equal(t, []string{"widget", "library", "ErrNoLibrary"}, []string{l.Name, l.Noun, l.Missing})
 	assert.Contains(t, l.Advice, "install Widget")
-	assert.Equal(t, model.Version(2010), l.KeepRawAfter)
+	assert.Equal(t, model.Version(2010), l.Reviewed)
 	assert.Equal(t, "example.com/m/gadget.Handle", l.Types["gadget_t"])
 	assert.Equal(t, "github.com/cudagen/cudagen/generated/cuda.Stream", l.Types["myStream"])
 	assert.Equal(t, l.Types["myStream"], l.Types["cudaStream_t"])

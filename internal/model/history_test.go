@@ -61,12 +61,12 @@ func TestBuiltInHistoryBelievesAPFNUnlessAReleaseContradictsIt(t *testing.T) {
 	require.NoError(t, err)
 	h := model.Merge(releases)
 	requireResolved(t, h)
-	assert.Len(t, h.Functions, 486)
+	assert.Len(t, h.Functions, 499)
 
 	raised := map[string]model.Version{}
 	for _, f := range h.Functions {
 		assert.Empty(t, f.Refused, f.Symbol)
-		if f.Since != f.PFN {
+		if f.PFN != 0 && f.Since != f.PFN {
 			raised[f.Symbol] = f.Since
 		}
 	}
@@ -76,6 +76,7 @@ func TestBuiltInHistoryBelievesAPFNUnlessAReleaseContradictsIt(t *testing.T) {
 	}, raised)
 	for symbol, want := range map[string]model.Version{
 		"cuInit": 2000, "cuMemAlloc_v2": 3020, "cuGraphAddNode_v2": 12030, "cuCtxCreate_v4": 12050, "cuMemcpyWithAttributesAsync": 13020,
+		"cuLogicalEndpointCreate": 13030,
 	} {
 		assert.Equal(t, want, h.Symbol(symbol)[0].Since, symbol)
 	}

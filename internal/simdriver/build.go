@@ -28,7 +28,7 @@ import (
 
 const (
 	// VersionEnv names the variable that holds the simulated CUDA version, such as 12080. The
-	// library reads it once, as it is loaded, and defaults to 13020.
+	// library reads it once, as it is loaded, and defaults to 13030.
 	VersionEnv = "CUDAGEN_SIM_VERSION"
 	// LibraryEnv names the variable that holds the path of a library built beforehand.
 	LibraryEnv = "CUDAGEN_SIM_LIBRARY"

@@ -11,18 +11,24 @@ import (
 	"github.com/cudagen/cudagen/spec"
 )
 
-// header returns the cuda.h that the library is compiled against. It is written from the spec, so that no file of NVIDIA's is
-// needed, and asserts the layouts that the spec gives.
+// header returns the cuda.h that the library is compiled against, so that no file of NVIDIA's is needed.
 func header() ([]byte, error) {
 	var release model.Release
 	if err := json.Unmarshal(spec.Driver, &release); err != nil {
 		return nil, err
 	}
+	return Header(&release), nil
+}
+
+// Header writes a C header from a spec. It asserts the layouts that the spec gives.
+func Header(release *model.Release) []byte {
 	out := bytes.NewBufferString("#pragma once\n#include <stddef.h>\n#include <stdint.h>\n#define CUDAAPI\n#define CUDA_CB\n")
 	for _, d := range release.Types { // a pointer may come before its type
 		switch name := identifier(d.Name); d.Kind {
 		case model.Struct, model.Union:
 			fmt.Fprintf(out, "typedef %s %s %[2]s;\n", d.Kind, name)
+		case model.Opaque:
+			fmt.Fprintf(out, "typedef struct %s %[1]s;\n", name)
 		case model.Handle:
 			fmt.Fprintf(out, "typedef struct %s_st *%[1]s;\n", name)
 		}
@@ -38,23 +44,29 @@ func header() ([]byte, error) {
 		}
 	}
 	for _, f := range release.Functions {
-		fmt.Fprintf(out, "%s;\n", f.Prototype(f.Symbol))
+		fmt.Fprintf(out, "%s;\n", identifier(f.Prototype(f.Symbol)))
 	}
-	return out.Bytes(), nil
+	return out.Bytes()
 }
 
 // identifier gives a name to a type that is defined inside another.
 func identifier(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
+// declaration puts the lengths of an array after the name.
+func declaration(t model.Type, name string) string {
+	element, _, _ := strings.Cut(string(t), "[")
+	return identifier(element) + " " + name + string(t[len(element):])
+}
+
 func declare(out *bytes.Buffer, d *model.Decl) {
 	name := identifier(d.Name)
 	switch d.Kind {
 	case model.Typedef:
-		fmt.Fprintf(out, "typedef %s;\n", d.Target.Declare(name))
+		fmt.Fprintf(out, "typedef %s;\n", declaration(d.Target, name))
 	case model.Callback:
 		fmt.Fprintf(out, "typedef %s;\n", d.Prototype("(*"+name+")"))
 	case model.Enum:
-		fmt.Fprintln(out, "typedef enum {")
+		fmt.Fprintf(out, "typedef enum %s {\n", name)
 		for _, v := range d.Values {
 			fmt.Fprintf(out, "  %s = %s,\n", v.Name, v.Value)
 		}
@@ -68,7 +80,7 @@ func declare(out *bytes.Buffer, d *model.Decl) {
 		}
 	}
 	for _, alias := range d.Aliases {
-		fmt.Fprintf(out, "typedef %s %s;\n", name, alias)
+		fmt.Fprintf(out, "typedef %s %s;\n", name, identifier(alias))
 	}
 }
 
@@ -80,11 +92,7 @@ func declareFields(out *bytes.Buffer, fields []model.Field) {
 		if leads && !follows {
 			fmt.Fprintln(out, "  union {")
 		}
-		element, lengths, isArray := strings.Cut(identifier(string(f.Type)), "[")
-		if isArray {
-			lengths = "[" + lengths
-		}
-		fmt.Fprintf(out, "  %s %s%s;\n", element, f.Name, lengths)
+		fmt.Fprintf(out, "  %s;\n", declaration(f.Type, f.Name))
 		if follows && !leads {
 			fmt.Fprintln(out, "  };")
 		}

@@ -97,7 +97,7 @@ func TestEveryKindOfSourceGivesTheRelease(t *testing.T) {
 		{"toolkit", "kit", headersIn("kit/include/")},
 		{"conda on Linux", "env", headersIn("env/targets/sbsa-linux/include/")},
 		{"conda on Windows", "env", headersIn("env/Library/include/")},
-		{"folder named as a release", "13.3", headersIn("13.3/")},
+		{"folder named as a release", "13.9", headersIn("13.9/")},
 		{"tar.xz", "a.tar.xz", tree{"a.tar.xz": headersIn("./x-archive/include/").tarXZ(t)}},
 		{"zip from Windows", "A.ZIP", tree{"A.ZIP": headersIn(`x\include\`).zip(t)}},
 		{"wheel with another cuda.h", "a.whl", tree{"a.whl": headersIn("nvidia/cu13/include/").and("a/cuda.h", "other").zip(t)}},

@@ -13,7 +13,7 @@ import (
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
-// unseen returns a module with the invented release 13.4 under include/, and a program that uses its Raw forms.
+// unseen returns a module with the invented release 13.5 under include/, and a program that uses its Raw forms.
 func unseen(t *testing.T) module {
 	m := newModule(t)
 	header, library, program := byValue()
@@ -26,12 +26,12 @@ func unseen(t *testing.T) module {
 
 func assertCallsWork(m module, p platform, want string) {
 	run := p.build(m, "include/library.c")
-	assert.Equal(m.t, fmt.Sprintf("old refused, new called\n%d by value\n%s", len(shapes)*len(crowds), want), run("13040"))
+	assert.Equal(m.t, fmt.Sprintf("old refused, new called\n%d by value\n%s", len(shapes)*len(crowds), want), run("13050"))
 	for release, want := range map[string]string{
 		"12020": "old called, new refused\n",
-		"13020": "old called, new refused\n",
-		"13030": "old refused, new refused\n", // nobody has seen which signature it has
-		"13050": "old refused, new called\n",
+		"13030": "old called, new refused\n",
+		"13040": "old refused, new refused\n", // nobody has seen which signature it has
+		"13060": "old refused, new called\n",
 	} {
 		assert.Equal(m.t, want, run(release), "release %s", release)
 	}
@@ -45,10 +45,10 @@ func TestUnseenReleaseRunsWithNoEdit(t *testing.T) {
 		"has no cudaTypedefs.h beside it",
 		`(?s)new functions \(\d+\):.*\n  Scalars \(cuScalars\)\n`,
 		`\n  CtxSynchronizeV3 \(cuCtxSynchronize_v3\)\n`,
-		`\n  MemFreeCUDA13_4 \(cuMemFree_v2, with another signature\)\n`,
-		`(?s)new types \(\d+\):.*\n  MemLocationCUDA13_4\n`,
+		`\n  MemFreeCUDA13_5 \(cuMemFree_v2, with another signature\)\n`,
+		`(?s)new types \(\d+\):.*\n  MemLocationCUDA13_5\n`,
 		`(?s)new constants \(\d+\):.*\n  WideHigh\n`,
-		`constants with a new value \(1\):\n  HeaderVersion \(13040, was 13020\)\n`,
+		`constants with a new value \(1\):\n  HeaderVersion \(13050, was 13030\)\n`,
 		`(?s)awaiting review.*cuda.h:\d+: cuWidgetFind: parameters "index", "name" are unreviewed; .* add out = \["index"\] and string = \["name"\] under \[func.cuWidgetFind\]`,
 		`left out \(5\):\n  include/cuda.h:\d+: cuPrint cannot be bound: it takes a variable number of arguments\n`,
 		`cuExtended cannot be bound: parameter "x" has a type that Go lacks`,
@@ -77,7 +77,7 @@ func TestTheRealHeaderEditedIntoANewRelease(t *testing.T) {
 	m, include := newModule(t), fixture.Include(t, "13.2")
 	header := read(t, filepath.Join(include, "cuda.h"))
 	for from, to := range map[string]string{
-		"#define CUDA_VERSION 13020":                   "#define CUDA_VERSION 13030",
+		"#define CUDA_VERSION 13020":                   "#define CUDA_VERSION 13040",
 		"    CU_DEVICE_ATTRIBUTE_MAX\n":                "    CU_DEVICE_ATTRIBUTE_WIDGETS, CU_DEVICE_ATTRIBUTE_MAX\n",
 		"CUresult CUDAAPI cuInit(unsigned int Flags);": "CUresult CUDAAPI cuInit(unsigned int Flags);\nCUresult CUDAAPI cuWidgetCount(int *count, CUmemLocation where);",
 	} {
@@ -114,6 +114,6 @@ awaiting review, and bound with C's pointers as Raw (1):
 	assert.Empty(t, m.run("gofmt", "-l", "cuda"))
 
 	run := native.build(m, "include/library.c")
-	assert.Equal(t, "<nil> <nil>\n42\n1 <nil>\n", run("13030"))
-	assert.Equal(t, "<nil> cuda: cuWidgetCount needs CUDA 13.3, the driver provides 13.2\n0\n1 <nil>\n", run("13020"))
+	assert.Equal(t, "<nil> <nil>\n42\n1 <nil>\n", run("13040"))
+	assert.Equal(t, "<nil> cuda: cuWidgetCount needs CUDA 13.4, the driver provides 13.2\n0\n1 <nil>\n", run("13020"))
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -36,7 +37,7 @@ func TestEveryExportThatAHeaderDeclaresIsBoundOrListedAsLeftOut(t *testing.T) {
 
 			declared := map[string]bool{}
 			for _, name := range append([]string{l.Header}, l.Own...) {
-				text, err := os.ReadFile(filepath.Join(fixture.LibraryInclude(t, api, l.Reviewed.String()), name))
+				text, err := os.ReadFile(filepath.Join(fixture.LibraryInclude(t, api, slices.MaxFunc(fixture.LibraryVersions(api), strings.Compare)), name))
 				require.NoError(t, err)
 				for _, m := range calls.FindAllSubmatch(comments.ReplaceAll(text, nil), -1) {
 					declared[string(m[1])] = true

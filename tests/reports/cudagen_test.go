@@ -56,10 +56,10 @@ func write(t *testing.T, dir, name, text string) string {
 	return path
 }
 
-// futureHeader writes the real cuda.h of 13.2 as that of 13.3, with more declarations, and returns its path.
+// futureHeader writes the real cuda.h of 13.2 as that of 13.4, with more declarations, and returns its path.
 func futureHeader(t *testing.T, dir, declarations string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(fixture.Include(t, "13.2"), "cuda.h"))
 	require.NoError(t, err)
-	return write(t, dir, "cuda.h", strings.Replace(string(text), "CUDA_VERSION 13020", "CUDA_VERSION 13030", 1)+declarations)
+	return write(t, dir, "cuda.h", strings.Replace(string(text), "CUDA_VERSION 13020", "CUDA_VERSION 13040", 1)+declarations)
 }

@@ -46,7 +46,7 @@ func TestRequiresReadsAPackageThatAUserGenerated(t *testing.T) {
 		got = append(got, fmt.Sprint(use.Line, " ", use.Name, " ", use.Version))
 	}
 	assert.Equal(t, []string{
-		"6 gpu.FutureRaw 13.3",
+		"6 gpu.FutureRaw 13.4",
 		"7 gpu.MemcpyWithAttributesAsync 13.2",
 		"8 gpu.CtxCreateV4 12.5",
 		"9 gpu.GraphNodeParams.Conditional 12.4",

@@ -40,7 +40,7 @@ size_t device_bytes[DEVICES];
 static int attribute_limit(void) {
   static const int limits[][2] = {
     {12000, 130}, {12010, 133}, {12020, 135}, {12040, 135},
-    {12060, 136}, {12080, 144}, {12090, 144}, {13000, 148}, {13010, 149},
+    {12060, 136}, {12080, 144}, {12090, 144}, {13000, 148}, {13010, 149}, {13020, 149},
   };
   for (size_t i = 0; i < LENGTH(limits); i++)
     if (version <= limits[i][0]) return limits[i][1];

@@ -5,7 +5,7 @@
 
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 __thread Thread thread = {.device = -1};
-int version = 13020;
+int version = 13030;
 bool initialized;
 
 __attribute__((constructor)) static void read_version(void) {

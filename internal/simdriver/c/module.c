@@ -163,7 +163,7 @@ API cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *
 API cuFuncGetAttribute(int *out, CUfunction_attribute attribute, CUfunction handle) {
   ENTER();
   KERNEL(k, handle);
-  REQUIRE(out && (unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
+  REQUIRE(out && (unsigned)attribute < (version < 13030 ? 16 : CU_FUNC_ATTRIBUTE_MAX));
   int values[CU_FUNC_ATTRIBUTE_MAX] = {
     [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = k->max_threads,
     [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = k->shared_bytes,

@@ -27,7 +27,6 @@ type api struct {
 	windows   bool
 	library   *library.Library
 	history   []*model.Release // newest first
-	releases  []*model.Release // those of them whose headers are fixtures
 	ledger    []entry
 	overrides overrides
 	plan      plan.Plan
@@ -67,9 +66,6 @@ func readAPI(tb testing.TB, name string, p Platform) *api {
 	require.NoError(tb, err)
 	slices.Reverse(releases)
 	a := &api{tb: tb, name: name, windows: p.OS == "windows", library: l, history: releases, units: map[*model.Release]*unit{}}
-	a.releases = slices.DeleteFunc(slices.Clone(releases), func(r *model.Release) bool {
-		return !slices.Contains(fixture.LibraryVersions(name), r.Version.String())
-	})
 
 	_, text, err := l.File("overrides.toml")
 	require.NoError(tb, err)
@@ -89,6 +85,27 @@ func readAPI(tb testing.TB, name string, p Platform) *api {
 	return a
 }
 
+// hasHeader reports whether a release's header is a fixture. For any other, one is written from its spec.
+func (a *api) hasHeader(r *model.Release) bool {
+	return slices.Contains(fixture.LibraryVersions(a.name), r.Version.String())
+}
+
+// witness returns the release to ask about a declaration: the newest of some that has it, unless that one has no header
+// and an older one that has gives the same description. An empty description says that a release lacks it.
+func (a *api) witness(among []*model.Release, describe func(*model.Release) string) (newest *model.Release) {
+	want := ""
+	for _, r := range among {
+		have := describe(r)
+		if want == "" && have != "" {
+			newest, want = r, have
+		}
+		if have != "" && have == want && a.hasHeader(r) {
+			return r
+		}
+	}
+	return newest
+}
+
 func (a *api) unit(r *model.Release) *unit {
 	if a.units[r] == nil {
 		a.units[r] = new(unit)
@@ -98,6 +115,9 @@ func (a *api) unit(r *model.Release) *unit {
 
 // compilerFlags returns what compiles a release's header.
 func (a *api) compilerFlags(r *model.Release) []string {
+	if !a.hasHeader(r) {
+		return []string{"-I", "spec-" + a.name + r.Version.String()}
+	}
 	const notImported = "-DNVML_STATIC_IMPORT" // on Windows the header would declare its functions to be another library's
 	flags := []string{notImported, "-isystem", fixture.LibraryInclude(a.tb, a.name, r.Version.String())}
 	if release := fixture.ToolkitRelease(a.tb, a.name, r.Version.String()); a.name != "cuda" {

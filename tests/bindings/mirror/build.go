@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
@@ -90,8 +91,12 @@ func (m *Mirror) compile(a *api, compiler string) {
 	}
 	var objects []string
 	var all strings.Builder
-	for _, r := range a.releases {
+	for _, r := range a.history {
 		if u := a.units[r]; u != nil {
+			if folder := "spec-" + a.name + r.Version.String(); !a.hasHeader(r) {
+				require.NoError(a.tb, os.Mkdir(filepath.Join(m.Dir, folder), 0o777))
+				m.write(a.tb, filepath.Join(folder, a.library.Header), string(simdriver.Header(r)))
+			}
 			name := fmt.Sprint(a.name, int(r.Version))
 			includes := "#include <" + a.library.Header + ">\n"
 			for _, own := range slices.DeleteFunc(slices.Clone(a.library.Own), func(own string) bool { return own == "*" }) {

@@ -40,7 +40,7 @@ func (a *api) addFacts() {
 	}
 
 	// The other direction: nothing of the newest header is missing from Go.
-	newest := a.releases[0]
+	newest := a.history[0]
 	for _, d := range newest.Types {
 		for _, c := range d.Values { // of an enum that is another package's
 			covered[c.Name] = covered[c.Name] || a.library.Types[d.Name] != ""
@@ -74,20 +74,16 @@ func constants(r *model.Release) []model.Constant {
 func (a *api) findConstant(name string) (*model.Release, model.Constant) {
 	if a.constants == nil {
 		a.constants = map[*model.Release]map[string]model.Constant{}
-		for _, r := range a.releases {
+		for _, r := range a.history {
 			a.constants[r] = map[string]model.Constant{}
 			for _, c := range constants(r) {
 				a.constants[r][c.Name] = c
 			}
 		}
 	}
-	for _, r := range a.releases {
-		if c, ok := a.constants[r][name]; ok {
-			return r, c
-		}
-	}
-	a.tb.Fatalf("no release has the constant %s", name)
-	return nil, model.Constant{}
+	r := a.witness(a.history, func(r *model.Release) string { return string(a.constants[r][name].Value) })
+	require.NotNil(a.tb, r, "no release has the constant %s", name)
+	return r, a.constants[r][name]
 }
 
 // releasesOf returns the releases in which a type has one layout: Name@12.9 from then until its next, and Name before any.
@@ -99,7 +95,7 @@ func (a *api) releasesOf(name string) []*model.Release {
 		return plain, version
 	}
 	plain, from := start(name)
-	releases := slices.Clone(a.releases)
+	releases := slices.Clone(a.history)
 	for _, e := range a.ledger {
 		if strings.HasPrefix(e.c, plain+"@") {
 			_, next := start(e.c)
@@ -142,43 +138,49 @@ func (a *api) addType(e entry) {
 		}
 		releases = slices.DeleteFunc(releases, func(r *model.Release) bool { return !has(r) || declared(r, e.c).Name != declared(oldest, e.c).Name })
 	}
-	for _, r := range releases {
-		if d, c := resolve(r, e.c); d != nil {
-			if d.Kind != model.Opaque {
-				a.addFact(r, plan.Fact{Kind: plan.Size, Go: e.goName, C: "sizeof(" + c + ")"})
-				a.addFact(r, plan.Fact{Kind: plan.Align, Go: e.goName, C: "_Alignof(" + c + ")"})
-			}
-			if d.Init != nil && slices.ContainsFunc(a.ledger, func(c entry) bool { return c.goName == "New"+e.goName }) {
-				value := d.Init.Macro
-				if len(d.Init.Values) == 1 { // the macro is that field's value
-					value = "{." + d.Init.Values[0].Name + " = " + value + "}"
-				}
-				a.addFact(r, plan.Fact{Kind: plan.Initial, Go: "New" + e.goName, C: "({ static const " + c + " v = " + value + "; checksum(&v, sizeof v); })"})
-			}
-			return
+	r := a.witness(releases, func(r *model.Release) string {
+		if d, _ := resolve(r, e.c); d != nil {
+			return fmt.Sprint(d.Size, d.Align, d.Init)
 		}
+		return ""
+	})
+	require.NotNil(a.tb, r, "no release has the type %s", e.c)
+	d, c := resolve(r, e.c)
+	if d.Kind != model.Opaque {
+		a.addFact(r, plan.Fact{Kind: plan.Size, Go: e.goName, C: "sizeof(" + c + ")"})
+		a.addFact(r, plan.Fact{Kind: plan.Align, Go: e.goName, C: "_Alignof(" + c + ")"})
 	}
-	a.tb.Fatalf("no release has the type %s", e.c)
+	if d.Init != nil && a.hasHeader(r) && slices.ContainsFunc(a.ledger, func(c entry) bool { return c.goName == "New"+e.goName }) {
+		value := d.Init.Macro
+		if len(d.Init.Values) == 1 { // the macro is that field's value
+			value = "{." + d.Init.Values[0].Name + " = " + value + "}"
+		}
+		a.addFact(r, plan.Fact{Kind: plan.Initial, Go: "New" + e.goName, C: "({ static const " + c + " v = " + value + "; checksum(&v, sizeof v); })"})
+	}
 }
 
 // addMember finds a member by a name that may be spelled as Go does, and returns C's spelling.
 func (a *api) addMember(goType, goMember, cType, name string) string {
 	fold := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", "")) }
-	for _, r := range a.releasesOf(cType) {
-		d, c := resolve(r, cType)
-		if d == nil {
-			continue
-		}
-		for _, f := range d.Fields {
-			if fold(f.Name) == fold(name) {
-				a.addFact(r, plan.Fact{Kind: plan.Offset, Go: goType, Member: goMember, C: fmt.Sprintf("offsetof(%s, %s)", c, f.Name)})
-				if !a.differs(r, f.Type) { // no function that takes it can be called
-					a.addFact(r, plan.Fact{Kind: plan.Size, Go: goType, Member: goMember, C: fmt.Sprintf("sizeof(((%s *)0)->%s)", c, f.Name)})
-				}
-				return f.Name
+	find := func(r *model.Release) (_ model.Field, record string) {
+		if d, c := resolve(r, cType); d != nil {
+			if i := slices.IndexFunc(d.Fields, func(f model.Field) bool { return fold(f.Name) == fold(name) }); i >= 0 {
+				return d.Fields[i], c
 			}
 		}
+		return model.Field{}, ""
 	}
-	a.tb.Fatalf("%s.%s matches no member of %s", goType, goMember, cType)
-	return ""
+	r := a.witness(a.releasesOf(cType), func(r *model.Release) string {
+		if f, c := find(r); c != "" {
+			return fmt.Sprint(f.Offset, f.Size)
+		}
+		return ""
+	})
+	require.NotNil(a.tb, r, "%s.%s matches no member of %s", goType, goMember, cType)
+	f, c := find(r)
+	a.addFact(r, plan.Fact{Kind: plan.Offset, Go: goType, Member: goMember, C: fmt.Sprintf("offsetof(%s, %s)", c, f.Name)})
+	if !a.differs(r, f.Type) { // no function that takes it can be called
+		a.addFact(r, plan.Fact{Kind: plan.Size, Go: goType, Member: goMember, C: fmt.Sprintf("sizeof(((%s *)0)->%s)", c, f.Name)})
+	}
+	return f.Name
 }

@@ -10,7 +10,7 @@ import (
 
 // symbols is how many C functions each package binds, in all releases together.
 var symbols = map[string]int{
-	"cublas": 517, "cublaslt": 52, "cuda": 486, "cufft": 58, "curand": 29, "nccl": 73, "nvjitlink": 14, "nvml": 389, "nvrtc": 28,
+	"cublas": 517, "cublaslt": 52, "cuda": 499, "cufft": 58, "curand": 29, "nccl": 73, "nvjitlink": 14, "nvml": 393, "nvrtc": 31,
 }
 
 // proofs lists the probe's tests that need nothing but the mirror libraries, and so run on every platform.

@@ -11,7 +11,7 @@ import (
 	"github.com/cudagen/cudagen/tests/bindings/plan"
 )
 
-// function is a symbol as the newest header that has it declares it.
+// function is a symbol as the newest header that has it declares it, or else the newest spec.
 type function struct {
 	plan.Func
 	release  *model.Release
@@ -31,7 +31,7 @@ func (a *api) addFunctions() {
 				f = &function{override: a.overrides.Func[c.Symbol]}
 				f.Symbol, all, bySymbol[c.Symbol] = c.Symbol, append(all, f), f
 			}
-			if f.release == nil && slices.Contains(a.releases, r) {
+			if f.release == nil || !a.hasHeader(f.release) && a.hasHeader(r) {
 				f.release, f.c = r, c.Signature
 				f.c.Params = slices.Clone(c.Params)
 			}
@@ -48,7 +48,6 @@ func (a *api) addFunctions() {
 	}
 	helpers := map[string]bool{}
 	for _, f := range all {
-		require.NotNil(a.tb, f.release, "no fixture declares %s", f.Symbol)
 		require.NotEmpty(a.tb, f.wrappers, "%s has no wrapper", f.Symbol)
 		if slices.ContainsFunc(f.wrappers, isReviewed) {
 			f.applyRules(a.overrides.Rule)
@@ -79,7 +78,7 @@ func (a *api) addFunctions() {
 // isSuperseded reports whether a wrapper takes a layout of a struct that the newest header has replaced.
 func (a *api) isSuperseded(wrapper entry) bool {
 	return slices.ContainsFunc(a.ledger, func(t entry) bool {
-		return t.declaration == "type struct" && strings.Contains(wrapper.declaration, "*"+t.goName+")") && !slices.Contains(a.releasesOf(t.c), a.releases[0])
+		return t.declaration == "type struct" && strings.Contains(wrapper.declaration, "*"+t.goName+")") && !slices.Contains(a.releasesOf(t.c), a.history[0])
 	})
 }
 

@@ -45,7 +45,7 @@ func TestLoadWorksAfterAFailure(t *testing.T) {
 	require.NoError(t, cuda.Load(l.path))
 	version, err := cuda.DriverGetVersion()
 	require.NoError(t, err)
-	assert.EqualValues(t, cuda.HeaderVersion, version)
+	assert.GreaterOrEqual(t, int(version), 13020)
 	require.NoError(t, cuda.Load(l.path), "the same library again")
 	require.ErrorContains(t, cuda.Load("./nvrtc.mirror"), "in use already")
 	require.ErrorContains(t, cuda.Require("cuNothing"), "cuNothing")

@@ -1,8 +1,8 @@
-/* An invented release 13.4, with what C allows and the real header has not used. */
+/* An invented release 13.5, with what C allows and the real header has not used. */
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#define CUDA_VERSION 13040
+#define CUDA_VERSION 13050
 
 typedef enum cudaError_enum { CUDA_SUCCESS = 0, CUDA_ERROR_INVALID_VALUE = 1, CUDA_ERROR_NO_WIDGET = 5000 } CUresult;
 typedef unsigned long long CUdeviceptr;

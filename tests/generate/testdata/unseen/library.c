@@ -8,11 +8,11 @@ static int release(void) { return atoi(getenv("RELEASE")); }
 CUresult cuDriverGetVersion(int *version) { *version = release(); return 0; }
 int cuCallCount(void) { return calls; }
 
-/* Before 13.4 these two stand in for the built-in signatures. */
-CUresult cuMemFree(CUdeviceptr dptr, unsigned int flags) { calls++; return !(dptr == 64 && (release() < 13040 || flags == 9)); }
+/* Before 13.5 these two stand in for the built-in signatures. */
+CUresult cuMemFree(CUdeviceptr dptr, unsigned int flags) { calls++; return !(dptr == 64 && (release() < 13050 || flags == 9)); }
 CUresult cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUmemLocation l) {
     calls++;
-    return !(release() < 13040 ? l.id == 1 && l.type == 5 : l.id == 5 && l.type == 1);
+    return !(release() < 13050 ? l.id == 1 && l.type == 5 : l.id == 5 && l.type == 1);
 }
 CUresult cuCtxSynchronize(int level) { return level != 3; }
 CUresult cuStream(CUstream stream) { return stream != (CUstream)CU_MEM_ALLOC; }

@@ -52,8 +52,8 @@ func main() {
 	ok(cuda.Load(os.Args[1]))
 	fmt.Printf("old %s, new %s\n",
 		outcome(cuda.MemFree(64), cuda.MemAdviseV2(0, 0, 0, cuda.MemLocation{Type: 1, ID: 5})),
-		outcome(cuda.MemFreeCUDA13_4(64, 9), cuda.MemAdviseV2CUDA13_4(0, 0, 0, cuda.MemLocationCUDA13_4{Type: 1, ID: 5})))
-	if os.Getenv("RELEASE") != "13040" {
+		outcome(cuda.MemFreeCUDA13_5(64, 9), cuda.MemAdviseV2CUDA13_5(0, 0, 0, cuda.MemLocationCUDA13_5{Type: 1, ID: 5})))
+	if os.Getenv("RELEASE") != "13050" {
 		return
 	}
 	same(show(cuda.CallCount()), "2 <nil>")
@@ -70,7 +70,7 @@ func main() {
 func scalars() {
 	ok(cuda.CtxSynchronizeV3(3))
 	same(show(cuda.CtxSynchronizeV3(4)), "cuda: cuCtxSynchronize_v3: CUDA_ERROR_INVALID_VALUE")
-	same(show(cuda.CtxSynchronize()), "cuda: the driver of CUDA 13.4 does not export cuCtxSynchronize")
+	same(show(cuda.CtxSynchronize()), "cuda: the driver of CUDA 13.5 does not export cuCtxSynchronize")
 	ok(cuda.StreamFunc(cuda.MemAllocConst))
 	ok(cuda.Scalars(true, -3, 65535, 0.1, cuda.WideHigh, 2.5, cuda.StreamTop))
 	same(show(cuda.Integers(0, -1, -2, -3, -4, -5, -6, -7, -8, -9, -10, -11, -12, -13, -14, -15, -16, -17, -18, -19, -20, -21, -22, 1<<40)), "1099511627776 <nil>")

@@ -30,6 +30,32 @@ func SizeOf[T any]() int {
 	return int(unsafe.Sizeof(v))
 }
 
+// Reinterpret returns the same memory as elements of another type, as many as fit. Neither type holds pointers.
+// It panics if s is not aligned for a To.
+func Reinterpret[To, From any](s []From) []To {
+	if !aligned[To](s) {
+		panic("the slice is not aligned for the type that it is reinterpreted as")
+	}
+	return reinterpret[To](s)
+}
+
+//cudagen:intrinsic
+func aligned[To, From any](s []From) bool {
+	var v To
+	return uintptr(unsafe.Pointer(unsafe.SliceData(s)))%unsafe.Alignof(v) == 0
+}
+
+//cudagen:intrinsic
+func reinterpret[To, From any](s []From) []To {
+	mustBePlain(reflect.TypeFor[To]())
+	mustBePlain(reflect.TypeFor[From]())
+	n := len(s) * SizeOf[From]() / SizeOf[To]()
+	if n == 0 {
+		return nil
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(&s[0])), n)
+}
+
 // Load fills dst from the start of src, and panics if src is shorter. They must not overlap.
 //
 // It is for a dst of constant length that is part of a local array. It then reads 16 bytes at a time if src starts at a multiple

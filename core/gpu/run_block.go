@@ -145,7 +145,7 @@ func (b *block) dismiss() {
 	b.lock()
 	b.dismissed = true
 	for t := b.idle; t != nil; t = t.next {
-		close(t.wake)
+		t.wake <- struct{}{}
 	}
 	b.unlock()
 }
@@ -221,7 +221,8 @@ func (t *thread) end(returned, stay bool) bool {
 		return false
 	}
 	t.next, b.idle = b.idle, t
-	b.unlock()
-	_, woken := <-t.wake
-	return woken
+	b.mu.Unlock()
+	<-t.wake
+	show()
+	return !b.dismissed
 }

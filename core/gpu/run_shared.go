@@ -168,7 +168,7 @@ func mustBePlain(t reflect.Type) {
 		}
 	default:
 		if t.Kind() > reflect.Complex128 {
-			panic(fmt.Sprintf("shared memory cannot hold a %v, which has a pointer", t))
+			panic(fmt.Sprintf("the memory of a GPU cannot hold a %v, which has a pointer", t))
 		}
 	}
 }

@@ -69,6 +69,11 @@ func (t Thread) Sync() {
 //cudagen:intrinsic
 func (t Thread) Fence() { t.cpu.launch.fence() }
 
+// Pause lets other threads run for about so many nanoseconds, a million at most. It spares the memory that a loop spins on.
+//
+//cudagen:intrinsic
+func (Thread) Pause(nanoseconds int) { runtime.Gosched() } //nolint:revive // the name documents it
+
 // onDevice lets a function take a way to the same result that is faster on the CPU.
 //
 //cudagen:intrinsic

@@ -104,6 +104,15 @@ func TestLoadAndStoreCheckTheLength(t *testing.T) {
 	assert.Panics(t, func() { gpu.Store(memory[:3], items[:]) })
 }
 
+func TestReinterpret(t *testing.T) {
+	words := []uint32{0x04030201, 0x08070605}
+	bytes := gpu.Reinterpret[byte](words)
+	assert.Equal(t, []uint16{0x0403, 0x0605}, gpu.Reinterpret[uint16](bytes[2:7]))
+	assert.Empty(t, gpu.Reinterpret[uint32](bytes[4:7]))
+	assert.Panics(t, func() { gpu.Reinterpret[uint32](bytes[1:]) })
+	assert.Panics(t, func() { gpu.Reinterpret[*int](words) })
+}
+
 func TestFMARoundsOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	exact := func(v float32) *big.Float { return new(big.Float).SetPrec(400).SetFloat64(float64(v)) }

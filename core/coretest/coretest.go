@@ -1,8 +1,9 @@
 // Package coretest gives a test a GPU on a machine that has none.
 //
 // [Device] returns a simulated device of the test's own, and fails the test if it leaves anything open on it. Memory, streams,
-// events and graphs behave as a real driver's do, and work runs later, on other threads. [StandIn] gives a kernel a Go function to
-// run in its place. [Stall], [LimitMemory] and [FailNextAlloc] bring about what is hard to arrange on a real GPU.
+// events and graphs behave as a real driver's do, and work runs later, on other threads. A kernel that is written in Go runs on the
+// CPU, and [StandIn] gives one in CUDA C++ a Go function to run in its place.
+// [Stall], [LimitMemory] and [FailNextAlloc] bring about what is hard to arrange on a real GPU.
 //
 // The simulator is C, which the first test compiles into the user's cache folder with cc, or with $CC. It needs no cgo, no file of
 // NVIDIA's and no network. Where it cannot run the test is skipped, or fails if CI is set.
@@ -43,7 +44,7 @@ type gpu struct {
 
 	mu       sync.Mutex // guards the rest
 	standIns []*standIn // oldest first
-	failures []string   // of stand-ins, which run on no test's goroutine
+	failures []string   // of stand-ins and Go kernels, which run on no test's goroutine
 	declined []string   // the symbols of the kernels that were launched without one
 }
 

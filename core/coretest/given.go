@@ -39,6 +39,7 @@ func (g *gpu) lease() {
 				simdriver.MaxDevices, patience)
 		}
 	}
+	g.sim.SetHook(g.ordinal, g.run)
 	g.owner.Cleanup(func() {
 		g.sim.SetHook(g.ordinal, nil)
 		g.sim.EndLease(g.ordinal)

@@ -109,6 +109,7 @@ func loadSimulator(tb testing.TB) *simdriver.Control {
 			tb.Fatalf("coretest: %v; call coretest.Device before anything that uses the GPU, or set CUDAGEN_GPU=1", err)
 		}
 	}
+	sim.SetHook(simdriver.OtherDevices, func(launch *simdriver.Launch) simdriver.Outcome { return runUnowned(sim, launch) })
 	testhook.PreferPTX.Store(true)
 	return sim
 }

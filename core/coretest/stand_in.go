@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
@@ -25,7 +26,7 @@ type standIn struct {
 }
 
 // StandIn runs f in place of a kernel on d, until the test ends or a later call names the same kernel. On a real GPU it does nothing,
-// and the kernel runs.
+// and the kernel runs. It is for kernels in CUDA C++: one that is written in Go runs as it is.
 //
 // The name is the kernel's symbol, or its name in the source: "saxpy", "physics::step", "scale<float>", or "scale" for every
 // instance of a template. The kernel may be loaded before or after the call.
@@ -52,7 +53,6 @@ func StandIn(tb testing.TB, d *core.Device, kernel string, f any) {
 	g.mu.Lock()
 	g.standIns = append(g.standIns, s)
 	g.mu.Unlock()
-	g.sim.SetHook(g.ordinal, g.run)
 	// A subtest may share its parent's device. Launches that are pending still need the stand-in.
 	if tb != g.owner {
 		tb.Cleanup(func() {
@@ -115,6 +115,9 @@ func plain(t reflect.Type) bool {
 
 // run is the device's hook.
 func (g *gpu) run(launch *simdriver.Launch) simdriver.Outcome {
+	if k := testhook.FindGoKernel(launch.Symbol); k != nil {
+		return g.outcome(runGoKernel(g.sim, k, launch))
+	}
 	s := g.standInFor(launch.Symbol)
 	if s == nil {
 		return simdriver.Declined
@@ -123,12 +126,19 @@ func (g *gpu) run(launch *simdriver.Launch) simdriver.Outcome {
 	if err == nil {
 		err = call(s.f, args)
 	}
+	if err != nil {
+		err = fmt.Errorf("the stand-in for %s %w", withSourceNames(launch.Symbol), err)
+	}
+	return g.outcome(err)
+}
+
+func (g *gpu) outcome(err error) simdriver.Outcome {
 	if err == nil {
 		return simdriver.Ran
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.failures = append(g.failures, fmt.Sprintf("the stand-in for %s %v", withSourceNames(launch.Symbol), err))
+	g.failures = append(g.failures, err.Error())
 	return simdriver.Failed
 }
 

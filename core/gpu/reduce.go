@@ -5,6 +5,7 @@ package gpu
 // Here and in the other scans and reductions, op must be associative, and need not be commutative: its first operand comes from
 // the lower threads. The grouping is fixed, so the same floats give the same bits.
 func WarpScan[T any](t Thread, v T, op func(a, b T) T) T {
+	//cudagen:unroll
 	for step := range 5 {
 		distance := 1 << uint(step)
 		if below := Shuffle(t, v, t.Lane()-distance); t.Lane() >= distance {

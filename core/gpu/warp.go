@@ -46,6 +46,7 @@ func MatchBits(t Thread, v uint32, n int) uint32 {
 		return Match(t, v<<(32-n))
 	}
 	same := t.Ballot(true)
+	//cudagen:unroll
 	for bit := range n {
 		set := v&(1<<uint(bit)) != 0
 		votes := t.Ballot(set)

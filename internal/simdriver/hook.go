@@ -10,6 +10,7 @@ import (
 // Launch is a kernel that its stream has reached.
 type Launch struct {
 	Symbol       string
+	Device       int
 	Grid, Block  [3]uint32
 	SharedMemory uint32
 	Args         [][]byte // valid until the hook returns
@@ -42,7 +43,7 @@ type rawLaunch struct {
 }
 
 var (
-	hooks [MaxDevices]atomic.Pointer[Hook]
+	hooks [MaxDevices + 1]atomic.Pointer[Hook]
 	// A process can make few entry points, so all hooks share one.
 	hookEntry = sync.OnceValue(func() uintptr { return newCallback(offer) })
 )
@@ -50,10 +51,14 @@ var (
 func offer(raw *rawLaunch) uintptr {
 	hook := hooks[raw.device].Load()
 	if hook == nil {
+		hook = hooks[OtherDevices].Load()
+	}
+	if hook == nil {
 		return 0
 	}
 	launch := &Launch{
-		Symbol: strings.Clone(unsafe.String(raw.symbol, raw.symbolSize)), Grid: raw.grid, Block: raw.block, SharedMemory: raw.shared,
+		Symbol: strings.Clone(unsafe.String(raw.symbol, raw.symbolSize)), Device: int(raw.device),
+		Grid: raw.grid, Block: raw.block, SharedMemory: raw.shared,
 	}
 	data := unsafe.Slice(raw.data, raw.dataSize)
 	for _, p := range unsafe.Slice(raw.params, raw.paramCount) {
@@ -62,6 +67,9 @@ func offer(raw *rawLaunch) uintptr {
 	raw.outcome = (*hook)(launch)
 	return 0
 }
+
+// OtherDevices stands for the devices that have no hook. Its hook is offered only the kernels that the interpreter cannot run.
+const OtherDevices = MaxDevices
 
 // SetHook gives a leased device a hook, or with nil takes it away.
 func (l *leasing) SetHook(device int, hook Hook) {

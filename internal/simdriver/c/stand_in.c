@@ -20,7 +20,7 @@ enum { DECLINED, RAN, FAILED };
 
 typedef uintptr_t (*Hook)(Call *call);
 
-static Hook hooks[DEVICES];
+static Hook hooks[DEVICES + 1]; // the last is for what the interpreter cannot run on a device that has none
 
 EXPORT void simSetHook(int device, Hook hook) {
   LOCKED();
@@ -39,8 +39,9 @@ EXPORT u64 simExtent(int device, CUdeviceptr address) {
 
 static int offer(Op *op, Context *context) {
   Hook hook = hooks[context->device];
-  if (!hook) return DECLINED;
   const Kernel *k = op->kernel;
+  if (!hook && k->unsupported) hook = hooks[DEVICES];
+  if (!hook) return DECLINED;
   Call call = {k->name, strlen(k->name), k->params, k->param_count, op->data, op->data_size, .shared = op->launch.shared, .device = context->device};
   memcpy(call.grid, op->launch.grid, sizeof call.grid);
   memcpy(call.block, op->launch.block, sizeof call.block);

@@ -42,5 +42,6 @@ gpu:
 	CGO_ENABLED=0 go test -c -o build/gpu/libraries.test ./tests/libraries
 	CGO_ENABLED=0 go build -o build/gpu/cost ./tests/libraries/cost
 	go test -count=1 -run CuSOLVER ./tests/userlibrary -args -program $(CURDIR)/build/gpu/userlibrary
+	go test -count=1 -run CuFile ./tests/userlibrary -args -shapes $(CURDIR)/build/gpu/shapes
 	go test -count=1 -run OfTheirOwn/12.9 ./tests/kernels -args -keep $(CURDIR)/build/gpu
 	cp tests/suite/check.sh build/gpu/

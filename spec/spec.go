@@ -7,7 +7,7 @@ import "embed"
 
 // Files holds this folder's data files.
 //
-//go:embed defaults.toml include/*.h */*.toml */*.json */api.txt
+//go:embed defaults.toml include */*.toml */*.json */api.txt
 var Files embed.FS
 
 // Driver holds the facts of the release that the simulated driver is compiled against. It stands alone so that a test

@@ -7,30 +7,6 @@ import (
 	"unsafe"
 )
 
-// GetExportTable calls cuGetExportTable.
-// Since CUDA 3.0.
-//
-//	CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
-//
-// See https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__COREDUMP.html
-func GetExportTable(exportTableID *UUID) (exportTable unsafe.Pointer, err error) {
-	if exportTableID == nil {
-		return exportTable, procGetExportTable.Invalid("exportTableID is nil")
-	}
-	var frame struct {
-		exportTable   unsafe.Pointer
-		exportTableID UUID
-	}
-	err = procGetExportTable.Call(
-		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
-		at(unsafe.Offsetof(frame.exportTable)),
-		in(&frame.exportTableID, exportTableID, unsafe.Offsetof(frame.exportTableID)),
-	)
-	return frame.exportTable, err
-}
-
-var procGetExportTable = proc{Library: &library, Symbol: "cuGetExportTable", Since: 3000, Refs: 0b11}
-
 // CoredumpGetAttribute calls cuCoredumpGetAttribute.
 // Since CUDA 12.1.
 //

@@ -17,6 +17,8 @@ type Passing struct {
 	Memory bool
 	SSE    int
 	Lane   int64
+	Result bool  // it is the struct that the function returns
+	Status int64 // one more than the offset of the status in that, if it holds one
 }
 
 // classifier works out how values travel. It remembers each type, which any number of others may hold.
@@ -56,16 +58,21 @@ func (h classifier) checkSignature(s model.Signature) error {
 	if s.Variadic {
 		return errors.New("it takes a variable number of arguments")
 	}
-	if p, err := h.passing(s.Result); err != nil {
+	result, err := h.passing(s.Result)
+	if err != nil {
 		return fmt.Errorf("its result %w", err)
-	} else if p.Size != 0 {
-		return errors.New("it returns a struct by value")
 	}
-	words := int64(0)
+	if result.Size > maxSlot || h.alignment(s.Result) > 128 {
+		return fmt.Errorf("it returns a struct of more than %d bytes, or that is aligned to more than 128", maxSlot)
+	}
+	words := min(result.Size, 1)
 	for _, param := range s.Params {
 		p, err := h.passing(param.Type)
 		if err == nil && isNothing(h.History, param.Type) {
 			err = errors.New("is void")
+		}
+		if err == nil && h.alignment(param.Type) > 8 {
+			err = errors.New("is a struct by value that is aligned to more than 8 bytes")
 		}
 		if err != nil {
 			return fmt.Errorf("parameter %q %w", param.Name, err)
@@ -76,6 +83,14 @@ func (h classifier) checkSignature(s model.Signature) error {
 		return fmt.Errorf("its arguments take %d bytes, and the limit is %d", 8*words, 8*maxWords)
 	}
 	return nil
+}
+
+// alignment returns that of a struct, and 0 for any other type.
+func (h classifier) alignment(c model.Type) int64 {
+	if c = h.Underlying(c); !c.IsPointer() && h.Type(c.Base()) != nil {
+		return h.Type(c.Base()).Align
+	}
+	return 0
 }
 
 // passing classifies a parameter or a result for System V and AAPCS64. Windows needs only its size.
@@ -89,8 +104,8 @@ func (h classifier) passing(c model.Type) (Passing, error) {
 		return Passing{}, errors.New("has a type that Go lacks, such as long double, __int128 or a vector")
 	case t == nil || !t.IsRecord() && t.Kind != model.Opaque:
 		return Passing{Float: model.Primitives[c.Base()].IsFloat()}, nil
-	case t.Size == 0 || t.Align > 8:
-		return Passing{}, errors.New("is a struct by value that is empty, undefined or aligned to more than 8 bytes")
+	case t.Size == 0:
+		return Passing{}, errors.New("is a struct by value that is empty or undefined")
 	case t.Size > 32:
 		return Passing{Size: t.Size, Memory: true}, nil
 	}

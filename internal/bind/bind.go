@@ -21,7 +21,9 @@ type Package struct {
 	Funcs          []*Func
 	Types          []*Type
 	Consts         []*Const
-	Invalid        *Const // the result for arguments that cannot be passed to C
+	Invalid        *Const        // the result for arguments that cannot be passed to C, if the library has one
+	Status         *StatusStruct // nil unless the result is a member of a struct
+	Wide           bool          // it uses wchar_t
 	VersionCall    VersionCall
 	Foreign        []*Type // the types of other packages that it uses
 	DevicePointer  GoType  // the address in a Scalar; empty if no function takes one
@@ -99,6 +101,10 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 		return nil, fmt.Errorf("%v is older than %v, the oldest release known; give its header as a SOURCE", b.MaxVersion, b.Oldest)
 	}
 
+	if err := b.findStatus(); err != nil {
+		return nil, err
+	}
+
 	// Everything is named before anything is left out, so that a name does not depend on MaxVersion.
 	types, consts, funcs := b.declareTypes(), b.declareConsts(), b.declareFuncs()
 	b.claimNames(funcs, types, consts)
@@ -143,15 +149,13 @@ func override[T any](b *binder, table string, entries map[string]T, key string) 
 
 func (b *binder) checkLibrary() {
 	l := &b.Library
-	switch result := b.types[l.Result]; {
-	case result == nil || result.C.Kind != model.Enum || result.Foreign != "":
-		b.errs = append(b.errs, l.Fault("result", "the header has no enum %s; name the one that its functions return", l.Result))
-	case result.Name != "Result":
-		b.fault("type", l.Result, "its Go name has to be Result")
-	case b.Invalid == nil || b.Invalid.Type != "Result" || b.Invalid.Value == "0":
-		b.errs = append(b.errs, l.Fault("invalid", "%s is no failure of %s; name the value for a bad argument", l.Invalid, l.Result))
-	}
+	b.checkStatus()
+	b.checkPatterns()
 	b.checkPrefixes()
+	if l.Version == "" {
+		b.checkUnguarded()
+		return
+	}
 	if len(b.history.Symbol(l.Version)) == 0 {
 		b.errs = append(b.errs, l.Fault("version", "the header declares no function %s; name the one that reports the release, or list the file that declares it under own", l.Version))
 		return

@@ -95,6 +95,7 @@ func TestNames(t *testing.T) {
 			"#define cuA cuA_v3\n#define cuB cuB_v2\n#define cuC cuC_v2\nCUresult cuA(void); CUresult cuB(int x); CUresult cuC(void);",
 		}}, "A B AV3 BV2 C"},
 		{"a symbol whose name is taken is V1", input{headers: []string{"#define cuA cuA_v2\nCUresult cuA(int x);", "CUresult cuA(void);"}}, "A AV1"},
+		{"so is one that is declared before the macro", input{headers: one("CUresult cuA(void);\n#define cuA cuA_v2\nCUresult cuA(void);")}, "AV1 A"},
 		{"a macro of another name gives a second function", input{headers: one("#define cuMake cuMakeWithFlags\nCUresult cuMake(int x);")}, "MakeWithFlags Make"},
 		{"another signature is named after its release", input{headers: []string{"CUresult cuA(int x);", "CUresult cuA(double x);"}}, "A ACUDA12_1"},
 		{"the older declaration wins a collision", input{headers: []string{"typedef int CUa;", "CUresult cuA(void);\n#define CU_A 1"}}, "AFunc A AConst"},
@@ -138,8 +139,12 @@ func TestStrictModeReportsEverythingInOneRun(t *testing.T) {
 	_, err := in.bind(t)
 	require.Error(t, err)
 	assert.Equal(t, []string{
-		`builtin.toml: cuC: parameter "x" is unreviewed; if no array is among them, add out = ["x"] under [func.cuC]`,
-		`builtin.toml: cuD: parameter "s" is unreviewed; if no array is among them, add string = ["s"] under [func.cuD]`,
+		`builtin.toml: cuC: parameter "x" is unreviewed; read its documentation, keep one choice of each <...>, join the lists of one role, and add:`,
+		`    [func.cuC]`,
+		`    <slice.x = "COUNT" | out = ["x"] | inout = ["x"] | out = ["x"] with type.x = "int[N] *" | address = ["x"]>`,
+		`builtin.toml: cuD: parameter "s" is unreviewed; add:`,
+		`    [func.cuD]`,
+		`    string = ["s"]`,
 		`builtin.toml: cuA and CUa are both A in Go; choose a name with name = "..." under [type.CUa]`,
 		`builtin.toml: cuB and CU_B are both B in Go; choose a name with name = "..." under [const.CU_B]`,
 		`builtin.toml:18: CU_GONE: this entry of [const] matches nothing in any release; correct its C name or remove it`,
@@ -151,6 +156,25 @@ func TestStrictModeReportsEverythingInOneRun(t *testing.T) {
 	p, err := in.bind(t)
 	require.NoError(t, err)
 	assert.Equal(t, []int{2, 2, 1}, []int{len(p.Unreviewed), len(p.Warnings), len(p.LeftOut)})
+}
+
+func TestAdviceStatesOnlyWhatTheDeclarationProves(t *testing.T) {
+	for declaration, want := range map[string]string{
+		"CUresult cuA(const char *a, const char *b, CUresult c);": `string = ["a", "b"]`,
+		"CUresult cuA(const char *a, size_t n);":                  `<string = ["a"] | slice.a = "n">`,
+		"const char *cuA(int n);":                                 `text = ["return"]`,
+		"int *cuA(void);":                                         `address = ["return"]`,
+		"CUresult cuA(void (*a)(void));":                          `address = ["a"]`,
+		"CUresult cuA(int n, void *a);":                           `<slice.a = "n" | address = ["a"]>`,
+		"CUresult cuA(const float *a);":                           `<slice.a = "COUNT" | in = ["a"] | in = ["a"] with type.a = "const float[N] *" | address = ["a"]>`,
+	} {
+		p, err := input{headers: one(declaration)}.bind(t)
+		require.NoError(t, err)
+		_, entry, _ := strings.Cut(p.Unreviewed[0], "add:\n")
+		assert.Equal(t, "    [func.cuA]\n    "+want, entry)
+		_, err = input{headers: one(declaration), user: entry}.bind(t)
+		assert.Equal(t, want[0] == '<', err != nil, "%s: %v", entry, err)
+	}
 }
 
 func TestAReleasedEnumKeepsItsSignWhenAValueNeedsTheTopBit(t *testing.T) {

@@ -25,7 +25,7 @@ type Func struct {
 	Params    []*Param // in C's order
 	Frame     []*Param // those that have a slot in the frame, most aligned first
 	PadFrame  bool     // the frame needs help to be a multiple of 4 bytes long
-	Result    *Value   // nil if it returns a result code or nothing
+	Result    *Value   // nil if it returns a result code, nothing, or a struct, which is the first of Params
 	Plain     bool     // it does not return a result code
 	Long      bool     // it takes long, or another type that Windows lays out in its own way
 	CountFrom *Func    // gives the length of what it fills
@@ -42,6 +42,7 @@ type Value struct {
 	Name    string
 	Type    GoType
 	Kind    ValueKind
+	Wide    bool   // a string of wchar_t
 	Through GoType // an integer type to convert to before widening, where an override changed the signedness
 }
 
@@ -113,13 +114,13 @@ func (b *binder) declareFunc(c *model.FunctionHistory) (declared []*Func) {
 		declared = append(declared, &f)
 	case len(f.given.Raw) > 0:
 	case len(entry.mentioned()) > 0 || entry.CountFrom != "" || entry.Capacity != 0:
-		b.fault("func", f.key, "%s", b.advise(f.key, open))
+		b.fault("func", f.key, "%s", b.advise(&f, open))
 		return nil
 	case b.Strict && c.In.First() <= b.Library.Reviewed:
-		b.errs = append(b.errs, fmt.Errorf("%s: %s: %s", b.overrides.name, c.Symbol, b.advise(f.key, open)))
+		b.errs = append(b.errs, fmt.Errorf("%s: %s: %s", b.overrides.name, c.Symbol, b.advise(&f, open)))
 		return nil
 	case c.Since <= b.MaxVersion:
-		b.Unreviewed = append(b.Unreviewed, strings.TrimPrefix(fmt.Sprintf("%s: %s: %s", c.Position, c.Symbol, b.advise(f.key, open)), ": "))
+		b.Unreviewed = append(b.Unreviewed, strings.TrimPrefix(fmt.Sprintf("%s: %s: %s", c.Position, c.Symbol, b.advise(&f, open)), ": "))
 	}
 	if onlyRaw || len(pointers) > 0 && (f.given.KeepRaw || f.given.fromUser) {
 		raw := f
@@ -194,44 +195,6 @@ func (b *binder) kind(c model.Type) model.Kind {
 		return t.C.Kind
 	}
 	return ""
-}
-
-// advise words the override that the types suggest. It is a start for someone who reads the documentation, not a guess to act on.
-func (b *binder) advise(key string, open []model.Param) string {
-	var names, keys []string
-	byKey := map[string][]string{}
-	for _, p := range open {
-		role := "address"
-		if t := b.history.Underlying(p.Type); t.IsPointer() && b.copyable(t.Elem()) {
-			switch isString := t.Elem() == "const char"; {
-			case p.Name == resultKey && isString:
-				role = "text"
-			case p.Name == resultKey:
-			case isString:
-				role = "string"
-			case t.Elem().IsConst():
-				role = "in"
-			default:
-				role = "out"
-			}
-		}
-		if byKey[role] == nil {
-			keys = append(keys, role)
-		}
-		names, byKey[role] = append(names, fmt.Sprintf("%q", p.Name)), append(byKey[role], fmt.Sprintf("%q", p.Name))
-	}
-	for i, role := range keys {
-		keys[i] = fmt.Sprintf("%s = [%s]", role, strings.Join(byKey[role], ", "))
-	}
-	subject := "parameter " + names[0] + " is"
-	if len(names) > 1 {
-		subject = "parameters " + strings.Join(names, ", ") + " are"
-	}
-	doubt := "array"
-	if b.Library.Types[b.Library.DevicePointer] != "" { // its header has no type for those, so they look like the host's
-		doubt = "array or address on the device"
-	}
-	return fmt.Sprintf("%s unreviewed; if no %s is among them, add %s under [func.%s]", subject, doubt, strings.Join(keys, " and "), quoteKey(key))
 }
 
 // maxSiblings bounds a list that every form of a name repeats.

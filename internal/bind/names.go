@@ -19,13 +19,14 @@ var runtimeNames = strings.Fields("Callback Error FuncPtr Load Loaded Of Require
 
 // reservedLocals are the names that a wrapper's body uses.
 var reservedLocals = strings.Fields(`frame err word at in back first pointer truth address hasNUL cString cStrings terminated goString
-	text borrowed slotBytes register lookup entryOf releaseHandle unsafe runtime math raw counted`)
+	text borrowed slotBytes register lookup entryOf releaseHandle unsafe runtime math raw counted withStatus wideString wideText wideGoString`)
 
 var (
 	camelWords  = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+|[0-9]+`)
 	hungarian   = regexp.MustCompile(`^(?:ph|pp|h|p)([A-Z][a-z].*)$`)
 	goName      = regexp.MustCompile(`^[A-Z]\w*$`)
 	plainKey    = regexp.MustCompile(`^[\w.@]+$`)
+	nonWord     = regexp.MustCompile(`\W`)
 	nonAlphanum = regexp.MustCompile(`[^a-z0-9]`)
 )
 
@@ -82,7 +83,7 @@ func (b *binder) variantSuffix(release string) string {
 	if release == "" {
 		return ""
 	}
-	return b.Library.Product + strings.ReplaceAll(release, ".", "_")
+	return nonWord.ReplaceAllString(b.Library.Product, "") + strings.ReplaceAll(release, ".", "_")
 }
 
 func (b *binder) camel(name string) string {
@@ -246,6 +247,11 @@ func (b *binder) claimNames(funcs []*Func, types []*Type, consts []*Const) {
 	reserved := append([]string{b.Library.Missing}, runtimeNames...)
 	if slices.ContainsFunc(funcs, func(f *Func) bool { return f.given != nil && len(f.given.Scalar) > 0 }) {
 		reserved = append(reserved, scalarNames...)
+	}
+	for name, needed := range map[string]bool{InvalidArgument: b.Library.Invalid == "", "StatusError": b.Status != nil, string(wideChar): b.isWide(model.WideChar)} {
+		if needed {
+			reserved = append(reserved, name)
+		}
 	}
 	for _, name := range reserved {
 		names[name], owners[name] = 1, "the loader"

@@ -39,6 +39,7 @@ type overridesFile struct {
 
 type typeOverride struct {
 	Name   string
+	Status string            // the member of a struct that says whether a function that returns it has failed
 	Data   *string           // a callback's user data parameter, or "" if it has none
 	String map[string]string // a callback's string parameters, each with its length parameter or ""
 
@@ -120,7 +121,9 @@ func parseOverrides(name string, text []byte) (*Overrides, library.File, error) 
 	record(o, file, "func", o.file.Func)
 	var errs []error
 	for i, r := range o.file.Rule {
-		r.where = file.Where("rule", strconv.Itoa(i))
+		if r.where = file.Where("rule", strconv.Itoa(i)); r.Count.String() == "" { // as in an entry, it says that there is none
+			r.Count = library.Pattern{}
+		}
 		errs = append(errs, r.check())
 	}
 	if len(o.file.Rule) > maxRules {

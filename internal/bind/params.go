@@ -36,6 +36,7 @@ const (
 	Queried  // a pointer to a count, asked for with one call and filled by a second
 	Returned // a pointer to the length of what is Borrowed
 	UserData // the key of a Function
+	Status   // the struct that the function returns as its status
 
 	lastInput  = Function
 	lastOutput = Written
@@ -83,6 +84,7 @@ func (b *binder) bindParams(f *Func) {
 	f.names, f.Capacity = b.newScope(), f.given.Capacity
 	f.Long = slices.ContainsFunc(typesOf(f.C.Signature), func(c model.Type) bool { return b.linuxOnly[c.Base()] })
 	pb := paramBinder{b, f, map[string]*Param{}}
+	pb.structResult()
 	for _, c := range f.C.Params {
 		p := &Param{C: c, cType: c.Type}
 		p.Name = f.names.take(b.local(c.Name))
@@ -231,7 +233,7 @@ func (b paramBinder) singles() {
 	for _, name := range o.String {
 		if p, elem := b.claim(name, String); p != nil {
 			p.Type, p.Temp = "string", b.temp(p)
-			if elem.IsPointer() || elem.Base() != "char" {
+			if p.Wide = b.isWide(elem); !p.Wide && (elem.IsPointer() || elem.Base() != "char") {
 				b.wrong("parameter %q has type %s, which is not a string", name, p.cType)
 			}
 		}
@@ -314,10 +316,10 @@ func (b paramBinder) modifiers() {
 	})
 	each("text", o.Text, func(p *Param) bool {
 		switch {
-		case p.Role == Out && p.Slot == "*byte":
-			p.Kind = CString
-		case p.Role == Fill && p.Type == "[]byte":
-			p.Text, p.Temp = true, b.temp(p)
+		case p.Role == Out && (p.Slot == "*byte" || p.Slot == "*"+wideChar):
+			p.Kind, p.Wide = CString, p.Slot != "*byte"
+		case p.Role == Fill && (p.Type == "[]byte" || p.Type == "[]"+wideChar):
+			p.Text, p.Temp, p.Wide = true, b.temp(p), p.Type != "[]byte"
 		default:
 			return false
 		}
@@ -333,14 +335,15 @@ func (b paramBinder) modifiers() {
 func (b paramBinder) result() {
 	c := b.f.C.Result
 	b.f.inHand = resultKey
-	b.f.Plain = string(c) != b.Library.Result && string(c) != "const "+b.Library.Result
+	isStruct := b.isRecord(c)
+	b.f.Plain = string(c) != b.Library.Result && string(c) != "const "+b.Library.Result && (!isStruct || b.f.Params[0].Status == 0)
 	isText := slices.Contains(b.f.given.Text, resultKey)
-	if b.f.Plain && !isNothing(b.history, c) {
+	if b.f.Plain && !isStruct && !isNothing(b.history, c) {
 		b.f.Result = &Value{Name: b.f.names.take("result"), Type: b.goType(c), Kind: b.valueKind(c)}
 	}
-	if r := b.f.Result; isText && (r == nil || r.Type != "*byte") {
+	if r := b.f.Result; isText && (r == nil || r.Type != "*byte" && r.Type != "*"+wideChar) {
 		b.wrong("it returns %s, which is not a string", c)
 	} else if isText {
-		r.Type, r.Kind = "string", CString
+		r.Type, r.Kind, r.Wide = "string", CString, r.Type != "*byte"
 	}
 }

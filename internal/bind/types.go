@@ -26,6 +26,9 @@ const (
 	FuncPtr       GoType = "FuncPtr"
 )
 
+// wideChar is wchar_t, which the runtime declares for each platform.
+const wideChar GoType = "WChar"
+
 // Type is a Go type declaration.
 type Type struct {
 	Name          string
@@ -99,6 +102,10 @@ func (b *binder) nameType(t *Type) {
 			return
 		}
 	}
+	if t.Foreign = GoType(b.Library.Imported(&c.Decl)); t.Foreign != "" {
+		t.Name = c.Name
+		return
+	}
 	given := override(b, "type", b.overrides.file.Type, c.Name)
 	if (given.Data != nil || given.String != nil) && (c.Kind != model.Callback || given.Data == nil) {
 		b.fault("type", c.Name, "data is for a callback type, and string goes with data")
@@ -106,7 +113,7 @@ func (b *binder) nameType(t *Type) {
 	if c.Kind == model.Typedef {
 		target := b.history.Underlying(c.Target)
 		primitive, isPrimitive := model.Primitives[string(target)]
-		if isPrimitive && given.Name == primitive.Go || target.IsPointer() || target.Base() == "void" || target.Base() == model.Unsupported {
+		if isPrimitive && (given.Name == primitive.Go || given.Name == "" && c.From != "") || target.IsPointer() || target.Base() == "void" || target.Base() == model.Unsupported {
 			t.Name, t.Inline = c.Name, true
 			return
 		}
@@ -114,6 +121,8 @@ func (b *binder) nameType(t *Type) {
 	name := b.exported(c.Name)
 	if c.Name == b.Library.Result {
 		name = "Result"
+	} else if b.Status != nil && c == b.Status.record {
+		name = "Status"
 	}
 	// A type that is defined in place is named after its parent, however that is called.
 	plain, variant, _ := strings.Cut(c.Name, "@")
@@ -161,6 +170,9 @@ func (b *binder) goType(c model.Type) GoType {
 				t.used, b.Foreign = true, append(b.Foreign, t)
 			}
 			return prefix + t.Foreign
+		case t.Inline && t.C.IsWideChar():
+			b.Wide = true
+			return prefix + wideChar
 		case t.Inline:
 			c = t.C.Target
 		case t.C.Kind == model.Callback:
@@ -170,6 +182,21 @@ func (b *binder) goType(c model.Type) GoType {
 		}
 	}
 	return UnsafePointer
+}
+
+// isWide reports whether c is wchar_t under any name, and notes that the package uses it.
+func (b *binder) isWide(c model.Type) bool {
+	for !c.IsPointer() && !c.IsArray() {
+		t := b.history.Type(c.Base())
+		if t == nil || t.Kind != model.Typedef {
+			break
+		}
+		if c = t.Target; t.IsWideChar() {
+			b.Wide = true
+			return true
+		}
+	}
+	return false
 }
 
 // isVoid reports whether Go has no type for c, so that a pointer to it is an unsafe.Pointer.
@@ -193,7 +220,7 @@ func (b *binder) use(t *Type) *Type {
 // can be known to be from a release whose header is not.
 func (b *binder) bindTypes(declared []*Type) {
 	for _, t := range declared {
-		if !t.Inline && t.Foreign == "" && t.C.In.First() <= b.MaxVersion {
+		if !t.Inline && t.Foreign == "" && t.C.In.First() <= b.MaxVersion && !t.C.IsImported() {
 			b.use(t)
 		}
 	}
@@ -255,7 +282,7 @@ func fits(value string, integer GoType) bool {
 
 func (b *binder) declareConsts() (declared []*Const) {
 	for _, c := range b.history.Constants {
-		if t := b.types[string(c.Type)]; c.Enumerator && t != nil && t.Foreign != "" {
+		if t := b.types[string(c.Type)]; c.Enumerator && t != nil && (t.Foreign != "" || t.C.IsImported()) {
 			continue
 		}
 		name := b.named("const", c.Name, override(b, "const", b.overrides.file.Const, c.Name).Name, b.constantName(c))

@@ -9,10 +9,11 @@ import (
 
 // VersionCall is how the loader asks a library for its version.
 type VersionCall struct {
-	Form         string // the shape of the function, by the loader's name for it
-	Major, Minor int    // what each counts in a single number
-	Marker       string // a symbol with {major} and {minor}, which tells the releases that lack the function
-	Start, Stop  string // the functions to call around it, if it fails without
+	Form         string  // the shape of the function, by the loader's name for it
+	Major, Minor int     // what each counts in a single number
+	Marker       string  // a symbol with {major} and {minor}, which tells the releases that lack the function
+	Start, Stop  string  // the functions to call around it, if it fails without
+	Status       Passing // of the struct that holds the status, if one does
 }
 
 // versionForms has a letter for the result and for each parameter: see shape.
@@ -32,6 +33,9 @@ func (b *binder) bindVersionCall() {
 			b.errs = append(b.errs, l.Fault("version", "%s reports one number; say what a major and a minor release count in it, as in version_units = [1000, 100]", l.Version))
 		}
 	}
+	if b.Status != nil {
+		v.Status = b.returning(model.Type(b.Status.record.Name))
+	}
 	v.Marker = strings.Replace(l.VersionedSymbols, "{name}", b.history.Releases[0].Functions[0].Symbol, 1)
 	switch pair := l.VersionInit; {
 	case len(pair) == 0:
@@ -39,6 +43,16 @@ func (b *binder) bindVersionCall() {
 		v.Start, v.Stop = pair[0], pair[1]
 	default:
 		b.errs = append(b.errs, l.Fault("version_init", "name two functions that take nothing and return a status"))
+	}
+}
+
+// checkUnguarded refuses, in a library that reports no release, a symbol that only a release would tell how to call.
+func (b *binder) checkUnguarded() {
+	for _, f := range b.Funcs {
+		if len(f.C.Refused) > 0 && f.Forward == nil {
+			b.errs = append(b.errs, b.Library.Fault("version", "%s has another signature in %v, which its symbol does not tell; name the function that reports the release, "+
+				"list this one under left_out, or remove the specs of one side", f.C.Symbol, b.history.Symbol(f.C.Symbol)[1].Variant))
+		}
 	}
 }
 
@@ -61,7 +75,7 @@ func (b *binder) shape(symbol string) (shape string) {
 func (b *binder) letter(t model.Type) string {
 	name := strings.TrimPrefix(string(t), "const ")
 	switch declared := b.types[name]; {
-	case name == b.Library.Result:
+	case b.Status == nil && name == b.Library.Result, b.Status != nil && name == b.Status.record.Name:
 		return "s"
 	case slices.Contains([]model.Type{"int *", "unsigned int *", "int32_t *", "uint32_t *"}, t):
 		return "p"

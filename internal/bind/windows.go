@@ -19,7 +19,8 @@ func (b *binder) otherOnWindows() map[string]bool {
 		for _, c := range used {
 			users[c.Base()] = append(users[c.Base()], t.Name)
 		}
-		if b.sharesUnits(t) {
+		holdsWide := slices.ContainsFunc(t.Fields, func(f model.Field) bool { return b.holdsWide(f.Type) })
+		if t.From == model.FromPOSIX && t.Kind != model.Opaque || holdsWide || b.sharesUnits(t) {
 			queue = append(queue, t.Name)
 		}
 	}
@@ -30,6 +31,17 @@ func (b *binder) otherOnWindows() map[string]bool {
 		}
 	}
 	return other
+}
+
+// holdsWide reports whether c is wchar_t or an array of it, which has half the size on Windows.
+func (b *binder) holdsWide(c model.Type) bool {
+	for !b.isWide(c) {
+		if c = b.history.Underlying(c); !c.IsArray() {
+			return false
+		}
+		c = c.Elem()
+	}
+	return true
 }
 
 // sharesUnits reports whether a bit-field of t is packed more tightly than Windows does it. There it takes a whole unit

@@ -198,7 +198,7 @@ func newMeter(bindings *bind.Package, history *model.History, core []string, lib
 	elsewhere := map[model.Type]bool{} // the types that are Go's own, or another package's
 	for _, t := range history.Types {
 		name, _, _ := strings.Cut(t.Name, "@")
-		if slices.ContainsFunc(append([]string{name}, t.Aliases...), func(name string) bool { return bindings.Library.Types[name] != "" }) {
+		if t.From != "" || slices.ContainsFunc(append([]string{name}, t.Aliases...), func(name string) bool { return bindings.Library.Types[name] != "" }) {
 			m.types[t.Name], elsewhere[model.Type(t.Name)] = t, true
 		}
 	}

@@ -29,7 +29,7 @@ func inert(text string) string {
 	}, text))
 }
 
-var marks = regexp.MustCompile(`\b(?:Since|Needs)[\s\pZ]+\pL+[\s\pZ]+\d|Deprecated:`)
+var marks = regexp.MustCompile(`\b(?:Since|Needs)(?:[\s\pZ]+[\pL\d_-]+){1,4}[\s\pZ]+\d|Deprecated:`)
 
 // foreign takes the capital from what tools would read, in someone else's text, as a statement of ours.
 func foreign(text string) string {

@@ -51,7 +51,7 @@ func (e *emitter) function(f *bind.Func) {
 		}
 	}).Line()
 	if f.Forward == nil {
-		file.Add(proc(f)).Line()
+		file.Add(e.proc(f)).Line()
 	}
 }
 
@@ -209,8 +209,10 @@ func (w *wrapper) prepare(p *bind.Param) {
 		keep(p.Temp)
 	}
 	switch {
+	case p.Role == bind.Status:
+		w.Defer().Add(call("withStatus", jen.Id("&err"), jen.Op("&").Add(slot(p))))
 	case p.Role == bind.String:
-		converted(call("cString", jen.Id(p.Name), jen.Lit(p.Optional)))
+		converted(call(byWidth(p.Value, "cString", "wideString"), jen.Id(p.Name), jen.Lit(p.Optional)))
 	case p.Role == bind.Strings:
 		converted(call("cStrings", jen.Id(p.Name)))
 	case p.Role == bind.Image, p.Role == bind.Slice && p.Temp != "":
@@ -228,7 +230,7 @@ func (w *wrapper) prepare(p *bind.Param) {
 	case p.Role == bind.Written:
 		w.Add(slot(p)).Op("=").Add(goType(p.Slot)).Call(length(p.Source))
 	case p.Text && w.queries():
-		w.Var().Id(p.Temp).Index().Byte()
+		w.Var().Id(p.Temp).Id(byWidth(p.Value, "[]byte", "[]WChar"))
 	case p.Message:
 		w.Qual("runtime", "LockOSThread").Call()
 		w.Defer().Qual("runtime", "UnlockOSThread").Call()
@@ -279,9 +281,9 @@ func (w *wrapper) makeArrays() {
 		case !p.Text:
 			w.Add(array(p)).Op("=").Make(goType(p.Type), n)
 		case w.queries():
-			w.Add(array(p)).Op("=").Make(jen.Index().Byte(), n)
+			w.Add(array(p)).Op("=").Make(jen.Id(byWidth(p.Value, "[]byte", "[]WChar")), n)
 		default:
-			w.Add(array(p)).Op(":=").Make(jen.Index().Byte(), n)
+			w.Add(array(p)).Op(":=").Make(jen.Id(byWidth(p.Value, "[]byte", "[]WChar")), n)
 		}
 	}
 }
@@ -374,7 +376,7 @@ func (w *wrapper) finish() {
 		case p.First:
 			value.Index(jen.Lit(0))
 		case p.Kind == bind.CString:
-			value = call("goString", value)
+			value = call(byWidth(p.Value, "goString", "wideGoString"), value)
 		case p.Role == bind.Written, p.Converted:
 			value = goType(p.Type).Call(value)
 		case p.Role == bind.Borrowed:
@@ -384,7 +386,7 @@ func (w *wrapper) finish() {
 				value.Index(jen.Empty(), call("min", length(p), call("int", slot(p.Count))))
 			}
 			if p.Text {
-				value = call("text", value)
+				value = call(byWidth(p.Value, "text", "wideText"), value)
 			}
 		}
 		values = append(values, value)

@@ -64,7 +64,7 @@ func KernelFiles(p *bind.KernelPackage, options KernelOptions) (map[string][]byt
 		if err != nil {
 			return nil, err
 		}
-		addCopy(out, "members.go", packageClause.ReplaceAllLiteral(sources["members.go"], []byte("package "+options.Package)))
+		addCopy(out, "members.go", inPackage(sources["members.go"], options.Package))
 		e.wordHelpers()
 	}
 	for name, file := range e.files {

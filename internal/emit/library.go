@@ -19,9 +19,17 @@ func (e *emitter) library() {
 	file := e.file("doc")
 	var d doc
 	d.paragraph(fmt.Sprintf("Package %s binds %s for %s %v to %v. It needs neither cgo nor a toolkit.", e.options.Package, l.Header, l.Product, min(e.Oldest, cmp.Or(l.Oldest, e.Oldest)), e.Newest))
+	refused, failures := "is newer than the "+l.Noun, "A call that fails returns an [*Error], which matches its [Result] constant with [errors.Is]."
+	if l.Version == "" {
+		refused = "the " + l.Noun + " does not export"
+	}
+	if l.Result == "" {
+		failures = "An error says that the call was not made: what the " + l.Noun + " returns is a result like any other."
+	} else if e.Status != nil {
+		failures += " A [*StatusError] wraps it, and has the whole [Status]."
+	}
 	d.paragraph(fmt.Sprintf("The first call loads the %s, unless [Load] has. If there is none, every function returns [%s]. "+
-		"A function that is newer than the %[1]s returns a [*VersionError], which [Require] gives without the call. "+
-		"A call that fails returns an [*Error], which matches its [Result] constant with [errors.Is].", l.Noun, l.Missing))
+		"A function that %[3]s returns a [*VersionError], which [Require] gives without the call.", l.Noun, l.Missing, refused), failures)
 	d.paragraph("Each function calls one C symbol, and every release of this package keeps it so. Outputs are results, and " +
 		"an array with its count is a slice. A function whose name ends in Raw takes its pointers as C does.")
 	e.aboutLibrary(&d)
@@ -32,7 +40,7 @@ func (e *emitter) library() {
 	file = e.file("symbols")
 	summary := fmt.Sprintf("%s matches the error of every call when no %s can be loaded. That error says what was tried.", l.Missing, l.Noun)
 	file.Add(e.describe(summary, "", 0, 0).code()).Var().Id(l.Missing).Error().Op("=").Id("missing").Values(field("Of", true, jen.Id("&library")))
-	file.Line().Const().Id("statusType").Op("=").Lit(l.Result)
+	e.status(file)
 	file.Line().Var().Id("library").Op("=").Add(e.description())
 
 	e.foreignTypes(file)
@@ -51,6 +59,22 @@ func (e *emitter) library() {
 		}),
 		jen.Return(jen.Nil()),
 	)
+}
+
+// status writes what the errors need to know about the library's status, if it has one.
+func (e *emitter) status(file *jen.File) {
+	if e.Library.Result != "" {
+		file.Line().Const().Id("statusType").Op("=").Lit(e.Library.Result)
+	}
+	if e.Status == nil {
+		return
+	}
+	var members []jen.Code
+	for _, m := range e.Status.Others {
+		value := jen.Id("s").Dot(m.Name)
+		members = append(members, jen.Values(jen.Lit(m.C.Name), value, value.Clone().Op("!=").Id("(Status{})").Dot(m.Name)))
+	}
+	file.Line().Func().Id("statusMembers").Params(jen.Id("s *Status")).Id("[]statusMember").Block(jen.Return(jen.Id("[]statusMember").Values(members...)))
 }
 
 // aboutLibrary adds to the package's documentation what not every library has.
@@ -115,38 +139,38 @@ func (e *emitter) description() jen.Code {
 	for _, need := range l.DriverNeeds() {
 		needs = append(needs, jen.Values(field("From", true, number(need.From)), field("Driver", true, number(need.Driver))))
 	}
-	v := e.VersionCall
+	v, invalid := e.VersionCall, bind.InvalidArgument
+	if e.Invalid != nil {
+		invalid = e.Invalid.Name
+	}
 	return jen.Id("description").Custom(lines("{", "}"),
 		text("Package", e.options.Package), text("Product", l.Product), text("Noun", l.Noun), text("Header", l.Header), text("Advice", l.Advice),
 		texts("Linux", l.Linux), texts("Windows", l.Windows), field("WithDriver", l.WithDriver, jen.True()),
 		field("Neighbours", len(neighbours) > 0, jen.Id("[]neighbourhood").Custom(lines("{", "}"), neighbours...)),
-		field("Oldest", true, number(min(e.Oldest, cmp.Or(l.Oldest, e.Oldest)))), field("NeedsDriver", len(needs) > 0, jen.Id("[]driverNeed").Values(needs...)),
+		field("Oldest", l.Version != "", number(min(e.Oldest, cmp.Or(l.Oldest, e.Oldest)))), field("NeedsDriver", len(needs) > 0, jen.Id("[]driverNeed").Values(needs...)),
 		field("ToolkitVersion", l.ToolkitVersion, jen.True()), text("VersionedSymbols", l.VersionedSymbols),
-		field("Version", true, jen.Id("versionCall").Values(
+		field("Version", l.Version != "", jen.Id("versionCall").Values(
 			text("Symbol", l.Version), text("Form", v.Form), field("Major", v.Major != 0, number(v.Major)), field("Minor", v.Minor != 0, number(v.Minor)),
-			text("Marker", v.Marker), text("Start", v.Start), text("Stop", v.Stop),
+			text("Marker", v.Marker), text("Start", v.Start), text("Stop", v.Stop), field("Status", v.Status.Result, jen.Id("argument").Add(passing(v.Status))),
 		)),
-		field("Failure", true, jen.Id("newError")), field("Refusal", true, jen.Id("newVersionError")), field("Invalid", true, jen.Id(e.Invalid.Name)),
+		field("Failure", l.Result != "", jen.Id("newError")), field("Refusal", true, jen.Id("newVersionError")), field("Invalid", true, jen.Id(invalid)),
 	)
 }
 
 func procName(f *bind.Func) string { return "proc" + f.Name }
 
 // proc returns the declaration of the runtime's record of a function.
-func proc(f *bind.Func) *jen.Statement {
+func (e *emitter) proc(f *bind.Func) *jen.Statement {
 	var refs uint64
 	floatResult := f.Result != nil && (f.Result.Kind == bind.Float32 || f.Result.Kind == bind.Float64)
 	special := floatResult || f.Long
 	var args []jen.Code
 	for i, p := range f.Params {
-		if p.Slot != "" && p.Role != bind.Scalar {
+		if p.Slot != "" && p.Role != bind.Scalar && !p.Result {
 			refs |= 1 << i
 		}
 		special = special || p.Passing != bind.Passing{}
-		args = append(args, jen.Values(
-			field("Float", p.Float, jen.True()), field("Size", p.Size != 0, number(p.Size)), field("Memory", p.Memory, jen.True()),
-			field("SSE", p.SSE != 0, number(p.SSE)), field("Lane", p.Lane != 0, number(p.Lane)),
-		))
+		args = append(args, passing(p.Passing))
 	}
 	var refused []jen.Code
 	for _, s := range f.C.Refused {
@@ -155,13 +179,21 @@ func proc(f *bind.Func) *jen.Statement {
 	return jen.Var().Id(procName(f)).Op("=").Id("proc").Values(
 		field("Library", true, jen.Id("&library")),
 		field("Symbol", true, jen.Lit(f.C.Symbol)),
-		field("Since", true, number(f.C.Since)),
+		field("Since", e.Library.Version != "", number(f.C.Since)),
 		field("Refused", len(refused) > 0, jen.Id("[]span").Values(refused...)),
 		field("Refs", refs != 0, jen.Id(fmt.Sprintf("%#b", refs))),
 		field("Plain", f.Plain, jen.True()),
 		field("Signature", special, jen.Id("&signature").Values(
 			field("Args", true, jen.Id("[]argument").Values(args...)), field("FloatResult", floatResult, jen.True()), field("Long", f.Long, jen.True()),
 		)),
+	)
+}
+
+func passing(p bind.Passing) *jen.Statement {
+	return jen.Values(
+		field("Float", p.Float, jen.True()), field("Size", p.Size != 0, number(p.Size)), field("Memory", p.Memory, jen.True()),
+		field("SSE", p.SSE != 0, number(p.SSE)), field("Lane", p.Lane != 0, number(p.Lane)),
+		field("Result", p.Result, jen.True()), field("Status", p.Status != 0, number(p.Status)),
 	)
 }
 

@@ -36,9 +36,17 @@ func fromWord(v bind.Value, x *jen.Statement) *jen.Statement {
 	case bind.Pointer:
 		return convert(v.Type, bind.UnsafePointer, call("address", x))
 	case bind.CString:
-		return call("goString", convert("*byte", bind.UnsafePointer, call("address", x)))
+		return call(byWidth(v, "goString", "wideGoString"), convert(byWidth[bind.GoType](v, "*byte", "*WChar"), bind.UnsafePointer, call("address", x)))
 	}
 	return goType(v.Type).Call(x)
+}
+
+// byWidth chooses between what goes with a string of char and with one of wchar_t.
+func byWidth[T ~string](v bind.Value, narrow, wide T) T {
+	if v.Wide {
+		return wide
+	}
+	return narrow
 }
 
 func convert(to, from bind.GoType, x *jen.Statement) *jen.Statement {

@@ -2,6 +2,7 @@
 package generate
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"go/token"
@@ -120,6 +121,12 @@ func Plan(o Options) (*Output, error) {
 			return nil, err
 		}
 		output.ledgerPath = o.Ledger
+	}
+	output.stillValid = func() error {
+		if now, err := os.ReadFile(o.Ledger); err == nil && !bytes.Equal(now, loaded.ledger) && !bytes.Equal(now, output.ledger) {
+			return fmt.Errorf("%s was changed while this run worked, so nothing was written; run it again", o.Ledger)
+		}
+		return checkFolder(o.Dir, name, bindings.Library.Header)
 	}
 	report(o.Notes, bindings, loaded.known)
 	return output, nil

@@ -22,6 +22,7 @@ type Output struct {
 	files      map[string][]byte
 	ledgerPath string
 	ledger     []byte
+	stillValid func() error // looks again at what another run may have changed since this one was planned
 }
 
 // NewOutput returns the output that puts files, by name, in a folder. Each must start with [emit.Marker].
@@ -74,12 +75,27 @@ func (o *Output) Stale() ([]string, error) {
 }
 
 // Write brings the folder and the ledger up to date together, and clears away what a killed run left.
+// Runs into one folder take turns.
 func (o *Output) Write() error {
-	changes, err := o.changes()
+	if err := os.MkdirAll(o.dir, 0o777); err != nil {
+		return err
+	}
+	dirs := []string{o.dir}
+	if o.ledgerPath != "" {
+		dirs = append(dirs, filepath.Dir(replace.Target(o.ledgerPath)))
+	}
+	unlock, err := replace.Lock(dirs...)
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(o.dir, 0o777); err != nil {
+	defer unlock()
+	if o.stillValid != nil {
+		if err := o.stillValid(); err != nil {
+			return err
+		}
+	}
+	changes, err := o.changes()
+	if err != nil {
 		return err
 	}
 	err = replace.Sweep(o.dir, func(name string) bool { return o.files[name] != nil || generatedName.MatchString(name) })

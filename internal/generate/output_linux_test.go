@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -32,6 +33,8 @@ func TestSignalledWriter(t *testing.T) {
 	if os.Getenv("SIGNALLED_WRITER") == "" {
 		t.Skip("another test runs this")
 	}
+	_, err := replace.Lock(".") // until the process ends
+	require.NoError(t, err)
 	output, _ := edition("new")
 	changes, err := output.changes()
 	require.NoError(t, err)
@@ -86,9 +89,8 @@ func TestAnInterruptedWriteIsWholeAndAKilledOneIsClearedAway(t *testing.T) {
 			for _, name := range []string{staged, fmt.Sprintf(".new.gen.go.%d.tmp", cmd.Process.Pid)} {
 				require.NoError(t, os.WriteFile(name, nil, 0o666))
 			}
-			live := fmt.Sprintf(".a.gen.go.%d.tmp", os.Getppid())
+			live := fmt.Sprintf(".a.gen.go.%d.tmp", os.Getppid()) // as when the dead process's id is in use again
 			require.NoError(t, os.WriteFile(live, nil, 0o666))
-			wantOld[live] = ""
 			require.NoError(t, old.Write())
 			assert.Equal(t, wantOld, contents(t))
 		})
@@ -109,4 +111,19 @@ func TestALedgerStaysALinkAndKeepsItsPermissions(t *testing.T) {
 	info, err := os.Stat(target)
 	require.NoError(t, err)
 	assert.EqualValues(t, 0o600, info.Mode().Perm())
+}
+
+func TestRunsIntoOneFolderLeaveOneWholePackage(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for round := range 20 {
+		var runs sync.WaitGroup
+		for i := range 6 {
+			output, _ := edition(fmt.Sprintf("r%de%d", round, i))
+			runs.Go(func() { assert.NoError(t, output.Write()) })
+		}
+		runs.Wait()
+		have := contents(t)
+		_, want := edition(have["api.txt"])
+		require.Equal(t, want, have)
+	}
 }

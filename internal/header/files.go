@@ -27,36 +27,6 @@ const (
 	enterPragma = "__cudagen_enter"
 )
 
-// standard stands in for every standard header that NVIDIA's may include.
-const standard = `#ifndef __cudagen_standard
-#define __cudagen_standard
-typedef unsigned long long size_t, uintptr_t, uint64_t;
-typedef long long ptrdiff_t, intptr_t, int64_t;
-typedef signed char int8_t;
-typedef short int16_t;
-typedef int int32_t;
-typedef unsigned char uint8_t;
-typedef unsigned short uint16_t;
-typedef unsigned int uint32_t;
-typedef struct __va_list { long double __state[2]; } va_list;
-#define bool _Bool
-#define alignas _Alignas
-#define NULL ((void *)0)
-#define INT_MAX 2147483647
-#define INT_MIN (-INT_MAX - 1)
-#define INT32_MAX 2147483647
-#define UINT_MAX 4294967295U
-#define UINT32_MAX 4294967295U
-#define INT64_MAX 9223372036854775807LL
-#define UINT64_MAX 18446744073709551615ULL
-#define SIZE_MAX UINT64_MAX
-#define UINT32_C(n) n##U
-#define UINT64_C(n) n##ULL
-#endif
-`
-
-var standardHeaders = strings.Fields("stdlib.h stdint.h stddef.h stdbool.h stdarg.h stdalign.h inttypes.h limits.h string.h")
-
 // text is one of the user's files, in UTF-8 with plain newlines.
 type text struct {
 	survey
@@ -67,20 +37,21 @@ type text struct {
 
 // files is the file system that the parser sees: the user's folder, read as text, the stand-ins and the standard headers.
 type files struct {
-	library *library.Library
-	main    string
-	source  fs.FS
-	dir     string
-	texts   map[string]*text
-	order   []*text
-	size    int
-	tokens  int
-	budget  *Budget
-	err     error // the first refusal, which the parser would report as a missing file
+	library   *library.Library
+	main      string
+	source    fs.FS
+	dir       string
+	texts     map[string]*text
+	order     []*text
+	withdrawn map[string]bool // see giveWay
+	size      int
+	tokens    int
+	budget    *Budget
+	err       error // the first refusal, which the parser would report as a missing file
 }
 
 func newFiles(in Input) *files {
-	return &files{library: in.Library, main: in.File, source: in.FS, dir: in.Dir, budget: in.Budget, texts: map[string]*text{}}
+	return &files{library: in.Library, main: in.File, source: in.FS, dir: in.Dir, budget: in.Budget, texts: map[string]*text{}, withdrawn: map[string]bool{}}
 }
 
 // owns reports whether the declarations of a file are the library's own.
@@ -179,14 +150,21 @@ func (f *files) Open(path string) (fs.File, error) {
 		return nil, f.err
 	case dir == macrosFile:
 		data = f.macroUses()
-	case dir == systemDir && slices.Contains(standardHeaders, name):
-		data = []byte(standard)
+	case dir == systemDir && systemHeaders[name] == name:
+		data = f.standard(name)
+	case dir == systemDir && systemHeaders[name] != "" && !f.isReplaced(name):
+		data = fmt.Appendf(nil, "#include <%s>\n", systemHeaders[name])
+	case dir == userDir && systemHeaders[name] == name:
+		return nil, fs.ErrNotExist
 	case dir == userDir:
 		var t *text
 		if t, f.err = f.include(name); t == nil {
 			return nil, cmp.Or(f.err, fs.ErrNotExist)
 		}
-		data = fmt.Appendf(nil, "#pragma %s\n#define %s\n#line 1\n%s", enterPragma, f.guard(name), t.bytes)
+		if t.standIn && (systemHeaders[name] == standardC || name == "stdlib.h") { // a user's adds to what no header can do without
+			data = fmt.Appendf(nil, "#include <%s>\n", standardC)
+		}
+		data = fmt.Appendf(data, "#pragma %s\n#define %s\n#line 1\n%s", enterPragma, f.guard(name), t.bytes)
 	default:
 		return nil, fs.ErrNotExist
 	}

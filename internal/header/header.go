@@ -125,6 +125,8 @@ func (r *reader) statedVersion() (model.Version, error) {
 	switch {
 	case len(parts) == 0:
 		return 0, nil
+	case len(parts) == 1 && l.Version == "" && parts[0] > 0 && parts[0] < 100: // a major alone
+		return model.NewVersion(parts[0], 0), nil
 	case len(parts) == 1 && l.ReleaseOf(parts[0]) == 0:
 		return 0, fmt.Errorf("it does not define %s as a number such as %d", l.VersionMacros[0], 13*l.VersionUnits[0]+2*l.VersionUnits[1])
 	case len(parts) == 1:

@@ -232,7 +232,7 @@ func TestBadHeadersGetFileLineAndCause(t *testing.T) {
 		{"empty", input(" \n"), "cuda.h: the header is empty"},
 		{"binary", input("\x7fELF\x00"), "cuda.h: this is binary data or UTF-16, not a C header in UTF-8"},
 		{"unrelated", input("int puts(const char *);"), "cuda.h: this is not cuda.h: it does not define CUDA_VERSION as a number such as 13020"},
-		{"unrelated with includes", input("#include <time.h>"), "cuda.h:1: include file not found: <time.h>; this does not look like cuda.h"},
+		{"unrelated with includes", input("#include <zlib.h>"), "cuda.h:1: include file not found: <zlib.h>; this does not look like cuda.h"},
 		{"no functions", input("#define CUDA_VERSION 13030"), "cuda.h: this is not cuda.h, or it is truncated: it declares no functions"},
 		{"cut in a comment", input(prelude + "/** Spi"), "cuda.h:4: the header is truncated: the comment that starts here never ends"},
 		{"cut in a guard", input("#ifndef G\n" + prelude), "cuda.h:4: the header is truncated: the #if on line 1 has no #endif"},

@@ -27,11 +27,13 @@ func (r *reader) macros() {
 	for _, m := range macros {
 		name := m.Name.SrcStr()
 		_, isEnumerator := r.enumOf[name]
-		if !r.owns(m.Position()) || m.IsFnLike || strings.HasPrefix(name, "_") || isEnumerator || functions[name] != nil {
+		if !r.owns(m.Position()) || m.IsFnLike || strings.HasPrefix(name, "_") || isEnumerator {
 			continue
 		}
-		if f := r.selected(m, functions); f != nil {
+		if f := r.selected(m, functions); f != nil && f.Symbol != name {
 			f.Macros = append(f.Macros, name)
+			continue
+		} else if functions[name] != nil {
 			continue
 		}
 		if r.initialized(name) != nil {
@@ -39,7 +41,7 @@ func (r *reader) macros() {
 			continue
 		}
 		c := model.Constant{Name: name, Value: number(m.Value()), Doc: r.memberDoc(m.Position())}
-		if c.Value == "" || r.files.library.Omits(name) {
+		if r.omits(name) || c.Value == "" {
 			continue
 		}
 		if tokens := m.ReplacementList(); len(tokens) == 1 {

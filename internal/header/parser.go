@@ -72,7 +72,9 @@ func (f *files) parse(with func(*cc.Config, []cc.Source) (*cc.AST, error), defin
 	config.ExpansionLimit, config.PragmaHandler = 2*maxExpansion, f.pragmaHandler()
 	// cc loops for ever on a text that ends in the word enum, so a declaration of our own comes last.
 	ast, err := with(config, append(sources, cc.Source{Name: endFile, Value: "_Static_assert(1, \"\");\n"}))
-	if err != nil {
+	if err != nil && f.giveWay(err.Error()) {
+		return f.parse(with, defines, name, after)
+	} else if err != nil {
 		return nil, f.explain(name, err.Error())
 	}
 	return ast, nil

@@ -29,6 +29,7 @@ type reader struct {
 	taken    map[string]bool   // type names
 	enumOf   map[string]string // the enum of each enumerator
 	added    map[string]bool
+	omitted  map[string]bool
 	waiting  map[string][]model.Decl // by the name of the type that they wait for
 	depth    int                     // of the definitions in progress
 	position token.Position          // of the declaration being read
@@ -41,7 +42,7 @@ func newReader(ast *cc.AST, files *files) *reader {
 		versioned = regexp.MustCompile("^" + parts.Replace(regexp.QuoteMeta(form)) + "$")
 	}
 	return &reader{
-		versioned: versioned, ast: ast, files: files, comments: map[string]*comments{},
+		versioned: versioned, ast: ast, files: files, comments: map[string]*comments{}, omitted: map[string]bool{},
 		entities: map[string]*entity{}, typedefs: map[string]*entity{}, taken: map[string]bool{}, enumOf: map[string]string{},
 		added: map[string]bool{"void": true, model.Unsupported: true}, waiting: map[string][]model.Decl{},
 	}
@@ -56,6 +57,7 @@ func (r *reader) read() *model.Release {
 			}
 		}
 	}
+	r.nameStandardTypes()
 	seen := map[string]bool{}
 	for declaration, doc := range r.declarations() {
 		// Another library's types are defined when one of this library's declarations refers to them.
@@ -68,7 +70,7 @@ func (r *reader) read() *model.Release {
 		for d := range declarators(declaration) {
 			function, isFunction := d.Type().(*cc.FunctionType)
 			switch symbol := r.unversioned(d.Name()); {
-			case r.files.library.Omits(symbol):
+			case r.omits(symbol):
 			case d.IsTypename():
 				r.define(r.typedefs[d.Name()])
 			case isFunction && !d.IsStatic() && !seen[symbol]:
@@ -79,6 +81,7 @@ func (r *reader) read() *model.Release {
 		}
 	}
 	r.macros()
+	r.listLeftOut()
 	return &r.release
 }
 

@@ -18,6 +18,7 @@ type entity struct {
 	tag    string
 	target string // the typedef that this one renames, if it is a type of its own
 	doc    string
+	from   string // see model.Decl
 	name   string // set once its definition has begun
 }
 
@@ -66,7 +67,7 @@ func (r *reader) entity(t cc.Type) *entity {
 
 // nameType records one typedef. A new name for a plain integer is a new type, unless it differs only in revision.
 func (r *reader) nameType(declaration *cc.Declaration, d *cc.Declarator, doc string) {
-	if _, standard := model.Primitives[d.Name()]; standard || r.typedefs[d.Name()] != nil || r.files.library.Omits(d.Name()) {
+	if _, standard := model.Primitives[d.Name()]; standard || r.typedefs[d.Name()] != nil || r.omits(d.Name()) {
 		return
 	}
 	e := cmp.Or(r.entity(d.Type()), r.handle(d.Type()))
@@ -76,6 +77,7 @@ func (r *reader) nameType(declaration *cc.Declaration, d *cc.Declarator, doc str
 			e = &entity{t: d.Type(), target: target}
 		}
 	}
+	e.from = cmp.Or(e.from, r.files.origin(d.Position()))
 	e.names, e.doc = append(e.names, d.Name()), cmp.Or(e.doc, doc)
 	r.typedefs[d.Name()], r.taken[d.Name()] = e, true
 }
@@ -202,7 +204,7 @@ func (r *reader) define(e *entity) string {
 	default:
 		e.name = e.names[0]
 	}
-	d := model.Decl{Name: e.name, Tag: e.tag, Doc: e.doc, Size: max(e.t.Size(), 0)}
+	d := model.Decl{Name: e.name, Tag: e.tag, From: e.from, Doc: e.doc, Size: max(e.t.Size(), 0)}
 	d.Aliases = slices.DeleteFunc(slices.Clone(e.names), func(name string) bool { return name == e.name })
 
 	t := e.t
@@ -266,6 +268,9 @@ func (r *reader) record(d *model.Decl, t record) {
 	if t.IsIncomplete() {
 		d.Kind, d.Size = model.Opaque, 0
 		return
+	}
+	if t.NumFields() > 0 && t.FieldByIndex(0).Declarator() != nil { // it may have no typedef, or only a user's
+		d.From = cmp.Or(d.From, r.files.origin(t.FieldByIndex(0).Declarator().Position()))
 	}
 	d.Kind, d.Align = model.Struct, int64(max(t.Align(), 1))
 	if t.Kind() == cc.Union {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -39,6 +41,14 @@ func (f File) HasKey(table, key string) bool { return f.lines[[2]string{table, k
 // Where returns the file and the line of an entry, or else of its table.
 func (f File) Where(table, key string) string {
 	return fmt.Sprintf("%s:%d", f.Name, cmp.Or(f.lines[[2]string{table, key}], f.lines[[2]string{table}], 1))
+}
+
+// WhereItem is Where for one item of an entry that is a list.
+func (f File) WhereItem(table, key string, i int) string {
+	if item := key + "." + strconv.Itoa(i); f.HasKey(table, item) {
+		return f.Where(table, item)
+	}
+	return f.Where(table, key)
 }
 
 // ReadFile returns as much of a file as Decode needs to accept or refuse it.
@@ -84,8 +94,8 @@ func Decode[T any](name, kind string, text []byte, content *T, strict func(table
 		}
 		err = errors.Join(all...)
 	} else if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		err = fmt.Errorf("%s:%d: %s", name, line, explain(bad))
+		line, column := bad.Position()
+		err = fmt.Errorf("%s:%d: %s", name, line, cmp.Or(strayCharacter(text, line, column), explain(bad)))
 	} else if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
@@ -93,6 +103,32 @@ func Decode[T any](name, kind string, text []byte, content *T, strict func(table
 		return File{}, err
 	}
 	return File{name, text, entryLines(text)}, nil
+}
+
+// strayCharacter describes what stands at a fault, if it comes from a word processor, a web page or cudagen's own advice.
+func strayCharacter(text []byte, line, column int) string {
+	lines := bytes.SplitAfterN(text, []byte("\n"), line+1)
+	if line < 1 || line > len(lines) || column < 1 || column > len(lines[line-1]) {
+		return ""
+	}
+	rest := lines[line-1][column-1:]
+	if len(bytes.TrimSpace(rest)) == 0 && rest[0] < utf8.RuneSelf { // a string that is not closed
+		rest = lines[line-1][max(bytes.LastIndexAny(lines[line-1], "’”"), 0):]
+	}
+	switch r, size := utf8.DecodeRune(rest); {
+	case r == '<':
+		return "this line still has its choices; keep one of them, without the < and >"
+	case r < utf8.RuneSelf:
+		return ""
+	case r == utf8.RuneError && size == 1:
+		return "this line is not UTF-8 text, which TOML has to be; save the file as that"
+	case unicode.Is(unicode.Quotation_Mark, r):
+		return fmt.Sprintf(`%#U is a curly quote; write a straight " or '`, r)
+	case unicode.IsSpace(r) || !unicode.IsGraphic(r):
+		return fmt.Sprintf("%U is a no-break space or another invisible character; write a plain space", r)
+	default:
+		return fmt.Sprintf("%#U cannot stand outside a string or a comment; write plain ASCII", r)
+	}
 }
 
 var mistyped = regexp.MustCompile(`^cannot decode TOML (.+) into (?:struct field .*\.(\w+) of type )?(.+)$`)
@@ -146,18 +182,21 @@ func entryLines(text []byte) map[[2]string]int {
 			table = path[:min(len(path), 2)]
 		}
 		note(path[0], "")
-		switch {
-		case len(path) > 1:
+		if len(path) > 1 {
 			note(path[0], path[1])
-		case expression.Kind == unstable.KeyValue && expression.Value().Kind == unstable.Array:
-			for i, items := 0, expression.Value().Children(); items.Next(); i++ {
-				if members := items.Node().Children(); items.Node().Kind == unstable.InlineTable && members.Next() {
-					keys := members.Node().Key()
-					keys.Next()
-					advance(keys.Node())
-				}
-				note(path[0], strconv.Itoa(i))
+		}
+		if expression.Kind != unstable.KeyValue || expression.Value().Kind != unstable.Array || len(path) > 2 {
+			continue
+		}
+		for i, items := 0, expression.Value().Children(); items.Next(); i++ {
+			if members := items.Node().Children(); items.Node().Kind == unstable.InlineTable && members.Next() {
+				keys := members.Node().Key()
+				keys.Next()
+				advance(keys.Node())
+			} else if items.Node().Kind == unstable.String {
+				advance(items.Node())
 			}
+			note(path[0], strings.Join(append(path[1:len(path):len(path)], strconv.Itoa(i)), "."))
 		}
 	}
 	return lines

@@ -107,6 +107,9 @@ func (l *Library) Folder() string {
 	return l.folderName
 }
 
+// IsUsers reports whether a user describes the library, and it is none that cudagen ships.
+func (l *Library) IsUsers() bool { return l.described && !slices.Contains(Shipped(), l.Name) }
+
 // File returns a file of the library's folder, and its name for messages.
 func (l *Library) File(name string) (string, []byte, error) {
 	display := filepath.ToSlash(filepath.Join(l.folderName, name))
@@ -176,6 +179,27 @@ func (l *Library) StandIn(file string) (text []byte, fileFirst, ok bool) {
 	if given, ok := l.StandIns[file]; ok {
 		return []byte(given + "\n"), false, true
 	}
+	if l.Imports(file) != "" {
+		text, err := defaultHeader()
+		return text, fileFirst, err == nil
+	}
 	text, err := spec.Files.ReadFile("include/" + file)
 	return text, fileFirst, err == nil
 }
+
+// Imports returns the shipped library whose newest spec stands in for an included file, if there is one.
+func (l *Library) Imports(file string) string {
+	if _, given := l.StandIns[file]; !given && file == Default().Header && l.Header != file {
+		return Default().Name
+	}
+	return ""
+}
+
+var defaultHeader = sync.OnceValues(func() ([]byte, error) {
+	release, err := Default().Release(slices.Max(Default().Versions()))
+	if err != nil {
+		return nil, err
+	}
+	macros, err := spec.Files.ReadFile(path.Join("include", "standard", Default().Header))
+	return append(release.Header(), macros...), err
+})

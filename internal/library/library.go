@@ -25,6 +25,7 @@ type Library struct {
 
 	// How its headers are read.
 	Header        string
+	Subfolder     string            `toml:"-"` // of an include folder, where the description puts one before Header
 	Own           []string          // the files beside Header whose declarations are its own; "*" is all
 	Defines       []string          // the macros to define first
 	Real          []string          // the files that are read, where they exist, although they have a stand-in
@@ -41,7 +42,7 @@ type Library struct {
 
 	// How it is bound.
 	Prefixes, Suffixes []string      // cut from C names, first match first
-	Result             string        // the enum that functions return
+	Result             string        // the enum that functions return, or Struct.member for a struct that holds it; empty if there is none
 	ErrorPrefix        string        `toml:"error_prefix"` // becomes Err
 	Invalid            string        // the result for arguments that cannot be passed to C
 	Oldest             model.Version // the oldest release that is called, if not the first of the oldest spec's major
@@ -56,7 +57,7 @@ type Library struct {
 	Neighbours       map[string][]string      // what each file needs from its own installation
 	NeedsDriver      map[string]model.Version `toml:"needs_driver"`    // the oldest driver for its releases from each one on
 	ToolkitVersion   bool                     `toml:"toolkit_version"` // its releases are the toolkit's
-	Version          string                   // the function that reports the release
+	Version          string                   // the function that reports the release, if there is one
 	VersionUnits     []int                    `toml:"version_units"`     // what one major and one minor count in a single number
 	VersionInit      []string                 `toml:"version_init"`      // the calls that go before and after Version
 	VersionedSymbols string                   `toml:"versioned_symbols"` // how a release is written into a function's symbol
@@ -65,7 +66,8 @@ type Library struct {
 
 	folder     fs.FS // holds its specs, overrides and ledger
 	folderName string
-	described  bool // by a user
+	ownTypes   map[string]bool // those that the description says to declare in its package
+	described  bool            // by a user
 }
 
 // Typedefs is a second header, with a typedef for each revision of each function.
@@ -109,6 +111,9 @@ func Parse(name string, text []byte) (*Library, error) {
 		return nil, fmt.Errorf("%s:1: a description needs a [library] table", name)
 	}
 	l.Source = source
+	if folder, file, ok := strings.Cut(l.Header, "/"); ok && fileName.MatchString(folder) {
+		l.Subfolder, l.Header = folder, file
+	}
 	if err := l.check(); err != nil {
 		return nil, err
 	}
@@ -147,10 +152,11 @@ func (l *Library) Blame(err error, key string) error {
 }
 
 var (
-	word     = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	goName   = regexp.MustCompile(`^[A-Z]\w*$`)
-	fileName = regexp.MustCompile(`^\w[\w.+-]*$`)
-	loadable = regexp.MustCompile(`^([^/\\]+$|[/\\$]|[A-Za-z]:[/\\])`)
+	word        = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	productName = regexp.MustCompile(`^[A-Za-z_][\w-]*( \w[\w-]*){0,3}$`)
+	resultName  = regexp.MustCompile(`^[A-Za-z_]\w*(\.[A-Za-z_]\w*)?$`)
+	goName      = regexp.MustCompile(`^[A-Z]\w*$`)
+	fileName    = regexp.MustCompile(`^\w[\w.+-]*$`)
 )
 
 // check reports every key whose value cannot be right, whatever the header says.
@@ -168,17 +174,16 @@ func (l *Library) check() error {
 		parsed, _ := model.ParseVersion(v.String())
 		return parsed != v
 	}
-	need("header", fileName.MatchString(l.Header), `give the header's file name without its folder, as in header = "widget.h"`)
+	need("header", fileName.MatchString(l.Header), `give the header's name as a program includes it, as in header = "widget.h"`)
 	need("name", l.Header == "" || word.MatchString(cmp.Or(l.Name, l.nameFromHeader())), `give one word, as in name = "widget"`)
-	need("product", word.MatchString(l.Product), `give the library's name as one word, as in product = "Widget"`)
-	need("result", word.MatchString(l.Result), `name the enum that the functions return, as in result = "widgetStatus_t"`)
-	need("invalid", word.MatchString(l.Invalid), `name the result for a bad argument, as in invalid = "WIDGET_INVALID_VALUE"`)
-	need("version", word.MatchString(l.Version), `name the function that reports the release, as in version = "widgetGetVersion"`)
+	need("product", productName.MatchString(l.Product), `give the library's name in up to four words, as in product = "Widget"`)
+	need("result", resultName.MatchString(l.Result) || l.Result+l.Invalid+l.ErrorPrefix == "", `name the enum that the functions return, as in result = "widgetStatus_t"`)
+	need("invalid", l.Invalid == "" || word.MatchString(l.Invalid), `name the result for a bad argument, as in invalid = "WIDGET_INVALID_VALUE"`)
+	byRelease := l.VersionedSymbols != "" || l.ToolkitVersion || l.Oldest != 0 || len(l.VersionInit)+len(l.NeedsDriver) > 0
+	need("version", word.MatchString(l.Version) || l.Version == "" && !byRelease, `name the function that reports the release, as in version = "widgetGetVersion"`)
 	need("missing", l.Missing == "" || goName.MatchString(l.Missing), `give an exported Go name, as in missing = "ErrNoLibrary"`)
 	need("linux", len(l.Linux)+len(l.Windows) > 0, `list the library's file names, newest first, as in linux = ["libwidget.so.2"]`)
-	for i, files := range [][]string{l.Linux, l.Windows} {
-		need([]string{"linux", "windows"}[i], all(files, loadable.MatchString), "a relative path is never loaded; give a bare file name, an absolute path, or one that starts with ${VARIABLE}")
-	}
+	errs = append(errs, l.checkFiles()...)
 	need("own", all(l.Own, func(name string) bool { return name == "*" || fileName.MatchString(name) }), `list file names without their folder, or "*" for all`)
 	for i, v := range []model.Version{l.Oldest, l.Reviewed} {
 		need([]string{"oldest", "reviewed"}[i], !notRelease(v), `give a release in quotes, such as "13.2"`)

@@ -44,6 +44,19 @@ func (p Pattern) String() string {
 	return strings.TrimSuffix(strings.TrimPrefix(p.whole.String(), "^(?:"), ")$")
 }
 
+var plainNames = regexp.MustCompile(`^\w+(\|\w+)+$`)
+
+// Alternatives returns a pattern for each name of a plain list such as a|b, and else p itself.
+func (p Pattern) Alternatives() (all []Pattern) {
+	if !plainNames.MatchString(p.String()) {
+		return []Pattern{p}
+	}
+	for name := range strings.SplitSeq(p.String(), "|") {
+		all = append(all, Pattern{regexp.MustCompile("^(?:" + name + ")$")})
+	}
+	return all
+}
+
 func (p Pattern) groups() int {
 	if p.whole == nil {
 		return 0

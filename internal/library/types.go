@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cudagen/cudagen/internal/model"
 	"github.com/cudagen/cudagen/spec"
 )
 
@@ -22,13 +23,14 @@ func (l *Library) resolveTypes(d *defaults) error {
 	all := maps.Clone(d.Library.Types)
 	maps.Copy(all, l.Types)
 	given := l.Types
-	l.Types = map[string]string{}
+	l.Types, l.ownTypes = map[string]string{}, map[string]bool{}
 	var errs []error
 	for _, c := range slices.Sorted(maps.Keys(all)) {
 		goType := all[c]
 		basic, _ := types.Universe.Lookup(goType).(*types.TypeName)
 		switch m := qualified.FindStringSubmatch(goType); {
 		case goType == "", m != nil && m[1] == l.Name:
+			l.ownTypes[c] = true
 		case basic != nil && !types.IsInterface(basic.Type()) && goType != "string":
 			l.Types[c] = goType
 		case m == nil || !token.IsIdentifier(path.Base(m[1])):
@@ -42,6 +44,23 @@ func (l *Library) resolveTypes(d *defaults) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// Imported returns the Go type, with its import path, that a shipped package has for a type that was read from its stand-in.
+// A callback is not one, since Go has it as a func and C wants a pointer.
+func (l *Library) Imported(d *model.Decl) string {
+	defaults, err := readDefaults()
+	if err != nil || !d.IsImported() || d.Kind == model.Callback || l.ownTypes[d.Name] {
+		return ""
+	}
+	ledger, _ := spec.Files.ReadFile(path.Join(d.From, LedgerFile)) // one that is not shipped declares nothing
+	for _, name := range append([]string{d.Name}, d.Aliases...) {
+		_, rest, _ := bytes.Cut(ledger, []byte("\n"+name+"\t"))
+		if goName, rest, _ := bytes.Cut(rest, []byte("\t")); bytes.HasPrefix(rest, []byte("type ")) {
+			return defaults.Packages + "/" + d.From + "." + string(goName)
+		}
+	}
+	return ""
 }
 
 // declares reports whether the ledger of a shipped package has a type.

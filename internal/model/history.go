@@ -93,11 +93,17 @@ func Merge(releases []*Release) *History {
 	for _, r := range releases {
 		names := h.addTypes(r)
 		h.addConstants(r, names)
+		hidden := map[string]bool{} // the symbols whose name a macro gives to another
+		for _, f := range r.Functions {
+			for _, name := range f.Macros {
+				hidden[name] = name != f.Symbol
+			}
+		}
 		for _, f := range r.Functions {
 			f.Signature = names.signature(f.Signature)
 			entry := h.addFunction(f, r.Version)
 			for _, name := range append([]string{f.Symbol}, f.Macros...) {
-				if !meant[name] {
+				if !meant[name] && (name != f.Symbol || !hidden[name]) {
 					meant[name] = true
 					entry.Selected = append(entry.Selected, Meaning{name, r.Version})
 				}

@@ -177,7 +177,7 @@ func fieldIndex(fields []Field) map[string]int {
 	return index
 }
 
-// stridedTypes returns the types whose size is part of the ABI, since they are passed by value or may be in an array.
+// stridedTypes returns the types whose size is part of the ABI, since they are passed or returned by value, or may be in an array.
 // A struct that is stamped tells the library its size.
 func stridedTypes(r *Release) map[string]bool {
 	strided, stamped := map[string]bool{}, map[string]bool{}
@@ -185,6 +185,9 @@ func stridedTypes(r *Release) map[string]bool {
 		stamped[d.Name] = d.Init != nil
 	}
 	for _, f := range r.Functions {
+		if !f.Result.IsPointer() {
+			strided[f.Result.Base()] = true
+		}
 		for _, p := range f.Params {
 			if !stamped[p.Type.Base()] || !p.Type.IsPointer() {
 				strided[p.Type.Base()] = true

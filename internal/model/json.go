@@ -21,6 +21,9 @@ func Encode(r *Release) []byte {
 	out := fmt.Appendf(nil, "{\n\"format\": %d,\n\"api\": %s,\n\"version\": %s,\n", Format, marshal(r.API), marshal(r.Version))
 	out = fmt.Appendf(out, "\"functions\": %s,\n", list(r.Functions, "  ", marshal))
 	out = fmt.Appendf(out, "\"types\": %s,\n", list(r.Types, "  ", encodeDecl))
+	if r.LeftOut != nil {
+		out = fmt.Appendf(out, "\"left_out\": %s,\n", list(r.LeftOut, "  ", marshal))
+	}
 	return fmt.Appendf(out, "\"constants\": %s\n}\n", list(r.Constants, "  ", marshal))
 }
 

@@ -17,6 +17,8 @@ type Release struct {
 	Functions []Function `json:"functions"`
 	Types     []Decl     `json:"types"` // a type comes after those that it holds by value
 	Constants []Constant `json:"constants"`
+	// LeftOut is the names that the left_out of a user's description matched. It is nil where that was not recorded.
+	LeftOut []string `json:"left_out"`
 }
 
 // Function is one exported C symbol.
@@ -79,6 +81,7 @@ type Decl struct {
 	// A type that is defined in place and has neither is called Parent.field.
 	Name      string       `json:"name"`
 	Kind      Kind         `json:"kind"`
+	From      string       `json:"from,omitempty"` // FromC, FromPOSIX or a shipped library, if a stand-in of ours declared it
 	Tag       string       `json:"tag,omitempty"`
 	Aliases   []string     `json:"aliases,omitempty"`
 	Size      int64        `json:"size,omitempty"`
@@ -91,6 +94,21 @@ type Decl struct {
 	Values []Constant `json:"values,omitempty"`
 	Doc    string     `json:"-"`
 }
+
+// The standards that a Decl may be From.
+const (
+	FromC     = "C"
+	FromPOSIX = "POSIX"
+)
+
+// WideChar is the one standard type whose size differs between platforms, and that is bound on each.
+const WideChar = "wchar_t"
+
+// IsWideChar reports whether d is C's wchar_t.
+func (d *Decl) IsWideChar() bool { return d.Name == WideChar && d.From == FromC }
+
+// IsImported reports whether d belongs to another library.
+func (d *Decl) IsImported() bool { return d.From != "" && d.From != FromC && d.From != FromPOSIX }
 
 // Initializer is a macro that stamps a struct with its size or version, by which the library knows its layout.
 type Initializer struct {

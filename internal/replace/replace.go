@@ -10,23 +10,15 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"runtime"
-	"strconv"
-	"sync"
 	"syscall"
 )
 
 // ErrInterrupted is the error for a signal that was held off until the files were in place.
 var ErrInterrupted = errors.New("interrupted; the output was written whole")
 
-// staging keeps this process's calls apart, since their temporary files have the same names.
-var staging sync.Mutex
-
 // Files gives each path its content, or removes it if that is nil. A file keeps its permissions, and a symbolic link
-// stays one: the file that it points to is replaced.
+// stays one: the file that it points to is replaced. The caller holds the [Lock] of their folders.
 func Files(contents map[string][]byte) (err error) {
-	staging.Lock()
-	defer staging.Unlock()
 	signals := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) {
@@ -82,19 +74,15 @@ func stage(temporary, target string, text []byte) error {
 	return nil
 }
 
-var temporaryName = regexp.MustCompile(`^\.(.+)\.(\d{1,9})\.tmp$`)
+var temporaryName = regexp.MustCompile(`^\.(.+)\.\d{1,9}\.tmp$`)
 
 // Sweep removes from a folder the temporary files that a killed run left for the names that ours accepts.
+// The caller holds the folder's [Lock], so no other run is writing them.
 func Sweep(dir string, ours func(name string) bool) error {
-	staging.Lock()
-	defer staging.Unlock()
 	entries, _ := os.ReadDir(dir) // writing to the folder says what is wrong with it
 	for _, entry := range entries {
 		m := temporaryName.FindStringSubmatch(entry.Name())
 		if m == nil || !ours(m[1]) || !entry.Type().IsRegular() {
-			continue
-		}
-		if pid, _ := strconv.Atoi(m[2]); pid != os.Getpid() && running(pid) {
 			continue
 		}
 		if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -108,13 +96,4 @@ func Sweep(dir string, ours func(name string) bool) error {
 func SweepFor(path string) error {
 	target := Target(path)
 	return Sweep(filepath.Dir(target), func(name string) bool { return name == filepath.Base(target) })
-}
-
-func running(pid int) bool {
-	process, err := os.FindProcess(pid)
-	if err != nil {
-		return false
-	}
-	defer process.Release() //nolint:errcheck // nothing was done with it
-	return runtime.GOOS == "windows" || process.Signal(syscall.Signal(0)) == nil
 }

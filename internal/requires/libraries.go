@@ -24,7 +24,7 @@ type Library struct {
 // bindings holds the libraries that using a package calls for, at the oldest release that it calls.
 type bindings map[*types.Package][]Library
 
-var packageSentence = regexp.MustCompile(`^Package \S+ binds \S+ for\s+(\w+)\s`)
+var packageSentence = regexp.MustCompile(`^Package \S+ binds \S+ for\s+([\w-]+(?:\s+[\w-]+){0,3})\s+\d+\.\d+\s`)
 
 // add notes the library of a generated package, whose declarations have been marked.
 func (b bindings) add(pkg *packages.Package, marked marks) {
@@ -33,7 +33,7 @@ func (b bindings) add(pkg *packages.Package, marked marks) {
 		if match == nil || match[1] == driver {
 			continue
 		}
-		l := Library{Product: match[1]}
+		l := Library{Product: oneLine(match[1])}
 		for object, use := range marked {
 			if object.Pkg() == pkg.Types && (l.floor == 0 || use.Version < l.floor) {
 				l.floor = use.Version

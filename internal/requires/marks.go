@@ -14,9 +14,12 @@ import (
 
 // A sentence may be wrapped, and ends in a full stop that no digit follows: "Since CUDA 12.4.1, ..." is someone's prose.
 var (
-	sinceSentence = regexp.MustCompile(`\bSince\s+(\w+)\s+(\d+\.\d+)\.(?:\s|$)`)
+	sinceSentence = regexp.MustCompile(`\bSince\s+([\w-]+(?:\s+[\w-]+){0,3})\s+(\d+\.\d+)\.(?:\s|$)`)
 	needsSentence = regexp.MustCompile(`\bNeeds\s+(\w+)\s+(\d+\.\d+)\.(?:\s|$)`)
 )
+
+// oneLine undoes the wrapping of a comment.
+func oneLine(words string) string { return strings.Join(strings.Fields(words), " ") }
 
 func isGenerated(file *ast.File) bool {
 	for _, group := range file.Comments {
@@ -56,7 +59,7 @@ func (m marks) read(pkg *packages.Package, file *ast.File, sentence *regexp.Rege
 		}
 		for _, name := range names {
 			if object := pkg.TypesInfo.Defs[name]; object != nil {
-				m[object] = Use{Product: match[1], Version: version, Kind: kind, Name: owner + "." + name.Name}
+				m[object] = Use{Product: oneLine(match[1]), Version: version, Kind: kind, Name: owner + "." + name.Name}
 			}
 		}
 	}

@@ -97,3 +97,8 @@ func TestWhatCannotBeReadIsAnError(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAProductOfSeveralWordsIsRead(t *testing.T) {
+	assert.Equal(t, "Tone Box", oneLine(sinceSentence.FindStringSubmatch("Old calls toneOld. Since Tone\nBox 1.2.\n")[1]))
+	assert.Equal(t, "Tone Box", packageSentence.FindStringSubmatch("Package tone binds tone.h for Tone Box 1.0 to 1.2. It needs")[1])
+}

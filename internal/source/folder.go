@@ -28,7 +28,10 @@ var layouts = []string{
 func (o Options) find(dir string) (string, bool) {
 	folder := os.DirFS(dir)
 	for _, layout := range layouts {
-		matches, _ := fs.Glob(folder, path.Join(layout, o.header())) // fails only for a bad pattern
+		matches, _ := fs.Glob(folder, path.Join(layout, o.Library.Subfolder, o.header())) // fails only for a bad pattern
+		if layout == "." {
+			matches = append(matches, o.header())
+		}
 		for _, match := range matches {
 			if exists(folder, match) {
 				return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + filepath.FromSlash(match), true

@@ -14,6 +14,11 @@ func Store(dir string, release *model.Release) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 		return "", err
 	}
+	unlock, err := replace.Lock(filepath.Dir(replace.Target(name)))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
 	if err := replace.SweepFor(name); err != nil {
 		return "", err
 	}

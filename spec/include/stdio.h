@@ -1,4 +1,4 @@
 /* Stands in for the standard header. */
 #pragma once
-#include <stddef.h>
+#include <standard/posix.h>
 typedef struct _IO_FILE FILE;

@@ -38,15 +38,21 @@ type failure struct {
 // The library may call back into Go during any call, and a callback may move the goroutine's stack, where the frame is.
 // So send gives C a copy of the frame, aligned to 128 bytes, in memory that does not move, and copies it back afterwards.
 type request struct {
-	fn          uintptr
-	args        []Word // those in registers, then those on the stack
-	refs        uint64
-	frame       unsafe.Pointer
-	size        uintptr  // a multiple of 4
-	floats      *[8]Word // the floating-point registers, or nil
-	result      Word
-	floatResult Word
-	wantFloat   bool
+	fn     uintptr
+	args   []Word // those in registers, then those on the stack
+	refs   uint64
+	frame  unsafe.Pointer
+	size   uintptr    // a multiple of 4
+	more   *registers // nil if the function has only integers and pointers
+	result Word
+}
+
+// registers is what a call with floats or structs needs beside its request.
+type registers struct {
+	floats   [8]Word // the arguments go in, and up to four parts of the result come out
+	second   Word    // the second integer register of the result
+	indirect Word    // AAPCS64: the place in the frame for a result that is returned in memory
+	returns  Argument
 }
 
 // At returns the argument that points at an offset in the frame.

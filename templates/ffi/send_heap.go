@@ -29,7 +29,7 @@ func send(r *request) {
 			s.args[i] = uintptr(unsafe.Pointer(&stable[w-At(0)]))
 		}
 	}
-	sendWords(r, s.args[:len(r.args)])
+	sendWords(r, s.args[:len(r.args)], stable)
 	copy(frame, stable)
 	scratches.Put(s)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unsafe"
 )
 
 // Release is a library's own version without its patch level, encoded as the driver does: 13020 for 13.2.
@@ -23,15 +24,19 @@ func (r Release) fill(pattern string) string {
 
 // VersionCall is how a library tells its version. The generator has checked each signature against the header.
 type VersionCall struct {
-	Symbol       string
-	Form         string // see ask
-	Major, Minor int32  // what each counts in a single number
-	Marker       string // a symbol with {major} and {minor}, for releases without the function
-	Start, Stop  string // functions of no arguments to call around it, if it fails without
+	Symbol       string   // empty if there is none: the release is then 0, and so is every function's
+	Form         string   // see ask
+	Major, Minor int32    // what each counts in a single number
+	Marker       string   // a symbol with {major} and {minor}, for releases without the function
+	Start, Stop  string   // functions of no arguments to call around it, if it fails without
+	Status       Argument // the struct that holds the status, if one does
 }
 
 func (l *Library) askVersion(handle uintptr) (Release, error) {
 	v := &l.Version
+	if v.Symbol == "" {
+		return 0, nil
+	}
 	fn := findSymbol(handle, v.Symbol)
 	if fn == 0 {
 		if release := v.marked(handle); release != 0 {
@@ -42,9 +47,9 @@ func (l *Library) askVersion(handle uintptr) (Release, error) {
 	release, status := v.ask(fn)
 	if status != 0 && v.Start != "" {
 		if start, stop := findSymbol(handle, v.Start), findSymbol(handle, v.Stop); start != 0 && stop != 0 {
-			if status = int32(direct(start, new(int32), 0)); status == 0 {
+			if status = v.call(start, new(answer), 0); status == 0 {
 				release, status = v.ask(fn)
-				direct(stop, new(int32), 0)
+				v.call(stop, new(answer), 0)
 			}
 		}
 	}
@@ -54,30 +59,47 @@ func (l *Library) askVersion(handle uintptr) (Release, error) {
 	return release, nil
 }
 
+// answer is the frame of a call about the version.
+type answer struct {
+	numbers [32]int32 // or text
+	status  [256]byte
+}
+
+func (v *VersionCall) call(fn uintptr, a *answer, refs uint64, args ...Word) (status int32) {
+	if !v.Status.Result {
+		return int32(direct(fn, a, refs, args...))
+	}
+	p := Proc{Signature: &Signature{Args: append([]Argument{v.Status}, make([]Argument, len(args))...)}}
+	args = append([]Word{At(unsafe.Offsetof(a.status))}, args...)
+	r := request{fn: fn, args: args, refs: refs << 1, frame: unsafe.Pointer(a), size: unsafe.Sizeof(*a)}
+	_ = p.sendLowered(&r) // every path carries so few words
+	return int32(r.result)
+}
+
 func (v *VersionCall) ask(fn uintptr) (_ Release, status int32) {
-	var n [2]int32
+	var a answer
+	n := &a.numbers
 	switch v.Form {
 	case "parts": // status f(int *major, int *minor)
-		status = int32(direct(fn, &n, 0b11, At(0), At(4)))
+		status = v.call(fn, &a, 0b11, At(0), At(4))
 		return releaseOf(n[0], n[1]), status
 	case "property": // status f(enum which, int *value), where 0 is the major and 1 the minor
-		if status = int32(direct(fn, &n, 0b10, 0, At(0))); status == 0 {
-			status = int32(direct(fn, &n, 0b10, 1, At(4)))
+		if status = v.call(fn, &a, 0b10, 0, At(0)); status == 0 {
+			status = v.call(fn, &a, 0b10, 1, At(4))
 		}
 		return releaseOf(n[0], n[1]), status
 	case "text": // status f(char *buffer, unsigned length), which writes "major.minor" and perhaps more
-		var buffer [128]byte
-		status = int32(direct(fn, &buffer, 0b1, At(0), Word(len(buffer)-1)))
-		parts := strings.Split(GoString(&buffer[0])+".", ".")
+		status = v.call(fn, &a, 0b1, At(0), Word(unsafe.Sizeof(*n)-1))
+		parts := strings.Split(GoString((*byte)(unsafe.Pointer(n)))+".", ".")
 		major, _ := strconv.ParseInt(parts[0], 10, 16)
 		minor, _ := strconv.ParseInt(parts[1], 10, 16)
 		return releaseOf(int32(major), int32(minor)), status
 	case "result": // integer f(void)
-		n[0] = int32(direct(fn, &n, 0))
+		n[0] = int32(direct(fn, n, 0))
 	case "handle": // status f(handle, int *number), with a null handle
-		status = int32(direct(fn, &n, 0b10, 0, At(0)))
+		status = v.call(fn, &a, 0b10, 0, At(0))
 	case "number": // status f(int *number)
-		status = int32(direct(fn, &n, 0b1, At(0)))
+		status = v.call(fn, &a, 0b1, At(0))
 	}
 	return releaseOf(n[0]/v.Major, n[0]%v.Major/v.Minor), status
 }

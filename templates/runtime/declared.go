@@ -10,6 +10,11 @@ type Result int32
 
 func (r Result) String() string { return strconv.Itoa(int(r)) }
 
+// Status is the struct that holds a Result, in a library whose functions return one.
+type Status struct{ Result Result }
+
+func statusMembers(*Status) []statusMember { return nil }
+
 const statusType = "result"
 
 var library = description{Failure: newError, Refusal: newVersionError}
@@ -24,5 +29,6 @@ var _ = []any{
 	(*slot[func()]).enter, (*slot[func()]).catch, (*slot[func()]).leave, &new(slot[func()]).entry,
 	Scalar[byte].isZero, Scalar[byte].ref, Scalar[byte].in, Scalar[byte].back,
 	UntypedScalar.isZero, UntypedScalar.isTooLarge, UntypedScalar.ref, UntypedScalar.in, UntypedScalar.back,
+	withStatus, wideString, wideText, wideGoString,
 	member[byte, byte], aligned[byte], bitField.signed, bitField.set,
 }

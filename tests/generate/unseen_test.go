@@ -49,10 +49,9 @@ func TestUnseenReleaseRunsWithNoEdit(t *testing.T) {
 		`(?s)new types \(\d+\):.*\n  MemLocationCUDA13_5\n`,
 		`(?s)new constants \(\d+\):.*\n  WideHigh\n`,
 		`constants with a new value \(1\):\n  HeaderVersion \(13050, was 13030\)\n`,
-		`(?s)awaiting review.*cuda.h:\d+: cuWidgetFind: parameters "index", "name" are unreviewed; .* add out = \["index"\] and string = \["name"\] under \[func.cuWidgetFind\]`,
-		`left out \(5\):\n  include/cuda.h:\d+: cuPrint cannot be bound: it takes a variable number of arguments\n`,
+		`(?s)awaiting review.*cuda.h:\d+: cuWidgetFind: parameters "index", "name" are unreviewed; .*\n    \[func.cuWidgetFind\]\n    string = \["name"\]\n    <slice.index`,
+		`left out \(4\):\n  include/cuda.h:\d+: cuPrint cannot be bound: it takes a variable number of arguments\n`,
 		`cuExtended cannot be bound: parameter "x" has a type that Go lacks`,
-		`cuMakePair cannot be bound: it returns a struct by value`,
 		`cuPassAligned cannot be bound: parameter "a" is a struct by value that is .* aligned`,
 		`cuPassHuge cannot be bound: its arguments take 4096 bytes`,
 		`warnings \(2\):\n  CUstream and cuStream are both Stream in Go; .* under \[func.cuStream\] \(it is StreamFunc for now\)\n`,
@@ -104,11 +103,14 @@ func TestTheRealHeaderEditedIntoANewRelease(t *testing.T) {
   WidgetCountRaw (cuWidgetCount)
 new constants (1):
   DeviceAttributeWidgets
-constants with a new value (2):
+constants with a new value (3):
   DeviceAttributeMax `+`
+  FuncAttributeMax `+`
   HeaderVersion `+`
 awaiting review, and bound with C's pointers as Raw (1):
-  include/cuda.h: cuWidgetCount: parameter "count" is unreviewed; if no array is among them, add out = ["count"] under [func.cuWidgetCount]
+  include/cuda.h: cuWidgetCount: parameter "count" is unreviewed; read its documentation, keep one choice of each <...>, join the lists of one role, and add:
+    [func.cuWidgetCount]
+    <slice.count = "COUNT" | out = ["count"] | inout = ["count"] | out = ["count"] with type.count = "int[N] *" | address = ["count"]>
 `, printed)
 	assert.Contains(t, m.read("cuda/memory.gen.go"), "// From cuda.h:")
 	assert.Empty(t, m.run("gofmt", "-l", "cuda"))

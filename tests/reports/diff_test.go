@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/internal/diff"
-	"github.com/cudagen/cudagen/internal/library"
+	"github.com/cudagen/cudagen/tests/fixture"
 )
 
 // transition is a fact's old and new value, with "" for one that is absent.
@@ -18,11 +18,10 @@ type transition [2]string
 
 func TestEveryAdjacentDiffIsWhatGCCSees(t *testing.T) {
 	t.Parallel()
-	releases, err := library.Default().Releases()
-	require.NoError(t, err)
-	before := gccView(t, releases[0].Version.String())
-	for i, release := range releases[1:] {
-		from, to := releases[i].Version.String(), release.Version.String()
+	releases := fixture.LibraryVersions("cuda")
+	before := gccView(t, releases[0])
+	for i, to := range releases[1:] {
+		from := releases[i]
 		after := gccView(t, to)
 		t.Run(from+" to "+to, func(t *testing.T) {
 			changes := report[diff.Report](t, "diff", from, to).Changes

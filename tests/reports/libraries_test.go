@@ -27,7 +27,7 @@ func TestEveryLibraryIsReportedOnAndExportsWhatItDeclares(t *testing.T) {
 			t.Setenv("CUDA_HOME", filepath.Dir(fixture.LibraryInclude(t, api, newest)))
 
 			measured := report[coverage.Report](t, "coverage", "installed", "--api", api, "--release", newest, "--driver", fixture.Library(t, api))
-			last := measured.Releases[len(measured.Releases)-1]
+			last := measured.Releases[slices.IndexFunc(measured.Releases, func(r *coverage.Release) bool { return r.Version.String() == newest })]
 			assert.Equal(t, "installed", last.Source)
 			assert.Positive(t, last.Declared)
 			var absent []string

@@ -12,6 +12,7 @@ done
 echo "== libraries"
 ./libraries.test
 ./userlibrary
+./shapes gpu
 echo "== collective"
 ./collective.test -test.parallel 4
 echo "== blas"

@@ -15,7 +15,9 @@ func TestADescribedLibraryIsCalledAsItsRulesSay(t *testing.T) {
 	m := newModule(t, "widget")
 	m.run(fixture.Tool(t, "gcc"), "-shared", "-fPIC", "-I", filepath.Join(fixture.Root(t), "spec/include"), "-o", "libwidget.so.2", "widget.c")
 	assert.Equal(t, `awaiting review, and bound with C's pointers as Raw (1):
-  widget.h:30: widgetUnclear: parameter "count" is unreviewed; if no array or address on the device is among them, add out = ["count"] under [func.widgetUnclear]
+  widget.h:30: widgetUnclear: parameter "count" is unreviewed; read its documentation, keep one choice of each <...>, join the lists of one role, and add:
+    [func.widgetUnclear]
+    <slice.count = "COUNT" | out = ["count"] | inout = ["count"] | out = ["count"] with type.count = "int[N] *" | device = ["count"] | address = ["count"]>
 left out (1):
   widget.h:32: widgetPrint cannot be bound: it takes a variable number of arguments
 `, m.run("cudagen", "generate", "--api", "widget.toml", "widget.h", "-o", "widget"))

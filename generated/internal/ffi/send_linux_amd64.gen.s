@@ -72,7 +72,7 @@ more:
 	CMPQ AX, CX
 	JLT  next
 
-	MOVQ  request_floats(BX), AX
+	MOVQ  request_more(BX), AX
 	TESTQ AX, AX
 	JZ    call
 	MOVQ  0(AX), X0
@@ -97,10 +97,18 @@ call:
 	MOVQ AX, R14
 
 	// A callback may have moved the stack. The runtime has then moved the request and corrected its pointers.
+	// _cgo_topofstack changes AX and CX alone.
 	CALL _cgo_topofstack(SB)
 	SUBQ R12, AX
 	MOVQ R14, request_result(AX)
-	MOVQ X0, request_floatResult(AX)
+	MOVQ  request_more(AX), CX
+	TESTQ CX, CX
+	JZ    back
+	MOVQ  X0, 0(CX)
+	MOVQ  X1, 8(CX)
+	MOVQ  DX, registers_second(CX)
+
+back:
 	MOVQ request_size(AX), CX
 	MOVQ request_frame(AX), DI
 	COPY(R13, DI, out, outTail, outDone)

@@ -69,12 +69,15 @@ store:
 	B      next
 
 floats:
-	MOVD  request_floats(R19), R9
+	MOVD  request_more(R19), R9
 	CBZ   R9, call
 	FLDPD 0(R9), (F0, F1)
 	FLDPD 16(R9), (F2, F3)
 	FLDPD 32(R9), (F4, F5)
 	FLDPD 48(R9), (F6, F7)
+	MOVD  registers_indirect(R9), R8
+	ADD   R21, R8
+	SUB   $1, R8
 
 call:
 	LDP  0(RSP), (R0, R1)
@@ -85,12 +88,19 @@ call:
 	MOVD request_fn(R19), R9
 	BL   (R9)
 	MOVD R0, R19
+	FMOVD R1, F4 // _cgo_topofstack leaves the floating-point registers alone
 
 	// A callback may have moved the stack. The runtime has then moved the request and corrected its pointers.
 	BL    _cgo_topofstack(SB)
 	SUB   R20, R0
 	MOVD  R19, request_result(R0)
-	FMOVD F0, request_floatResult(R0)
+	MOVD  request_more(R0), R9
+	CBZ   R9, back
+	FSTPD (F0, F1), 0(R9)
+	FSTPD (F2, F3), 16(R9)
+	FMOVD F4, registers_second(R9)
+
+back:
 	MOVD  request_size(R0), R11
 	MOVD  R21, R9
 	MOVD  request_frame(R0), R10

@@ -8,7 +8,9 @@ import "syscall"
 
 const maxSent = 42
 
-func sendWords(r *request, args []uintptr) {
+func sendWords(r *request, args []uintptr, _ []byte) {
 	result, floatResult, _ := syscall.SyscallN(r.fn, args...)
-	r.result, r.floatResult = Word(result), Word(floatResult)
+	if r.result = Word(result); r.more != nil {
+		r.more.floats[0] = Word(floatResult)
+	}
 }

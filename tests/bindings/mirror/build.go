@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/internal/simdriver"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
@@ -95,7 +94,7 @@ func (m *Mirror) compile(a *api, compiler string) {
 		if u := a.units[r]; u != nil {
 			if folder := "spec-" + a.name + r.Version.String(); !a.hasHeader(r) {
 				require.NoError(a.tb, os.Mkdir(filepath.Join(m.Dir, folder), 0o777))
-				m.write(a.tb, filepath.Join(folder, a.library.Header), string(simdriver.Header(r)))
+				m.write(a.tb, filepath.Join(folder, a.library.Header), string(r.Header()))
 			}
 			name := fmt.Sprint(a.name, int(r.Version))
 			includes := "#include <" + a.library.Header + ">\n"

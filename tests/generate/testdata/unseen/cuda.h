@@ -68,10 +68,8 @@ CUresult cuWidgetList(int *ids, size_t *count, int first, unsigned long long *fl
 CUresult cuWidgetScale(double *scaled, const double *values, unsigned int count, double factor);
 
 /* These cannot be bound. */
-typedef struct { int a, b; } CUpair;
 typedef struct { char a[4096]; } CUhuge;
 CUresult cuPrint(const char *format, ...);
 CUresult cuExtended(long double x);
-CUpair cuMakePair(void);
 CUresult cuPassAligned(CUaligned a);
 CUresult cuPassHuge(CUhuge huge);

@@ -3,15 +3,15 @@ package collective
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/cudagen/cudagen/core"
-	"github.com/cudagen/cudagen/generated/nccl"
 )
 
 // Batch is operations that are submitted as one, which NCCL calls a group call. They make progress together, so a rank can
 // send and receive at once, and one goroutine can drive several ranks. They run in no order among themselves, and the streams
-// that one rank uses in a batch wait for each other.
+// that one rank uses in a batch wait for each other. Apart from [Send] and [Recv], every rank batches the same operations.
 //
 // The zero Batch is empty. One goroutine at a time may use it.
 type Batch struct {
@@ -78,9 +78,11 @@ func submit(groups []*Group, operations []operation) error {
 	}
 	for _, g := range groups {
 		g.turn.Lock()
+		g.calling.Store(true)
 	}
 	defer func() {
 		for _, g := range groups {
+			g.calling.Store(false)
 			g.turn.Unlock()
 		}
 	}()
@@ -100,42 +102,40 @@ func submit(groups []*Group, operations []operation) error {
 				return err
 			}
 		}
-		return call(groups, func() error { return issueAll(operations) })
+		return issueChecked(groups, operations)
 	}, first.send.bytes, first.recv.bytes)
 }
 
 func (o *operation) enter(w core.Work) error {
-	o.handle = w.Handle()
+	o.work = w
 	return w.DependOn(o.group.dependency)
-}
-
-func issueAll(operations []operation) (err error) {
-	if err := nccl.GroupStart(); err != nil {
-		return err
-	}
-	for i := 0; i < len(operations) && err == nil; i++ {
-		err = started(operations[i].issue())
-	}
-	return cmp.Or(err, nccl.GroupEnd())
 }
 
 // checkSelf matches what a rank sends to itself with what it receives from itself. NCCL would copy by the length of one side.
 func checkSelf(g *Group, operations []operation) error {
-	var sent, received []uint64
+	var sent, received []part
 	for i := range operations {
 		switch o := &operations[i]; {
 		case o.group != g:
 		case o.kind == allToAll:
-			sent, received = append(sent, o.send.size()/uint64(g.size)), append(received, o.send.size()/uint64(g.size))
+			own := part{o.send.length / g.size, o.element}
+			sent, received = append(sent, own), append(received, own)
 		case o.peer != g.rank:
 		case o.kind == sendTo:
-			sent = append(sent, o.send.size())
+			sent = append(sent, part{o.send.length, o.element})
 		case o.kind == recvFrom:
-			received = append(received, o.recv.size())
+			received = append(received, part{o.recv.length, o.element})
 		}
 	}
 	if !slices.Equal(sent, received) {
-		return errorf(core.ErrMismatch, "rank %d sends itself %v bytes, and receives %v; put each Send in one Batch with its Recv", g.rank, sent, received)
+		return errorf(core.ErrMismatch, "rank %d sends itself %v, and receives %v; put each Send in one Batch with its Recv", g.rank, sent, received)
 	}
 	return nil
 }
+
+type part struct {
+	length  int
+	element element
+}
+
+func (p part) String() string { return fmt.Sprint(p.length, " of ", p.element) }

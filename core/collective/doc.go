@@ -4,11 +4,12 @@
 // started, [Join] from an [ID] that the ranks have passed among themselves, and [JoinDevices] one for each GPU of a process.
 //
 // An operation such as [AllReduce] submits work to a stream, as a kernel's launch does, and may be captured. Every rank must
-// submit the same operations in the same order, with the same lengths. The first of each kind also connects the ranks, and
-// returns only once the others have submitted it too, or the group has failed. A [Batch] submits several as one.
-// Everything may be called from any goroutine.
+// submit the same operations in the same order, with the same types and lengths; that is checked. The first of each kind also
+// connects the ranks, and returns only once the others have submitted it too, or the group has failed.
+// A [Batch] submits several as one. Everything may be called from any goroutine.
 //
-// A group fails when NCCL reports an error, when a peer has gone, or on [Group.Abort]. Its streams then drain, and every wait
+// A group fails when its ranks disagree on an operation, when NCCL reports an error, when a peer has gone, after ten minutes
+// without progress, or on [Group.Abort]. Its streams then drain, and every wait
 // that is ordered after an operation that had not finished returns an error that matches [ErrFailed], until
 // [core.Stream.ClearFailure]. Close the group, and join a new one.
 //

@@ -12,6 +12,8 @@ var (
 	// ErrFailed is matched by the error of a group that has failed, and of all that was waiting for it.
 	// If NCCL reported the failure, the error matches its code too, such as [nccl.ErrRemoteError].
 	ErrFailed = errors.New("the group has failed")
+	// ErrNoProgress is matched too by the error of a group that has failed by its timeout: see [Group.SetTimeout].
+	ErrNoProgress = errors.New("no progress")
 	// ErrNoLauncher is matched by the error of [JoinJob] in a process that no launcher has started.
 	ErrNoLauncher = errors.New("not started by srun, mpirun or torchrun")
 )

@@ -195,20 +195,20 @@ func TestARankThatMissesAnAbortTakesNothingForAResult(t *testing.T) {
 // answerTime is ample for an abort to reach NCCL.
 const answerTime = 500 * time.Millisecond
 
-func TestAbortEndsACallThatWaitsForAPeer(t *testing.T) {
-	world{size: 2}.run(t, func(r *rank) {
-		g, x := r.join(2), zeros[float32](r, 2)
-		if r.meet("joined"); r.n == 0 {
-			time.AfterFunc(100*time.Millisecond, g.Abort)
-			err := r.failed(func(ctx context.Context) error {
-				return errors.Join(collective.AllReduce(g, r.stream, x, x, collective.Sum), r.stream.Sync(ctx))
-			})
-			require.ErrorContains(r, err, "rank 0 of 2: the group has failed: it was aborted")
-		}
-		r.meet("aborted")
-		require.Eventually(r, func() bool { return g.Err() != nil }, patience, time.Millisecond)
-		r.recover(g, 2)
-	})
+func TestAbortEndsACallThatWaitsForAPeer(t *testing.T) { world{size: 2}.run(t, abortWhileConnecting) }
+
+func abortWhileConnecting(r *rank) {
+	g, x := r.join(2), zeros[float32](r, 2)
+	if r.meet("joined"); r.n == 0 {
+		time.AfterFunc(100*time.Millisecond, g.Abort)
+		err := r.failed(func(ctx context.Context) error {
+			return errors.Join(collective.AllReduce(g, r.stream, x, x, collective.Sum), r.stream.Sync(ctx))
+		})
+		require.ErrorContains(r, err, "rank 0 of 2: the group has failed: it was aborted")
+	}
+	r.meet("aborted")
+	require.Eventually(r, func() bool { return g.Err() != nil }, patience, time.Millisecond)
+	r.recover(g, 2)
 }
 
 func TestAGraphFailsWithItsGroup(t *testing.T) {

@@ -16,6 +16,9 @@ type JobOptions struct {
 	Device *core.Device
 	// Dir is a folder that every rank can write to, and nobody else: the ID passes through it. By default it is the working one.
 	Dir string
+	// Name tells the job apart from all others that run at the same time with the same Dir, and is the same for every rank.
+	// It is needed only where the launcher gives no such name, as under a script of your own that sets no MASTER_PORT.
+	Name string
 }
 
 // commID is the variable with which NCCL's own bootstrap needs no exchange: it makes every rank's ID from the address there.
@@ -23,7 +26,8 @@ const commID = "NCCL_COMM_ID"
 
 // JoinJob is [Join] for all the processes that srun, mpirun or torchrun started together, whose variables give the rank and the size.
 //
-// The ID passes through a shared folder, in a way that nothing left by an earlier run can disturb. No folder is needed if
+// The ID passes through a shared folder, in a way that nothing left by an earlier run can disturb. Jobs that share the folder are
+// told apart by what their launchers call them, and a job without such a name is refused. No folder is needed if
 // NCCL_COMM_ID is a host:port at which rank 0 can listen. Under torchrun on several machines, and without a Dir, that variable
 // is set during the call, to MASTER_ADDR and the port after MASTER_PORT.
 //
@@ -33,6 +37,9 @@ func JoinJob(ctx context.Context, options *JobOptions) (*Group, error) {
 	j, err := findJob()
 	if err != nil {
 		return nil, err
+	}
+	if o.Name != "" {
+		j.name, j.named = j.name+"\x00"+o.Name, true
 	}
 	if o.Device != nil {
 		return j.join(ctx, o.Device, o.Dir)
@@ -76,25 +83,30 @@ func (j job) join(ctx context.Context, device *core.Device, dir string) (*Group,
 			return nil, err
 		}
 	}
-	shared := j.size > 1 && os.Getenv(commID) == ""
-	desk := deskOf(dir, j.name)
+	m := member{rank: j.rank, size: j.size, job: j.name}
+	shared, folder := j.size > 1 && os.Getenv(commID) == "", folderOf(dir, j.name)
+	if shared && !j.named {
+		return nil, errorf(core.ErrArgument, "nothing tells this job apart from others in its folder, whose ranks it could join; "+
+			"give each job its own JobOptions.Name or NCCL_COMM_ID, or, with RANK and WORLD_SIZE, its own MASTER_PORT")
+	}
+	var err error
 	if shared && j.rank != 0 {
-		id, err := desk.ask(ctx)
-		if err != nil {
+		if m.id, err = folder.ask(ctx); err != nil {
 			return nil, err
 		}
-		return Join(ctx, device, id, j.rank, j.size)
+		return m.join(ctx, device)
 	}
-	id, err := NewID()
-	if err != nil {
+	var meeting *meeting
+	if m.id, meeting, err = newID(); err != nil {
 		return nil, err
 	}
+	defer meeting.cancel("rank 0 has given up the join")
 	if shared {
 		var stop func()
-		if ctx, stop, err = desk.answer(ctx, id); err != nil {
+		if ctx, stop, err = folder.answer(ctx, m.id); err != nil {
 			return nil, err
 		}
 		defer stop()
 	}
-	return Join(ctx, device, id, j.rank, j.size)
+	return m.join(ctx, device)
 }

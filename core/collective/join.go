@@ -4,36 +4,73 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"os"
+	"runtime"
 	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/nccl"
 )
 
-// Join makes device a rank of the group that id names, and returns once all size ranks have joined, or ctx is done.
-// ctx has no effect after that. Each rank needs a GPU of its own, and all need the same release of NCCL.
+// JoinOptions configures [JoinWith].
+type JoinOptions struct {
+	// ForeignRanks says that the group has ranks which use NCCL without this package, as from Python, or that ranks of one machine
+	// run as different users. Every rank in Go must then set it. Nothing checks that the ranks agree on an operation, and between
+	// the GPUs of one machine what such a rank leaves when it aborts can pass for a result.
+	ForeignRanks bool
+}
+
+// member is a rank's place in the group that it is to join.
+type member struct {
+	id         ID
+	rank, size int
+	job        string // tells apart jobs that were given one address
+	foreign    bool
+}
+
+// Join makes device a rank of the group that id names, and returns once all size ranks have joined, one has given up, or ctx
+// is done. ctx has no effect after that. Each rank needs a GPU of its own, and all need the same release of NCCL.
 func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Group, error) {
+	return JoinWith(ctx, device, id, rank, size, nil)
+}
+
+// JoinWith is [Join] with options.
+func JoinWith(ctx context.Context, device *core.Device, id ID, rank, size int, options *JoinOptions) (*Group, error) {
+	return member{id: id, rank: rank, size: size, foreign: options != nil && options.ForeignRanks}.join(ctx, device)
+}
+
+func (m member) join(ctx context.Context, device *core.Device) (*Group, error) {
 	if err := checkJoin(ctx, device); err != nil {
 		return nil, err
 	}
 	switch {
-	case id == ID{}:
+	case m.id == ID{}:
 		return nil, errorf(core.ErrArgument, "the ID is zero; make one with NewID, and give it to every rank")
-	case size < 1 || size > math.MaxInt32 || rank < 0 || rank >= size:
-		return nil, errorf(core.ErrRange, "rank %d of %d", rank, size)
+	case m.size < 1 || m.size > maxRanks || m.rank < 0 || m.rank >= m.size:
+		return nil, errorf(core.ErrRange, "rank %d of %d", m.rank, m.size)
 	}
-	if _, _, err := nccl.Loaded(); err != nil {
-		return nil, fmt.Errorf("collective: %w", err)
+	if err := forbidBlocking(); err != nil {
+		return nil, err
 	}
-	g, err := newGroup(device, id, rank, size)
+	neighbours, err := m.attend(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cancel := func() { g.fail(errors.Join(ctx.Err(), ownCause(ctx))) }
+	p, err := openPresence(m.id, m.rank, m.size)
+	if err != nil && (neighbours || errors.Is(err, core.ErrArgument)) {
+		return nil, err
+	}
+	g, err := newGroup(device, m, p)
+	if err != nil {
+		return nil, err
+	}
+	cancel := func() { g.fail(interrupted(ctx)) }
 	stop := context.AfterFunc(ctx, cancel)
 	joined := make(chan error, 1)
-	go func() { joined <- device.Do(func() error { return g.join(id) }) }()
+	go func() { joined <- device.Do(func() error { return g.connect(m) }) }()
 	select {
 	case err = <-joined:
 	case <-g.ending: // NCCL may take seconds to notice
@@ -41,33 +78,20 @@ func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Gro
 	if !stop() {
 		cancel()
 	}
-	g.roll.seal()
+	g.presence.seal()
 	if err == nil {
 		err = g.Err()
 	}
 	if err != nil {
 		g.fail(err)
 		warn(g.Close())
-		return nil, fmt.Errorf("%w; %s", err, advice(err))
+		if errors.Is(err, nccl.ErrInvalidUsage) {
+			err = fmt.Errorf("%w; every rank needs a GPU of its own, and the same release of NCCL", err)
+		}
+		return nil, err
 	}
 	g.joined = true
 	return g, nil
-}
-
-// advice gives the usual causes of a join's failure.
-func advice(err error) string {
-	if errors.Is(err, nccl.ErrInvalidUsage) {
-		return "every rank needs a GPU of its own, and the same release of NCCL"
-	}
-	return "it may be that not every rank has joined, or that the ID is of an earlier run"
-}
-
-// ownCause returns the cause that ctx was cancelled with, if it was given one.
-func ownCause(ctx context.Context) error {
-	if cause := context.Cause(ctx); !errors.Is(ctx.Err(), cause) {
-		return cause
-	}
-	return nil
 }
 
 func checkJoin(ctx context.Context, device *core.Device) error {
@@ -80,17 +104,73 @@ func checkJoin(ctx context.Context, device *core.Device) error {
 	return device.Err()
 }
 
-func (g *Group) join(id ID) error {
-	config := nccl.NewConfig()
-	config.Blocking = 0 // a call that blocks cannot be aborted safely
-	return call([]*Group{g}, func() (err error) {
-		g.comm, err = nccl.CommInitRankConfig(int32(g.size), nccl.UniqueID{Internal: id}, int32(g.rank), config)
+// blocking is the variable with which NCCL overrides a communicator's configuration. A call that blocks cannot be aborted.
+const blocking = "NCCL_COMM_BLOCKING"
+
+// forbidBlocking empties the variable before NCCL reads it. One that is set, though empty, also keeps out NCCL's configuration files.
+func forbidBlocking() error {
+	if value, set := os.LookupEnv(blocking); set && (value == "" || value == "0") {
+		return nil
+	}
+	return os.Setenv(blocking, "")
+}
+
+// split is where NCCL writes the checker's communicator, after the call that asks for it has returned.
+type split struct {
+	comm   *uintptr
+	pinner runtime.Pinner
+}
+
+func (s *split) result() nccl.Comm {
+	if s.comm == nil {
+		return 0
+	}
+	return nccl.Comm(atomic.LoadUintptr(s.comm))
+}
+
+// connect makes the group's communicators.
+func (g *Group) connect(m member) error {
+	g.calling.Store(true)
+	defer g.calling.Store(false)
+	alone, config := []*Group{g}, nccl.NewConfig()
+	config.Blocking = 0
+	err := callNCCL(alone, func() error {
+		if err := g.checker.open(); err != nil {
+			return err
+		}
+		err := grouped(func() (err error) {
+			g.comms[forData], err = nccl.CommInitRankConfig(int32(g.size), nccl.UniqueID{Internal: m.id}, int32(g.rank), config)
+			return err
+		})
+		if err == nil { // and not that it is in progress
+			return fmt.Errorf("%w: other code has used NCCL with %s=1, under which nothing can be aborted; unset it", errors.ErrUnsupported, blocking)
+		}
 		return err
 	})
+	if err != nil || g.checker == nil {
+		return err
+	}
+	config.MinCTAs, config.MaxCTAs = 1, 2 // blocks, each of which has buffers
+	err = callNCCL(alone, func() error {
+		g.split.comm = new(uintptr)
+		g.split.pinner.Pin(g.split.comm)
+		return nccl.CommSplitRaw(g.comms[forData], 0, int32(g.rank), (*nccl.Comm)(unsafe.Pointer(g.split.comm)), config)
+	})
+	for made := false; err == nil && !made; {
+		err = callNCCL(alone, func() error {
+			g.comms[forChecks] = g.split.result()
+			if made = g.comms[forChecks] != 0; !made {
+				time.Sleep(pollPeriod)
+			}
+			return nil
+		})
+	}
+	return err
 }
 
 // JoinDevices makes a group of this process's own GPUs, and returns its ranks in their order. Give each rank a goroutine, or
 // submit each step for all of them in one [Batch]: one goroutine that takes them in turn would wait for itself.
+// Several GPUs need NCCL 2.23; with an older one the error matches [errors.ErrUnsupported].
 func JoinDevices(ctx context.Context, devices ...*core.Device) ([]*Group, error) {
 	if len(devices) == 0 {
 		return nil, errorf(core.ErrArgument, "there are no devices")
@@ -106,10 +186,11 @@ func JoinDevices(ctx context.Context, devices ...*core.Device) ([]*Group, error)
 		}
 		seen[ordinal] = rank
 	}
-	id, err := NewID()
+	id, meeting, err := newID()
 	if err != nil {
 		return nil, err
 	}
+	defer meeting.cancel("the join was given up")
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var (

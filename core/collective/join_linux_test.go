@@ -3,7 +3,6 @@ package collective_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,8 +51,7 @@ func TestJoinObeysItsContext(t *testing.T) {
 }
 
 func TestAStaleIDFailsWithoutADeadline(t *testing.T) {
-	fewRetries := func(int) []string { return []string{"NCCL_SOCKET_RETRY_CNT=3"} }
-	world{size: 2, env: fewRetries, dies: []int{1}}.run(t, func(r *rank) {
+	world{size: 2, dies: []int{1}}.run(t, func(r *rank) {
 		if r.n == 1 {
 			r.post("id", must(must(collective.NewID())(t).MarshalText())(t))
 			r.die()
@@ -65,20 +63,6 @@ func TestAStaleIDFailsWithoutADeadline(t *testing.T) {
 		require.NotErrorIs(r, err, context.DeadlineExceeded)
 		require.ErrorContains(r, err, "the ID is of an earlier run")
 		r.sum(r.join(1))
-	})
-}
-
-func TestARankJoinsOnce(t *testing.T) {
-	needSim(t)
-	world{size: 1}.run(t, func(r *rank) {
-		id, errs := must(collective.NewID())(t), make(chan error)
-		ctx, cancel := context.WithCancel(r.ctx)
-		for range 2 {
-			go func() { errs <- errOf(collective.Join(ctx, r.device, id, 0, 2)) }()
-		}
-		require.ErrorContains(r, <-errs, "rank 0 has joined with this ID already")
-		cancel()
-		require.ErrorIs(r, <-errs, context.Canceled)
 	})
 }
 
@@ -99,15 +83,13 @@ func torchrun(n int, more ...string) []string {
 
 func TestJoinJob(t *testing.T) {
 	t.Parallel()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	free := listener.Addr().(*net.TCPAddr).Port
-	require.NoError(t, listener.Close())
+	free := freePort(t)
 	for name, env := range map[string]func(int) []string{
 		"srun": func(n int) []string {
 			return []string{fmt.Sprint("SLURM_PROCID=", n), "SLURM_STEP_NUM_TASKS=2", "SLURM_LOCALID=0", "SLURM_JOB_ID=7", "SLURM_STEP_ID=0"}
 		},
 		"mpirun": func(n int) []string { // in a batch script, whose variables it inherits
-			return []string{fmt.Sprint("OMPI_COMM_WORLD_RANK=", n), "OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_LOCAL_RANK=0", "SLURM_PROCID=0", "SLURM_LOCALID=0"}
+			return []string{fmt.Sprint("OMPI_COMM_WORLD_RANK=", n), "OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_LOCAL_RANK=0", "PMIX_NAMESPACE=a", "SLURM_PROCID=0", "SLURM_LOCALID=0"}
 		},
 		"torchrun-on-two-machines": func(n int) []string {
 			return torchrun(n, "LOCAL_WORLD_SIZE=1", fmt.Sprint("MASTER_PORT=", free-1))
@@ -144,12 +126,12 @@ func TestAnEarlierRunDoesNotDisturbAJob(t *testing.T) {
 		options := &collective.JobOptions{Device: r.device, Dir: r.dir}
 		if r.n == 2 {
 			go func() { _, _ = collective.JoinJob(r.ctx, options) }()
-			var desks []string
+			var folders []string
 			require.Eventually(r, func() bool {
-				desks, _ = filepath.Glob(filepath.Join(r.dir, ".cudagen-join-*"))
-				return len(desks) == 1
+				folders, _ = filepath.Glob(filepath.Join(r.dir, ".cudagen-join-*"))
+				return len(folders) == 1
 			}, patience, time.Millisecond)
-			stale := filepath.Join(desks[0], "ask1")
+			stale := filepath.Join(folders[0], "ask1")
 			require.NoError(r, os.WriteFile(stale, nil, 0o600))
 			require.Eventually(r, func() bool { return len(must(os.ReadFile(stale))(t)) > 0 }, patience, time.Millisecond)
 			r.die()
@@ -198,7 +180,7 @@ comm.destroy()
 		t.Cleanup(cancel)
 		return exec.CommandContext(ctx, "python3", "-c", script, dir)
 	}
-	world{size: 2, other: python}.run(t, func(r *rank) {
+	world{size: 2, other: python, foreign: true}.run(t, func(r *rank) {
 		require.NoError(r, nccl.Load(string(r.await("library")))) // NCCL refuses ranks of two releases, and the system may have another
 		r.sum(r.join(2))
 	})

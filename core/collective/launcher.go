@@ -1,9 +1,11 @@
 package collective
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,22 +15,42 @@ import (
 // launcher names the variables by which a launcher tells a process its place.
 type launcher struct {
 	rank, size, localRank string
-	job                   []string // those that tell its jobs apart
+	localSize             string        // may be unset
+	name                  func() string // returns what tells its job apart from all that run beside it, or ""
+	more                  []string      // variables that are the same throughout a job, and are no name on their own
 }
 
 // A launcher that runs inside another comes first, since its processes have the variables of both.
 var launchers = []launcher{
-	{"RANK", "WORLD_SIZE", "LOCAL_RANK", []string{"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_ADDR", "MASTER_PORT"}},
-	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", []string{"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}},
-	{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", []string{"PMI_KVSNAME", "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}},
+	{"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", variables("MASTER_PORT"), []string{"MASTER_ADDR", "TORCHELASTIC_RUN_ID"}},
+	{
+		"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE",
+		func() string { return cmp.Or(os.Getenv("PMIX_NAMESPACE"), os.Getenv("OMPI_MCA_ess_base_jobid")) },
+		[]string{"OMPI_MCA_orte_precondition_transports"}, // before release 5 a job's number has only 16 bits of its own
+	},
+	{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", func() string { return cmp.Or(hydraJob(), os.Getenv("PMI_KVSNAME")) }, nil},
 	// A batch script has SLURM_NTASKS too, but only what srun starts has the size of a step.
-	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "", variables("SLURM_JOB_ID", "SLURM_STEP_ID"), []string{"SLURM_CLUSTER_NAME"}},
+}
+
+// variables names a job by variables, all of which must be set.
+func variables(names ...string) func() string {
+	return func() (name string) {
+		for _, variable := range names {
+			if os.Getenv(variable) == "" {
+				return ""
+			}
+			name += os.Getenv(variable) + "\x00"
+		}
+		return name
+	}
 }
 
 // job is a process's place among those that were started together.
 type job struct {
 	rank, size, localRank int
 	name                  string
+	named                 bool // no other job has the name
 }
 
 func findJob() (job, error) {
@@ -58,11 +80,23 @@ func (l launcher) read() (j job, err error) {
 	if j.rank >= j.size {
 		return j, errorf(core.ErrRange, "%s is %d, and %s %d", l.rank, j.rank, l.size, j.size)
 	}
-	j.name = fmt.Sprint(j.size)
-	for _, name := range l.job {
-		j.name += "\x00" + os.Getenv(name)
+	name := l.name()
+	j.name, j.named = fmt.Sprint(j.size, "\x00", name), name != ""
+	for _, variable := range l.more {
+		j.name += "\x00" + os.Getenv(variable)
+	}
+	if l.onOneMachine(j) { // a port or a process's number is unique only there, and others may mount the folder
+		j.name += "\x00" + thisNetwork()
 	}
 	return j, nil
+}
+
+func (l launcher) onOneMachine(j job) bool {
+	if here, err := number(l.localSize); err == nil {
+		return here == j.size
+	}
+	master := os.Getenv("MASTER_ADDR")
+	return slices.Contains(l.more, "MASTER_ADDR") && (master == "localhost" || net.ParseIP(master).IsLoopback())
 }
 
 func number(variable string) (int, error) {

@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"crypto/rand"
 	"strings"
 	"sync"
@@ -14,9 +15,11 @@ import (
 // jobFrom is findJob where variables are the only ones of any launcher.
 func jobFrom(t *testing.T, variables string) (job, error) {
 	t.Helper()
-	t.Setenv("LOCAL_WORLD_SIZE", "")
+	for name := range strings.FieldsSeq("MASTER_PORT PMIX_NAMESPACE OMPI_MCA_ess_base_jobid PMI_FD PMI_KVSNAME SLURM_JOB_ID SLURM_STEP_ID") {
+		t.Setenv(name, "")
+	}
 	for _, l := range launchers {
-		for _, name := range append([]string{l.rank, l.size, l.localRank}, l.job...) {
+		for _, name := range append([]string{l.rank, l.size, l.localRank, cmp.Or(l.localSize, l.size)}, l.more...) {
 			t.Setenv(name, "")
 		}
 	}
@@ -61,21 +64,33 @@ func TestBadVariablesAreNamed(t *testing.T) {
 	}
 }
 
-func TestJobsThatShareAFolderHaveDesksOfTheirOwn(t *testing.T) {
-	desks := map[desk]bool{}
+func TestJobsThatShareAFolderHaveFoldersOfTheirOwn(t *testing.T) {
+	folders := map[folder]bool{}
 	for _, variables := range []string{
 		srun + "SLURM_JOB_ID=1 SLURM_STEP_ID=11", srun + "SLURM_JOB_ID=11 SLURM_STEP_ID=1", srun + "SLURM_JOB_ID=11 SLURM_STEP_ID=2",
-		torchrun + "MASTER_PORT=29500", torchrun + "MASTER_PORT=29501", torchrun + "MASTER_PORT=29500 TORCHELASTIC_RESTART_COUNT=1",
+		torchrun + "MASTER_PORT=29500", torchrun + "MASTER_PORT=29501", torchrun + "MASTER_PORT=29500 TORCHELASTIC_RUN_ID=a",
+		torchrun + "MASTER_PORT=29500 LOCAL_WORLD_SIZE=8", // which is the same only on this machine
 	} {
 		j, err := jobFrom(t, variables)
 		require.NoError(t, err)
-		assert.NotContains(t, desks, deskOf("", j.name), variables)
-		desks[deskOf("", j.name)] = true
+		assert.True(t, j.named, variables)
+		assert.NotContains(t, folders, folderOf("", j.name), variables)
+		folders[folderOf("", j.name)] = true
+	}
+}
+
+func TestTheSchedulersJobIsNoNameForWhatRunsInsideIt(t *testing.T) {
+	for _, variables := range []string{
+		srun, torchrun, "PMI_RANK=3 PMI_SIZE=6 MPI_LOCALRANKID=1", "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_RANK=2",
+	} {
+		j, err := jobFrom(t, "SLURM_JOB_ID=7 "+variables)
+		require.NoError(t, err)
+		assert.False(t, j.named, variables)
 	}
 }
 
 func TestARankThatIsAheadDoesNotGetTheLastGroupsID(t *testing.T) {
-	d := deskOf(t.TempDir(), "job")
+	d := folderOf(t.TempDir(), "job")
 	var first, second ID
 	copy(first[:], rand.Text())
 	copy(second[:], rand.Text())

@@ -2,32 +2,49 @@ package collective
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/generated/nccl"
 )
 
-// kind is the name of the function that made an operation.
-type kind string
+// kind is the function that made an operation. Its values travel between ranks.
+type kind uint8
 
 const (
-	allReduce     kind = "AllReduce"
-	reduce        kind = "Reduce"
-	reduceScatter kind = "ReduceScatter"
-	broadcast     kind = "Broadcast"
-	allGather     kind = "AllGather"
-	allToAll      kind = "AllToAll"
-	sendTo        kind = "Send"
-	recvFrom      kind = "Recv"
+	allReduce kind = iota + 1
+	reduce
+	reduceScatter
+	broadcast
+	allGather
+	allToAll
+	sendTo
+	recvFrom
 )
+
+func (k kind) String() string {
+	return nameOf(int(k), "none", "AllReduce", "Reduce", "ReduceScatter", "Broadcast", "AllGather", "AllToAll", "Send", "Recv")
+}
+
+func nameOf(i int, names ...string) string {
+	if i < len(names) {
+		return names[i]
+	}
+	return fmt.Sprint(i)
+}
+
+// paired reports whether only two ranks take part.
+func (k kind) paired() bool { return k == sendTo || k == recvFrom }
 
 // operation is one call, without its type. One that has a single buffer has it on both sides.
 type operation struct {
 	kind       kind
 	group      *Group
 	stream     *core.Stream
-	handle     cuda.Stream // while it is being submitted
+	work       core.Work // while it is being submitted
+	exchange   *exchange // likewise, for a Send or a Recv that is checked
+	element    element
 	send, recv side
 	peer       int // or root
 	op         Op
@@ -62,6 +79,8 @@ func (o *operation) prepare(g *Group) error {
 		return o.errorf(core.ErrRange, "there is no rank %d among %d", o.peer, g.size)
 	case int(o.op) >= len(reductions):
 		return o.errorf(core.ErrArgument, "there is no Op %d", o.op)
+	case o.op == Average && slices.Contains(integers, o.dataType):
+		return o.errorf(core.ErrArgument, "an Average of %v would overflow, as NCCL adds in that type; Sum a wider type and divide, or use floats", o.element)
 	}
 	if err := o.checkLengths(); err != nil {
 		return err
@@ -70,7 +89,7 @@ func (o *operation) prepare(g *Group) error {
 }
 
 func (o *operation) errorf(kind error, format string, args ...any) error {
-	return errorf(kind, "%s: %s", string(o.kind), fmt.Sprintf(format, args...))
+	return errorf(kind, "%s: %s", o.kind, fmt.Sprintf(format, args...))
 }
 
 func (o *operation) checkLengths() error {
@@ -117,7 +136,7 @@ func (o *operation) checkOverlap() error {
 
 // issue makes the operation's calls, between the start and the end of a group of NCCL's.
 func (o *operation) issue() error {
-	comm, s, send, recv, peer := o.group.comm, o.handle, o.send.ptr, o.recv.ptr, int32(o.peer)
+	comm, s, send, recv, peer := o.group.comms[forData], o.work.Handle(), o.send.ptr, o.recv.ptr, int32(o.peer)
 	switch o.kind {
 	case allReduce:
 		return nccl.AllReduce(send, recv, uint64(o.send.length), o.dataType, reductions[o.op], comm, s)
@@ -130,8 +149,18 @@ func (o *operation) issue() error {
 	case allGather:
 		return nccl.AllGather(send, recv, o.send.size(), nccl.Uint8, comm, s)
 	case sendTo:
+		if o.exchange != nil {
+			if err := nccl.Send(o.exchange.out, slotBytes, nccl.Uint8, peer, comm, s); started(err) != nil {
+				return err
+			}
+		}
 		return nccl.Send(send, o.send.size(), nccl.Uint8, peer, comm, s)
 	case recvFrom:
+		if o.exchange != nil {
+			if err := nccl.Recv(o.exchange.in, slotBytes, nccl.Uint8, peer, comm, s); started(err) != nil {
+				return err
+			}
+		}
 		return nccl.Recv(recv, o.recv.size(), nccl.Uint8, peer, comm, s)
 	}
 	// ncclAlltoAll is in none but the latest releases.

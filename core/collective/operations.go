@@ -1,6 +1,8 @@
 package collective
 
 import (
+	"reflect"
+
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/half"
 	"github.com/cudagen/cudagen/generated/nccl"
@@ -14,7 +16,7 @@ type Number interface {
 // Op is how the ranks' elements are combined.
 type Op uint8
 
-// The ways to reduce. The average of integers is rounded towards zero.
+// The ways to reduce. Average is for floats: NCCL would let the sum of integers overflow, so they are refused.
 const (
 	Sum Op = iota
 	Product
@@ -24,6 +26,11 @@ const (
 )
 
 var reductions = [...]nccl.RedOp{Sum: nccl.Sum, Product: nccl.Prod, Max: nccl.Max, Min: nccl.Min, Average: nccl.Avg}
+
+var integers = []nccl.DataType{nccl.Int8, nccl.Uint8, nccl.Int32, nccl.Uint32, nccl.Int64, nccl.Uint64}
+
+// String returns the constant's name.
+func (op Op) String() string { return nameOf(int(op), "Sum", "Product", "Max", "Min", "Average") }
 
 // Target is where an operation goes: a *[Group] submits it at once, and the result of [Batch.For] keeps it for the batch.
 type Target interface {
@@ -64,7 +71,7 @@ func AllToAll[T any](to Target, s *core.Stream, send, recv core.Buffer[T]) error
 	return give(to, moving(allToAll, s, send, recv, 0))
 }
 
-// Send copies a buffer to the rank peer, which calls [Recv] with one of the same length. It may hold the stream up until
+// Send copies a buffer to the rank peer, which calls [Recv] with one of the same type and length. It holds the stream up until
 // then, so ranks that send to each other, or to themselves, put both in a [Batch].
 func Send[T any](to Target, s *core.Stream, buffer core.Buffer[T], peer int) error {
 	return give(to, moving(sendTo, s, buffer, buffer, peer))
@@ -83,7 +90,7 @@ func give(to Target, o operation) error {
 }
 
 func moving[T any](k kind, s *core.Stream, send, recv core.Buffer[T], peer int) operation {
-	return operation{kind: k, stream: s, send: sideOf(send), recv: sideOf(recv), peer: peer}
+	return operation{kind: k, stream: s, send: sideOf(send), recv: sideOf(recv), peer: peer, element: elementOf(reflect.TypeFor[T]())}
 }
 
 func reducing[T Number](k kind, s *core.Stream, send, recv core.Buffer[T], op Op, root int) operation {

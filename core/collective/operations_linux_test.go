@@ -108,9 +108,27 @@ func reduces[T collective.Number](r *rank, g *collective.Group, a float32, as fu
 		collective.Sum: a + b, collective.Product: a * b, collective.Max: b, collective.Min: a, collective.Average: (a + b) / 2,
 	} {
 		x := upload(r, as([]float32{a, b}[r.n]), as([]float32{b, a}[r.n]))
-		require.NoError(r, collective.AllReduce(g, r.stream, x, x, collective.Op(op)))
+		err := collective.AllReduce(g, r.stream, x, x, collective.Op(op))
+		if integer := as(0.5) == as(0); integer && collective.Op(op) == collective.Average {
+			require.ErrorIs(r, err, core.ErrArgument)
+			require.ErrorContains(r, err, fmt.Sprintf("an Average of %T would overflow", as(0)))
+			continue
+		}
+		require.NoError(r, err)
 		assert.Equal(r, []T{as(want), as(want)}, download(r, x), "Op %d", op)
 	}
+}
+
+// This is why an Average of integers is refused, and that of floats is not.
+func TestNCCLsAverageOfIntegersOverflows(t *testing.T) {
+	world{size: 2}.run(t, func(r *rank) {
+		g, x, y := r.join(2), upload(r, uint8(200)), upload(r, half.ToFloat16(60000.0))
+		require.NoError(r, collective.AllReduce(g, r.stream, y, y, collective.Average))
+		assert.Equal(r, []half.Float16{half.ToFloat16(60000.0)}, download(r, y))
+		require.NoError(r, collective.AverageUnrefused(g, r.stream, x))
+		assert.Equal(r, []uint8{72}, download(r, x))
+		r.meet("done")
+	})
 }
 
 // greatest tells an unsigned type from the signed one.
@@ -182,7 +200,7 @@ func TestMisuseSubmitsNothing(t *testing.T) {
 			{collective.ReduceScatter(g, s, four, theirs, sum), core.ErrArgument, "this rank's part of send"},
 			{collective.AllReduce(g, s, four, four, 5), core.ErrArgument, "no Op 5"},
 			{collective.Send(g, s, four, -1), core.ErrRange, "no rank -1 among 2"},
-			{collective.Send(g, s, four, r.n), core.ErrMismatch, "sends itself [16] bytes, and receives []"},
+			{collective.Send(g, s, four, r.n), core.ErrMismatch, "sends itself [4 of float32], and receives []"},
 			{collective.Broadcast(g, s, none, 0), core.ErrArgument, "buffer"},
 			{collective.Broadcast(g, s, closed, 0), core.ErrClosed, "buffer"},
 			{collective.Broadcast(g, closedStream, four, 0), core.ErrClosed, "stream"},
@@ -197,7 +215,7 @@ func TestMisuseSubmitsNothing(t *testing.T) {
 			require.ErrorContains(r, c.err, c.text, "case %d", i)
 		}
 		if sim != nil {
-			assert.Zero(r, sim.Calls("ncclGroupStart"))
+			assert.Equal(r, 1, sim.Calls("ncclGroupStart"), "that of the join")
 		}
 		r.sum(g)
 		require.NoError(r, g.Close())
@@ -256,7 +274,7 @@ func TestCallSequence(t *testing.T) {
 		assert.Equal(r, []int32{7}, download(r, y))
 		require.NoError(r, g.Close())
 		calls := slices.DeleteFunc(sim.StopTrace(), func(name string) bool { return name[:2] == "cu" || name == "ncclCommGetAsyncError" })
-		assert.Equal(r, "[ncclGetUniqueId ncclCommInitRankConfig ncclGroupStart ncclSend ncclRecv ncclGroupEnd ncclCommDestroy]", fmt.Sprint(calls))
+		assert.Equal(r, "[ncclGetUniqueId ncclGroupStart ncclCommInitRankConfig ncclGroupEnd ncclGroupStart ncclSend ncclRecv ncclGroupEnd ncclCommDestroy]", fmt.Sprint(calls))
 
 		for i, symbol := range []string{"ncclGroupStart", "ncclAllReduce", "ncclCommGetAsyncError"} {
 			g := r.join(1)

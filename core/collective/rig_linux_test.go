@@ -67,16 +67,18 @@ type rank struct {
 	stream  *core.Stream
 	pool    *core.Pool
 	joins   int
+	options collective.JoinOptions
 }
 
 // world is how a test's processes are started.
 type world struct {
-	size   int
-	env    func(rank int) []string
-	direct bool                       // the simulated ranks are as if on one machine's GPUs, where NCCL reports nothing
-	apart  bool                       // the ranks know of each other only through NCCL, as on several machines
-	dies   []int                      // the ranks that are to be killed
-	other  func(dir string) *exec.Cmd // starts the last rank, if it is not in Go
+	size    int
+	env     func(rank int) []string
+	direct  bool                       // the simulated ranks are as if on one machine's GPUs, where NCCL reports nothing
+	apart   bool                       // the ranks know of each other only through NCCL, as on several machines
+	foreign bool                       // they join with ForeignRanks
+	dies    []int                      // the ranks that are to be killed
+	other   func(dir string) *exec.Cmd // starts the last rank, if it is not in Go
 }
 
 // run runs the test again in a process for each rank, and there calls f.
@@ -92,7 +94,9 @@ func (w world) run(t *testing.T, f func(*rank)) {
 		if w.apart {
 			collective.Apart(t.TempDir())
 		}
-		f(newRank(t, must(strconv.Atoi(n))(t), w.size))
+		r := newRank(t, must(strconv.Atoi(n))(t), w.size)
+		r.options.ForeignRanks = w.foreign
+		f(r)
 		return
 	}
 	t.Parallel()
@@ -154,6 +158,8 @@ func (r *rank) post(name string, text []byte) {
 	require.NoError(r, os.Rename(draft, filepath.Join(r.dir, name)))
 }
 
+func (r *rank) posted(name string) bool { return errOf(os.Stat(filepath.Join(r.dir, name))) == nil }
+
 func (r *rank) await(name string) (text []byte) {
 	r.Helper()
 	require.Eventually(r, func() bool {
@@ -176,14 +182,19 @@ func (r *rank) meet(name string) {
 // join joins the first size ranks in a new group.
 func (r *rank) join(size int) *collective.Group {
 	r.Helper()
+	return keep(collective.JoinWith(r.ctx, r.device, r.nextID(), r.n, size, &r.options))(r.T)
+}
+
+// nextID returns a new ID of rank 0's.
+func (r *rank) nextID() (id collective.ID) {
+	r.Helper()
 	r.joins++
 	name := fmt.Sprint("id", r.joins)
 	if r.n == 0 {
 		r.post(name, must(must(collective.NewID())(r.T).MarshalText())(r.T))
 	}
-	var id collective.ID
 	require.NoError(r, id.UnmarshalText(r.await(name)))
-	return keep(collective.Join(r.ctx, r.device, id, r.n, size))(r.T)
+	return id
 }
 
 // sum checks an all-reduce, which also connects the ranks.

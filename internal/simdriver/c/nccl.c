@@ -3,13 +3,14 @@
 
 #ifdef __linux__
 
+#include <arpa/inet.h>
 #include <stddef.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-typedef struct { char text[128]; } Id;
+typedef union { char bytes[128]; struct { u64 magic; struct sockaddr_in root; }; } Id;
 typedef struct { size_t size; unsigned magic, version; int blocking; } Config;
 
 #define NCCL(name, ...)        \
@@ -21,9 +22,11 @@ typedef struct { size_t size; unsigned magic, version; int blocking; } Config;
 static __thread int depth;
 static __thread Task *grouped;
 static __thread size_t grouped_count;
+static __thread Comm *initializing; // in the open group
 
 NCCL(ncclGetVersion, int *out) {
-  *out = 22809;
+  const char *chosen = getenv("CUDAGEN_SIM_NCCL_VERSION");
+  *out = chosen ? atoi(chosen) : 22809;
   return NCCL_OK;
 }
 
@@ -41,16 +44,42 @@ static int endpoint(const char *id, const char *purpose, int rank, bool listenin
   return -1;
 }
 
+// The thread behind an ID ends once every rank has told it the group's size, or its socket is shut down.
+static void *serve_root(void *listener) {
+  unsigned char arrived = 0, size = MAX_RANKS;
+  for (int s; arrived < size && (s = accept4((intptr_t)listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(s)) arrived += read(s, &size, 1) == 1;
+  close((intptr_t)listener);
+  return NULL;
+}
+
 // Unless NCCL_COMM_ID gives it, an ID is of no use once the process that made it has ended.
 NCCL(ncclGetUniqueId, Id *out) {
   ENTER_NCCL();
-  u64 random;
+  *out = (Id){.bytes = {0}};
+  out->root = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   const char *address = getenv("NCCL_COMM_ID");
-  if (getrandom(&random, sizeof random, 0) < 0) return NCCL_SYSTEM;
-  *out = (Id){0};
-  if (address) snprintf(out->text, 64, "%s", address);
-  else snprintf(out->text, 64, "%llx", random);
-  return address || endpoint(out->text, "root", 0, true) >= 0 ? NCCL_OK : NCCL_SYSTEM;
+  if (address) {
+    if (!strchr(address, ':')) return NCCL_ARGUMENT;
+    out->root.sin_port = htons(atoi(strrchr(address, ':') + 1));
+    return NCCL_OK;
+  }
+  int s = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  socklen_t size = sizeof out->root;
+  pthread_t root;
+  if (getrandom(&out->magic, sizeof out->magic, 0) < 0 || bind(s, (void *)&out->root, size) || listen(s, 4096) ||
+      getsockname(s, (void *)&out->root, &size) || pthread_create(&root, NULL, serve_root, (void *)(intptr_t)s)) {
+    close(s);
+    return NCCL_SYSTEM;
+  }
+  pthread_detach(root);
+  return NCCL_OK;
+}
+
+static bool tell_root(const Id *id, int size) {
+  int s = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  bool told = !connect(s, (const void *)&id->root, sizeof id->root) && send(s, &(char){size}, 1, MSG_NOSIGNAL) == 1;
+  close(s);
+  return told;
 }
 
 static int progress(Comm *c);
@@ -61,20 +90,55 @@ static int conclude(Comm *c) {
   return result;
 }
 
+// NCCL_COMM_BLOCKING overrides the configuration, and is read only once.
+static bool blocks(const Config *config) {
+  static int forced = -2;
+  const char *value = getenv("NCCL_COMM_BLOCKING");
+  if (forced == -2) forced = value && *value ? atoi(value) : -1;
+  return forced == 0 || forced == 1 ? forced : config->blocking;
+}
+
+static Comm *comm_new(const char *name, int size, int rank, const Config *config) {
+  const char *net = getenv("NCCL_NET");
+  Comm *c = NEW(Comm);
+  *c = (Comm){.rank = rank, .size = size, .device = thread.stack[thread.depth - 1]->device, .beacon = -1};
+  c->blocking = blocks(config);
+  c->network = net && !strcmp(net, "Socket");
+  snprintf(c->id, sizeof c->id, "%s", name);
+  for (int i = 0; i < size; i++) c->in[i] = c->out[i] = -1;
+  if ((c->listener = endpoint(c->id, "join", rank, true)) < 0) c->error = NCCL_SYSTEM;
+  return c;
+}
+
 NCCL(ncclCommInitRankConfig, Comm **out, int size, Id id, int rank, const Config *config) {
   ENTER_NCCL();
   if (!thread.depth) return MISUSE("no context is current");
   if (size > MAX_RANKS || rank < 0 || rank >= size || config->magic != 0xcafebeef) return NCCL_ARGUMENT;
-  const char *net = getenv("NCCL_NET");
-  Comm *c = NEW(Comm);
-  *c = (Comm){.rank = rank, .size = size, .device = thread.stack[thread.depth - 1]->device, .beacon = -1};
-  c->blocking = config->blocking;
-  c->network = net && !strcmp(net, "Socket");
-  memcpy(c->id, id.text, sizeof c->id - 1);
-  for (int i = 0; i < size; i++) c->in[i] = c->out[i] = -1;
-  if ((c->listener = endpoint(c->id, "join", rank, true)) < 0) c->error = NCCL_SYSTEM;
-  if (!getenv("NCCL_COMM_ID") && close(endpoint(c->id, "root", 0, false))) c->error = NCCL_SYSTEM;
-  return conclude(*out = c);
+  char name[32];
+  snprintf(name, sizeof name, "%llx-%x", id.magic, id.root.sin_port);
+  Comm *c = *out = comm_new(name, size, rank, config);
+  if (!getenv("NCCL_COMM_ID") && !tell_root(&id, size)) c->error = NCCL_SYSTEM;
+  if (!depth) return conclude(c);
+  initializing = c;
+  return NCCL_OK;
+}
+
+// Only a split into one group with the same ranks is simulated, once for each communicator. Its result is written later.
+NCCL(ncclCommSplit, Comm *c, int color, int key, Comm **out, const Config *config) {
+  ENTER_NCCL();
+  if (c->freed || !c->joined || c->waiting_count) return MISUSE("the communicator is not ready");
+  if (!thread.depth || color || key != c->rank || !config) return NCCL_ARGUMENT;
+  char name[sizeof c->id];
+  snprintf(name, sizeof name, "%.60s+", c->id);
+  *out = NULL;
+  c->child = comm_new(name, c->size, c->rank, config);
+  c->child_out = out;
+  return conclude(c);
+}
+
+static void deliver_child(Comm *c) {
+  if (c->child) __atomic_store_n(c->child_out, c->child, __ATOMIC_RELEASE);
+  c->child = NULL;
 }
 
 static bool join(Comm *c) {
@@ -126,6 +190,8 @@ static int launch(Comm *c) {
 static int progress(Comm *c) {
   if (c->error) return c->error;
   if (!c->joined && !(c->joined = join(c))) return NCCL_IN_PROGRESS;
+  if (c->child && progress(c->child) == NCCL_IN_PROGRESS) return NCCL_IN_PROGRESS;
+  deliver_child(c);
   if (!c->waiting_count) return NCCL_OK;
   if (c->caller != thread.id) return MISUSE("a group call in progress belongs to its thread");
   bool needs_all = false;
@@ -137,12 +203,12 @@ static int progress(Comm *c) {
   return c->error;
 }
 
-static __thread Comm *started[MAX_RANKS]; // by the thread's last group call, whose parts make progress together
+static __thread Comm *started[2 * MAX_RANKS]; // by the thread's last group call, whose parts make progress together
 
 NCCL(ncclCommGetAsyncError, Comm *c, int *out) {
   ENTER_NCCL();
   if (c->freed) return MISUSE("the communicator has been freed");
-  for (Comm **other = started; other < started + MAX_RANKS && *other; other++)
+  for (Comm **other = started; other < started + LENGTH(started) && *other; other++)
     if (*other != c && !(*other)->freed && (*other)->waiting_count && (*other)->caller == thread.id) progress(*other);
   *out = progress(c);
   return NCCL_OK;
@@ -159,7 +225,8 @@ static int end(Comm *c, bool abort) {
     close(c->out[i]);
     c->in[i] = c->out[i] = -1;
   }
-  close(c->listener);
+  deliver_child(c);
+  if (c->joined) close(c->listener); // the real one too leaves sockets open when a join is aborted
   close(c->beacon);
   free(c->waiting);
   return NCCL_OK;
@@ -185,13 +252,16 @@ static int start_grouped(void) {
   memset(started, 0, sizeof started);
   for (size_t i = 0, comms = 0; i < grouped_count; i++) {
     Comm *c = grouped[i].comm;
-    if (!c->waiting_count && comms < MAX_RANKS) started[comms++] = c;
+    if (!c->waiting_count && comms < LENGTH(started)) started[comms++] = c;
     APPEND(c->waiting, c->waiting_count) = grouped[i];
     c->caller = thread.id;
   }
   free(grouped);
   grouped = NULL;
   grouped_count = 0;
+  Comm *joining = initializing;
+  initializing = NULL;
+  if (joining) return conclude(joining);
   return *started ? conclude(*started) : NCCL_OK;
 }
 

@@ -26,6 +26,7 @@ typedef struct {
 // Its memory is never freed, so that a use after its end can be reported.
 struct Comm {
   char id[64];
+  Comm *child, **child_out; // of a split that is under way
   int rank, size, device, error;
   int listener, beacon, in[MAX_RANKS], out[MAX_RANKS];
   bool blocking, network, joined, connected, aborted, freed;

@@ -27,7 +27,7 @@ static long double element(int type, const void *array, size_t i) {
 }
 
 static void set_element(int type, void *array, size_t i, long double value) {
-#define STORE(name, T) if (type == name) ((T *)array)[i] = (T)value;
+#define STORE(name, T) if (type == name) ((T *)array)[i] = name < F16 ? (T)(__int128)value : (T)value;
   PLAIN_TYPES(STORE)
   if (type == BF16) ((uint16_t *)array)[i] = (Single){.value = (float)value}.bits >> 16;
 }
@@ -87,6 +87,10 @@ static void finish(const Task *t, const char *gathered) {
     for (int rank = 1; rank < c->size; rank++) {
       long double x = element(t->type, gathered + rank * send_size(t), first + i);
       result = t->op == PRODUCT ? result * x : t->op == MAXIMUM ? MAX(result, x) : t->op == MINIMUM ? MIN(result, x) : result + x;
+    }
+    if (t->op == AVERAGE && t->type < F16) { // integers are added in their own type, and divided afterwards
+      set_element(t->type, at(t->recv), i, result);
+      result = element(t->type, at(t->recv), i);
     }
     set_element(t->type, at(t->recv), i, t->op == AVERAGE ? result / c->size : result);
   }

@@ -14,29 +14,29 @@ import (
 	"time"
 )
 
-// desk is a folder through which rank 0 hands out an ID. Each other rank makes an empty file with a new name, and rank 0 writes
+// folder is where rank 0 hands out an ID. Each other rank makes an empty file with a new name, and rank 0 writes
 // the ID into it. So no rank ever reads a file of an earlier run, whatever the clocks say and however the job is named.
-type desk string
+type folder string
 
-func deskOf(dir, job string) desk {
-	return desk(filepath.Join(dir, fmt.Sprintf(".cudagen-join-%.8x", sha256.Sum256([]byte(job)))))
+func folderOf(dir, job string) folder {
+	return folder(filepath.Join(dir, fmt.Sprintf(".cudagen-join-%.8x", sha256.Sum256([]byte(job)))))
 }
 
-func (d desk) failed(err error) error {
-	where, _ := filepath.Abs(string(d)) // it only words the message
+func (f folder) failed(err error) error {
+	where, _ := filepath.Abs(string(f)) // it only words the message
 	return fmt.Errorf("collective: passing the ID through %s, which every rank must see (JobOptions.Dir or NCCL_COMM_ID is another way): %w", where, err)
 }
 
-func (d desk) make() error {
-	if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+func (f folder) make() error {
+	if err := os.Mkdir(string(f), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
 // leave removes files, and the folder if no other rank has one there. Another rank may have removed either.
-func (d desk) leave(files ...string) {
-	for _, name := range append(files, string(d)) {
+func (f folder) leave(files ...string) {
+	for _, name := range append(files, string(f)) {
 		_ = os.Remove(name)
 	}
 }
@@ -46,35 +46,35 @@ func (d desk) leave(files ...string) {
 var lastAnswer atomic.Value
 
 // ask waits for a new ID from rank 0.
-func (d desk) ask(ctx context.Context) (id ID, err error) {
+func (f folder) ask(ctx context.Context) (id ID, err error) {
 	var request string
-	defer func() { d.leave(request) }()
+	defer func() { f.leave(request) }()
 	for {
 		text, err := os.ReadFile(request)
 		if errors.Is(err, fs.ErrNotExist) { // at first, and if a rank of an earlier join has tidied up
-			request, err = d.request()
+			request, err = f.request()
 		}
 		if err != nil {
-			return id, d.failed(err)
+			return id, f.failed(err)
 		}
 		if id.UnmarshalText(text) == nil { // a part of it does not pass
 			if lastAnswer.Swap(id) != id {
 				return id, nil
 			}
-			d.leave(request) // and so ask again
+			f.leave(request) // and so ask again
 		}
 		if !pause(ctx) {
-			return id, d.failed(fmt.Errorf("rank 0 has not answered: %w", ctx.Err()))
+			return id, f.failed(fmt.Errorf("rank 0 has not answered: %w", ctx.Err()))
 		}
 	}
 }
 
 // request returns the name of a new file, or "" if the folder was removed under it.
-func (d desk) request() (string, error) {
-	if err := d.make(); err != nil {
+func (f folder) request() (string, error) {
+	if err := f.make(); err != nil {
 		return "", err
 	}
-	file, err := os.CreateTemp(string(d), "ask")
+	file, err := os.CreateTemp(string(f), "ask")
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
@@ -85,10 +85,10 @@ func (d desk) request() (string, error) {
 }
 
 // answer gives id to whoever asks until stop is called. The context that it returns is cancelled if it cannot go on.
-func (d desk) answer(ctx context.Context, id ID) (_ context.Context, stop func(), err error) {
+func (f folder) answer(ctx context.Context, id ID) (_ context.Context, stop func(), err error) {
 	text, err := id.MarshalText()
-	if err = errors.Join(err, d.make()); err != nil {
-		return nil, nil, d.failed(err)
+	if err = errors.Join(err, f.make()); err != nil {
+		return nil, nil, f.failed(err)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	done := make(chan struct{})
@@ -96,19 +96,19 @@ func (d desk) answer(ctx context.Context, id ID) (_ context.Context, stop func()
 		defer close(done)
 		answered := map[string]bool{}
 		for ok := true; ok; ok = pause(ctx) {
-			if err := d.answerNew(text, answered); err != nil {
-				cancel(d.failed(err))
+			if err := f.answerNew(text, answered); err != nil {
+				cancel(f.failed(err))
 			}
 		}
-		d.leave(slices.Collect(maps.Keys(answered))...) // those of ranks that died
+		f.leave(slices.Collect(maps.Keys(answered))...) // those of ranks that died
 	}()
 	return ctx, func() { cancel(nil); <-done }, nil
 }
 
-func (d desk) answerNew(text []byte, answered map[string]bool) error {
-	entries, err := os.ReadDir(string(d))
+func (f folder) answerNew(text []byte, answered map[string]bool) error {
+	entries, err := os.ReadDir(string(f))
 	for _, entry := range entries {
-		name := filepath.Join(string(d), entry.Name())
+		name := filepath.Join(string(f), entry.Name())
 		if answered[name] || !entry.Type().IsRegular() {
 			continue
 		}

@@ -107,8 +107,7 @@ func TestRanksThatDisagreeAreToldHow(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// Only the sender of a pair that hangs can tell why, and passes that on within its machine.
-			world{size: 2, apart: name != "pair-length"}.run(t, func(r *rank) {
+			world{size: 2, apart: true}.run(t, func(r *rank) {
 				g := r.join(2)
 				r.disagreed(c.submit(r, g), c.text)
 				if name == "count" {

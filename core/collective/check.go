@@ -11,17 +11,17 @@ import (
 
 // check compares one submission of a group with the other ranks'. The operations' streams do not get past it before it has ended.
 //
-// The ranks reduce the summaries of collective operations. The summary of a Send travels just ahead of its data, and that of
-// the Recv comes back on the checker's communicator: so each has a queue of its own, however the two ranks batch their calls.
+// The ranks reduce the summaries of collective operations. That of a Send goes to its Recv, whose own comes back on another
+// communicator. So each communicator's sends and receives match as the data's do, however the two ranks batch their calls.
 type check struct {
 	*checker
 	group   *Group
 	work    core.Work     // of the first operation
 	streams []cuda.Stream // of the operations
-	side    cuda.Stream   // of the checker
+	side    sides
 
 	collectives []exchange
-	pairs       []*operation
+	pairs       []pair
 	issued      bool // the collectives' exchanges, ahead of the operations
 }
 
@@ -29,6 +29,13 @@ type check struct {
 type exchange struct {
 	summary summary
 	out, in cuda.DevicePtr
+}
+
+// pair is the exchange of a Send or a Recv.
+type pair struct {
+	exchange
+	sends bool
+	peer  int32
 }
 
 func newCheck(g *Group, operations []operation) *check {
@@ -48,8 +55,7 @@ func newCheck(g *Group, operations []operation) *check {
 		if !o.kind.paired() {
 			collectives = append(collectives, o)
 		} else if o.peer != g.rank {
-			o.exchange = &exchange{summary: summarize([]*operation{o}, 0, 0)}
-			c.pairs = append(c.pairs, o)
+			c.pairs = append(c.pairs, pair{exchange{summary: summarize([]*operation{o}, 0, 0)}, o.kind == sendTo, int32(o.peer)})
 		}
 	}
 	for some := range slices.Chunk(collectives, summaryOperations) {
@@ -63,7 +69,7 @@ func (c *check) isNew() bool {
 	return slices.ContainsFunc(c.collectives, func(e exchange) bool { return !c.known[e.summary] })
 }
 
-// reserve chooses the checker's stream and slots.
+// reserve chooses the checker's streams and slots.
 func (c *check) reserve() (slots []cuda.DevicePtr, err error) {
 	n := len(c.collectives) + 2*len(c.pairs)
 	status, capture, _, _, err := cuda.StreamGetCaptureInfo(c.streams[0])
@@ -74,7 +80,7 @@ func (c *check) reserve() (slots []cuda.DevicePtr, err error) {
 		c.side = c.checker.streams[0]
 		return c.realSlots(n)
 	}
-	if c.side, err = c.streamIn(capture); err != nil {
+	if c.side, err = c.sidesIn(capture); err != nil {
 		return nil, err
 	}
 	return c.capturedSlots(n, c.work, c.group.dependency)
@@ -84,49 +90,57 @@ func (c *check) reserve() (slots []cuda.DevicePtr, err error) {
 func (c *check) begin() error {
 	slots, err := c.reserve()
 	if err == nil {
-		err = c.order(c.streams[0], c.side)
+		err = c.order(c.streams[0], c.side.checks)
 	}
 	for i := 0; i < len(c.collectives) && err == nil; i++ {
 		e := &c.collectives[i]
 		e.out, e.in, slots = slots[0], slots[0], slots[1:]
-		err = c.launch(c.post, c.side, &e.summary, e.out, &c.report.begun)
+		err = c.launch(c.post, c.side.checks, &e.summary, e.out, &c.report.begun)
 	}
 	for i := 0; i < len(c.pairs) && err == nil; i++ {
-		e := c.pairs[i].exchange
+		e := &c.pairs[i]
 		e.out, e.in, slots = slots[0], slots[1], slots[2:]
-		err = c.launch(c.post, c.side, &e.summary, e.out, &c.report.paired)
+		err = c.launch(c.post, c.side.checks, &e.summary, e.out, &c.report.begun)
 	}
 	if err != nil || len(c.pairs) == 0 {
 		return err
 	}
-	return c.order(c.side, c.streams[0])
+	return c.order(c.side.checks, c.side.answers)
 }
 
-// issueCollectives and issueAnswers make their calls between the start and the end of a group of NCCL's.
+// issueCollectives and issuePairs make their calls between the start and the end of a group of NCCL's.
 func (c *check) issueCollectives() (err error) {
 	for i := 0; i < len(c.collectives) && err == nil && !c.issued; i++ {
 		e := &c.collectives[i]
-		err = started(nccl.AllReduce(e.out, e.in, slotBytes/8, nccl.Uint64, nccl.Max, c.group.comms[forChecks], c.side))
+		err = started(nccl.AllReduce(e.out, e.in, slotBytes/8, nccl.Uint64, nccl.Max, c.group.comms[forChecks], c.side.checks))
 	}
 	return err
 }
 
-func (c *check) issueAnswers() (err error) {
-	comm := c.group.comms[forChecks]
+func (c *check) issuePairs() (err error) {
 	for i := 0; i < len(c.pairs) && err == nil; i++ {
-		if o := c.pairs[i]; o.kind == sendTo {
-			err = started(nccl.Recv(o.exchange.in, slotBytes, nccl.Uint8, int32(o.peer), comm, c.side))
-		} else {
-			err = started(nccl.Send(o.exchange.out, slotBytes, nccl.Uint8, int32(o.peer), comm, c.side))
+		p := &c.pairs[i]
+		comm, s := c.route(p.sends)
+		if err = started(nccl.Send(p.out, slotBytes, nccl.Uint8, p.peer, comm, s)); err == nil {
+			comm, s = c.route(!p.sends)
+			err = started(nccl.Recv(p.in, slotBytes, nccl.Uint8, p.peer, comm, s))
 		}
 	}
 	return err
 }
 
+// route returns how the summary of a Send, or else of a Recv, travels.
+func (c *check) route(ofSend bool) (nccl.Comm, cuda.Stream) {
+	if ofSend {
+		return c.group.comms[forChecks], c.side.checks
+	}
+	return c.group.comms[forAnswers], c.side.answers
+}
+
 func (c *check) compareCollectives() (err error) {
 	for i := 0; i < len(c.collectives) && err == nil && !c.issued; i++ {
 		e := &c.collectives[i]
-		err = c.launch(c.compare, c.side, &e.summary, e.in, &c.report.ended)
+		err = c.launch(c.compare, c.side.checks, &e.summary, e.in, &c.report.ended)
 		if len(c.known) == mostKnown {
 			clear(c.known)
 		}
@@ -136,22 +150,16 @@ func (c *check) compareCollectives() (err error) {
 	return err
 }
 
-func (c *check) comparePairs(k kind) (err error) {
-	for i := 0; i < len(c.pairs) && err == nil; i++ {
-		if o := c.pairs[i]; o.kind == k {
-			err = c.launch(c.compare, c.side, &o.exchange.summary, o.exchange.in, &c.report.paired)
-		}
-	}
-	return err
-}
-
-// end compares what has arrived. A sender need not wait for its data to do so, and so finds a mismatch that makes that hang.
+// end compares what has arrived, and makes the operations' streams wait for that.
 func (c *check) end() error {
-	err := cmp.Or(c.compareCollectives(), c.comparePairs(sendTo))
+	err := c.compareCollectives()
 	if err == nil && len(c.pairs) > 0 {
-		err = cmp.Or(c.order(c.streams[0], c.side), c.comparePairs(recvFrom))
+		err = c.order(c.side.answers, c.side.checks)
 	}
-	return cmp.Or(err, c.order(c.side, c.streams...))
+	for i := 0; i < len(c.pairs) && err == nil; i++ {
+		err = c.launch(c.compare, c.side.checks, &c.pairs[i].summary, c.pairs[i].in, &c.report.ended)
+	}
+	return cmp.Or(err, c.order(c.side.checks, c.streams...))
 }
 
 type checks []*check
@@ -192,7 +200,7 @@ func issueChecked(groups []*Group, operations []operation) error {
 		}
 	}
 	err := callGrouped(groups, func() error {
-		err := cmp.Or(all.each((*check).issueCollectives), all.each((*check).issueAnswers))
+		err := cmp.Or(all.each((*check).issueCollectives), all.each((*check).issuePairs))
 		for i := 0; i < len(operations) && err == nil; i++ {
 			err = started(operations[i].issue())
 		}

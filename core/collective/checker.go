@@ -17,7 +17,7 @@ import (
 var checkKernels []byte
 
 // checker is what a rank compares its operations with the other ranks' by. That is done on the GPU, which alone sees a graph's
-// launches, and with a communicator and streams of its own: so it runs beside the operation, and ends even if that hangs.
+// launches, and with communicators and streams of its own: so it runs beside the operation, and ends even if that hangs.
 //
 // Its streams are the driver's, since those of package core would pass one stream's failure on to the next that uses the group.
 // A nil checker finds nothing. The group's turn guards what mu does not.
@@ -26,11 +26,11 @@ type checker struct {
 	module        cuda.Module
 	post, compare cuda.Function
 	event         cuda.Event
-	streams       []cuda.Stream // the first is for real work, and each other for one capture at a time
+	streams       []sides // the first are for real work, and each others for one capture at a time
 
 	blocks []cuda.DevicePtr // that the slots are in
 	unused []cuda.DevicePtr
-	reused []cuda.DevicePtr // the slots of real work, which its stream keeps in order
+	reused []cuda.DevicePtr // the slots of real work, which its streams keep in order
 	known  map[summary]bool // those for whose operations NCCL has connected the ranks
 
 	mu      sync.Mutex       // guards the rest
@@ -39,13 +39,15 @@ type checker struct {
 	retired []cuda.DevicePtr // the slots of graphs that are closed, and may still be running
 }
 
+// sides are a stream for each of the checker's communicators.
+type sides struct{ checks, answers cuda.Stream }
+
 // report is pinned memory that the kernels write.
 type report struct {
 	_                    uint64 // by which one thread claims the report
 	filled               atomic.Uint64
 	own, greatest, least summary
-	begun, ended         atomic.Uint64 // the checks of collective operations
-	paired               atomic.Uint64 // the steps of those of Send and Recv
+	begun, ended         atomic.Uint64 // checks
 }
 
 const (
@@ -85,7 +87,7 @@ func (c *checker) open() error {
 		c.report = (*report)(memory)
 		c.mu.Unlock()
 		c.known = map[summary]bool{}
-		return errors.Join(c.addStream(), c.addSlots())
+		return errors.Join(c.addSides(), c.addSlots())
 	})
 }
 
@@ -99,7 +101,7 @@ func (c *checker) close() error {
 			err = errors.Join(err, cuda.MemFree(block))
 		}
 		for _, s := range c.streams {
-			err = errors.Join(err, cuda.StreamDestroy(s))
+			err = errors.Join(err, cuda.StreamDestroy(s.checks), cuda.StreamDestroy(s.answers))
 		}
 		if c.event != 0 {
 			err = errors.Join(err, cuda.EventDestroy(c.event))
@@ -157,7 +159,7 @@ func (c *checker) read() {
 	}
 }
 
-// progress returns a number that grows as the GPU gets on, and whether it is in the check of a collective operation.
+// progress returns a number that grows as the GPU gets on, and whether it is in a check.
 func (c *checker) progress() (steps uint64, checking bool) {
 	if c == nil {
 		return 0, false
@@ -168,35 +170,38 @@ func (c *checker) progress() (steps uint64, checking bool) {
 		return 0, false
 	}
 	ended, begun := c.report.ended.Load(), c.report.begun.Load()
-	return begun + ended + c.report.paired.Load(), begun != ended
+	return begun + ended, begun != ended
 }
 
-func (c *checker) addStream() error {
-	s, err := cuda.StreamCreateWithPriority(cuda.StreamNonBlocking, mostUrgent)
-	if err == nil {
-		c.streams = append(c.streams, s)
+func (c *checker) addSides() (err error) {
+	var s sides
+	if s.checks, err = cuda.StreamCreateWithPriority(cuda.StreamNonBlocking, mostUrgent); err != nil {
+		return err
 	}
-	return err
+	if s.answers, err = cuda.StreamCreateWithPriority(cuda.StreamNonBlocking, mostUrgent); err != nil {
+		return errors.Join(err, cuda.StreamDestroy(s.checks))
+	}
+	c.streams = append(c.streams, s)
+	return nil
 }
 
-// streamIn returns the stream that has joined a capture, or else one that can.
-func (c *checker) streamIn(capture uint64) (cuda.Stream, error) {
-	var idle cuda.Stream
+// sidesIn returns the streams that have joined a capture, or else some that can. That of the checks always joins first.
+func (c *checker) sidesIn(capture uint64) (idle sides, err error) {
 	for _, s := range c.streams[1:] {
-		switch status, id, _, _, err := cuda.StreamGetCaptureInfo(s); {
+		switch status, id, _, _, err := cuda.StreamGetCaptureInfo(s.checks); {
 		case err != nil:
-			return 0, err
+			return s, err
 		case status == cuda.StreamCaptureStatusNone:
 			idle = s
 		case id == capture:
 			return s, nil
 		}
 	}
-	if idle != 0 {
-		return idle, nil
+	if idle == (sides{}) {
+		err = relaxed(c.addSides)
+		idle = c.streams[len(c.streams)-1]
 	}
-	err := relaxed(c.addStream)
-	return c.streams[len(c.streams)-1], err
+	return idle, err
 }
 
 func (c *checker) addSlots() error {
@@ -223,7 +228,7 @@ func (c *checker) takeSlots(n int) ([]cuda.DevicePtr, error) {
 	return slots, nil
 }
 
-// realSlots returns n slots for work on the first stream.
+// realSlots returns n slots for real work.
 func (c *checker) realSlots(n int) ([]cuda.DevicePtr, error) {
 	more, err := c.takeSlots(max(0, n-len(c.reused)))
 	c.reused = append(c.reused, more...)

@@ -15,7 +15,7 @@ import (
 const DefaultTimeout = 10 * time.Minute
 
 // A group's communicators.
-const forData, forChecks = 0, 1
+const forData, forChecks, forAnswers = 0, 1, 2
 
 // Group is one rank's membership of a group of GPUs.
 type Group struct {
@@ -36,7 +36,7 @@ type Group struct {
 
 	turn  sync.Mutex   // held for a whole submission; taken before mu
 	mu    sync.Mutex   // guards comms, and every call with them
-	comms [2]nccl.Comm // they do not block; 0 before the join and once they are being freed
+	comms [3]nccl.Comm // they do not block; 0 before the join and once they are being freed
 
 	endOnce sync.Once
 	// These are closed as the group starts to end, once its communicators are freed, once it and its graphs are closed, and at last.

@@ -115,26 +115,27 @@ func forbidBlocking() error {
 	return os.Setenv(blocking, "")
 }
 
-// split is where NCCL writes the checker's communicator, after the call that asks for it has returned.
+// split is where NCCL writes a communicator of the checker's, after the call that asks for it has returned.
 type split struct {
 	comm   *uintptr
 	pinner runtime.Pinner
 }
 
-func (s *split) result() nccl.Comm {
+// take returns the communicator once, and otherwise 0.
+func (s *split) take() nccl.Comm {
 	if s.comm == nil {
 		return 0
 	}
-	return nccl.Comm(atomic.LoadUintptr(s.comm))
+	return nccl.Comm(atomic.SwapUintptr(s.comm, 0))
 }
 
 // connect makes the group's communicators.
 func (g *Group) connect(m member) error {
 	g.calling.Store(true)
 	defer g.calling.Store(false)
-	alone, config := []*Group{g}, nccl.NewConfig()
+	config := nccl.NewConfig()
 	config.Blocking = 0
-	err := callNCCL(alone, func() error {
+	err := callNCCL([]*Group{g}, func() error {
 		if err := g.checker.open(); err != nil {
 			return err
 		}
@@ -151,15 +152,23 @@ func (g *Group) connect(m member) error {
 		return err
 	}
 	config.MinCTAs, config.MaxCTAs = 1, 2 // blocks, each of which has buffers
-	err = callNCCL(alone, func() error {
+	if err := g.splitOff(forChecks, config); err != nil {
+		return err
+	}
+	return g.splitOff(forAnswers, config)
+}
+
+func (g *Group) splitOff(use int, config *nccl.Config) error {
+	alone := []*Group{g}
+	err := callNCCL(alone, func() error {
 		g.split.comm = new(uintptr)
 		g.split.pinner.Pin(g.split.comm)
 		return nccl.CommSplitRaw(g.comms[forData], 0, int32(g.rank), (*nccl.Comm)(unsafe.Pointer(g.split.comm)), config)
 	})
 	for made := false; err == nil && !made; {
 		err = callNCCL(alone, func() error {
-			g.comms[forChecks] = g.split.result()
-			if made = g.comms[forChecks] != 0; !made {
+			g.comms[use] = g.split.take()
+			if made = g.comms[use] != 0; !made {
 				time.Sleep(pollPeriod)
 			}
 			return nil

@@ -43,7 +43,6 @@ type operation struct {
 	group      *Group
 	stream     *core.Stream
 	work       core.Work // while it is being submitted
-	exchange   *exchange // likewise, for a Send or a Recv that is checked
 	element    element
 	send, recv side
 	peer       int // or root
@@ -149,18 +148,8 @@ func (o *operation) issue() error {
 	case allGather:
 		return nccl.AllGather(send, recv, o.send.size(), nccl.Uint8, comm, s)
 	case sendTo:
-		if o.exchange != nil {
-			if err := nccl.Send(o.exchange.out, slotBytes, nccl.Uint8, peer, comm, s); started(err) != nil {
-				return err
-			}
-		}
 		return nccl.Send(send, o.send.size(), nccl.Uint8, peer, comm, s)
 	case recvFrom:
-		if o.exchange != nil {
-			if err := nccl.Recv(o.exchange.in, slotBytes, nccl.Uint8, peer, comm, s); started(err) != nil {
-				return err
-			}
-		}
 		return nccl.Recv(recv, o.recv.size(), nccl.Uint8, peer, comm, s)
 	}
 	// ncclAlltoAll is in none but the latest releases.

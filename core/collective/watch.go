@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/cudagen/cudagen/generated/nccl"
@@ -148,13 +149,15 @@ func (g *Group) free() error {
 		return started(nccl.CommDestroy(comm)) // which sends what is still on its way to the peers
 	}
 	defer g.split.pinner.Unpin()
-	if comms[forChecks] == 0 { // a split that was under way delivers its communicator as the first one ends
-		err := end(comms[forData])
-		return errors.Join(err, end(g.split.result()))
+	var errs [len(comms) + 1]error
+	var others sync.WaitGroup // each waits for the device, and so for the others' kernels
+	for use, comm := range comms {
+		if use != forData && comm != 0 {
+			others.Go(func() { errs[use] = g.checker.do(func() error { return end(comm) }) })
+		}
 	}
-	// Each waits for the device, and so for the other's kernels.
-	other := make(chan error)
-	go func() { other <- g.checker.do(func() error { return end(comms[forChecks]) }) }()
-	err := end(comms[forData])
-	return errors.Join(err, <-other)
+	errs[forData] = end(comms[forData])
+	errs[len(comms)] = end(g.split.take()) // one that was under way is delivered as its parent ends
+	others.Wait()
+	return errors.Join(errs[:]...)
 }

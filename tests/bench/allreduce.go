@@ -51,7 +51,10 @@ import (
 const secondRankEnv = "CUDAGEN_BENCH_SECOND_RANK"
 
 // callers each have a communicator. That of a C program blocks by default; collective's does not, so that it can be aborted.
-var callers = [...]string{"collective", "C", "C, not blocking"}
+// With ForeignRanks, collective does not check that the ranks agree.
+var callers = [...]string{"collective", "collective, unchecked", "C", "C, not blocking"}
+
+const callersInGo = 2
 
 type meeting struct {
 	Driver, NCCL string
@@ -94,7 +97,7 @@ func secondRank(b *bench) {
 
 // reducer is a rank of every caller's group.
 type reducer struct {
-	group  *collective.Group
+	groups []*collective.Group
 	comms  []nccl.Comm // of the callers in C
 	stream *core.Stream
 	x      core.Buffer[float32]
@@ -108,10 +111,13 @@ func (b *bench) joinAll(m meeting, rank int) *reducer {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	r := &reducer{stream: b.stream(), group: own(b, must(collective.Join(ctx, b.device, m.IDs[0], rank, 2)))}
+	r := &reducer{stream: b.stream()}
+	for i, id := range m.IDs[:callersInGo] {
+		r.groups = append(r.groups, own(b, must(collective.JoinWith(ctx, b.device, id, rank, 2, &collective.JoinOptions{ForeignRanks: i > 0}))))
+	}
 	r.x = own(b, must(core.Alloc[float32](b.pool(), r.stream, largeReduction/4)))
 	check(r.x.Fill(r.stream, 0))
-	for i, id := range m.IDs[1:] {
+	for i, id := range m.IDs[callersInGo:] {
 		config := nccl.NewConfig()
 		config.Blocking = int32(1 - i)
 		check(b.device.Do(func() error {
@@ -139,11 +145,11 @@ func (r *reducer) submit(t turn) error {
 	if err != nil {
 		return err
 	}
-	if t.Caller == 0 {
-		return each(func() error { return collective.AllReduce(r.group, r.stream, x, x, collective.Sum) })(t.N)
+	if t.Caller < callersInGo {
+		return each(func() error { return collective.AllReduce(r.groups[t.Caller], r.stream, x, x, collective.Sum) })(t.N)
 	}
 	return r.stream.Do(func(w core.Work) error {
-		comm, stream := C.uintptr_t(r.comms[t.Caller-1]), C.uintptr_t(w.Handle())
+		comm, stream := C.uintptr_t(r.comms[t.Caller-callersInGo]), C.uintptr_t(w.Handle())
 		return ncclError(C.allReduces(C.int(t.N), C.uint64_t(x.Ptr()), C.size_t(x.Len()), C.int(nccl.Float32), C.int(nccl.Sum), comm, stream))
 	})
 }
@@ -179,7 +185,7 @@ func allReduce(b *bench) {
 	compare := func(name string, bytes, n int, wait bool, atMost float64, callers []string) {
 		var ways []way
 		for i, who := range callers {
-			ways = append(ways, way{name: who + ", " + name, n: n, inC: i > 0, loop: func(n int) error {
+			ways = append(ways, way{name: who + ", " + name, n: n, inC: i >= callersInGo, loop: func(n int) error {
 				t := turn{i, bytes, n}
 				err := errors.Join(out.Encode(t), r.submit(t))
 				if err == nil && wait {
@@ -193,7 +199,7 @@ func allReduce(b *bench) {
 			b.Targets = append(b.Targets, target{Of: ways[0].name, To: w.name, AtMost: atMost})
 		}
 	}
-	compare("4 KiB", smallReduction, 10, true, 1.05, callers[:2])
-	compare("64 MiB", b.shrunk(largeReduction), 1, true, 1.05, callers[:2])
+	compare("4 KiB", smallReduction, 10, true, 1.05, callers[:3])
+	compare("64 MiB", b.shrunk(largeReduction), 1, true, 1.02, callers[:3])
 	compare("4 KiB, submitting alone", smallReduction, 10, false, 0, callers[:])
 }

@@ -123,13 +123,13 @@ NCCL(ncclCommInitRankConfig, Comm **out, int size, Id id, int rank, const Config
   return NCCL_OK;
 }
 
-// Only a split into one group with the same ranks is simulated, once for each communicator. Its result is written later.
+// Only a split into one group with the same ranks is simulated. Its result is written later.
 NCCL(ncclCommSplit, Comm *c, int color, int key, Comm **out, const Config *config) {
   ENTER_NCCL();
   if (c->freed || !c->joined || c->waiting_count) return MISUSE("the communicator is not ready");
   if (!thread.depth || color || key != c->rank || !config) return NCCL_ARGUMENT;
   char name[sizeof c->id];
-  snprintf(name, sizeof name, "%.60s+", c->id);
+  snprintf(name, sizeof name, "%.48s+%d", c->id, c->splits++);
   *out = NULL;
   c->child = comm_new(name, c->size, c->rank, config);
   c->child_out = out;
@@ -203,7 +203,7 @@ static int progress(Comm *c) {
   return c->error;
 }
 
-static __thread Comm *started[2 * MAX_RANKS]; // by the thread's last group call, whose parts make progress together
+static __thread Comm *started[3 * MAX_RANKS]; // by the thread's last group call, whose parts make progress together
 
 NCCL(ncclCommGetAsyncError, Comm *c, int *out) {
   ENTER_NCCL();

@@ -30,7 +30,7 @@ struct Comm {
   int rank, size, device, error;
   int listener, beacon, in[MAX_RANKS], out[MAX_RANKS];
   bool blocking, network, joined, connected, aborted, freed;
-  int polls, running;
+  int polls, running, splits;
   u64 caller;
   Task *waiting; // submitted, and not yet on a stream
   size_t waiting_count;

@@ -37,17 +37,21 @@ typedef struct {
   bool sending;
   char *next;
   size_t left;
+  int peer, round; // its place among those on its socket
 } Transfer;
 
-// Transfers on one socket take turns in order. The result says whether all have finished.
+// As in NCCL, the second send to a peer and the second receive from it wait until both of the first have finished.
+// The result says whether all have.
 static bool transfer(Comm *c, Transfer *all, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    for (size_t before = 0; before < i; before++) all[i].round += all[before].socket == all[i].socket;
   for (;; pause_unlocked()) {
     if (c->aborted && c->network) return false;
     bool finished = true;
     for (size_t i = 0; i < count; i++) {
       Transfer *t = &all[i];
       bool turn = true;
-      for (size_t before = 0; before < i; before++) turn &= all[before].socket != t->socket || !all[before].left;
+      for (Transfer *other = all; other < all + count; other++) turn &= other->peer != t->peer || other->round >= t->round || !other->left;
       while (turn && t->left) {
         ssize_t n = t->sending ? send(t->socket, t->next, t->left, MSG_DONTWAIT | MSG_NOSIGNAL) : recv(t->socket, t->next, t->left, MSG_DONTWAIT);
         if (n <= 0 && c->network && (!n || errno != EAGAIN)) c->error = NCCL_REMOTE;
@@ -108,13 +112,13 @@ void nccl_run(Op *op, Context *context) {
   for (size_t i = 0; i < count; i++) {
     const Task *t = &tasks[i];
     size_t size = send_size(t);
-    if (t->verb == SEND) APPEND(transfers, transfer_count) = (Transfer){c->out[t->peer], true, at(t->send), size};
-    if (t->verb == RECV) APPEND(transfers, transfer_count) = (Transfer){c->in[t->peer], false, at(t->recv), recv_size(t)};
+    if (t->verb == SEND) APPEND(transfers, transfer_count) = (Transfer){c->out[t->peer], true, at(t->send), size, t->peer, 0};
+    if (t->verb == RECV) APPEND(transfers, transfer_count) = (Transfer){c->in[t->peer], false, at(t->recv), recv_size(t), t->peer, 0};
     if (t->verb >= SEND) continue;
     gathered[i] = zeroed(size * c->size);
     for (int rank = 0; rank < c->size; rank++) {
-      APPEND(transfers, transfer_count) = (Transfer){c->out[rank], true, at(t->send), size};
-      APPEND(transfers, transfer_count) = (Transfer){c->in[rank], false, gathered[i] + rank * size, size};
+      APPEND(transfers, transfer_count) = (Transfer){c->out[rank], true, at(t->send), size, rank, 0};
+      APPEND(transfers, transfer_count) = (Transfer){c->in[rank], false, gathered[i] + rank * size, size, rank, 0};
     }
   }
   c->running++;

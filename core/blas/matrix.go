@@ -46,7 +46,7 @@ func (m Matrix[T]) Slice(i, k, j, l int) (Matrix[T], error) {
 // Batch is matrices of one shape at equal distances in a buffer. They may be interleaved, as column blocks of a wider matrix are.
 type Batch[T Float] struct {
 	First Matrix[T] // its Data reaches to the end of the last matrix
-	Count int       // at most 2³¹-1
+	Count int       // at most 2³¹-1; 0 only without Data
 	Step  int       // from the start of one matrix to that of the next, in elements; 0 means that each follows the last one's rows
 }
 

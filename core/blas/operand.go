@@ -50,6 +50,9 @@ func (o *operand) check() error {
 	if min(o.count, o.step) < 0 || o.count > math.MaxInt32 {
 		return errorf(core.ErrRange, "%s has count %d and step %d; neither may be negative, nor the count above %d", o.name, o.count, o.step, math.MaxInt32)
 	}
+	if o.count == 0 && o.data.Len() > 0 {
+		return errorf(core.ErrArgument, "%s has Data and a Count of 0; set Count, or leave Data out of an empty batch", o.name)
+	}
 	lines, length := o.lines()
 	if o.stride == 0 {
 		o.stride = length

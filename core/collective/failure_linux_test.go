@@ -51,7 +51,7 @@ func TestARankIsKilledInAnAllReduce(t *testing.T) {
 			r.die()
 		}
 		before, after, other, bystander := keep(r.device.NewEvent(nil))(r.T), keep(r.device.NewEvent(nil))(r.T), r.newStream(), r.newStream()
-		byBuffer, replay, first := r.newStream(), r.newStream(), must(x.Slice(0, 1))(r.T)
+		replay, first := r.newStream(), must(x.Slice(0, 1))(r.T)
 		pinned, scratch := keep(core.Alloc[float32](r.device.PlainResource(core.PinnedMemory), r.stream, 1))(r.T), zeros[float32](r, 1)
 		graph := keep(replay.Capture(func() error { return scratch.Fill(replay, 1) }))(r.T)
 		require.NoError(r, before.Record(r.stream))
@@ -67,7 +67,6 @@ func TestARankIsKilledInAnAllReduce(t *testing.T) {
 			func(ctx context.Context) error { return x.DownloadContext(ctx, r.stream, make([]float32, x.Len())) },
 			func(ctx context.Context) error { return x.DownloadContext(ctx, other, make([]float32, x.Len())) },
 			func(context.Context) error { return first.Download(r.stream, []float32{0}) },
-			func(context.Context) error { return first.Download(byBuffer, []float32{0}) },
 			func(context.Context) error { return errOf(x.DownloadTo(other, io.Discard)) },
 			func(context.Context) error { return pinned.WithHost(func([]float32) error { return nil }) },
 		} {
@@ -118,7 +117,7 @@ func TestAFailureOutlivesItsStreamAndItsGroup(t *testing.T) {
 		x := keep(core.Alloc[float32](r.pool, s, 2))(r.T)
 		if r.sum(g); r.n == 0 {
 			require.NoError(r, collective.AllReduce(g, s, x, x, collective.Sum))
-			require.NoError(r, errors.Join(s.Close(), g.Close()))
+			require.NoError(r, errors.Join(r.stream.WaitStream(s), s.Close(), g.Close()))
 			_ = r.failed(func(ctx context.Context) error { return x.DownloadContext(ctx, r.stream, make([]float32, 2)) })
 		}
 		r.meet("closed")

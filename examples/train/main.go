@@ -43,7 +43,7 @@ func run() error {
 		return err
 	}
 	defer group.Close()
-	defer context.AfterFunc(ctx, group.Abort)() // in case a peer is alive but stuck
+	defer context.AfterFunc(ctx, group.Abort)() // so that the deadline ends the work too
 	weights, err := train(ctx, group)
 	if err != nil {
 		return err

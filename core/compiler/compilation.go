@@ -12,9 +12,9 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/cudagen/cudagen/core/compiler/internal/diskcache"
 	"github.com/cudagen/cudagen/core/compiler/internal/include"
 	"github.com/cudagen/cudagen/generated/nvrtc"
+	"github.com/cudagen/cudagen/internal/diskcache"
 )
 
 // compilation is the work of NVRTC on one source.
@@ -41,7 +41,7 @@ func (c compilation) key() diskcache.Key {
 		workDir, _ = os.Getwd()
 	}
 	names, texts := c.headers()
-	return keyOf([]string{fmt.Sprint(c.info.Version, c.info.stamps), c.name, c.arch, c.plan.Source, workDir},
+	return diskcache.KeyOf([]string{fmt.Sprint(c.info.Version, c.info.stamps), c.name, c.arch, c.plan.Source, workDir},
 		c.plan.Flags, c.names, names, texts, c.plan.Files, c.plan.Roots)
 }
 
@@ -53,16 +53,19 @@ func (c compilation) seed() []string {
 	if c.info.Version < 12090 {
 		return nil
 	}
-	key := keyOf([]string{c.name})
+	key := diskcache.KeyOf([]string{c.name})
 	if slices.ContainsFunc(c.plan.Flags, linkable.MatchString) {
 		flags := slices.DeleteFunc(slices.Clone(c.plan.Flags), func(flag string) bool { return strings.HasPrefix(flag, "--include-path=") })
 		_, texts := c.headers()
-		key = keyOf([]string{c.name, c.plan.Source}, flags, texts)
+		key = diskcache.KeyOf([]string{c.name, c.plan.Source}, flags, texts)
 	}
 	return []string{fmt.Sprint("-frandom-seed=", binary.LittleEndian.Uint32(key[:])>>1)}
 }
 
-const defaultDevice = "-default-device"
+const (
+	defaultDevice = "-default-device"
+	launchRemedy  = "--pre-include=" + include.DeviceLaunch
+)
 
 // remedies are the flags that make NVRTC see a source as nvcc does, each with the complaints that call for it. To give them
 // always would break sources that were written for NVRTC, and declare uint64_t or M_PI in their own way.
@@ -74,41 +77,49 @@ var remedies = []struct {
 	{regexp.MustCompile(`is undefined|has no member|more than one instance`), "--pre-include=" + include.Prelude},
 	{regexp.MustCompile(`namespace "std" has no member`), "--pre-include=" + include.StdPrelude},
 	{regexp.MustCompile(`"cuda(GridDependencySynchronize|TriggerProgrammaticLaunchCompletion)" is undefined`), "--pre-include=" + include.DependentLaunch},
+	{regexp.MustCompile(`__extension__`), "--define-macro=__extension__="},
+	{regexp.MustCompile(`required runtime APIs are not declared`), launchRemedy},
 }
 
 // build compiles until that works or nothing is left to try. It then reports the attempt that came closest.
 func (c compilation) build(ctx context.Context) (*Image, error) {
 	var closest *Error
+	var unannotated bool // the source has functions that nvcc would compile for the host
 	for flags := append(c.seed(), c.plan.Flags...); ; {
 		image, err := c.attempt(ctx, flags)
 		failure, wrong := errors.AsType[*Error](err)
 		if !wrong {
 			return image, err
 		}
-		includer, missing := include.Missing(failure.Log)
-		if missing != "" && c.plan.Opaque && c.plan.Supply(includer, missing) {
+		missing := include.Missing(failure.Log)
+		if c.plan.Supply(missing) {
 			continue
 		} else if missing != "" {
-			return nil, c.advised(failure)
+			return nil, c.advised(failure, false)
 		}
 		if closest == nil || strings.Contains(closest.Log, defaultDevice) || // which suggests what has now been tried
 			strings.Count(failure.Log, ": error") < strings.Count(closest.Log, ": error") {
 			closest = failure
 		}
 		tried := len(flags)
+		unannotated = unannotated || strings.Contains(failure.Log, defaultDevice)
 		for _, r := range remedies {
-			if r.complaint.MatchString(failure.Log) && !slices.Contains(flags, r.flag) {
+			// A function without an annotation that launches a kernel is the host's.
+			if r.complaint.MatchString(failure.Log) && !slices.Contains(flags, r.flag) && (r.flag != launchRemedy || !unannotated) {
 				flags = append([]string{r.flag}, flags...)
 			}
 		}
 		if len(flags) == tried {
-			return nil, c.advised(closest)
+			return nil, c.advised(closest, unannotated)
 		}
 	}
 }
 
-func (c compilation) advised(failure *Error) *Error {
-	advice := c.plan.Advice(failure.Log, int(c.info.Version/1000), int(c.info.Version%1000/10))
+func (c compilation) advised(failure *Error, unannotated bool) *Error {
+	advice, host := c.plan.Advice(failure.Log, unannotated, int(c.info.Version/1000), int(c.info.Version%1000/10))
+	if host {
+		return &Error{Log: strings.TrimSpace(advice + "\n" + include.Cause(failure.Log)), Err: fmt.Errorf("%w (%w)", ErrHostCode, failure.Err)}
+	}
 	if errors.Is(failure, nvrtc.ErrInvalidOption) && strings.Contains(failure.Log, "--gpu-architecture") {
 		advice = fmt.Sprintf("NVRTC %v knows the architectures %v", c.info.Version, c.info.Archs)
 	}
@@ -145,7 +156,7 @@ func (c compilation) attempt(ctx context.Context, flags []string) (_ *Image, err
 	}
 	err = nvrtc.CompileProgram(program, flags)
 	log, _ := nvrtc.GetProgramLog(program)
-	log = include.Quieten(log)
+	log = c.plan.Quieten(log)
 	if err != nil {
 		return nil, &Error{Log: log, Err: err}
 	}

@@ -6,6 +6,7 @@
 package compiler
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/cudagen/cudagen/core/compiler/internal/include"
+	"github.com/cudagen/cudagen/core/internal/imageinfo"
 )
 
 // Options configures a compile. The zero value and nil are the defaults.
@@ -73,6 +75,10 @@ type Error struct {
 
 func (e *Error) Error() string { return strings.TrimSpace("compiler: " + e.Err.Error() + "\n" + e.Log) }
 
+// ErrHostCode matches the [*Error] of a source that has code for the host, or includes a header for it.
+var ErrHostCode = errors.New("the source has host code or a host's header, which NVRTC cannot compile; " +
+	"put those parts under #ifndef __CUDACC_RTC__, or use `cudagen kernels --nvcc`")
+
 // Unwrap returns the error of NVRTC or of nvJitLink.
 func (e *Error) Unwrap() error { return e.Err }
 
@@ -88,6 +94,9 @@ func Compile(ctx context.Context, source, arch string, options *Options) (*Image
 	}
 	o := cmp.Or(options, &Options{})
 	if err := checkArch(arch, o.Flags); err != nil {
+		return nil, err
+	}
+	if err := checkSource([]byte(source), cmp.Or(o.FileName, "the source")); err != nil {
 		return nil, err
 	}
 	info, err := describe()
@@ -106,6 +115,9 @@ func CompileFile(ctx context.Context, name, arch string, options *Options) (*Ima
 	o := *cmp.Or(options, &Options{})
 	source, err := include.Read(o.FS, include.Locate(o.Dir, name))
 	if err != nil {
+		if compiled := checkSource([]byte(source), name); compiled != nil {
+			return nil, compiled
+		}
 		return nil, fmt.Errorf("compiler: %w", err)
 	}
 	o.FileName = name
@@ -118,6 +130,16 @@ var (
 	archName = regexp.MustCompile(`^(sm|compute|lto)_[1-9]\d+[a-z]?$`)
 	archFlag = regexp.MustCompile(`^\s*(-arch|--gpu-architecture)`)
 )
+
+// checkSource refuses compiled code. A source may hold PTX in a string, but then it has a kernel of its own too.
+func checkSource(source []byte, name string) error {
+	if bytes.Contains(source, []byte("__global__")) || bytes.Contains(source, []byte("__device__")) {
+		return nil
+	} else if what := imageinfo.Describe(source); what != "" {
+		return fmt.Errorf("compiler: %s is %s, and no CUDA C++; load it with Device.LoadModule", name, what)
+	}
+	return nil
+}
 
 func checkArch(arch string, flags []string) error {
 	if arch == "" {

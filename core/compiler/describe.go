@@ -1,7 +1,6 @@
 package compiler
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -22,7 +21,8 @@ type Info struct {
 // installation is the NVRTC in use.
 type installation struct {
 	Info
-	stamps []include.Stamp // of its files, since its version has no patch level
+	stamps  []include.Stamp // of its files, since its version has no patch level
+	bundled string          // the folder of the headers that it brings, if it does
 }
 
 var inUse struct {
@@ -44,6 +44,7 @@ func describe() (*installation, error) {
 	inUse.Lock()
 	defer inUse.Unlock()
 	if inUse.installation != nil {
+		inUse.keepHeaders()
 		return inUse.installation, nil
 	}
 	path, version, err := nvrtc.Loaded()
@@ -62,9 +63,8 @@ func describe() (*installation, error) {
 		i.Archs = append(i.Archs, int(arch))
 	}
 	slices.Sort(i.Archs)
-	others := []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), "/usr/local/cuda"}
-	i.IncludeDirs = include.Toolkit(path, int(version/1000), slices.DeleteFunc(others, func(root string) bool { return !filepath.IsAbs(root) }))
 	i.stamps = []include.Stamp{include.StampOf(path), include.StampOf(filepath.Join(filepath.Dir(path), "libnvrtc-builtins.so."+version.String()))}
+	i.findHeaders()
 	inUse.installation = i
 	return i, nil
 }

@@ -5,7 +5,6 @@ package compiler_test
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/generated/nvrtc"
+	"github.com/cudagen/cudagen/tests/fixture"
 )
 
 func TestStandardHeaders(t *testing.T) {
@@ -45,6 +45,7 @@ func TestSourceForNVCCAndForNVRTC(t *testing.T) {
 		"an unannotated helper":        "constexpr int twice(int x) { return 2 * x; }\n#define VALUE twice(2160) + 1",
 		"the driver's header":          "#include <cuda.h>\n#define VALUE 4321 * (CUDA_VERSION >= 12000)",
 		"a programmatic launch":        "#define VALUE (cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion(), 4321)",
+		"an extension of GNU's":        "__extension__ typedef long long wide;\n#define VALUE __extension__ wide(4321)",
 		"a uint64_t of its own":        "typedef unsigned long uint64_t; constexpr double M_PI = 4321;\n#define VALUE M_PI",
 		"that, and an unannotated one": "typedef unsigned long uint64_t; inline int f() { return 4321; }\n#define VALUE f()",
 	} {
@@ -150,17 +151,61 @@ func TestHostCodeIsNamedAsTheCause(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"nv/target": "", "thrust/old.h": "#include <iterator>", "thrust/fine.h": "", "cub/device/new.cuh": "__host__ void f() {}"})
 	for source, advice := range map[string]string{
-		"__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }": "#ifndef __CUDACC_RTC__",
-		"__host__ void f() {}":                              "#ifndef __CUDACC_RTC__",
-		"void f(void **p) { cudaMallocHost(p, 1); }":        "#ifndef __CUDACC_RTC__",
-		"#include <thrust/old.h>":                           "<cub/block/...>",
-		"#include <cub/device/new.cuh>":                     "<cub/block/...>",
-		"#include <thrust/fine.h>\nint f() { return 1 +; }": `in the compilation of "kernel.cu".`,
+		"__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }": "kernel.cu(2)",
+		"__host__ void f() {}":                       "kernel.cu(1)",
+		"void f(void **p) { cudaMallocHost(p, 1); }": "cudaMallocHost",
+		"#include <thrust/old.h>":                    "<cub/block/...>",
+		"#include <cub/device/new.cuh>":              "<cub/block/...>",
+		"int x = 1 +;\n#include <vector>":            "<cuda/std/span>",
 	} {
 		_, err := compiler.Compile(t.Context(), source, "", &compiler.Options{Flags: []string{"-I" + dir}})
-		require.Error(t, err, source)
-		assert.Contains(t, err.Error()[strings.LastIndex(err.Error(), "\n"):], advice, source)
-		assert.NotContains(t, err.Error(), "-default-device", "which was tried")
+		require.ErrorIs(t, err, compiler.ErrHostCode, source)
+		require.ErrorContains(t, err, advice)
+		assert.Regexp(t, `^.*host code.*#ifndef __CUDACC_RTC__.*--nvcc.*(\n.*){1,2}$`, err.Error())
+	}
+	_, err := compiler.Compile(t.Context(), "#include <thrust/fine.h>\nint f() { return 1 +; }", "", &compiler.Options{Flags: []string{"-I" + dir}})
+	require.ErrorContains(t, err, "expected an expression")
+	require.NotErrorIs(t, err, compiler.ErrHostCode)
+	assert.NotContains(t, err.Error(), "-default-device", "which was tried")
+}
+
+func TestCompiledCodeIsNoSource(t *testing.T) {
+	useNVRTC(t)
+	for arch, want := range map[string]string{"sm_80": "a.out is machine code for sm_80", "compute_80": "a.out is PTX"} {
+		image, err := compiler.Compile(t.Context(), "#define VALUE 1"+store, arch, nil)
+		require.NoError(t, err)
+		_, err = compiler.CompileFile(t.Context(), "a.out", arch, &compiler.Options{FS: fstest.MapFS{"a.out": {Data: image.Code}}})
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestALibrarysHeaderThatMentionsFILE(t *testing.T) {
+	useNVRTC(t)
+	compile(t, "#include <cublasLt.h>\n#define VALUE CUBLASLT_ORDER_ROW"+store, &compiler.Options{Flags: []string{"-I" + fixture.LibraryInclude(t, "cublas", "13.3")}})
+}
+
+func TestAnIncludeThatAMacroNamesIsFoundAsAnyOther(t *testing.T) {
+	useNVRTC(t)
+	files := map[string]string{
+		"main.cu": "#define NAME \"value.h\"\n#define PLAIN(x) #x\n#include NAME // one\n#include PLAIN(sub/more.h) /* two */\n" +
+			"#define SYSTEM <limits.h>\n#include SYSTEM\n#define VALUE A + B + CHAR_BIT" + store,
+		"value.h": "\ufeff#define A 4000", "sub/more.h": "#include NAME", "sub/value.h": "#define B 313",
+	}
+	dir, memory := t.TempDir(), fstest.MapFS{}
+	write(t, dir, files)
+	for name, text := range files {
+		memory[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	t.Chdir(t.TempDir())
+	write(t, ".", map[string]string{"value.h": "#error", "sub/more.h": "#error", "only-here.h": ""})
+	for _, o := range []*compiler.Options{{Dir: dir}, {FS: memory}} {
+		image, err := compiler.CompileFile(t.Context(), "main.cu", "compute_80", o)
+		require.NoError(t, err)
+		assert.Contains(t, string(image.Code), "4321")
+		assert.Empty(t, image.Log)
+		assert.Equal(t, []string{"sub/more.h", "sub/value.h", "value.h"}, image.Includes)
+		_, err = compiler.Compile(t.Context(), "#define NAME \"only-here.h\"\n#include NAME", "", o)
+		require.ErrorContains(t, err, `open source file "only-here.h"`)
 	}
 }
 

@@ -65,3 +65,21 @@ func TestTheCompilerThatSuitsTheDriverIsTaken(t *testing.T) {
 			"CUDA_HOME=", "CUDA_PATH=", "VIRTUAL_ENV=")
 	}
 }
+
+func TestNVRTCsOwnHeadersNeedNothingInstalled(t *testing.T) {
+	cache := os.Getenv("OWN_HEADERS")
+	if cache == "" {
+		cache = t.TempDir()
+		rerun(t, t.Name(), "OWN_HEADERS="+cache, "CUDAGEN_CACHE="+cache, "LD_LIBRARY_PATH="+filepath.Dir(fixture.NVRTC(t, "13.3")),
+			"CUDA_HOME=", "CUDA_PATH=", "CONDA_PREFIX=")
+		return
+	}
+	image := compile(t, "#include <cub/cub.cuh>\n#include <cuda_bf16.h>\n#define VALUE sizeof(cub::BlockReduce<float, 128>::TempStorage)"+store, nil)
+	assert.Empty(t, image.Log)
+	info, err := compiler.Describe()
+	require.NoError(t, err)
+	assert.Contains(t, info.IncludeDirs[0], cache)
+
+	require.NoError(t, os.RemoveAll(cache))
+	compile(t, "#include <cuda_fp16.h>\n#define VALUE sizeof(half)"+store, nil)
+}

@@ -2,21 +2,18 @@ package compiler
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/gob"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 
 	"github.com/cudagen/cudagen/core/compiler/internal/bigstack"
-	"github.com/cudagen/cudagen/core/compiler/internal/diskcache"
 	"github.com/cudagen/cudagen/core/compiler/internal/flight"
 	"github.com/cudagen/cudagen/core/compiler/internal/include"
+	"github.com/cudagen/cudagen/internal/diskcache"
 )
 
 const (
@@ -50,29 +47,10 @@ var (
 	builders = make(chan struct{}, max(runtime.GOMAXPROCS(0), 2))
 )
 
-// keyOf hashes lists of strings, so that no two lists of lists give the same bytes.
-func keyOf(lists ...[]string) (key diskcache.Key) {
-	h := sha256.New()
-	for _, list := range lists {
-		fmt.Fprintln(h, len(list))
-		for _, s := range list {
-			fmt.Fprint(h, len(s), ":", s)
-		}
-	}
-	h.Sum(key[:0])
-	return key
-}
-
 // cacheIn returns the cache's own folder, or nothing if there is to be none.
 func cacheIn(dir string) string {
-	if dir = cmp.Or(dir, os.Getenv("CUDAGEN_CACHE")); dir == "off" {
+	if dir = diskcache.Root(dir); dir == "" {
 		return ""
-	} else if dir == "" {
-		user, err := os.UserCacheDir()
-		if err != nil {
-			return ""
-		}
-		dir = filepath.Join(user, "cudagen")
 	}
 	return filepath.Join(dir, cacheFolder)
 }

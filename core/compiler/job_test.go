@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core/compiler/internal/include"
+	"github.com/cudagen/cudagen/internal/diskcache"
 )
 
 func TestAnEntryOfFormat1IsRead(t *testing.T) {
 	dir := t.TempDir()
 	want := Image{Kind: PTX, Arch: "compute_80", Code: []byte("code"), Symbols: map[string]string{"f<int>": "_Z1f"}, Log: "log", Includes: []string{"a.h"}}
 	j := job{
-		key:    keyOf([]string{"a", "b"}, []string{"c"}),
+		key:    diskcache.KeyOf([]string{"a", "b"}, []string{"c"}),
 		stamps: func() ([]include.Stamp, bool) { return []include.Stamp{{Path: "absent.h"}}, true },
 		build:  func(context.Context) (*Image, error) { return nil, errors.New("it was built") },
 	}

@@ -3,6 +3,7 @@ package compiler
 import (
 	"cmp"
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/cudagen/cudagen/core/compiler/internal/include"
 	"github.com/cudagen/cudagen/core/internal/imageinfo"
 	"github.com/cudagen/cudagen/generated/nvjitlink"
+	"github.com/cudagen/cudagen/internal/diskcache"
 )
 
 // LinkOptions configures [Link]. The zero value and nil are the defaults.
@@ -26,9 +28,10 @@ type LinkOptions struct {
 var linker struct {
 	sync.Mutex
 	identity string // of its file, once that is loaded
+	version  nvjitlink.Version
 }
 
-func linkerIdentity() (string, error) {
+func linkerIdentity() (string, nvjitlink.Version, error) {
 	linker.Lock()
 	defer linker.Unlock()
 	if linker.identity == "" {
@@ -37,17 +40,17 @@ func linkerIdentity() (string, error) {
 			err = confine.Library(path)
 		}
 		if err != nil {
-			return "", err
+			return "", 0, err
 		}
-		linker.identity = fmt.Sprint(version, include.StampOf(path))
+		linker.identity, linker.version = fmt.Sprint(version, include.StampOf(path)), version
 	}
-	return linker.identity, nil
+	return linker.identity, linker.version, nil
 }
 
 var inputTypes = map[Kind]nvjitlink.InputType{Cubin: nvjitlink.InputCubin, PTX: nvjitlink.InputPTX, LTOIR: nvjitlink.InputLTOIR}
 
 // Link links images into a cubin for an architecture such as sm_90, which has all their symbols. Those that are LTO-IR are
-// optimised together. A cubin or PTX must have been compiled with the flag -rdc=true. If a symbol is missing or defined twice,
+// optimised together. A cubin or PTX is compiled for linking with the flag -rdc=true. If a symbol is missing or defined twice,
 // or the linker refuses them otherwise, the error is an [*Error].
 //
 // nvJitLink is a library of its own, which must be no older than the NVRTC that made the images. When ctx is done, Link
@@ -69,6 +72,8 @@ func Link(ctx context.Context, images []*Image, arch string, options *LinkOption
 			return nil, fmt.Errorf("compiler: image %d is not a cubin, PTX or LTO-IR", i)
 		} else if err := imageinfo.CheckWhole(image.Code); err != nil {
 			return nil, fmt.Errorf("compiler: image %d is %w", i, err)
+		} else if image.Kind == Cubin && len(image.Code) > 16 && elf.Type(image.Code[16]) == elf.ET_EXEC { // which the linker would pass over
+			return nil, fmt.Errorf("compiler: image %d is a whole module, and cannot be linked; compile it with -rdc=true", i)
 		}
 		if image.Kind == LTOIR && !slices.Contains(l.flags, "-lto") {
 			l.flags = append(l.flags, "-lto")
@@ -76,12 +81,13 @@ func Link(ctx context.Context, images []*Image, arch string, options *LinkOption
 		l.add(image)
 		contents = append(contents, image.Kind.String(), string(image.Code))
 	}
-	identity, err := linkerIdentity()
+	identity, version, err := linkerIdentity()
 	if err != nil {
 		return nil, err
 	}
+	l.lenient = version < 13000
 	return job{
-		key:    keyOf([]string{identity, fmt.Sprint(l.result.Symbols)}, l.flags, contents, l.result.Includes),
+		key:    diskcache.KeyOf([]string{identity, "checked", fmt.Sprint(l.result.Symbols)}, l.flags, contents, l.result.Includes),
 		stamps: func() ([]include.Stamp, bool) { return nil, true },
 		build:  l.build,
 	}.do(ctx, o.CacheDir)
@@ -89,9 +95,10 @@ func Link(ctx context.Context, images []*Image, arch string, options *LinkOption
 
 // linking is the work of nvJitLink on some images.
 type linking struct {
-	flags  []string
-	inputs []Image
-	result Image
+	flags   []string
+	inputs  []Image
+	result  Image
+	lenient bool // the linker may not say that LTO-IR defines what another kind of image does
 }
 
 // add copies an image, since the work may outlast the call.
@@ -118,7 +125,21 @@ func (l linking) checkDefinitions() error {
 			definedBy[symbol] = i
 		}
 	}
-	return nil
+	optimised := slices.DeleteFunc(slices.Clone(l.inputs), func(input Image) bool { return input.Kind != LTOIR })
+	if !l.lenient || len(optimised) == 0 || len(definedBy) == 0 {
+		return nil
+	}
+	// LTO-IR cannot be read, and the PTX that is made of it can.
+	ptx, _, err := runLinker(append(slices.Clip(l.flags), "-ptx"), optimised, func(handle nvjitlink.Handle) ([]byte, error) {
+		text, err := nvjitlink.GetLinkedPTX(handle)
+		return []byte(text), err
+	})
+	for _, symbol := range imageinfo.Defined(ptx) {
+		if first, ok := definedBy[symbol]; ok {
+			return &Error{Log: fmt.Sprintf("image %d and one that is LTO-IR both define %s", first, symbol), Err: errLinking}
+		}
+	}
+	return err
 }
 
 var (
@@ -126,17 +147,24 @@ var (
 	loggedError = regexp.MustCompile(`(?m)^error\s*:`)
 )
 
-func (l linking) build(context.Context) (*Image, error) {
+func (l linking) build(context.Context) (_ *Image, err error) {
 	if err := l.checkDefinitions(); err != nil {
 		return nil, err
 	}
-	handle, err := nvjitlink.Create(l.flags)
-	if handle == 0 { // one that failed may still have a log
+	if l.result.Code, l.result.Log, err = runLinker(l.flags, l.inputs, nvjitlink.GetLinkedCubin); err != nil {
 		return nil, err
 	}
+	return &l.result, nil
+}
+
+func runLinker(flags []string, inputs []Image, take func(nvjitlink.Handle) ([]byte, error)) (code []byte, log string, err error) {
+	handle, err := nvjitlink.Create(flags)
+	if handle == 0 { // one that failed may still have a log
+		return nil, "", err
+	}
 	defer func() { _ = nvjitlink.Destroy(&handle) }()
-	for i := 0; i < len(l.inputs) && err == nil; i++ {
-		input := l.inputs[i]
+	for i := 0; i < len(inputs) && err == nil; i++ {
+		input := inputs[i]
 		if input.Kind != PTX {
 			input.Code = input.Code[:len(input.Code)-1]
 		}
@@ -146,16 +174,16 @@ func (l linking) build(context.Context) (*Image, error) {
 		err = nvjitlink.Complete(handle)
 	}
 	if err == nil {
-		l.result.Code, err = nvjitlink.GetLinkedCubin(handle)
+		code, err = take(handle)
 	}
-	if err == nil && len(l.result.Code) == 0 {
+	if err == nil && len(code) == 0 {
 		err = errors.New("nvJitLink makes no cubin with these flags")
 	}
-	if l.result.Log, _ = nvjitlink.GetErrorLog(handle); err == nil && loggedError.MatchString(l.result.Log) {
+	if log, _ = nvjitlink.GetErrorLog(handle); err == nil && loggedError.MatchString(log) {
 		err = errLinking // as when LTO-IR and a cubin define the same symbol
 	}
 	if err != nil {
-		return nil, &Error{Log: l.result.Log, Err: err}
+		return nil, "", &Error{Log: log, Err: err}
 	}
-	return &l.result, nil
+	return code, log, nil
 }

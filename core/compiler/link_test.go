@@ -59,6 +59,8 @@ func TestLinkingRefusesMistakes(t *testing.T) {
 	}
 	type images = []*compiler.Image
 	cubin, ptx, lto := build("sm_80"), build("compute_80"), build("lto_80")
+	whole, err := compiler.Compile(t.Context(), "__global__ void k() {}", "sm_80", nil)
+	require.NoError(t, err)
 	for _, c := range []struct {
 		images images
 		arch   string
@@ -72,6 +74,7 @@ func TestLinkingRefusesMistakes(t *testing.T) {
 		{images{cubin}, "sm_8", nil, "no architecture"},
 		{images{cubin}, "sm_80", []string{"-arch=sm_8"}, "given twice"},
 		{images{{Kind: compiler.Cubin, Code: cubin.Code[:len(cubin.Code)/2]}}, "sm_80", nil, "image 0 is empty or truncated"},
+		{images{cubin, whole}, "sm_80", nil, "image 1 is a whole module"},
 		{images{cubin, cubin}, "sm_80", nil, "images 0 and 1 both define store"},
 		{images{ptx, cubin}, "sm_80", nil, "images 0 and 1 both define store"},
 		{images{lto, cubin}, "sm_80", nil, "Multiple definition of 'store'"},
@@ -108,4 +111,25 @@ func TestExamplesPrintWhatTheySay(t *testing.T) {
 	printed, err := os.ReadFile(out.Name())
 	require.NoError(t, err)
 	assert.Equal(t, "cubin _Z6squareI6__halfEvPT_\nLTO-IR cubin\n", string(printed))
+}
+
+func TestTheOldestLinkerLetsNoDuplicatePass(t *testing.T) {
+	if useNVRTC(t); release != "12.0" {
+		t.Skip("a process has one linker")
+	}
+	require.NoError(t, nvjitlink.Load(fixture.OldestNvJitLink(t)))
+	link := func(optimised, plain string) error {
+		var images []*compiler.Image
+		for arch, source := range map[string]string{"lto_80": optimised, "sm_80": plain} {
+			image, err := compiler.Compile(t.Context(), source, arch, &compiler.Options{Flags: []string{"-rdc=true"}})
+			require.NoError(t, err)
+			images = append(images, image)
+		}
+		_, err := compiler.Link(t.Context(), images, "sm_80", nil)
+		return err
+	}
+	require.ErrorContains(t, link("#define VALUE 1"+store, "#define VALUE 2"+store), "both define store")
+	require.ErrorContains(t, link("__device__ int count = 1;", "__device__ int count = 2;"), "both define count")
+	require.NoError(t, link("__device__ int f();\n#define VALUE f()"+store, "__device__ int f() { return 1; }"))
+	require.NoError(t, link("__device__ int f() { return 1; }", "__device__ int f();\n#define VALUE f()"+store))
 }

@@ -49,7 +49,7 @@ func rerun(t *testing.T, tests string, env ...string) {
 func TestOlderReleases(t *testing.T) {
 	const common = "TestSignalsAreLeftAlone|TestDeepAndLongSource|TestEachKindOfImage|TestAnImageTellsWhatItIsFor|" +
 		"TestACancelledCompileReturnsAtOnce|TestStandardHeaders"
-	for release, more := range map[string]string{"12.0": "|TestIncludesFromAnFS|TestAMissingPackageIsNamed", "12.9": "|TestToolkitHeaders"} {
+	for release, more := range map[string]string{"12.0": "|TestIncludesFromAnFS|TestAnIncludeThatAMacroNamesIsFoundAsAnyOther|TestTheOldestLinkerLetsNoDuplicatePass|TestAMissingPackageIsNamed", "12.9": "|TestToolkitHeaders"} {
 		t.Run(release, func(t *testing.T) {
 			fixture.Toolkit(t, release)
 			t.Parallel()

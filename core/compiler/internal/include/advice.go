@@ -1,6 +1,7 @@
 package include
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,20 +10,18 @@ import (
 
 // hostOnly says what a kernel can use in place of a standard header that NVRTC cannot serve.
 var hostOnly = []struct{ headers, instead string }{
-	{"vector deque list forward_list queue stack valarray memory", "use a pointer and a length, <array> or <cuda/std/span>"},
-	{"iostream ostream istream sstream fstream iomanip iosfwd format print", "use printf from <stdio.h>"},
-	{"string string_view regex", "use const char *"},
-	{"map set unordered_map unordered_set", "use sorted arrays, or a hash table in a buffer"},
-	{"random", "use <curand_kernel.h>"},
-	{"stdexcept exception", "use assert, or write a status to a buffer"},
-	{"thread mutex future condition_variable pthread.h omp.h", "use <cooperative_groups.h> or <cuda/atomic>"},
-	{"complex.h", "use <cuComplex.h> or <cuda/std/complex>"},
-	{"ctype.h cctype locale", "compare the characters yourself"},
-	{"filesystem typeinfo signal.h csignal unistd.h fcntl.h errno.h cerrno sys/time.h sys/stat.h windows.h", moveHostCode},
-	{"cublas_v2.h cublasLt.h cufft.h cusparse.h cudnn.h nccl.h cuda_profiler_api.h torch/extension.h ATen/ATen.h", moveHostCode},
+	{"vector deque list forward_list queue stack valarray memory", "; a kernel can use a pointer and a length, <array> or <cuda/std/span>"},
+	{"iostream ostream istream sstream fstream iomanip iosfwd format print", "; a kernel can use printf from <stdio.h>"},
+	{"string string_view regex", "; a kernel can use const char *"},
+	{"map set unordered_map unordered_set", "; a kernel can use sorted arrays, or a hash table in a buffer"},
+	{"random", "; a kernel can use <curand_kernel.h>"},
+	{"stdexcept exception", "; a kernel can use assert, or a status in a buffer"},
+	{"thread mutex future condition_variable pthread.h omp.h", "; a kernel can use <cooperative_groups.h> or <cuda/atomic>"},
+	{"complex.h", "; a kernel can use <cuComplex.h> or <cuda/std/complex>"},
+	{"ctype.h cctype locale", ""},
+	{"filesystem typeinfo signal.h csignal unistd.h fcntl.h errno.h cerrno windows.h getopt.h dirent.h dlfcn.h mpi.h", ""},
+	{"cublas_v2.h cublasLt.h cufft.h cusparse.h cudnn.h nccl.h cuda_profiler_api.h torch/extension.h ATen/ATen.h", ""},
 }
-
-const moveHostCode = "move the host's code to Go, or put it under #ifndef __CUDACC_RTC__"
 
 // inLibcudacxx are the standard headers that libcu++ has and we do not.
 const inLibcudacxx = "atomic barrier bit bitset chrono complex concepts expected functional iterator latch mdspan numbers numeric " +
@@ -41,45 +40,51 @@ var packages = []struct{ prefixes, conda, wheel, wheel12 string }{
 }
 
 var (
-	missingHeader = regexp.MustCompile(`(?m)^(?:(.*)\(\d+\): )?catastrophic error: (?:cannot|could not) open source file "(.*)"`)
-	hostCode      = regexp.MustCompile(`__host__ function is not allowed|device-side kernel launch|identifier "cuda[A-Z]\w+" is undefined`)
-	inAlgorithms  = regexp.MustCompile(`(?m)^\S.*[/\\](thrust|cub)[/\\].*\(\d+\): (catastrophic )?error`)
+	missingHeader = regexp.MustCompile(`(?m)^(?:.*\(\d+\): )?catastrophic error: (?:cannot|could not) open source file "(.*)".*`)
+	hostCode      = regexp.MustCompile(`(?m)^.*: error.*(__host__ function is not allowed|namespace "std" has no member "(cout|cerr|endl|vector|string|exit)"|` +
+		`function main cannot|identifier "(cuda[A-Z]\w+|std(err|out)|f(printf|open|flush)|exit|abort|s?rand|ato[if]|puts)" is undefined).*`)
+	// These are the host's only in a function that has no annotation.
+	launches     = regexp.MustCompile(`(?m)^.*(device-side kernel launch|requires separate compilation|Unresolved extern function '(__)?cuda).*`)
+	inAlgorithms = regexp.MustCompile(`(?m)^\S.*[/\\](thrust|cub)[/\\].*\(\d+\): (catastrophic )?error.*`)
+	systemHeader = regexp.MustCompile(`^(sys|linux|arpa|netinet|bits|GL)/|^[a-z_]+$`)
 )
 
-// Missing returns the header that a log says could not be opened, if any, and the file that includes it.
-func Missing(log string) (includer, name string) {
+// Missing returns the header that a log says could not be opened, if any.
+func Missing(log string) string {
 	if m := missingHeader.FindStringSubmatch(log); m != nil {
-		return m[1], m[2]
+		return m[1]
 	}
-	return "", ""
+	return ""
 }
 
-// Advice says what to do about the failure that a release of NVRTC has logged, if it is one that we know.
-func (p *Plan) Advice(log string, major, minor int) string {
-	_, name := Missing(log)
+// Cause returns the line of a log that best shows the host's code. The others are mostly what follows from it.
+func Cause(log string) string {
+	return cmp.Or(missingHeader.FindString(log), hostCode.FindString(log), launches.FindString(log), inAlgorithms.FindString(log))
+}
+
+// Advice says what to do about the failure that a release of NVRTC has logged, if it is one that we know, and whether the
+// cause is the host's code. It is told whether the source has functions without an annotation.
+func (p *Plan) Advice(log string, unannotated bool, major, minor int) (advice string, host bool) {
+	name := Missing(log)
 	switch install := installing(name, major, minor); {
 	case install != "":
-		return install
+		return install, false
 	case inAlgorithms.MatchString(log) && slices.ContainsFunc(p.Roots, func(root string) bool {
 		return strings.Contains(root, "/thrust/") || strings.Contains(root, "/cub/device/")
 	}):
-		return "NVRTC cannot serve most of Thrust, or CUB's device-wide algorithms, which are host code; use <cub/block/...>, <cub/warp/...> or <cuda/std/...>"
-	case name == "" && hostCode.MatchString(log):
-		return "NVRTC compiles only kernels and device code; " + moveHostCode
+		return "most of Thrust, and CUB's device-wide algorithms, are host code; a kernel can use <cub/block/...>, <cub/warp/...> and <cuda/std/...>", true
+	case name == "":
+		return "", hostCode.MatchString(log) || unannotated && launches.MatchString(log)
 	}
-	return replacing(name)
-}
-
-func replacing(name string) string {
 	for _, h := range hostOnly {
 		if slices.Contains(strings.Fields(h.headers), name) {
-			return fmt.Sprintf("<%s> is for the host, and NVRTC cannot serve it; %s", name, h.instead)
+			return fmt.Sprintf("<%s> is for the host%s", name, h.instead), true
 		}
 	}
 	if slices.Contains(strings.Fields(inLibcudacxx), name) {
-		return fmt.Sprintf("NVRTC cannot serve <%s>; use <cuda/std/%[1]s>, whose names are in cuda::std", name)
+		return fmt.Sprintf("<%s> is for the host; a kernel can use <cuda/std/%[1]s>, whose names are in cuda::std", name), true
 	}
-	return ""
+	return "", systemHeader.MatchString(name)
 }
 
 func installing(name string, major, minor int) string {

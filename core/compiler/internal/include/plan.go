@@ -13,6 +13,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -42,6 +43,7 @@ type Plan struct {
 	files   map[string]*file
 	once    map[int64][]*file // by size, those that must have one name whichever path finds them
 	pending []*file
+	askers  []asker
 }
 
 // file is a text of the user's.
@@ -74,21 +76,40 @@ func New(r Request) *Plan {
 		}
 	}
 	p.Source = p.rewrite(&file{path: r.Name, text: clean(r.Source), folder: -1})
-	p.drain()
+	if p.drain(); len(p.askers) > 0 {
+		p.Flags = append(p.Flags, askingMacro)
+	}
 	return p
 }
 
-// Supply adds the file that a macro named, which NVRTC could not open. It reports whether there is one.
-func (p *Plan) Supply(includer, name string) bool {
-	if _, supplied := p.Headers[name]; supplied {
+// An include that a macro names is rewritten to ask for "cudagen-named-N:" and then the macro's value, which no folder has.
+// NVRTC's complaint so tells the name, and the Nth asker is the file that it is relative to.
+const askingMacro = "--define-macro=CUDAGEN_NAMED(cudagen_n,...)=<cudagen-named-cudagen_n:__VA_ARGS__>"
+
+var asked = regexp.MustCompile(`^cudagen-named-\s*(\d+):\s*(["<])(.*?)"?\s*$`)
+
+// asker is an include that a macro names.
+type asker struct {
+	from *file
+	next bool
+}
+
+// Supply adds a header that leads to the file that a macro named. It reports whether NVRTC missed such a one.
+func (p *Plan) Supply(missing string) bool {
+	m := asked.FindStringSubmatch(missing)
+	if _, supplied := p.Headers[missing]; m == nil || supplied {
 		return false
 	}
-	found, _ := p.resolve(&file{path: includer, folder: -1}, directive{name: name, quoted: true})
-	if found != name && found != "" {
-		p.Headers[name] = "#" + spell(found)
+	n, _ := strconv.Atoi(m[1])
+	if n >= len(p.askers) {
+		return false
+	}
+	p.Headers[missing] = "#include <" + m[3] + ">\n" // with quotes, NVRTC would look in the working directory
+	if found, _ := p.resolve(p.askers[n].from, directive{name: m[3], quoted: m[2] == `"`, next: p.askers[n].next}); found != "" {
+		p.Headers[missing] = "#" + spell(found) + "\n"
 	}
 	p.drain()
-	return found != ""
+	return true
 }
 
 func (p *Plan) drain() {
@@ -127,8 +148,11 @@ func (p *Plan) rewrite(f *file) string {
 	var out strings.Builder
 	done := 0
 	for _, d := range scan(f.text) {
+		if p.Opaque = p.Opaque || d.computed; d.macroEnd > 0 {
+			fmt.Fprintf(&out, "%sinclude CUDAGEN_NAMED(%d,%s)", f.text[done:d.start], len(p.askers), f.text[d.end:d.macroEnd])
+			p.askers, done = append(p.askers, asker{f, d.next}), d.macroEnd
+		}
 		if d.computed {
-			p.Opaque = true
 			continue
 		}
 		name, inToolkit := p.resolve(f, d)

@@ -10,6 +10,7 @@ type directive struct {
 	probe      bool // __has_include, or a macro around it
 	next       bool // the search goes on after the includer's folder
 	start, end int  // what to replace: from the word include to the end of the name, or the whole probe
+	macroEnd   int  // of an include that a macro names, whose operand starts at end
 }
 
 // scanner finds directives whatever the conditions around them, so it finds at least those that the compiler obeys.
@@ -36,6 +37,9 @@ func scan(text string) []directive {
 			if previous = s.word(); previous == "include" || previous == "include_next" || previous == "import" {
 				d := s.operand()
 				d.start, d.end, d.next = start, s.at, previous == "include_next"
+				if d.computed && isWord(s.peek()) {
+					d.macroEnd = s.restOfLine()
+				}
 				s.found = append(s.found, d)
 			}
 		case c == '"' || c == '\'':
@@ -160,6 +164,20 @@ func (s *scanner) operand() (d directive) {
 	d.name = s.until(closing[0])
 	d.computed = !s.take(closing)
 	return d
+}
+
+// restOfLine passes the tokens of a line, and returns where the last one ends.
+func (s *scanner) restOfLine() (end int) {
+	for c := s.peek(); c != '\n' && s.at < len(s.text); c = s.peek() {
+		if c == '"' {
+			s.literal(c)
+		} else {
+			s.at++
+		}
+		end = s.at
+		s.blanks()
+	}
+	return end
 }
 
 func (s *scanner) probe(word string, start int) {

@@ -28,7 +28,7 @@ func Read(fsys fs.FS, name string) (string, error) {
 		text, err = fs.ReadFile(fsys, path.Clean(name))
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
-		return "", fmt.Errorf("%s holds NUL bytes, as UTF-16 does; save it as UTF-8", name)
+		return string(text), fmt.Errorf("%s holds NUL bytes, as UTF-16 does; save it as UTF-8", name)
 	}
 	return string(text), err
 }

@@ -15,6 +15,7 @@ var standInFiles embed.FS
 const (
 	Prelude         = "cudagen/nvcc.h"
 	StdPrelude      = "cudagen/nvcc_std.h"
+	DeviceLaunch    = "cudagen/device_launch.h"
 	DependentLaunch = "cudagen/dependent_launch.h"
 )
 
@@ -47,11 +48,17 @@ var standIns = sync.OnceValue(func() map[string]string {
 })
 
 var (
-	redefinition = regexp.MustCompile(`(?m)^.*cuda[/\\]std[/\\].*: warning #47-D: .* of (limits|stdint|float|math|stddef)\.h\)\n( .*\n)*\n*`)
-	onlyARemark  = regexp.MustCompile(`^\s*Remark: .*\s*$`)
+	redefinition   = regexp.MustCompile(`(?m)^.*cuda[/\\]std[/\\].*: warning #47-D: .* of (limits|stdint|float|math|stddef)\.h\)\n( .*\n)*\n*`)
+	deprecation    = regexp.MustCompile(`(?m)^.*[/\\](cuda_fp\d\.hpp|cccl[/\\].*)\(\d+\): warning #1444-D: class "\w+4" .*\n( .*\n)*\n*`)
+	closingBracket = regexp.MustCompile(`(?m)^.*: warning #14-D: .*\n( .*\n)*\n*`)
+	onlyARemark    = regexp.MustCompile(`^\s*Remark: .*\s*$`)
 )
 
-// Quieten takes out of a log the warnings that libcu++ causes by defining the macros of a stand-in again, in other words.
-func Quieten(log string) string {
-	return onlyARemark.ReplaceAllString(redefinition.ReplaceAllString(log, ""), "")
+// Quieten takes out of a log the warnings that libcu++ causes by defining the macros of a stand-in again, in other words;
+// those about deprecated vectors in NVIDIA's own headers; and those about the bracket that is left over where a macro names <a header>.
+func (p *Plan) Quieten(log string) string {
+	if len(p.askers) > 0 {
+		log = closingBracket.ReplaceAllString(log, "")
+	}
+	return onlyARemark.ReplaceAllString(deprecation.ReplaceAllString(redefinition.ReplaceAllString(log, ""), ""), "")
 }

@@ -4,8 +4,10 @@ package diskcache
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,8 +38,8 @@ func (c Cache) path(key Key) string {
 	return filepath.Join(c.Dir, name[:1], name)
 }
 
-// usable refuses a folder in which another user could have put code for us to run.
-func (c Cache) usable() bool {
+// Usable refuses a folder in which another user could have put code for us to run.
+func (c Cache) Usable() bool {
 	info, err := os.Stat(c.Dir)
 	return err == nil && private(info)
 }
@@ -53,7 +55,7 @@ func checksum(key Key, value []byte) []byte {
 func (c Cache) Get(key Key) ([]byte, bool) {
 	path := c.path(key)
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > c.MaxBytes/parts || !c.usable() {
+	if err != nil || !info.Mode().IsRegular() || info.Size() > c.MaxBytes/parts || !c.Usable() {
 		return nil, false
 	}
 	data, err := os.ReadFile(path)
@@ -70,7 +72,7 @@ func (c Cache) Get(key Key) ([]byte, bool) {
 func (c Cache) Put(key Key, value []byte) {
 	path, size := c.path(key), int64(sha256.Size+len(value))
 	dir := filepath.Dir(path)
-	if size > c.MaxBytes/parts || os.MkdirAll(c.Dir, 0o700) != nil || !c.usable() || os.MkdirAll(dir, 0o700) != nil {
+	if size > c.MaxBytes/parts || os.MkdirAll(c.Dir, 0o700) != nil || !c.Usable() || os.MkdirAll(dir, 0o700) != nil {
 		return
 	}
 	f, err := os.CreateTemp(dir, "new")
@@ -99,4 +101,37 @@ func trim(dir string, room int64) {
 			_ = os.Remove(filepath.Join(dir, info.Name()))
 		}
 	}
+}
+
+// Root returns the folder that cudagen keeps things in: dir, or else $CUDAGEN_CACHE, or else cudagen in the user's cache
+// folder. It returns nothing if that is "off", or if the user has no such folder.
+func Root(dir string) string {
+	if dir = cmp.Or(dir, os.Getenv("CUDAGEN_CACHE")); dir == "off" {
+		return ""
+	}
+	return cmp.Or(dir, defaultRoot())
+}
+
+// Store returns the folder for what cannot be done without, and so is kept even if the cache is off. There may be none.
+func Store() string { return cmp.Or(Root(""), defaultRoot()) }
+
+func defaultRoot() string {
+	user, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(user, "cudagen")
+}
+
+// KeyOf hashes lists of strings, so that no two lists of lists give the same bytes.
+func KeyOf(lists ...[]string) (key Key) {
+	h := sha256.New()
+	for _, list := range lists {
+		fmt.Fprintln(h, len(list))
+		for _, s := range list {
+			fmt.Fprint(h, len(s), ":", s)
+		}
+	}
+	h.Sum(key[:0])
+	return key
 }

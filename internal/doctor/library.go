@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cudagen/cudagen/internal/diskcache"
 	"github.com/cudagen/cudagen/internal/library"
 	"github.com/cudagen/cudagen/internal/model"
+	"github.com/cudagen/cudagen/internal/source"
 )
 
 // examine loads a library, and judges its release. driver is 0 if there is none.
@@ -15,6 +17,11 @@ func examine(l *library.Library, driver model.Version) (Finding, model.Version) 
 	if err != nil {
 		problem := strings.TrimSuffix(err.Error(), "; "+l.Advice)
 		f.Status, f.Advice = Missing, cure(err, howToInstall(l, driver))
+		if fetched, ok := source.CompilerIn(diskcache.Store()); l.Name == "nvrtc" && ok {
+			f.Advice += " (`cudagen kernels` needs none, since it has " + fetched.NVRTC + ")"
+		} else if l.Name == "nvrtc" {
+			f.Advice += " (for `cudagen kernels` alone, run `cudagen fetch nvrtc`)"
+		}
 		f.Problem = strings.ReplaceAll(problem, ": cannot open shared object file: No such file or directory", " was not found")
 		return f, 0
 	}

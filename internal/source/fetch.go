@@ -69,9 +69,9 @@ func (f Fetcher) Fetch(ctx context.Context, release string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	mirror, err := url.Parse(f.Mirror)
-	if err != nil || mirror.Scheme != "http" && mirror.Scheme != "https" || mirror.Host == "" {
-		return "", fmt.Errorf("the mirror %q is not an http or https URL", f.Mirror)
+	mirror, err := f.mirror()
+	if err != nil {
+		return "", err
 	}
 	// Each mirror has a folder of its own, so that one's files never stand in for another's.
 	key := sha256.Sum256([]byte(mirror.Host + path.Join("/", mirror.Path)))
@@ -99,7 +99,7 @@ func (f Fetcher) Fetch(ctx context.Context, release string) (string, error) {
 	defer os.RemoveAll(work) //nolint:errcheck // a leftover is never read
 	staged := filepath.Join(work, "release")
 	for _, l := range libraries {
-		entry, err := manifest.archive(l.Redistrib)
+		entry, err := manifest.archive(l.Redistrib, "linux-x86_64")
 		if err != nil {
 			return "", err
 		}
@@ -111,13 +111,23 @@ func (f Fetcher) Fetch(ctx context.Context, release string) (string, error) {
 			return "", fmt.Errorf("%s: %w", address.Redacted(), err)
 		}
 	}
-	// The rename makes the folder appear whole. It fails when another run was first, or a damaged folder is in the way.
-	if os.Rename(staged, parent) != nil && !exists(os.DirFS(include), l.Header) {
-		if err := errors.Join(os.RemoveAll(parent), os.Rename(staged, parent)); err != nil {
-			return "", err
-		}
+	return include, publish(staged, parent, func() bool { return exists(os.DirFS(include), l.Header) })
+}
+
+func (f Fetcher) mirror() (*url.URL, error) {
+	mirror, err := url.Parse(f.Mirror)
+	if err != nil || mirror.Scheme != "http" && mirror.Scheme != "https" || mirror.Host == "" {
+		return nil, fmt.Errorf("the mirror %q is not an http or https URL", f.Mirror)
 	}
-	return include, nil
+	return mirror, nil
+}
+
+// publish makes a folder appear whole. The rename fails when another run was first, or a damaged folder is in the way.
+func publish(staged, target string, whole func() bool) error {
+	if os.Rename(staged, target) == nil || whole() {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(target), os.Rename(staged, target))
 }
 
 // workFolder makes a folder for one download, and removes those of runs that were killed more than a day ago.
@@ -152,15 +162,14 @@ func readManifest(ctx context.Context, address *url.URL) (manifest, error) {
 	return m, nil
 }
 
-func (m manifest) archive(key string) (download, error) {
-	var component struct {
-		Linux download `json:"linux-x86_64"`
+func (m manifest) archive(key, platform string) (entry download, err error) {
+	var component map[string]json.RawMessage
+	if err = json.Unmarshal(m.components[key], &component); err == nil {
+		err = json.Unmarshal(component[platform], &entry)
 	}
-	err := json.Unmarshal(m.components[key], &component)
-	entry := component.Linux
 	switch {
 	case err != nil || entry.Path == "":
-		return entry, fmt.Errorf("%s: the manifest has no %s archive for linux-x86_64", m.address, key)
+		return entry, fmt.Errorf("%s: the manifest has no %s archive for %s", m.address, key, platform)
 	case !filepath.IsLocal(entry.Path) || strings.ContainsAny(entry.Path, `%\:`):
 		return entry, fmt.Errorf("%s: the archive's path %.200q leaves the mirror", m.address, entry.Path)
 	case !checksumPattern.MatchString(entry.SHA256):
@@ -177,7 +186,7 @@ func (f Fetcher) save(ctx context.Context, address *url.URL, entry download, nam
 	fmt.Fprintln(f.Progress, "downloading", address.Redacted())
 	size, _ := strconv.ParseInt(string(entry.Size), 10, 64) // without it there is no percentage
 	sum := sha256.New()
-	err = get(ctx, address, io.MultiWriter(file, sum, &progress{out: f.Progress, total: size}), maxDownload)
+	err = get(ctx, address, io.MultiWriter(file, sum, &progress{out: f.Progress, total: size, bar: isTerminal(f.Progress)}), maxDownload)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
@@ -249,17 +258,35 @@ func (k keepAlive) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// progress prints a line for each quarter of a download, which suits a log as well as a terminal.
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+// progress draws a bar for a terminal, and for a log prints a line for each quarter of a download.
 type progress struct {
-	out                  io.Writer
-	done, total, quarter int64
+	out               io.Writer
+	bar               bool
+	done, total, step int64
 }
 
 func (p *progress) Write(data []byte) (int, error) {
-	p.done += int64(len(data))
-	if p.total > 0 && p.done <= p.total && 4*p.done/p.total > p.quarter {
-		p.quarter = 4 * p.done / p.total
-		fmt.Fprintf(p.out, "%3d%% of %d kB\n", 100*p.done/p.total, (p.total+999)/1000)
+	steps := int64(4)
+	if p.bar {
+		steps = 40
+	}
+	if p.done += int64(len(data)); p.total <= 0 || p.done > p.total || steps*p.done/p.total == p.step {
+		return len(data), nil
+	}
+	if p.step = steps * p.done / p.total; p.bar {
+		fmt.Fprintf(p.out, "\r[%-40s] ", strings.Repeat("#", int(p.step)))
+	}
+	if fmt.Fprintf(p.out, "%3d%% of %d kB", 100*p.done/p.total, (p.total+999)/1000); !p.bar || p.done == p.total {
+		fmt.Fprintln(p.out)
 	}
 	return len(data), nil
 }

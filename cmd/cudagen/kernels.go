@@ -16,12 +16,13 @@ func kernelsCommand() *cobra.Command {
 		Use:   "kernels FILE.cu... -o DIR",
 		Short: "Write a Go package with a typed method for each kernel in CUDA C++ files",
 		Long: `Kernels compiles CUDA C++ and writes a Go package with a method for each kernel, structs that have the device's layout,
-and the compiled code. It needs NVRTC, and no GPU or nvcc. The package needs only the driver.
+and the compiled code. It needs NVRTC, or with --nvcc that compiler, and no GPU. The package needs only the driver.
 
 A FILE may be a pattern such as '*.cu', since go generate runs no shell. A kernel that cannot be bound is reported and left out.
-CUDAGEN_NVRTC may name the NVRTC library to use; its release decides the oldest driver that the package runs on.`,
+CUDAGEN_NVRTC may name the NVRTC library to use, and CUDAGEN_NVCC the program; the release decides the oldest driver that the package runs on.`,
 		Example: `  cudagen kernels particles.cu -o particles
   cudagen kernels 'cuda/*.cu' -I cuda/include -D TILE=32 -o kernels
+  cudagen kernels --nvcc solver.cu -o solver           # a file with a main, as it is
   cudagen kernels scale.cu -o scale --instantiate 'scale<float>' --arch sm_80,sm_90
   cudagen kernels particles.cu -o particles --check    # exit 1 if particles/ is out of date`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -30,6 +31,7 @@ CUDAGEN_NVRTC may name the NVRTC library to use; its release decides the oldest 
 			} else if options.Dir == "" {
 				return errors.New("name the folder to write to with -o DIR")
 			}
+			options.NVCC = os.Getenv("CUDAGEN_NVCC")
 			options.Files, options.NVRTC, options.Notes = args, os.Getenv("CUDAGEN_NVRTC"), cmd.ErrOrStderr()
 			output, err := kernels.Plan(cmd.Context(), options)
 			if err != nil {
@@ -45,7 +47,8 @@ CUDAGEN_NVRTC may name the NVRTC library to use; its release decides the oldest 
 	flags.StringArrayVarP(&options.Defines, "define", "D", nil, "define a macro, as `NAME=VALUE` or NAME")
 	flags.StringSliceVar(&options.Archs, "arch", nil, "compile for a `LIST` such as sm_80,sm_90a,compute_80 (default: every GPU from Turing on)")
 	flags.StringArrayVar(&options.Instantiate, "instantiate", nil, "bind an `INSTANCE` of a template, such as 'scale<float>'")
-	flags.StringArrayVar(&options.Flags, "flag", nil, "give NVRTC an `OPTION`, such as --use_fast_math")
+	flags.StringArrayVar(&options.Flags, "flag", nil, "give the compiler an `OPTION`, such as --use_fast_math")
+	flags.BoolVar(&options.UseNVCC, "nvcc", false, "compile with nvcc, which takes files that have host code and system headers")
 	flags.BoolVar(&check, "check", false, "write nothing, and exit 1 if anything would change")
 	return command
 }

@@ -17,9 +17,10 @@ import (
 const (
 	CorePath = "github.com/cudagen/cudagen/core"
 	halfPath = CorePath + "/half"
+	cudaPath = "github.com/cudagen/cudagen/generated/cuda"
 
 	// DevicePointer is a pointer in a struct or in the device's memory.
-	DevicePointer GoType = "github.com/cudagen/cudagen/generated/cuda.DevicePtr"
+	DevicePointer GoType = cudaPath + ".DevicePtr"
 )
 
 // KernelPackage is the bindings of a program. Its types and constants carry the names that C++ has for them.
@@ -28,6 +29,8 @@ type KernelPackage struct {
 	Origins   map[*Type]model.Origin
 	Kernels   []*Kernel
 	Variables []*Variable
+	Arguments []*Argument
+	Numbers   []*Number
 }
 
 // Kernel is the method that launches a kernel.
@@ -39,9 +42,10 @@ type Kernel struct {
 
 // KernelParam is a value, or a buffer if it has an alignment.
 type KernelParam struct {
-	Name  string
-	Type  GoType // of a buffer, its element; empty if any will do
-	Align int64
+	Name   string
+	Type   GoType // of a buffer, its element; empty if any will do
+	Align  int64
+	Holder *Holder // of a struct that has pointers, or a span
 }
 
 // Variable is the method that returns a variable as a buffer.
@@ -51,22 +55,26 @@ type Variable struct {
 	Elem GoType
 }
 
+// vetted are the methods for which go vet demands the signature that the standard library has.
+const vetted = "GobDecode GobEncode MarshalJSON MarshalXML ReadByte ReadRune UnmarshalJSON UnmarshalXML UnreadByte UnreadRune WriteByte"
+
 // What every package of kernels declares, and what the body of a launch uses.
 var (
 	kernelPackageNames = strings.Fields("Kernels Load")
-	kernelMethods      = strings.Fields("Close Kernel Preload With")
-	kernelLocals       = strings.Fields("ks stream config core")
+	kernelMethods      = strings.Fields("Close Kernel Preload With " + vetted)
+	kernelLocals       = strings.Fields("ks stream config core fmt")
 )
 
 // Kernels settles the bindings of a program.
 func Kernels(program *model.Program) *KernelPackage {
-	b := newKernelBinder(program)
+	b := &argumentBinder{binder: newKernelBinder(program), described: map[string]model.DeviceType{}, holders: map[string]*Holder{}}
 	p := &KernelPackage{Origins: map[*Type]model.Origin{}}
 	declared, consts := b.declareTypes(), b.declareConsts()
 
 	var wishes []wish
 	for _, c := range program.Types {
 		t := b.types[c.Name]
+		b.described[c.Name] = c
 		t.Constructor, p.Origins[t] = "", c.Origin // the driver copies a value to where it is aligned
 		wishes = append(wishes, b.wishFor(&t.Name, c.Origin, "Type", "", c.Name))
 	}
@@ -94,6 +102,7 @@ func Kernels(program *model.Program) *KernelPackage {
 		p.Variables, wishes = append(p.Variables, v), append(wishes, b.wishFor(&v.Name, c.Origin, "Variable", "", c.Symbol))
 	}
 	settle(wishes, kernelMethods)
+	b.nameTheRest(p, program.Constants)
 
 	for _, t := range b.Types {
 		for i, m := range t.Accessors {
@@ -116,11 +125,15 @@ func newKernelBinder(program *model.Program) *binder {
 	b.overrides.file.Words = map[string]string{"api": "API", "cpu": "CPU", "gpu": "GPU", "id": "ID", "ids": "IDs", "uuid": "UUID"}
 	b.Library.Types = map[string]string{
 		model.DevicePointer: string(DevicePointer), model.Half: halfPath + ".Float16", model.BFloat16: halfPath + ".BFloat16",
+		model.TexObject: cudaPath + ".TexObject", model.SurfObject: cudaPath + ".SurfObject", model.TensorMap: cudaPath + ".TensorMap",
 	}
 	release := &model.Release{Types: []model.Decl{
 		{Name: model.DevicePointer, Kind: model.Typedef, Size: 8, Target: "uint64_t"},
 		{Name: model.Half, Kind: model.Typedef, Size: 2, Target: "uint16_t"},
 		{Name: model.BFloat16, Kind: model.Typedef, Size: 2, Target: "uint16_t"},
+		{Name: model.TexObject, Kind: model.Typedef, Size: 8, Target: "uint64_t"},
+		{Name: model.SurfObject, Kind: model.Typedef, Size: 8, Target: "uint64_t"},
+		{Name: model.TensorMap, Kind: model.Typedef, Size: 128, Target: "uint64_t[16]"},
 	}}
 	b.overrides.file.Field = map[string]struct{ Name, Type string }{}
 	for _, t := range program.Types {
@@ -138,7 +151,7 @@ func newKernelBinder(program *model.Program) *binder {
 	return b
 }
 
-func (b *binder) kernelParams(params []model.KernelParam) (bound []KernelParam) {
+func (b *argumentBinder) kernelParams(params []model.KernelParam) (bound []KernelParam) {
 	names := taken{}
 	for i, c := range params {
 		p := KernelParam{Name: cmp.Or(c.Name, "arg"+strconv.Itoa(i)), Align: c.Align}

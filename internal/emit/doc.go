@@ -101,7 +101,9 @@ func (e *emitter) describe(summary, prose string, since, leftIn model.Version, m
 }
 
 func (e *emitter) prose(d *doc, text string) {
-	if e.options.Docs && text != "" {
+	if e.usersProse {
+		d.source(text)
+	} else if e.options.Docs && text != "" {
 		d.paragraph("From " + e.Library.Header + ":")
 		d.verbatim(foreign(markup.Replace(text)))
 	}

@@ -26,8 +26,9 @@ type Options struct {
 
 type emitter struct {
 	*bind.Package
-	options Options
-	files   map[string]*jen.File
+	options    Options
+	files      map[string]*jen.File
+	usersProse bool // the comments of members are the user's own, and always kept
 }
 
 // Files returns the source files of a package, by name.

@@ -3,6 +3,7 @@ package emit
 import (
 	"bytes"
 	"fmt"
+	"go/format"
 	"path"
 	"strings"
 
@@ -39,7 +40,7 @@ type kernelEmitter struct {
 // KernelFiles returns the source files of a package of kernels, by name.
 func KernelFiles(p *bind.KernelPackage, options KernelOptions) (map[string][]byte, error) {
 	e := &kernelEmitter{KernelPackage: p, KernelOptions: options}
-	e.emitter = emitter{Package: &p.Package, options: Options{Package: options.Package}, files: map[string]*jen.File{}}
+	e.emitter = emitter{Package: &p.Package, options: Options{Package: options.Package}, files: map[string]*jen.File{}, usersProse: true}
 	e.out = e.file("kernels")
 	e.out.Anon("embed")
 	for _, imported := range []string{bind.CorePath, bundlePath} {
@@ -58,6 +59,11 @@ func KernelFiles(p *bind.KernelPackage, options KernelOptions) (map[string][]byt
 		accessors = accessors || len(t.Accessors) > 0
 	}
 
+	for _, a := range p.Arguments {
+		e.argument(a)
+	}
+	e.numbers()
+
 	out := map[string][]byte{}
 	if accessors {
 		sources, err := template("runtime")
@@ -73,22 +79,38 @@ func KernelFiles(p *bind.KernelPackage, options KernelOptions) (map[string][]byt
 			cause, _, _ := strings.Cut(err.Error(), " while formatting source")
 			return nil, fmt.Errorf("%s.gen.go would not be valid Go, which is a fault in cudagen: %s", name, cause)
 		}
-		out[name+".gen.go"] = source.Bytes()
+		out[name+".gen.go"] = settled(source.Bytes())
 	}
 	return out, nil
+}
+
+// settled formats source until that changes nothing. One pass over a comment can make a list or a block that the next indents.
+func settled(source []byte) []byte {
+	for range 8 {
+		next, err := format.Source(source)
+		if err != nil || bytes.Equal(next, source) {
+			break
+		}
+		source = next
+	}
+	return source
 }
 
 // sourceDoc returns a summary, and then the user's comment with its own lines.
 func sourceDoc(origin model.Origin, summary ...string) doc {
 	var d doc
 	d.paragraph(foreign(strings.Join(summary, " ")))
-	if origin.Comment != "" {
-		d.gap()
-		for line := range strings.Lines(foreign(origin.Comment)) {
-			d = append(d, strings.TrimRight("// "+line, " \n"))
-		}
-	}
+	d.source(origin.Comment)
 	return d
+}
+
+func (d *doc) source(comment string) {
+	if comment != "" {
+		d.gap()
+	}
+	for line := range strings.Lines(foreign(comment)) {
+		*d = append(*d, strings.TrimRight("// "+line, " \n"))
+	}
 }
 
 func comment(sentences ...string) (d doc) {
@@ -145,19 +167,36 @@ func (e *kernelEmitter) loader() {
 
 func (e *kernelEmitter) launcher(index int, k *bind.Kernel) {
 	params := []jen.Code{jen.Id("stream").Op("*").Add(core("Stream")), jen.Id("config").Add(core("LaunchConfig"))}
-	args := []jen.Code{number(index), jen.Id("stream"), jen.Id("config")}
+	var args launchArgs
 	for _, p := range k.Params {
-		typ, arg := goType(p.Type), core("ValueArg").Call(jen.Id("&"+p.Name))
+		typ := goType(p.Type)
 		switch {
+		case p.Holder != nil:
+			typ = holderType(p.Holder)
+			args.addHolder(k, p)
 		case p.Type == "":
-			typ, arg = core("AnyBuffer"), core("AnyBufferArg").Call(jen.Id("&"+p.Name))
+			typ = core("AnyBuffer")
+			args.add(core("AnyBufferArg").Call(jen.Id("&"+p.Name)), nil)
 		case p.Align > 0:
-			typ, arg = buffer(p.Type), core("BufferArg").Call(jen.Id("&"+p.Name), number(p.Align))
+			typ = buffer(p.Type)
+			args.add(core("BufferArg").Call(jen.Id("&"+p.Name), number(p.Align)), nil)
+		default:
+			args.add(core("ValueArg").Call(jen.Id("&"+p.Name)), nil)
 		}
-		params, args = append(params, jen.Id(p.Name).Add(typ)), append(args, arg)
+		params = append(params, jen.Id(p.Name).Add(typ))
 	}
 	list := jen.Options{Open: "(", Close: ")", Separator: ",", Multi: len(k.Params) > 6}
-	e.method(k.Name, sourceDoc(k.C.Origin, fmt.Sprintf("%s launches %s of %s.", k.Name, k.C.Name, k.C.Source))).Custom(list, params...).Error().Block(jen.Return(jen.Id("ks.bundle.Launch").Custom(list, args...))).Line()
+	e.method(k.Name, sourceDoc(k.C.Origin, fmt.Sprintf("%s launches %s of %s.", k.Name, k.C.Name, k.C.Source))).Custom(list, params...).Error().Block(args.body(index, list)...).Line()
+}
+
+func (e *kernelEmitter) numbers() {
+	var defs []jen.Code
+	for _, n := range e.Numbers {
+		defs = append(defs, sourceDoc(n.C.Origin, fmt.Sprintf("%s is %s of %s.", n.Name, n.C.Name, n.C.Source)).code().Id(n.Name).Id(string(n.Type)).Op("=").Id(n.C.Value))
+	}
+	if len(defs) > 0 {
+		e.file("constants").Const().Defs(defs...)
+	}
 }
 
 func (e *kernelEmitter) deviceType(t *bind.Type) {
@@ -186,8 +225,8 @@ func (e *kernelEmitter) deviceType(t *bind.Type) {
 		}
 	}
 	if len(pointers) > 0 {
-		summary = append(summary, "Its pointers ("+strings.Join(pointers, ", ")+") are not tracked:",
-			"keep their buffers open, and order their streams, until the kernels that read them have finished.")
+		summary = append(summary, "Its pointers ("+strings.Join(pointers, ", ")+") are plain addresses in memory:",
+			"call UseOn for their buffers before a launch that reads them.")
 	}
 	e.record(file, t, sourceDoc(origin, summary...))
 	file.Comment("This compiles only where Go lays " + t.Name + " out as the device does.").Line().Func().Id("_").Params().Block(checks...).Line()

@@ -23,6 +23,9 @@ type line struct {
 
 const appendixName = "cudagen-checks"
 
+// prelude starts with a blank line, which ends a last line that has no newline, or that ends in a backslash.
+var prelude = "\n\n#line 1 \"cudagen-prelude\"\n" + templates.KernelPrelude
+
 func (a *appendix) declare(at place, claim, code string) {
 	*a = append(*a, line{code, claim, at.subject, at.position})
 }
@@ -32,14 +35,16 @@ func (a *appendix) assert(at place, claim, format string, args ...any) {
 }
 
 func (a *appendix) probe(at place, claim string, id int, path string) {
-	a.declare(at, claim, fmt.Sprintf(
-		"template struct cudagen_probe<%d, cudagen_align<%[2]s>::cudagen_value, cudagen_signed<%[2]s>::cudagen_value, %[2]s>;", id, path))
+	a.declare(at, claim, probeCode(id, path))
+}
+
+func probeCode(id int, path string) string {
+	return fmt.Sprintf("template struct cudagen_probe<%d, cudagen_align<%[2]s>::cudagen_value, cudagen_signed<%[2]s>::cudagen_value, %[2]s>;", id, path)
 }
 
 func (a appendix) String() string {
 	var text strings.Builder
-	// The blank line ends a last line that has no newline, or that ends in a backslash.
-	fmt.Fprintf(&text, "\n\n#line 1 \"cudagen-prelude\"\n%s#line 1 %q\n", templates.KernelPrelude, appendixName)
+	fmt.Fprintf(&text, "#line 1 %q\n", appendixName)
 	for _, l := range a {
 		text.WriteString(l.code + "\n")
 	}

@@ -17,7 +17,7 @@ var archMacro = regexp.MustCompile(`__CUDA_ARCH`)
 // member that moves no other. Only a source that asks for its architecture can have the second, or a kernel more.
 func (s *source) compare(ctx context.Context, target kernelpack.Target, image []byte) error {
 	first := s.targets[0]
-	defined, err := definedSymbols(image, target.PTX)
+	defined, err := definedSymbols(image, target.PTX || s.relocatable)
 	if err != nil {
 		return fmt.Errorf("%s: cannot read its code for %v: %w", s.show(s.name), target, err)
 	}

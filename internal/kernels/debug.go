@@ -23,9 +23,12 @@ const (
 
 // debugInfo is what a build with -G says about a source file.
 type debugInfo struct {
-	entities []*entity // kernels and variables, in the order of their declarations
-	declared map[dwarf.Type]position
-	probed   map[int]probeResult
+	debugPTX
+	entities    []*entity // kernels and variables, in the order of their declarations
+	declared    map[dwarf.Type]position
+	members     map[*dwarf.StructField]position
+	probed      map[int]probeResult
+	probedTypes map[dwarf.Type]probeResult
 }
 
 type position struct {
@@ -43,20 +46,19 @@ type entity struct {
 
 type parameter struct {
 	name string
-	typ  dwarf.Type
+	typ  dwarf.Type // nil if the debug information lacks the parameter
 }
 
-func openCubin(cubin []byte) (*elf.File, []elf.Symbol, error) {
+func cubinSymbols(cubin []byte) ([]elf.Symbol, error) {
 	// NVRTC 12 puts its own version where debug/elf insists on ELF's.
 	if cubin = slices.Clone(cubin); len(cubin) >= 24 {
 		binary.LittleEndian.PutUint32(cubin[20:], uint32(elf.EV_CURRENT))
 	}
 	file, err := elf.NewFile(bytes.NewReader(cubin))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	symbols, err := file.Symbols()
-	return file, symbols, err
+	return file.Symbols()
 }
 
 // definedSymbols returns the kernels and the variables of an image, each with whether it is a kernel.
@@ -68,17 +70,17 @@ func definedSymbols(image []byte, ptx bool) (map[string]bool, error) {
 			if strings.Contains(line, ".entry ") {
 				end = strings.Index(line, "(")
 			}
-			if strings.HasPrefix(line, ".") && end > 0 {
+			if strings.HasPrefix(line, ".") && !strings.HasPrefix(line, ".extern") && end > 0 {
 				words := strings.Fields(line[:end])
 				defined[words[len(words)-1]] = slices.Contains(words, ".entry")
 			}
 		}
 		return defined, nil
 	}
-	_, symbols, err := openCubin(image)
+	symbols, err := cubinSymbols(image)
 	for _, s := range symbols {
 		// Releases differ in the type that they give a variable.
-		if kind := elf.ST_TYPE(s.Info); kind != elf.STT_SECTION && (kind != elf.STT_FUNC || s.Other&kernelBit != 0) {
+		if kind := elf.ST_TYPE(s.Info); s.Section != elf.SHN_UNDEF && kind != elf.STT_SECTION && (kind != elf.STT_FUNC || s.Other&kernelBit != 0) {
 			defined[s.Name] = kind == elf.STT_FUNC
 		}
 	}
@@ -87,25 +89,22 @@ func definedSymbols(image []byte, ptx bool) (map[string]bool, error) {
 
 type debugReader struct {
 	debugInfo
-	data    *dwarf.Data
 	entries *dwarf.Reader
 	defined map[string]bool
 	known   []string
-	files   []string
 }
 
-// readDebugInfo reads a cubin. A position in one of the known files has that name, and any other an absolute one.
-func readDebugInfo(cubin []byte, known []string) (*debugInfo, error) {
-	file, _, err := openCubin(cubin)
-	if err != nil {
+// readDebugInfo reads PTX. A position in one of the known files has that name, and any other an absolute one.
+func readDebugInfo(ptx []byte, known []string) (_ *debugInfo, err error) {
+	r := &debugReader{known: known, debugInfo: debugInfo{
+		declared: map[dwarf.Type]position{}, members: map[*dwarf.StructField]position{},
+		probed: map[int]probeResult{}, probedTypes: map[dwarf.Type]probeResult{},
+	}}
+	r.defined, _ = definedSymbols(ptx, true)
+	if r.debugPTX, err = readDebugPTX(ptx); err != nil {
 		return nil, err
-	}
-	r := &debugReader{debugInfo: debugInfo{declared: map[dwarf.Type]position{}, probed: map[int]probeResult{}}, known: known}
-	if r.defined, err = definedSymbols(cubin, false); err != nil {
-		return nil, err
-	}
-	if r.data, err = file.DWARF(); err != nil {
-		return nil, err
+	} else if r.data == nil {
+		return &r.debugInfo, r.checkComplete()
 	}
 	for r.entries = r.data.Reader(); ; {
 		entry, err := r.entries.Next()
@@ -137,12 +136,14 @@ func (r *debugReader) checkComplete() error {
 func (r *debugReader) read(entry *dwarf.Entry) error {
 	switch entry.Tag {
 	case dwarf.TagCompileUnit:
-		return r.readFiles(entry)
+		r.nameFiles(entry)
 	case dwarf.TagSubprogram:
 		return r.readFunction(entry)
 	case dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType, dwarf.TagEnumerationType:
 		t, err := r.data.Type(entry.Offset)
-		r.declared[t] = r.position(entry)
+		if r.declared[t] = r.position(entry); err == nil && entry.Children {
+			r.readMembers(entry, t)
+		}
 		return err
 	case dwarf.TagVariable:
 		symbol := linkageName(entry)
@@ -158,28 +159,41 @@ func (r *debugReader) read(entry *dwarf.Entry) error {
 	return nil
 }
 
-func (r *debugReader) readFiles(unit *dwarf.Entry) error {
-	lines, err := r.data.LineReader(unit)
-	if lines == nil {
-		return err
+func (r *debugReader) readMembers(entry *dwarf.Entry, t dwarf.Type) {
+	record, ok := t.(*dwarf.StructType)
+	if !ok {
+		return
 	}
+	children := r.data.Reader()
+	children.Seek(entry.Offset)
+	_, _ = children.Next() // the type has just been read from the same entries
+	for fields := record.Field; len(fields) > 0; children.SkipChildren() {
+		child, _ := children.Next()
+		if child == nil {
+			return
+		} else if child.Tag == dwarf.TagMember {
+			r.members[fields[0]], fields = r.position(child), fields[1:]
+		}
+	}
+}
+
+func (r *debugReader) nameFiles(unit *dwarf.Entry) {
 	// The build may be from the cache, and so from another folder.
 	dir, _ := unit.Val(dwarf.AttrCompDir).(string)
 	names := map[string]string{}
 	for _, name := range r.known {
 		names[pathKey(filepath.Join(dir, name))] = name
 	}
-	r.files = make([]string, len(lines.Files()))
-	for i, file := range lines.Files() {
-		if file != nil {
-			r.files[i] = cmp.Or(names[pathKey(file.Name)], file.Name)
+	for i, file := range r.files {
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(dir, file)
 		}
+		r.files[i] = cmp.Or(names[pathKey(strings.ReplaceAll(file, `\\`, "/"))], file)
 	}
-	return nil
 }
 
 // pathKey is the same for a path and for its spelling in debug information, which is that of a C string: a byte beyond ASCII
-// is in octal, and the last backslash has been taken for a separator.
+// is in octal.
 func pathKey(name string) string {
 	var key strings.Builder
 	for _, c := range []byte(filepath.Clean(name)) {
@@ -220,10 +234,11 @@ func (r *debugReader) readFunction(function *dwarf.Entry) error {
 		r.entries.SkipChildren()
 	}
 	if !isProbe {
+		e.params = complete(e.params, r.params[e.symbol])
 		r.entities = append(r.entities, e)
 	} else if len(e.params) > 0 {
 		result.typ = pointee(e.params[0].typ)
-		r.probed[result.id] = result
+		r.probed[result.id], r.probedTypes[result.typ] = result, result
 	}
 	return nil
 }
@@ -239,10 +254,7 @@ func (r *debugReader) typeOf(entry *dwarf.Entry) (dwarf.Type, error) {
 func (r *debugReader) position(entry *dwarf.Entry) position {
 	file, _ := entry.Val(dwarf.AttrDeclFile).(int64)
 	line, _ := entry.Val(dwarf.AttrDeclLine).(int64)
-	if file < 0 || file >= int64(len(r.files)) {
-		return position{}
-	}
-	return position{r.files[file], int(line)}
+	return position{r.files[int(file)], int(line)}
 }
 
 func linkageName(entry *dwarf.Entry) string {

@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"errors"
 	"fmt"
@@ -35,8 +36,9 @@ type describer struct {
 	info  *debugInfo
 	types map[dwarf.Type]knownType
 
-	current  place     // the kernel, the variable or the pointee that is being described
-	pointers []pointer // that have not been followed
+	current        place     // the kernel, the variable or the pointee that is being described
+	pointers       []pointer // that have not been followed
+	pointerMembers []pointerMember
 }
 
 // describe leaves out what cannot be bound. Since a kernel is known to be so only after its earlier parameters have added
@@ -80,6 +82,9 @@ func (d *describer) entity(e *entity) error {
 	origin := model.Origin{Name: cpp.name, Source: d.name, Comment: commentAbove(d.lines(e.file), e.line)}
 	at := place{subject: subject{symbol: e.symbol}, position: e.position, what: cpp.name, label: cpp.name}
 	d.current = at
+	if cpp.local {
+		return errors.New("its template arguments have a lambda or a type that is local to a function, which nothing outside can name")
+	}
 	if e.variable != nil {
 		at.path = "cudagen_bare<" + d.nameType(e, cpp, "decltype((%s))", "") + ">"
 		t, err := d.typeOf(e.variable, at)
@@ -95,12 +100,18 @@ func (d *describer) entity(e *entity) error {
 	kernel := model.Kernel{Origin: origin, Symbol: e.symbol, Signature: cpp.signature}
 	var size int64
 	for i, p := range e.params {
-		name := p.name
-		if name == "" {
-			name = strconv.Itoa(i + 1)
+		if p.typ == nil {
+			p.name = parameterName(d.lines(e.file), e.line, i, len(e.params))
 		}
+		name := cmp.Or(p.name, strconv.Itoa(i+1))
 		at.what, at.label = "parameter "+name+" of "+cpp.name, cpp.name+"."+name
 		at.path = fmt.Sprintf("cudagen_bare<%s::cudagen_p%d>", params, i)
+		if p.typ == nil {
+			probed, ok := d.ask("parameter "+at.path, nil, at)
+			if p.typ = probed.typ; !ok {
+				continue
+			}
+		}
 		param, err := d.param(p, at)
 		if err != nil {
 			return fmt.Errorf("parameter %s: %w", name, err)
@@ -165,7 +176,7 @@ func (d *describer) param(p parameter, at place) (model.KernelParam, error) {
 		return param, nil
 	}
 	at.what, at.path = "what "+at.what+" points to", "cudagen_inner<"+at.path+">"
-	if t, err = d.typeOf(target, at); errors.Is(err, errUndefined) {
+	if t, err = d.typeOf(bare(p.typ).(*dwarf.PtrType).Type, at); errors.Is(err, errUndefined) {
 		return param, nil // all that a kernel can do with it is pass it on, as it would a void *
 	}
 	param.Type, param.Align = t.Pointer(), d.alignOf(target)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 var templateName = regexp.MustCompile(`^[^<]*?(\w+)\s*(<|$)`)
@@ -23,7 +24,7 @@ func (p *project) instantiate(ctx context.Context, expression string) error {
 	try := func(s *source) bool {
 		u := s.unit(p.targets[0], nil)
 		u.names = []string{expression}
-		_, err := p.tools.compile(ctx, u)
+		_, err := s.compile(ctx, u)
 		if err == nil {
 			s.names = append(s.names, expression)
 		}
@@ -43,6 +44,21 @@ func (p *project) instantiate(ctx context.Context, expression string) error {
 		return nil
 	}
 	return fmt.Errorf("--instantiate %q: %w", expression, cmp.Or(firstErr, fmt.Errorf("no source declares %s", match[1])))
+}
+
+// foreignKernels returns a note about the kernels of a source that come from NVIDIA's headers, as those that Thrust launches do.
+func (s *source) foreignKernels() string {
+	var names []string
+	for _, e := range s.info.entities {
+		if e.variable == nil && !s.offers(e) {
+			name, _, _ := strings.Cut(parseSymbol(e.symbol).name, "<")
+			names = append(names, name[strings.LastIndex(name, ":")+1:])
+		}
+	}
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s: these kernels are not bound, since they belong to a library whose own host code launches them: %s", s.show(s.name), strings.Join(names, ", "))
 }
 
 // uninstantiated returns a note for each template of a kernel, in the sources' folder, that no source has an instance of.

@@ -1,6 +1,6 @@
 // Package kernels is the front end for CUDA C++. Source files go in, and a Go package that launches their kernels comes out.
 //
-// NVRTC is its only parser. A build with debug information gives each kernel's parameters and each type's members, and further
+// The compiler, NVRTC or nvcc, is its parser. A build with debug information gives each kernel's parameters and each type's members, and further
 // ones with probes give what that lacks: alignments, qualified names, and the structs that are only pointed to. The result is
 // a model.Program, which bind and emit turn into Go. What is embedded is optimised builds, and since those could differ, each
 // is compiled with assertions of all that the Go code relies on.
@@ -28,8 +28,10 @@ type Options struct {
 	Package     string // by default the name of Dir
 	Includes    []string
 	Defines     []string
-	NVRTC       string   // the library to use, in place of a search
-	Flags       []string // for NVRTC
+	NVRTC       string // the library to use, in place of a search
+	UseNVCC     bool
+	NVCC        string   // the program to use, in place of a search
+	Flags       []string // for the compiler
 	Archs       []string
 	Instantiate []string
 	Notes       io.Writer
@@ -41,7 +43,12 @@ func Plan(ctx context.Context, o Options) (*generate.Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools, err := openNVRTC(o.NVRTC)
+	var tools *toolchain
+	if o.UseNVCC {
+		tools, err = openNVCC(ctx, o.NVCC)
+	} else {
+		tools, err = openNVRTC(o.NVRTC)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -54,13 +61,12 @@ func Plan(ctx context.Context, o Options) (*generate.Output, error) {
 	}
 	p.report(o.Notes)
 
-	sources := slices.DeleteFunc(slices.Clone(p.sources), func(s *source) bool { return s.images == nil })
-	program := merge(sources)
-	if len(program.Kernels) == 0 {
+	program := merge(p.sources)
+	if len(program.Kernels) == 0 && !tools.hosted { // which takes any file that it compiles
 		return nil, errors.New("there is no kernel to bind; a template needs an explicit instantiation, or --instantiate")
 	}
 	bound := bind.Kernels(program)
-	archive, err := p.pack(o.Dir, bound, sources)
+	archive, err := p.pack(o.Dir, bound)
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +85,25 @@ func (p *project) build(ctx context.Context, expressions []string) error {
 	if err := p.eachSource(func(s *source) error { return s.inspect(ctx) }); err != nil {
 		return err
 	}
+	if err := p.group(ctx); err != nil {
+		return err
+	}
+	err := p.eachSource(func(s *source) error {
+		if s.relocatable || len(s.module.sources) == 1 {
+			return nil
+		}
+		s.relocatable = true
+		return s.inspect(ctx)
+	})
+	if err != nil {
+		return err
+	}
 	for _, expression := range slices.Compact(slices.Sorted(slices.Values(expressions))) {
 		if err := p.instantiate(ctx, expression); err != nil {
 			return err
 		}
 	}
-	return p.eachSource(func(s *source) error {
+	err = p.eachSource(func(s *source) error {
 		if len(s.names) > 0 {
 			if err := s.inspect(ctx); err != nil {
 				return err
@@ -92,6 +111,10 @@ func (p *project) build(ctx context.Context, expressions []string) error {
 		}
 		return s.build(ctx)
 	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(each(p.modules, func(_ int, m *module) error { return m.link(ctx) })...)
 }
 
 func (p *project) report(w io.Writer) {
@@ -104,10 +127,11 @@ func (p *project) report(w io.Writer) {
 	}
 	for _, s := range p.sources {
 		say(s.warnings)
-		for _, err := range s.result.leftOut {
+		_, constants := s.boundConstants()
+		for _, err := range slices.Concat(s.result.leftOut, constants) {
 			say(err.Error())
 		}
-		if s.images == nil && len(s.result.leftOut) == 0 {
+		if say(s.foreignKernels()); !s.binds() && len(s.result.leftOut) == 0 && len(s.module.sources) == 1 {
 			say(s.show(s.name) + " has no kernel")
 		}
 	}
@@ -129,11 +153,17 @@ func (p *project) countKernels() (n int) {
 
 // merge makes one program of the sources, in which identical types are one.
 func merge(sources []*source) *model.Program {
-	program, seen := new(model.Program), map[string]bool{}
+	program, seen := &model.Program{Constants: mergeConstants(sources)}, map[string]model.DeviceType{}
 	for _, s := range sources {
 		for _, t := range s.result.Types {
-			if !seen[t.Name] {
-				seen[t.Name], program.Types = true, append(program.Types, t)
+			first, ok := seen[t.Name]
+			if !ok {
+				seen[t.Name], program.Types = t, append(program.Types, t)
+			}
+			for member, target := range first.Pointees {
+				if t.Pointees[member] != target {
+					first.Pointees[member] = model.AnyPointee
+				}
 			}
 		}
 		program.Kernels = append(program.Kernels, s.result.Kernels...)
@@ -142,18 +172,29 @@ func merge(sources []*source) *model.Program {
 	return program
 }
 
-func (p *project) pack(dir string, bound *bind.KernelPackage, sources []*source) (*Archive, error) {
-	m, index := newManifest(p.tools, p.targets), map[string]int{}
+func (p *project) pack(dir string, bound *bind.KernelPackage) (*Archive, error) {
+	manifest, sources, index := newManifest(p.tools, p.targets), map[string]*source{}, map[*module]int{}
 	var images [][][]byte
-	for i, s := range sources {
-		addSource(m, s.name, s.result.mostParamBytes)
-		index[s.name], images = i, append(images, s.images)
+	for _, m := range p.modules {
+		if !slices.ContainsFunc(m.sources, (*source).binds) {
+			continue
+		}
+		var paramBytes int64
+		for _, s := range m.sources {
+			sources[s.name], paramBytes = s, max(paramBytes, s.result.mostParamBytes)
+		}
+		addSource(manifest, m.name(), paramBytes)
+		index[m], images = len(images), append(images, m.images)
+	}
+	symbol := func(method, source, symbol string) kernelpack.Symbol {
+		s := sources[source]
+		return kernelpack.Symbol{Method: method, Source: index[s.module], Symbol: s.linkedName(symbol)}
 	}
 	for _, k := range bound.Kernels {
-		m.Kernels = append(m.Kernels, kernelpack.Symbol{Method: k.Name, Source: index[k.C.Source], Symbol: k.C.Symbol})
+		manifest.Kernels = append(manifest.Kernels, symbol(k.Name, k.C.Source, k.C.Symbol))
 	}
 	for _, v := range bound.Variables {
-		m.Variables = append(m.Variables, kernelpack.Symbol{Method: v.Name, Source: index[v.C.Source], Symbol: v.C.Symbol})
+		manifest.Variables = append(manifest.Variables, symbol(v.Name, v.C.Source, v.C.Symbol))
 	}
-	return newArchive(dir, p.tools, m, images)
+	return newArchive(dir, p.tools, manifest, images)
 }

@@ -1,6 +1,8 @@
 package kernels
 
 import (
+	"bytes"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -16,18 +18,21 @@ import (
 // project is the sources of one run, and how to compile them. The compiler knows each file by its path from the folder that
 // the sources share, so that no image depends on where that is, or on the working folder.
 type project struct {
-	tools   *toolchain
-	root    string // absolute
-	shown   string // root, as messages give it
-	sources []*source
-	targets []kernelpack.Target // oldest first
-	flags   []string
-	toolkit []string // the folders of NVIDIA's headers
-	texts   sync.Map // the lines of each file that has been read
+	tools                *toolchain
+	root                 string // absolute
+	shown                string // root, as messages give it
+	sources              []*source
+	modules              []*module
+	targets              []kernelpack.Target // oldest first
+	flags                []string
+	includeDirs, defines []string // the user's
+	separate             bool     // the user says that the files use each other's code
+	toolkit              []string // the folders of NVIDIA's headers
+	texts                sync.Map // the lines of each file that has been read
 }
 
 func newProject(o Options, tools *toolchain) (p *project, err error) {
-	p = &project{tools: tools, toolkit: tools.IncludeDirs}
+	p = &project{tools: tools, toolkit: tools.IncludeDirs, defines: o.Defines}
 	if p.targets, err = chooseTargets(o.Archs, tools); err != nil {
 		return nil, err
 	}
@@ -50,13 +55,15 @@ func newProject(o Options, tools *toolchain) (p *project, err error) {
 	}
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
-		s := &source{project: p, name: p.relative(path), numbers: map[string]int{}, refused: map[subject]error{}, instances: map[string]bool{}}
+		s := &source{project: p, name: p.relative(path), numbers: map[string]int{}, refused: map[subject]error{}, instances: map[string]bool{}, linkedAs: map[string]string{}}
 		if err := p.checkName(s.name); err != nil {
 			return nil, err
 		}
 		text, err := os.ReadFile(p.show(s.name))
 		if err != nil {
 			return nil, err
+		} else if what := compiledKind(text); what != "" {
+			return nil, fmt.Errorf("%s is %s, and no CUDA C++; give its source, or load it with Device.LoadModule", p.show(s.name), what)
 		} else if s.text = string(text); strings.Contains(s.text, "\x00") {
 			return nil, fmt.Errorf("%s holds NUL bytes, as UTF-16 does; save it as UTF-8", p.show(s.name))
 		}
@@ -72,6 +79,7 @@ func newProject(o Options, tools *toolchain) (p *project, err error) {
 			p.toolkit = append(p.toolkit, path)
 		} else {
 			path = p.relative(path)
+			p.includeDirs = append(p.includeDirs, path)
 		}
 		if err := p.checkName(path); err != nil {
 			return nil, err
@@ -79,16 +87,38 @@ func newProject(o Options, tools *toolchain) (p *project, err error) {
 		p.flags = append(p.flags, "--include-path="+path)
 	}
 	for _, define := range o.Defines {
+		if p.tools.hosted && strings.ContainsAny(define, "$`") {
+			return nil, fmt.Errorf("-D %s has a character that nvcc would hand to a shell; define the macro in a header", define)
+		}
 		p.flags = append(p.flags, "--define-macro="+define)
 	}
 	if i := slices.IndexFunc(o.Flags, outputFlag.MatchString); i >= 0 {
-		return nil, fmt.Errorf("--flag %s changes what kind of code is made; each file becomes a whole module, for the architectures of --arch", o.Flags[i])
+		return nil, fmt.Errorf("--flag %s changes what kind of code is made; the package has whole modules, for the architectures of --arch", o.Flags[i])
 	}
-	p.flags = append(p.flags, o.Flags...)
+	p.separate = slices.ContainsFunc(o.Flags, separateFlag.MatchString)
+	p.flags = append(p.flags, slices.DeleteFunc(slices.Clone(o.Flags), separateFlag.MatchString)...)
 	return p, nil
 }
 
-var outputFlag = regexp.MustCompile(`^--?(arch|gpu-architecture|dlto|dlink-time-opt|optix-ir|dc|device-c|rdc|relocatable-device-code)\b`)
+var (
+	outputFlag   = regexp.MustCompile(`^--?(arch|gpu-architecture|code|gpu-code|gencode|generate-code|dlto|dlink-time-opt|optix-ir|o|output-file|c|compile|cubin|ptx|fatbin)($|[= ])`)
+	separateFlag = regexp.MustCompile(`^--?(dc|device-c|(rdc|relocatable-device-code)=true)$`)
+)
+
+var ptxStart = regexp.MustCompile(`^(\s|//.*)*\.version \d`)
+
+// compiledKind says what a file is, if that is compiled code.
+func compiledKind(content []byte) string {
+	switch {
+	case bytes.HasPrefix(content, []byte(elf.ELFMAG)):
+		return "a cubin or an object file"
+	case bytes.HasPrefix(content, []byte("\x50\xed\x55\xba")):
+		return "a fatbin"
+	case ptxStart.Match(content):
+		return "PTX"
+	}
+	return ""
+}
 
 // expand replaces each pattern with its matches. A name that is a file, or that matches none, stays.
 func expand(names []string) (files []string) {
@@ -129,10 +159,12 @@ func (p *project) show(name string) string {
 	return filepath.Join(p.shown, name)
 }
 
-// checkName refuses a name that NVRTC would write, unescaped, into a string of its PTX.
+// checkName refuses a name that the compiler would write, unescaped, into a string of its PTX or a command for a shell.
 func (p *project) checkName(name string) error {
 	if strings.Contains(name, `"`) {
-		return fmt.Errorf("%s has a double quote in its name, which NVRTC cannot take; rename it", p.show(name))
+		return fmt.Errorf("%s has a double quote in its name, which %s cannot take; rename it", p.show(name), p.tools.name)
+	} else if i := strings.IndexAny(name, "$`,\\\n"); i >= 0 && p.tools.hosted {
+		return fmt.Errorf("%s has %q in its name, which nvcc cannot take; rename it", p.show(name), name[i])
 	}
 	return nil
 }
@@ -140,7 +172,7 @@ func (p *project) checkName(name string) error {
 // owns reports whether a file is the user's, and not part of the compiler or the toolkit.
 func (p *project) owns(file string) bool {
 	return !filepath.IsAbs(file) ||
-		!strings.HasPrefix(filepath.Base(file), "__nv_") && !slices.ContainsFunc(p.toolkit, func(dir string) bool { return within(pathKey(dir), pathKey(file)) })
+		!p.tools.hosted && !strings.HasPrefix(filepath.Base(file), "__nv_") && !slices.ContainsFunc(p.toolkit, func(dir string) bool { return within(pathKey(dir), pathKey(file)) })
 }
 
 var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
@@ -152,7 +184,10 @@ func (p *project) lines(name string) []string {
 	} else if name == "" || filepath.IsAbs(name) {
 		return nil
 	}
-	text, _ := os.ReadFile(p.show(name))
+	text, err := os.ReadFile(p.show(name))
+	if err != nil {
+		return nil
+	}
 	lines := lineEnd.Split(strings.TrimPrefix(string(text), "\ufeff"), -1)
 	p.texts.Store(name, lines)
 	return lines
@@ -160,13 +195,16 @@ func (p *project) lines(name string) []string {
 
 // unit returns the compile of a source with an appendix.
 func (s *source) unit(target kernelpack.Target, more appendix) unit {
-	return unit{dir: s.root, name: s.name, text: s.text, more: more.String(), target: target, flags: s.flags, names: s.names}
+	return unit{dir: s.root, name: s.name, text: s.text, tail: prelude, checks: more.String(), target: target, flags: s.flags, names: s.names, relocatable: s.relocatable}
 }
+
+var remark = regexp.MustCompile(`(?m)^Remark: .*\n*`) // on how to suppress warnings
 
 var logPosition = regexp.MustCompile(`(?m)^(\S[^(\n]*(?:\([^(\n]*)*?)\((\d+)\): `)
 
 // showLog writes the positions in a compiler's log as Go's tools do, with paths that lead from the working folder.
 func (p *project) showLog(log string) string {
+	log = remark.ReplaceAllString(ourWarning.ReplaceAllString(log, ""), "")
 	return strings.TrimSpace(logPosition.ReplaceAllStringFunc(log, func(position string) string {
 		match := logPosition.FindStringSubmatch(position)
 		if _, err := os.Stat(p.show(match[1])); err == nil {

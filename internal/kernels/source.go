@@ -12,7 +12,7 @@ import (
 	"github.com/cudagen/cudagen/internal/kernelpack"
 )
 
-// source is one file that is compiled on its own, and becomes one module.
+// source is one file that is compiled on its own.
 type source struct {
 	*project
 	name, text string
@@ -24,8 +24,15 @@ type source struct {
 	numbers    map[string]int
 	refused    map[subject]error
 
+	constants *constants
+
+	relocatable bool // it is linked, and so its images are PTX
+	module      *module
+	place       int               // among the sources of its module
+	linkedAs    map[string]string // the symbols that have another name there
+
 	result *description
-	images [][]byte // for each target; none if there is nothing to bind
+	images [][]byte // for each target
 }
 
 func (s *source) where(at position) string {
@@ -42,7 +49,11 @@ func (s *source) mentions(pattern *regexp.Regexp, files ...string) bool {
 
 // failure gives a failed compile as the user should see it.
 func (s *source) failure(target kernelpack.Target, err error) error {
-	if failed, ok := errors.AsType[*compiler.Error](err); ok {
+	failed, ok := errors.AsType[*compiler.Error](err)
+	if errors.Is(err, compiler.ErrHostCode) {
+		return fmt.Errorf("%s has host code or a host's header, which NVRTC cannot compile; add --nvcc, or put those parts under #ifndef __CUDACC_RTC__\n%s",
+			s.show(s.name), s.showLog(failed.Log))
+	} else if ok {
 		return fmt.Errorf("%s does not compile for %v:\n%s", s.show(s.name), target, cmp.Or(s.showLog(failed.Log), failed.Err.Error()))
 	}
 	return err
@@ -58,10 +69,10 @@ func blame(a appendix, err error) []line {
 
 // debugBuild makes a build with debug information, and reads it.
 func (s *source) debugBuild(ctx context.Context, target kernelpack.Target, probes appendix) (*debugInfo, *compiler.Image, error) {
-	target.PTX = false
+	target.PTX = true
 	u := s.unit(target, probes)
 	u.debug = true
-	image, err := s.tools.compile(ctx, u)
+	image, err := s.compile(ctx, u)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -72,13 +83,26 @@ func (s *source) debugBuild(ctx context.Context, target kernelpack.Target, probe
 	return info, image, nil
 }
 
-// inspect compiles the source as it is.
+// inspect compiles the source as it is, or for linking if it cannot stand alone.
 func (s *source) inspect(ctx context.Context) error {
+	s.constants = &constants{list: s.findConstants(append(s.likelyFiles(), s.includes...))}
 	info, image, err := s.debugBuild(ctx, s.targets[0], nil)
-	if err != nil {
+	if !s.relocatable && needsLinking(info, err) {
+		s.relocatable = true
+		return s.inspect(ctx)
+	} else if err != nil {
 		return s.failure(s.targets[0], err)
 	}
-	s.info, s.includes, s.warnings = info, image.Includes, s.showLog(image.Log)
+	if s.includes = image.Includes; !slices.Equal(s.constants.list, s.findConstants(append(s.likelyFiles(), s.includes...))) {
+		return s.inspect(ctx)
+	}
+	for _, e := range info.entities { // what the names have added may be of a header that is not the user's
+		if len(s.names) > 0 && !slices.ContainsFunc(s.info.entities, func(old *entity) bool { return old.symbol == e.symbol }) {
+			s.instances[e.symbol] = e.variable == nil
+		}
+	}
+	s.info, s.warnings = info, s.showLog(image.Log)
+	s.constants.read(info.functions)
 	for _, symbol := range image.Symbols {
 		s.instances[symbol] = true
 	}
@@ -118,7 +142,7 @@ func (s *source) build(ctx context.Context) (err error) {
 			return err
 		}
 		s.result = s.describe(s.info)
-		image, err := s.tools.compile(ctx, s.unit(s.targets[0], s.result.checks))
+		image, err := s.buildFor(ctx, s.targets[0])
 		if lines := blame(s.result.checks, err); len(lines) > 0 {
 			s.refuse(lines)
 		} else if err != nil {
@@ -129,7 +153,7 @@ func (s *source) build(ctx context.Context) (err error) {
 	}
 	err = cmp.Or(each(s.targets, func(i int, target kernelpack.Target) error {
 		if i > 0 {
-			image, err := s.tools.compile(ctx, s.unit(target, s.result.checks))
+			image, err := s.buildFor(ctx, target)
 			if lines := blame(s.result.checks, err); len(lines) > 0 {
 				return s.differs(target, lines[0].position, fmt.Sprintf("on %v %s, and not on %v", s.targets[0], lines[0].claim, target))
 			} else if err != nil {
@@ -139,8 +163,14 @@ func (s *source) build(ctx context.Context) (err error) {
 		}
 		return s.compare(ctx, target, images[i])
 	})...)
-	if len(s.result.Kernels)+len(s.result.Variables) > 0 {
-		s.images = images
-	}
+	s.images = images
 	return err
 }
+
+func (s *source) buildFor(ctx context.Context, target kernelpack.Target) (*compiler.Image, error) {
+	target.PTX = target.PTX || s.relocatable
+	return s.compile(ctx, s.unit(target, s.result.checks))
+}
+
+// binds reports whether a source that has been built has anything to load.
+func (s *source) binds() bool { return len(s.result.Kernels)+len(s.result.Variables) > 0 }

@@ -23,9 +23,20 @@ type cppName struct {
 	name      string // ns::scale<float>
 	signature string // float*, float
 	mangled   bool
+	local     bool // it mentions what is declared inside a function
 }
 
+var (
+	// In relocatable code, nvcc puts a name for the file, and its length, before a symbol with internal linkage.
+	staticPrefix = regexp.MustCompile(`^__nv_static_(\d+)_`)
+	localName    = regexp.MustCompile(`\{lambda|\)( const)?::|\bmain::`)
+)
+
 func parseSymbol(symbol string) cppName {
+	if m := staticPrefix.FindStringSubmatch(symbol); m != nil {
+		n, _ := strconv.Atoi(m[1])
+		symbol = symbol[min(len(m[0])+n+1, len(symbol)):]
+	}
 	tree, err := demangle.ToAST(symbol)
 	if err != nil {
 		return cppName{name: symbol}
@@ -42,8 +53,12 @@ func parseSymbol(symbol string) cppName {
 			}
 		}
 	}
-	return cppName{spell(function.Name), strings.Join(params, ", "), true}
+	name := spell(function.Name)
+	return cppName{name, strings.Join(params, ", "), true, localName.MatchString(name)}
 }
+
+// spellSymbol returns a symbol's name, with the parameters of a function.
+func spellSymbol(symbol string) string { return demangle.Filter(symbol) }
 
 // probeResult is what debug information lacks about a type. A probe has it in its template arguments, and so in its symbol.
 type probeResult struct {

@@ -41,12 +41,12 @@ func reach(m *kernelpack.Manifest, tools *toolchain) []string {
 	var older []string
 	switch oldest := m.Targets[0].Arch; {
 	case tools.Archs[0] < oldest:
-		older = append(older, fmt.Sprintf("for older GPUs, list them in --arch (this NVRTC starts at sm_%d)", tools.Archs[0]))
+		older = append(older, fmt.Sprintf("for older GPUs, list them in --arch (this %s starts at sm_%d)", tools.name, tools.Archs[0]))
 	case m.Compiler >= 13000:
-		older = append(older, "for older GPUs, use NVRTC 12 and list them in --arch")
+		older = append(older, "for older GPUs, use "+tools.name+" 12 and list them in --arch")
 	}
 	if m.Driver >= 13000 {
-		older = append(older, "for CUDA 12 drivers, name an NVRTC 12 in CUDAGEN_NVRTC")
+		older = append(older, "for CUDA 12 drivers, name an "+tools.name+" 12 in CUDAGEN_"+strings.ToUpper(tools.name))
 	} else if !slices.ContainsFunc(m.Targets, func(t kernelpack.Target) bool { return !t.PTX }) {
 		older = append(older, "for older drivers, add machine code to --arch")
 	}

@@ -10,7 +10,7 @@ import (
 
 var (
 	// A line that is not the start of the declaration below it.
-	endsDeclaration = regexp.MustCompile(`^$|^#|^//|\*/$|[;{}]\s*(//.*)?$`)
+	endsDeclaration = regexp.MustCompile(`^$|^#|^//|\*/$|[;{}]\s*(//.*)?$|^(public|private|protected)\s*:`)
 	commentMarks    = regexp.MustCompile(`^(//+!?|/\*+!?|\*+( |$)) ?|\s*\*+/$`)
 )
 
@@ -39,6 +39,41 @@ func commentAbove(lines []string, line int) string {
 		comment = append(comment, commentMarks.ReplaceAllString(trimmed(i), ""))
 	}
 	return strings.Trim(strings.Join(comment, "\n"), "\n")
+}
+
+var trailingComment = regexp.MustCompile(`^(?:[^"/]|"[^"]*"|/[^/*])*(?://[/!]?<?(.*)|/\*[*!]?<?(.*?)\*/\s*$)`)
+
+// commentOf returns the comments of a declaration that takes one line: the one right above it, and the one at its end.
+func commentOf(lines []string, line int) string {
+	if line < 1 || line > len(lines) {
+		return ""
+	}
+	var above, beside string
+	if line > 1 && endsDeclaration.MatchString(strings.TrimSpace(lines[line-2])) {
+		above = commentAbove(lines, line)
+	}
+	if m := trailingComment.FindStringSubmatch(lines[line-1]); m != nil {
+		beside = strings.TrimSpace(m[1] + m[2])
+	}
+	return strings.Trim(above+"\n"+beside, "\n")
+}
+
+var (
+	parameterList = regexp.MustCompile(`\(([^(){};]*)\)\s*\{`)
+	nameless      = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|<[^<>]*>`)
+	lastName      = regexp.MustCompile(`\w\s+(\w+)\s*$`)
+)
+
+// parameterName returns what the definition that starts at a line seems to call one of its parameters.
+func parameterName(lines []string, line, index, count int) string {
+	text := strings.Join(lines[min(max(line-1, 0), len(lines)):], "\n")
+	head, _, _ := strings.Cut(nameless.ReplaceAllString(text, " "), "{")
+	if list := parameterList.FindStringSubmatch(head + "{"); list != nil && strings.Count(list[1], ",") == count-1 {
+		if m := lastName.FindStringSubmatch(strings.Split(list[1], ",")[index]); m != nil {
+			return m[1]
+		}
+	}
+	return ""
 }
 
 var scopeToken = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|\bnamespace\s+([\w:]+)\s*\{|[{}]`)

@@ -63,39 +63,7 @@ func (d *describer) typeOf(t dwarf.Type, at place) (model.Type, error) {
 		return "", fmt.Errorf("its type has no match in Go (%s, of %d bytes)", strings.ToLower(strings.Trim(bare(t).String(), "*")), bare(t).Size())
 	}
 	is(letter, "of type "+bare(t).String())
-	return model.Type(primitive), nil
-}
-
-// pointer is one that Go holds as an address.
-type pointer struct {
-	typ dwarf.Type
-	place
-}
-
-// pointedTo describes the structs and enums that pointers lead to, which a program needs to fill their buffers. No kernel
-// depends on them, so one that cannot be bound is passed over.
-func (d *describer) pointedTo() {
-	const hops = 8 // a template can point to another instance of itself without end
-	for range hops {
-		pointers := d.pointers
-		d.pointers = nil
-		for _, p := range pointers {
-			t, at := p.typ, p.place
-			for next := inner(t); next != nil; next = inner(t) {
-				t, at.path = next, "cudagen_inner<"+at.path+">"
-			}
-			at.what, at.subject = "what "+at.what+" points to", subject{pointee: at.path}
-			if _, seen := d.types[t]; seen || d.refused[at.subject] != nil {
-				continue
-			}
-			switch d.current = at; t.(type) {
-			case *dwarf.StructType, *dwarf.EnumType:
-				if _, err := d.named(t, at); err != nil {
-					d.refused[at.subject] = err
-				}
-			}
-		}
-	}
+	return cmp.Or(handleOf(t), model.Type(primitive)), nil
 }
 
 // inner returns what a pointer points to, or the element of an array, or else nil.
@@ -125,10 +93,32 @@ func primitiveOf(t dwarf.Type) (letter byte, name string) {
 	return 0, ""
 }
 
-// halfOf returns the model of a 16-bit float, which to the compiler is a struct.
-func halfOf(t dwarf.Type) model.Type {
-	if s, ok := t.(*dwarf.StructType); ok && (s.StructName == model.Half || s.StructName == model.BFloat16) {
-		return model.Type(s.StructName)
+// builtinOf returns a struct that Go has a type for already: a 16-bit float, or a tensor map.
+func builtinOf(t dwarf.Type) knownType {
+	s, _ := t.(*dwarf.StructType)
+	switch {
+	case s == nil:
+	case s.StructName == model.Half || s.StructName == model.BFloat16:
+		return knownType{typ: model.Type(s.StructName), name: s.StructName, path: "::" + s.StructName, align: 2}
+	case s.StructName == model.TensorMap:
+		return knownType{typ: model.TensorMap, name: s.StructName, path: "::" + s.StructName, align: 64}
+	}
+	return knownType{}
+}
+
+// handleOf returns the model of a texture or a surface object, which only a typedef tells from an integer.
+func handleOf(t dwarf.Type) model.Type {
+	switch t := t.(type) {
+	case *dwarf.QualType:
+		return handleOf(t.Type)
+	case *dwarf.TypedefType:
+		switch t.Name {
+		case "cudaTextureObject_t", model.TexObject:
+			return model.TexObject
+		case "cudaSurfaceObject_t", model.SurfObject:
+			return model.SurfObject
+		}
+		return handleOf(t.Type)
 	}
 	return ""
 }
@@ -137,16 +127,28 @@ func (d *describer) alignOf(t dwarf.Type) int64 {
 	t = bare(t)
 	if array, ok := t.(*dwarf.ArrayType); ok {
 		return d.alignOf(array.Type)
-	} else if halfOf(t) != "" {
-		return 2
 	}
-	return cmp.Or(d.types[t].align, t.Size())
+	return cmp.Or(builtinOf(t).align, d.types[t].align, t.Size())
+}
+
+// ask probes the type of a place, which may be known, and returns the answer if this build has it.
+func (d *describer) ask(key string, t dwarf.Type, at place) (probeResult, bool) {
+	id := d.number(key)
+	d.probes.probe(d.current, "the type of "+at.what+" can be described", id, at.path)
+	probed, ok := d.info.probed[id]
+	if !ok {
+		probed, ok = d.info.probedTypes[t]
+	}
+	if !ok {
+		d.unanswered = append(d.unanswered, d.probes[len(d.probes)-1])
+	}
+	return probed, ok
 }
 
 func (d *describer) named(t dwarf.Type, at place) (model.Type, error) {
 	known, seen := d.types[t]
-	if half := halfOf(t); half != "" {
-		known, seen = knownType{typ: half, name: string(half), path: "::" + string(half)}, true
+	if builtin := builtinOf(t); builtin.typ != "" {
+		known, seen = builtin, true
 	}
 	if seen {
 		d.checks.assert(at, at.what+" is of type "+known.name, "cudagen_same<%s, %s>::cudagen_value", at.path, known.path)
@@ -154,16 +156,14 @@ func (d *describer) named(t dwarf.Type, at place) (model.Type, error) {
 	}
 
 	// A type that has not been probed has no name yet, so a probe that fails counts against its kernel.
-	use, id := t, d.number(at.path)
-	d.probes.probe(d.current, "the type of "+at.what+" can be described", id, at.path)
-	probed, ok := d.info.probed[id]
+	use := t
+	probed, ok := d.ask(at.path, t, at)
 	if ok {
 		t = probed.typ
-	} else {
-		d.unanswered = append(d.unanswered, d.probes[len(d.probes)-1])
 	}
 	known = knownType{name: cmp.Or(probed.name, at.label), path: at.path, align: probed.align}
-	decl := model.Decl{Name: known.name, Size: t.Size(), Align: probed.align}
+	described := model.DeviceType{Decl: model.Decl{Name: known.name, Size: t.Size(), Align: probed.align}, Pointees: map[string]model.Pointee{}}
+	decl := &described.Decl
 	declared := d.info.declared[t]
 	at = place{subject{typ: known.name}, declared, known.name, known.name, at.path}
 	switch {
@@ -178,22 +178,23 @@ func (d *describer) named(t dwarf.Type, at place) (model.Type, error) {
 		d.checks.assert(at, fmt.Sprintf("%s has %d bytes", known.name, decl.Size), "sizeof(%s) == %d", at.path, decl.Size)
 		d.checks.assert(at, fmt.Sprintf("%s is aligned to %d bytes", known.name, decl.Align), "alignof(%s) == %d", at.path, decl.Align)
 		if record, ok := t.(*dwarf.StructType); ok {
-			known.err = d.record(&decl, record, at)
+			known.err = d.record(&described, record, at)
 		} else {
-			d.enum(&decl, t.(*dwarf.EnumType), probed.signed, at)
+			d.enum(decl, t.(*dwarf.EnumType), probed.signed, at)
 		}
 	}
 	if !ok {
 		// Its members have been gone through all the same, so that one more build probes them too.
 		known.err = nil
 	}
+	described.Origin = model.Origin{Source: d.name, Comment: commentAbove(d.lines(declared.file), declared.line)}
+	described.Origin.Name, described.Length, described.Span = asSpan(*decl)
 	text, _ := json.Marshal(decl)
 	decl.Name = fmt.Sprintf("t%x", sha256.Sum256(text))
 	known.typ = model.Type(decl.Name)
 	if d.types[use] = known; known.err == nil {
 		d.declared[decl.Name] = declared
-		origin := model.Origin{Name: known.name, Source: d.name, Comment: commentAbove(d.lines(declared.file), declared.line)}
-		d.Types = append(d.Types, model.DeviceType{Origin: origin, Decl: decl})
+		d.Types = append(d.Types, described)
 	}
 	return known.typ, known.err
 }
@@ -218,7 +219,7 @@ func (d *describer) enum(decl *model.Decl, t *dwarf.EnumType, signed bool, at pl
 	}
 }
 
-func (d *describer) record(decl *model.Decl, t *dwarf.StructType, at place) error {
+func (d *describer) record(decl *model.DeviceType, t *dwarf.StructType, at place) error {
 	if decl.Kind = model.Struct; t.Kind == "union" {
 		decl.Kind = model.Union
 	}
@@ -237,7 +238,7 @@ func (d *describer) record(decl *model.Decl, t *dwarf.StructType, at place) erro
 
 // members adds the members of t, which lies at an offset in the record: it is the record itself, a base class of it, or a
 // struct or a union that has no member name.
-func (d *describer) members(decl *model.Decl, t *dwarf.StructType, offset int64, shared bool, record place) error {
+func (d *describer) members(decl *model.DeviceType, t *dwarf.StructType, offset int64, shared bool, record place) error {
 	shared = shared || t.Kind == "union"
 	for _, m := range t.Field {
 		inner, isRecord := bare(m.Type).(*dwarf.StructType)
@@ -257,12 +258,16 @@ func (d *describer) members(decl *model.Decl, t *dwarf.StructType, offset int64,
 	return nil
 }
 
-func (d *describer) member(decl *model.Decl, m *dwarf.StructField, f model.Field, record place) (err error) {
+func (d *describer) member(decl *model.DeviceType, m *dwarf.StructField, f model.Field, record place) (err error) {
 	access := fmt.Sprintf("((%s *)0)->%s", record.path, f.Name)
 	at := place{record.subject, record.position, record.what + "::" + f.Name, record.label + "." + f.Name, "cudagen_bare<decltype(" + access + ")>"}
 	if f.Type, err = d.typeOf(m.Type, at); err != nil {
 		return fmt.Errorf("%s: %w", at.what, err)
 	}
+	if declared := d.info.members[m]; declared != record.position { // or else the comment is the struct's
+		f.Doc = commentOf(d.lines(declared.file), declared.line)
+	}
+	d.notePointer(decl.Pointees, f.Name, m.Type, at)
 	if m.BitSize == 0 {
 		// NVRTC has no offsetof, and 12.0 takes what stands for it as a length but not as a template argument.
 		d.checks.assert(at, fmt.Sprintf("%s is at offset %d", at.what, f.Offset), "sizeof(char[1 + __INTADDR__(&%s)]) == 1 + %d", access, f.Offset)

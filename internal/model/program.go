@@ -5,6 +5,7 @@ type Program struct {
 	Types     []DeviceType // a type comes after those that it holds
 	Kernels   []Kernel
 	Variables []Variable
+	Constants []Number
 }
 
 // The bases of a Program's types that are neither primitives nor among its Types.
@@ -12,6 +13,9 @@ const (
 	DevicePointer = "__device_pointer" // any pointer that is stored in the device's memory, or in a struct
 	Half          = "__half"
 	BFloat16      = "__nv_bfloat16"
+	TexObject     = "CUtexObject"
+	SurfObject    = "CUsurfObject"
+	TensorMap     = "CUtensorMap_st"
 )
 
 // Origin is where something in a Program comes from.
@@ -26,6 +30,26 @@ type Origin struct {
 type DeviceType struct {
 	Origin Origin
 	Decl
+	Pointees map[string]Pointee // of each member that points to data, or is an array of such pointers
+	// Span says that it is a pointer and a length. The length is its second member, unless Length is not negative.
+	Span   bool
+	Length int64
+}
+
+// Pointee is what a pointer leads to.
+type Pointee struct {
+	Type  Type
+	Align int64
+}
+
+// AnyPointee stands for void, and for a type that Go does not have.
+var AnyPointee = Pointee{"uint8_t", 1}
+
+// Number is a macro, a constant variable or an enumerator of an unnamed enum.
+type Number struct {
+	Origin
+	Type  Type   // float or double; an integer or a bool has none
+	Value string // as Go writes it
 }
 
 // Kernel is a __global__ function.

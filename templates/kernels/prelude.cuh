@@ -50,3 +50,51 @@ template <int cudagen_N, int cudagen_A, int cudagen_S, class cudagen_T> struct c
 	typedef typename cudagen_align<cudagen_T>::cudagen_type *cudagen_pointer;
 	static __device__ __attribute__((used)) cudagen_pointer cudagen_run(cudagen_T *, cudagen_pointer cudagen_p) { return cudagen_p + 1; }
 };
+
+// The value of a constant, as a type: a letter for its kind, with 'g' for a float of 4 bytes, and its digits. Those of a
+// floating-point number are to be multiplied by two to the power of the exponent.
+template <int cudagen_letter, unsigned long long cudagen_D, int cudagen_E> struct cudagen_number {};
+template <class cudagen_T, bool = __is_enum(cudagen_T)> struct cudagen_letter_of {
+	enum { cudagen_kind_of = cudagen_kind<cudagen_T>::cudagen_value };
+	enum { cudagen_value = sizeof(cudagen_T) > 8 ? 0 : cudagen_kind_of == 'f' && sizeof(cudagen_T) == 4 ? 'g' : int(cudagen_kind_of) };
+};
+template <class cudagen_T> struct cudagen_letter_of<cudagen_T, true> { enum { cudagen_value = cudagen_signed<cudagen_T>::cudagen_value ? 'i' : 'u' }; };
+
+// The exponent that makes a positive number an integer of 53 bits. Large steps keep the recursion shallow.
+__host__ __device__ constexpr int cudagen_exponent_of(double cudagen_x) {
+	return cudagen_x >= 4294967296.0 ? cudagen_exponent_of(cudagen_x / 4294967296.0) + 32
+		: cudagen_x >= 2 ? cudagen_exponent_of(cudagen_x / 2) + 1
+		: cudagen_x < 1 ? cudagen_exponent_of(cudagen_x * 4294967296.0) - 32 : -52;
+}
+__host__ __device__ constexpr long long cudagen_digits_of(double cudagen_x) {
+	return cudagen_x >= 4294967296.0 ? cudagen_digits_of(cudagen_x / 4294967296.0)
+		: cudagen_x >= 2 ? cudagen_digits_of(cudagen_x / 2)
+		: cudagen_x < 1 ? cudagen_digits_of(cudagen_x * 4294967296.0) : (long long)(cudagen_x * 4503599627370496.0);
+}
+template <class cudagen_T, int cudagen_letter = cudagen_letter_of<cudagen_T>::cudagen_value,
+	int = cudagen_letter == 'f' || cudagen_letter == 'g' ? 2 : cudagen_letter == 'i' || cudagen_letter == 'u' || cudagen_letter == 'b'>
+struct cudagen_read {
+	static __host__ __device__ constexpr unsigned long long cudagen_digits(const cudagen_T &) { return 0; }
+	static __host__ __device__ constexpr int cudagen_exponent(const cudagen_T &) { return 0; }
+};
+template <class cudagen_T, int cudagen_letter> struct cudagen_read<cudagen_T, cudagen_letter, 1> {
+	static __host__ __device__ constexpr unsigned long long cudagen_digits(cudagen_T cudagen_x) { return (unsigned long long)cudagen_x; }
+	static __host__ __device__ constexpr int cudagen_exponent(cudagen_T) { return 0; }
+};
+template <class cudagen_T, int cudagen_letter> struct cudagen_read<cudagen_T, cudagen_letter, 2> {
+	static __host__ __device__ constexpr bool cudagen_finite(double cudagen_x) { return cudagen_x <= 1.7976931348623157e308 && cudagen_x >= -1.7976931348623157e308; }
+	static __host__ __device__ constexpr unsigned long long cudagen_digits(double cudagen_x) {
+		return (unsigned long long)(!cudagen_finite(cudagen_x) || cudagen_x == 0 ? 0 : cudagen_x < 0 ? -cudagen_digits_of(-cudagen_x) : cudagen_digits_of(cudagen_x));
+	}
+	// No finite number has an exponent of 9999.
+	static __host__ __device__ constexpr int cudagen_exponent(double cudagen_x) {
+		return !cudagen_finite(cudagen_x) ? 9999 : cudagen_x == 0 ? 0 : cudagen_exponent_of(cudagen_x < 0 ? -cudagen_x : cudagen_x);
+	}
+};
+#define cudagen_number_of(cudagen_x) cudagen_number<cudagen_letter_of<cudagen_bare<decltype(cudagen_x)> >::cudagen_value, \
+	cudagen_read<cudagen_bare<decltype(cudagen_x)> >::cudagen_digits(cudagen_x), cudagen_read<cudagen_bare<decltype(cudagen_x)> >::cudagen_exponent(cudagen_x)>
+
+// Its symbol tells the value.
+template <int cudagen_N, class cudagen_T> struct cudagen_constant {
+	static __device__ __attribute__((used)) void cudagen_run() {}
+};

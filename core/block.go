@@ -1,12 +1,14 @@
 package core
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/memory"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/refcount"
-	"github.com/cudagen/cudagen/core/internal/userset"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -16,21 +18,18 @@ import (
 type block struct {
 	refs refcount.Count
 	Allocation
-	size        uint64
-	allocStream *Stream        // held
-	direct      bool           // Free is that of pool or of cache, with no wrapper
-	cache       *Cache         // if it is direct and from one
-	host        unsafe.Pointer // where the host sees it, if that is not at Ptr
-	freeOn      *Stream        // the one that CloseOn named, while the free waits for other holders; held
-	traced      *record        // what the leak tracers know of it
+	size   uint64
+	home   *Stream        // that allocated it; all of its work counts as using the block, so that it need not be noted
+	device *Device        // whose memory or pool this is; held, unless the block is direct
+	direct bool           // Free is that of a pool or a cache, with no wrapper
+	cache  *Cache         // if it is direct and from one
+	host   unsafe.Pointer // where the host sees it, if that is not at Ptr
+	freeOn *Stream        // the one that CloseOn named
+	traced *record        // what the leak tracers know of it
 
-	recent atomic.Pointer[Stream]     // one of users, to spare the lock
-	mu     sync.Mutex                 // guards the rest, while the block has holders
-	users  *userset.Set[*Stream]      // the other streams that it was used on; held
-	ticket *cuda.MemPoolPtrExportData // once it has been exported
-	launch *latestLaunch              // of graph memory, once there has been one
-
-	_ [48]byte // fills three cache lines, so that blocks of different goroutines share none
+	uses   memory.Uses
+	keptBy atomic.Pointer[capture]                   // one of those that hold it, to spare a lock
+	ticket atomic.Pointer[cuda.MemPoolPtrExportData] // once it has been exported
 }
 
 var spareBlocks = sync.Pool{New: func() any { return new(block) }}
@@ -50,23 +49,37 @@ type traits struct {
 	view       bool
 }
 
-// newRegion takes over an allocation, and the caller's hold on its stream.
-func newRegion(a Allocation, size uint64, s *Stream) region {
-	b := spareBlocks.Get().(*block)
-	b.Allocation, b.size, b.allocStream = a, size, s
-	r := b.whole()
-	if a.capture != nil {
-		a.capture.allocated(r)
-	}
-	return r
-}
-
-// whole returns the region of a block that has just been given an allocation.
-func (b *block) whole() region {
+// open returns the region of a block that has just been given an allocation, in the order of a stream.
+func (b *block) open(s *Stream, size uint64) region {
+	b.home, b.size, b.uses.Born = s, size, s.record.End()
 	if tracers.active.Load() != nil {
 		b.track()
 	}
-	return region{b, b.Ptr, b.size, traits{generation: b.refs.Generation(), kind: b.Kind}}
+	return region{b, b.Ptr, size, traits{generation: b.refs.Generation(), kind: b.Kind}}
+}
+
+// isHome reports whether the block needs no ordering on a stream. Graph memory has no such stream, as any launch allocates it anew.
+func (b *block) isHome(s *Stream) bool { return b.home == s && b.capture == nil }
+
+// lastUses returns the points after which no work that has been submitted uses the block.
+func (b *block) lastUses() []order.Point {
+	return b.uses.Points(append(make([]order.Point, 0, 4), b.home.record.End()))
+}
+
+// settle waits for those, and reports a failure of the work before them.
+func (b *block) settle(ctx context.Context) error {
+	var histories []order.History
+	for _, p := range b.lastUses() {
+		if histories = append(histories, p.History()); !p.Finished() {
+			p.TryMark() // so that waiting for one adds no later work to the next
+		}
+	}
+	for _, h := range histories {
+		if err := h.Wait(ctx); err != nil {
+			return errWaiting(ctx, err)
+		}
+	}
+	return nil
 }
 
 func (r region) open() bool { return r.block != nil && r.block.refs.OpenAt(r.generation) }
@@ -111,7 +124,7 @@ func (r region) holdFor(s *Stream) error {
 // acquire is holdFor, and checks that the stream's device can reach the memory.
 func (r region) acquire(s *Stream) error {
 	err := r.holdFor(s)
-	if err == nil && r.block.allocStream != s {
+	if err == nil && r.block.home != s {
 		if err = r.block.reachableFrom(s.device); err != nil {
 			r.block.drop()
 		}
@@ -119,16 +132,8 @@ func (r region) acquire(s *Stream) error {
 	return err
 }
 
-// owner returns the device whose memory or pool this is.
-func (b *block) owner() *Device {
-	if b.pool != nil {
-		return b.pool.device
-	}
-	return b.allocStream.device
-}
-
 func (b *block) reachableFrom(d *Device) error {
-	if b.size == 0 || b.owner().is(d) || b.Kind == ManagedMemory || b.Kind == PinnedMemory && b.pool == nil {
+	if b.size == 0 || b.device.is(d) || b.Kind == ManagedMemory || b.Kind == PinnedMemory && b.pool == nil {
 		return nil
 	}
 	if b.pool != nil {
@@ -137,5 +142,11 @@ func (b *block) reachableFrom(d *Device) error {
 		}
 	}
 	return errorf(ErrMismatch, "the buffer belongs to device %d and the stream to device %d; copy it over, or use a pool and Pool.SetPeerAccess",
-		b.owner().info.Ordinal, d.info.Ordinal)
+		b.device.info.Ordinal, d.info.Ordinal)
+}
+
+func dropAll(blocks []*block) {
+	for _, b := range blocks {
+		b.drop()
+	}
 }

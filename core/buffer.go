@@ -1,7 +1,7 @@
 package core
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"math"
 	"math/bits"
@@ -18,8 +18,8 @@ import (
 // Like a slice, a Buffer is a small value that refers to its memory, so pass it by value: every copy is the same buffer, and
 // is closed with it. The zero Buffer refers to nothing, and using it is an error.
 //
-// A buffer may be used on any stream. Its first use on another stream waits for the stream that allocated it, and its free
-// waits for every stream that used it. Ordering the writes and reads of different streams is up to the caller.
+// A buffer may be used on any stream. Its first use on another stream waits for its allocation, and its free
+// for every use. Ordering the writes and reads of different streams is up to the caller.
 type Buffer[T any] struct {
 	_ [0]*T // keeps one element type from being converted to another
 	r region
@@ -32,42 +32,13 @@ func Alloc[T any](resource MemoryResource, s *Stream, n int) (Buffer[T], error) 
 	if err != nil {
 		return Buffer[T]{}, err
 	}
-	if s != nil && testhook.Refusals.Load() == 0 {
-		if b, err := s.quickAlloc(resource, size); b != nil {
-			return Buffer[T]{r: b.whole()}, nil
-		} else if err != nil {
-			return Buffer[T]{}, err
+	if c, ok := resource.(*Cache); ok && s != nil && testhook.Refusals.Load() == 0 {
+		if b := s.take(c, size); b != nil {
+			return Buffer[T]{r: b.open(s, size)}, nil
 		}
 	}
 	r, err := allocate(resource, s, size)
 	return Buffer[T]{r: r}, err
-}
-
-func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
-	if resource == nil {
-		return region{}, errNil("resource")
-	}
-	if err := s.use(); err != nil {
-		return region{}, err
-	}
-	a, err := allocateUnlessRefused(resource, s, size)
-	if err != nil {
-		s.drop()
-		return region{}, err
-	}
-	r := newRegion(a, size, s)
-	if a.Ptr == 0 && size > 0 || a.Kind > ManagedMemory {
-		return region{}, errors.Join(errorf(ErrArgument, "%T gave %v memory at %#x for %d bytes", resource, a.Kind, uint64(a.Ptr), size), r.close(nil))
-	}
-	if a.Free != nil && a.capture == nil && a.pool != nil && !a.pool.shared() {
-		switch resource := resource.(type) {
-		case *Pool:
-			r.block.direct = true
-		case *Cache:
-			r.block.direct, r.block.cache = true, resource
-		}
-	}
-	return r, nil
 }
 
 func elementSize[T any]() uint64 {
@@ -108,8 +79,8 @@ func holdsPointers(t reflect.Type) bool {
 	return t.Kind() > reflect.Complex128
 }
 
-// Close frees the buffer in the order of the stream that allocated it, after the work of every stream that used it.
-// If a call or a graph is still using the buffer, the free follows that. Closing a view does nothing.
+// Close frees the buffer in the order of the stream that allocated it. If a call, a graph or another stream's work is still using
+// the buffer, the free is put off until that has finished, and holds up no stream. Closing a view does nothing.
 func (b Buffer[T]) Close() error { return b.r.close(nil) }
 
 // CloseOn is [Buffer.Close] in the order of another stream, which can then reuse the memory at once.
@@ -117,7 +88,7 @@ func (b Buffer[T]) CloseOn(s *Stream) error {
 	if !b.r.open() {
 		return nil
 	}
-	if err := s.use(); err != nil {
+	if err := s.check(); err != nil {
 		return err
 	}
 	return b.r.close(s)
@@ -149,7 +120,18 @@ func (b Buffer[T]) String() string {
 
 // UseOn declares that work which this package cannot see uses the buffer on s: a library's, or a kernel that gets the
 // address inside a struct. Call it before submitting that work. The free then waits for s, and a capture's graph holds the buffer.
-func (b Buffer[T]) UseOn(s *Stream) error { return s.submit(b.r, func() error { return nil }) }
+func (b Buffer[T]) UseOn(s *Stream) error {
+	if err := b.r.acquire(s); err != nil {
+		return err
+	}
+	defer b.r.block.drop()
+	err := s.enter("", b.r.block)
+	if err == nil {
+		s.declare(b.r.block)
+		s.record.Leave()
+	}
+	return err
+}
 
 // Slice returns a view of the elements from one index up to, and not including, another.
 // A view owns nothing, needs no Close, and is closed with its buffer.
@@ -192,13 +174,21 @@ func fits[T any](ptr cuda.DevicePtr, size uint64) error {
 }
 
 // WithHost calls f with the elements of a pinned or managed buffer, once no submitted work uses the buffer.
+// If that work has failed, it returns the failure instead.
 // The memory stays valid until f returns, even if the buffer is closed meanwhile. f must not keep the slice.
 //
 // On a device without [cuda.DeviceAttributeConcurrentManagedAccess], as on Windows, touching managed memory while any kernel
 // runs crashes the program. There, wait for every stream first.
 func (b Buffer[T]) WithHost(f func([]T) error) error {
+	return b.WithHostContext(context.Background(), f)
+}
+
+// WithHostContext is [Buffer.WithHost] that returns without calling f if ctx is done before the buffer's work is.
+func (b Buffer[T]) WithHostContext(ctx context.Context, f func([]T) error) error {
 	if f == nil {
 		return errNil("function")
+	} else if ctx == nil {
+		return errNil("context")
 	}
 	if err := b.r.hold(); err != nil {
 		return err
@@ -206,7 +196,7 @@ func (b Buffer[T]) WithHost(f func([]T) error) error {
 	defer b.r.block.drop()
 	host, err := b.host()
 	if err == nil {
-		err = b.r.block.settle()
+		err = b.r.block.settle(ctx)
 	}
 	if err != nil {
 		return err

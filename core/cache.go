@@ -8,12 +8,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cudagen/cudagen/core/internal/freelist"
+	"github.com/cudagen/cudagen/core/internal/memory/freelist"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Cache is a [MemoryResource] that keeps freed blocks of a device pool for the stream that freed them, which can reuse
-// them at once with no driver call. Streams do not contend for it.
+// them at once with no driver call. Streams do not contend for it. The blocks of a closed stream pass to a later one,
+// once its work has finished.
 //
 // It passes an allocation straight to the pool during a capture, on a stream from [Device.WrapStream], and if the pool is shared.
 type Cache struct {
@@ -29,6 +30,7 @@ type Cache struct {
 	hits      atomic.Uint64 // likewise
 	misses    atomic.Uint64
 	overflows atomic.Uint64
+	users     atomic.Int32 // streams that have a list, and have not finished
 
 	mu    sync.Mutex // guards lists
 	lists map[*freeList]struct{}
@@ -103,8 +105,9 @@ func (c *Cache) Allocate(s *Stream, size uint64) (Allocation, error) {
 	}
 	if size-1 < c.maxBlock && s != nil {
 		_, size = freelist.Class(size)
-		if ptr := s.take(c, size); ptr != 0 {
-			return Allocation{Ptr: ptr, Free: c.freeFunc, pool: c.pool}, nil
+		if b := s.take(c, size); b != nil {
+			defer b.recycle()
+			return b.Allocation, nil
 		}
 	}
 	a, err := c.pool.Allocate(s, size)
@@ -124,11 +127,13 @@ func (c *Cache) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	const sweepEvery = 256
 	full := false
 	if size <= c.maxBlock && s != nil {
-		var kept bool
-		_, size = freelist.Class(size)
-		if kept, full = s.put(c, ptr, size); kept {
+		b := spareBlocks.Get().(*block)
+		b.Allocation, b.device, b.direct, b.cache = Allocation{Ptr: ptr, Free: c.freeFunc, pool: c.pool}, c.pool.device, true, c
+		if _, size = freelist.Class(size); s.put(b, size) {
 			return nil
 		}
+		b.recycle()
+		full = s.lists != nil
 	}
 	c.live.Add(-int64(size))
 	err := c.pool.free(s, ptr, size)
@@ -159,16 +164,16 @@ func (c *Cache) Stats() (stats CacheStats) {
 	}
 	var live int64
 	for _, list := range c.allLists() {
-		list.stream.allocs.Lock()
+		list.owner.mu.Lock()
 		live, stats.Cached, stats.Hits = live+list.Live, stats.Cached+list.Cached, stats.Hits+list.Hits
-		list.stream.allocs.Unlock()
+		list.owner.mu.Unlock()
 	}
 	stats.Live, stats.Hits, stats.Misses = uint64(max(live+c.live.Load(), 0)), stats.Hits+c.hits.Load(), c.misses.Load()
 	return stats
 }
 
 // Flush gives every block that the cache keeps back to the pool, in the order of its stream.
-// [Pool.Trim] does that too, and so does closing a stream for its own blocks.
+// [Pool.Trim] does that too, and so does closing the last stream that uses the cache.
 func (c *Cache) Flush() error {
 	if err := c.check(); err != nil {
 		return err

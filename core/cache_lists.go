@@ -3,26 +3,35 @@ package core
 import (
 	"errors"
 	"slices"
+	"sync"
 
-	"github.com/cudagen/cudagen/core/internal/freelist"
-	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/memory/freelist"
 )
 
-// freeList is what one cache keeps for one stream. It lives in the Stream's allocation cache, whose lock guards it, and is never found by
-// the raw handle, which the driver recycles.
-//
-// A block is put there once its every use is ordered before what is submitted to the stream next. That also holds during a capture:
-// no graph uses the block, or it would not be free, and nothing is taken until the capture ends.
+// freeLists is what the caches keep for one stream. A block is put there once its every use is ordered before what is submitted to
+// the stream next. When the stream has been closed and has finished, the lists pass to the next one that gets its handle, so that
+// a request with a stream of its own has hits too. The last stream that uses a cache empties it, so dead ones strand nothing.
+type freeLists struct {
+	mu     sync.Mutex // guards the rest, and the lists
+	open   *Stream    // nil once it is closed
+	stream *Stream    // the same, but it stays until the next
+	busy   bool       // it has not finished, and counts among the users of each list's cache
+	lists  []*freeList
+
+	_ [64]byte // keeps the next stream's lock off this one's cache line
+}
+
+// freeList is what one cache keeps for one stream.
 type freeList struct {
-	freelist.List[cuda.DevicePtr]
-	cache  *Cache
-	stream *Stream
+	freelist.List[*block]
+	cache *Cache
+	owner *freeLists
 
 	_ [48]byte // fills two cache lines, so that lists share none
 }
 
-// listOf returns the list of a cache, or nil. The lock is held.
-func (k *allocCache) listOf(c *Cache) *freeList {
+func (k *freeLists) of(c *Cache) *freeList {
 	for _, list := range k.lists {
 		if list.cache == c {
 			return list
@@ -31,41 +40,112 @@ func (k *allocCache) listOf(c *Cache) *freeList {
 	return nil
 }
 
-func (s *Stream) take(c *Cache, size uint64) cuda.DevicePtr {
-	s.allocs.Lock()
-	defer s.allocs.Unlock()
-	if list := s.allocs.listOf(c); list != nil && s.capture.Load() == nil {
-		return list.Take(size)
-	}
-	return 0
-}
-
-func (s *Stream) put(c *Cache, ptr cuda.DevicePtr, size uint64) (kept, full bool) {
-	s.allocs.Lock()
-	defer s.allocs.Unlock()
-	list := s.allocs.listOf(c)
-	if list == nil {
-		if list = s.addList(c); list == nil {
-			return false, false
-		}
-	}
-	kept = list.Put(ptr, size)
-	return kept, !kept
-}
-
-func (s *Stream) addList(c *Cache) *freeList {
-	if s.device == nil || s.foreign || s.refs.Closed() || !s.device.is(c.pool.device) {
+// take returns a cached block, or nil. A graph must not be given one, whoever is capturing it.
+func (s *Stream) take(c *Cache, size uint64) (b *block) {
+	k := s.lists
+	if k == nil || s.record.Exposed() && s.mayBeCaptured() {
 		return nil
 	}
+	k.mu.Lock()
+	if list := k.of(c); list != nil && k.open == s && size-1 < c.maxBlock && s.capture.Load() == nil {
+		b = list.Take(size)
+	}
+	k.mu.Unlock()
+	return b
+}
+
+func (s *Stream) mayBeCaptured() bool {
+	s.record.Lock()
+	defer s.record.Unlock()
+	if s.closed.Load() {
+		return true
+	}
+	capturing, err := s.record.Capturing()
+	driver.Warn(err)
+	return capturing || err != nil
+}
+
+// put keeps a cache's block, if there is room.
+func (s *Stream) put(b *block, size uint64) (kept bool) {
+	k, c := s.lists, b.cache
+	if k == nil || size > c.maxBlock {
+		return false
+	}
+	k.mu.Lock()
+	if k.open == s {
+		list := k.of(c)
+		if list == nil {
+			list = k.add(c)
+		}
+		kept = list != nil && list.Put(b, size)
+	}
+	k.mu.Unlock()
+	return kept
+}
+
+func (k *freeLists) add(c *Cache) *freeList {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed.Load() {
+	if c.closed.Load() || !k.open.device.is(c.pool.device) {
 		return nil
 	}
-	list := &freeList{cache: c, stream: s}
-	list.Budget = &c.budget
-	c.lists[list], s.allocs.lists = struct{}{}, append(s.allocs.lists, list)
+	list := &freeList{List: freelist.List[*block]{Budget: &c.budget}, cache: c, owner: k}
+	c.lists[list], k.lists = struct{}{}, append(k.lists, list)
+	c.users.Add(1)
 	return list
+}
+
+// attach gives the lists to a new stream.
+func (k *freeLists) attach(s *Stream) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.open, k.stream, k.busy = s, s, true
+	for _, list := range k.lists {
+		list.cache.users.Add(1)
+	}
+}
+
+// close is for a stream that has been closed, and detach for one that has finished too.
+func (k *freeLists) close() error {
+	return k.empty(func() { k.open = nil }, func(c *Cache) bool { return c.users.Load() == 1 })
+}
+
+func (k *freeLists) detach() error {
+	return k.empty(func() { k.busy = false }, func(c *Cache) bool { return c.users.Add(-1) == 0 })
+}
+
+// empty makes a change, and then flushes the caches that the stream is the last user of.
+func (k *freeLists) empty(change func(), last func(*Cache) bool) (err error) {
+	if k == nil {
+		return nil
+	}
+	var caches []*Cache
+	k.mu.Lock()
+	change()
+	for _, list := range k.lists {
+		if last(list.cache) {
+			caches = append(caches, list.cache)
+		}
+	}
+	k.mu.Unlock()
+	for _, c := range caches {
+		err = errors.Join(err, c.flush(listItself))
+	}
+	return err
+}
+
+// flush is for lists that no stream will get.
+func (k *freeLists) flush() (err error) {
+	if k == nil {
+		return nil
+	}
+	k.mu.Lock()
+	lists := slices.Clone(k.lists)
+	k.mu.Unlock()
+	for _, list := range lists {
+		err = errors.Join(err, list.flush(listItself))
+	}
+	return err
 }
 
 // sweep is how much of a list to give up.
@@ -78,11 +158,13 @@ const (
 )
 
 func (list *freeList) flush(what sweep) (err error) {
-	c, s := list.cache, list.stream
-	s.allocs.Lock()
-	spilled := list.Spill(what != idleBins)
-	if what == listItself {
-		s.allocs.lists = slices.DeleteFunc(s.allocs.lists, func(other *freeList) bool { return other == list })
+	c, k := list.cache, list.owner
+	k.mu.Lock()
+	s, spilled := k.stream, list.Spill(what != idleBins)
+	if i := slices.Index(k.lists, list); i >= 0 && what == listItself {
+		if k.lists = slices.Delete(k.lists, i, i+1); k.busy {
+			c.users.Add(-1)
+		}
 		c.mu.Lock()
 		delete(c.lists, list)
 		c.mu.Unlock()
@@ -90,19 +172,14 @@ func (list *freeList) flush(what sweep) (err error) {
 		c.hits.Add(list.Hits)
 		list.Live, list.Hits = 0, 0
 	}
-	if len(spilled) == 0 {
-		s.allocs.Unlock()
-		return nil
-	}
-	s.refs.Retain() // it is alive: closing it empties its lists before it lets go
-	s.allocs.Unlock()
-
-	for _, b := range spilled {
-		for _, ptr := range b.Blocks {
-			if failed := c.pool.free(s, ptr, b.Size); err == nil {
+	k.mu.Unlock()
+	for _, bin := range spilled {
+		for _, b := range bin.Blocks {
+			if failed := c.pool.free(s, b.Ptr, bin.Size); err == nil {
 				err = failed
 			}
+			b.recycle()
 		}
 	}
-	return errors.Join(err, s.release())
+	return err
 }

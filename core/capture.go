@@ -3,29 +3,47 @@ package core
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/refcount"
+	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// capture is one recording of a graph, and afterwards what that graph holds.
+// capture is one recording of a graph: what its streams submit to in place of their own records, and afterwards what the graph holds.
 type capture struct {
+	refs       refcount.Count // the graph and its launches
+	device     *Device
 	launched   atomic.Bool
 	mayCluster atomic.Bool // it has a launch with a cluster, or other code's launches
 
-	mu           sync.Mutex // guards the rest
-	ended        bool
-	streams      []*Stream // held until it ends: the one that began it, then those that joined
-	blocks       map[*block]struct{}
-	modules      map[*Module]struct{}
-	dependencies map[*Dependency]struct{}
-	own          []region // allocated in it
-	allocates    bool
-	orphans      []orphan
-	closed       bool // its graph is gone
+	mu       sync.Mutex // guards the next group, of which only the last two change once it has ended
+	ended    bool
+	streams  []*Stream // pinned until it ends: the one that began it, then those that joined
+	held     map[holdable]struct{}
+	own      []region             // allocated in it
+	users    map[*block][]*Stream // of those, the streams besides the one that allocated it
+	launches *report.Launches     // if any of its work can fail
+	gone     bool                 // its graph is
+	orphans  []func() error       // the frees of its memory that have come before that
+
+	graph        cuda.Graph
+	blocks       []*block
+	dependencies []*Dependency
+	clusters     []nodeCluster
+
+	// The graph's lock guards these.
+	exec     cuda.GraphExec // which an update hands on to the next capture
+	last     order.Point    // the latest launch, which follows all the others
+	detached bool           // that launch was of another executable, so the driver does not order the next after it
 }
+
+// holdable is a block, a module or a dependency.
+type holdable interface{ release() error }
 
 // Capture records what f submits to the stream, without running it, and returns it as a graph.
 //
@@ -34,212 +52,195 @@ type capture struct {
 // on a stream that is being captured, and other streams and goroutines are not affected. The capture ends whatever
 // happens, also if f returns an error or panics.
 func (s *Stream) Capture(f func() error) (*Graph, error) {
-	r, err := s.captureAll(f)
+	c, err := s.captureAll(f)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.instantiate(); err != nil {
-		return nil, errors.Join(err, r.close())
+	if err := c.instantiate(); err != nil {
+		return nil, errors.Join(err, c.close())
 	}
-	g := &Graph{device: r.device, current: r}
-	track(GraphObject, g.device, func() bool { return g.Handle() == 0 })
+	g := &Graph{device: c.device, current: c}
+	track(GraphObject, g.device, g.closed.Load)
 	return g, nil
 }
 
 // captureAll returns what f submits, not yet instantiated.
-func (s *Stream) captureAll(f func() error) (*recording, error) {
+func (s *Stream) captureAll(f func() error) (*capture, error) {
 	if f == nil {
 		return nil, errNil("function")
 	}
-	if err := s.use(); err != nil {
-		return nil, err
-	}
-	defer s.drop()
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-
-	c := &capture{blocks: map[*block]struct{}{}, modules: map[*Module]struct{}{}, dependencies: map[*Dependency]struct{}{}}
+	c := &capture{device: s.Device(), held: map[holdable]struct{}{}, users: map[*block][]*Stream{}}
 	// In relaxed mode no call on any thread counts as unsafe. What cannot be captured, this package refuses itself.
-	if err := c.add(s, func() error { return cuda.StreamBeginCapture(s.handle, cuda.StreamCaptureModeRelaxed) }); err != nil {
+	if err := c.add(s, func() error { return cuda.StreamBeginCapture(s.record.Handle, cuda.StreamCaptureModeRelaxed) }); err != nil {
 		return nil, err
 	}
-	s.device.refs.Retain()
-	g := &recording{device: s.device, capture: c}
+	c.device.ctx.Refs.Retain()
 	returned := false
 	defer func() {
 		if !returned {
-			_ = g.end() // the panic is what matters
-			warn(g.close())
+			_ = c.end() // the panic is what matters
+			driver.Warn(c.close())
 		}
 	}()
 	err := f()
 	returned = true
-	if err = errors.Join(err, g.end()); err == nil {
-		err = g.listClusters()
+	if err = errors.Join(err, c.end()); err == nil {
+		err = c.listClusters()
 	}
 	if err != nil {
-		return nil, errors.Join(err, g.close())
+		return nil, errors.Join(err, c.close())
 	}
-	g.listBlocks()
-	return g, nil
+	return c, nil
 }
 
-// add puts a stream, which the caller holds, into the capture by making the driver call that does so.
+// add puts a stream into the capture, by making the driver call that does so.
 func (c *capture) add(s *Stream, begin func() error) error {
-	if s.legacy {
+	if s.check() == nil && s.isDefault() {
 		return errorf(ErrArgument, "the default stream cannot be captured; use Device.NewStream")
 	}
-	s.submitLock.Lock()
-	defer s.submitLock.Unlock()
+	if err := s.enter(""); err != nil {
+		return err
+	}
+	defer s.record.Leave()
+	if s.capture.Load() == c {
+		return s.record.Call(0, begin)
+	}
+	if err := s.record.RefuseCapture("the stream is in another capture"); err != nil {
+		return err
+	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ended {
+	ended := c.ended
+	if !ended && !slices.Contains(c.streams, s) {
+		c.streams = append(c.streams, s) // first, so that an end waits for the submit lock
+	}
+	if c.mu.Unlock(); ended {
 		return errorf(ErrCapturing, "the work to wait for was part of a capture that has ended")
 	}
-	if s.capture.Load() == c {
-		return s.call(begin)
-	}
-	if err := s.refuseCapture("the stream is in another capture"); err != nil {
+	if err := s.record.Pause(begin); err != nil {
 		return err
 	}
-	if s.blocking {
-		defaultStreams.Lock()
-		defer defaultStreams.Unlock()
-	}
-	if s.working.Load() > 0 || s.blocking && defaultStreams.working.Load() > 0 {
-		return errorf(ErrCapturing, "a stream cannot enter a capture while a call of Do is submitting work that it is ordered with")
-	}
-	before, err := s.recordNew()
-	if err != nil {
-		return err
-	}
-	s.allocs.Lock()
-	defer s.allocs.Unlock()
-	if err := s.call(begin); err != nil {
-		before.drop()
-		return err
-	}
-	s.beforeCapture = before
-	s.refs.Retain()
 	s.capture.Store(c)
-	c.streams = append(c.streams, s)
+	s.captured = true
+	s.users++
 	return nil
-}
-
-// join makes a stream wait for an event that was recorded in the capture.
-func (c *capture) join(s *Stream, event cuda.Event) error {
-	return c.add(s, func() error { return cuda.StreamWaitEvent(s.handle, event, 0) })
 }
 
 // link makes a stream wait for one that is in the capture.
 func (c *capture) link(s, other *Stream) error {
 	return withEvent(other.device, func(event cuda.Event) error {
-		other.submitLock.RLock()
+		other.record.Lock()
 		err := errorf(ErrCapturing, "the stream to wait for is not in this capture")
 		if other.capture.Load() == c {
-			err = other.call(func() error { return cuda.EventRecord(event, other.handle) })
+			err = other.record.Call(0, func() error { return cuda.EventRecord(event, other.record.Handle) })
 		}
-		other.submitLock.RUnlock()
-		if err != nil {
+		if other.record.Unlock(); err != nil {
 			return err
 		}
-		return c.join(s, event)
+		return c.add(s, func() error { return cuda.StreamWaitEvent(s.record.Handle, event, 0) })
 	})
 }
 
 // withEvent lends f an event.
 func withEvent(d *Device, f func(cuda.Event) error) error {
-	event, err := d.createEvent(cuda.EventDisableTiming)
+	event, err := driver.Get(d.ctx, func() (cuda.Event, error) { return cuda.EventCreate(cuda.EventDisableTiming) })
 	if err != nil {
 		return err
 	}
-	return errors.Join(f(event), d.dispose(func() error { return cuda.EventDestroy(event) }))
+	return errors.Join(f(event), d.ctx.Call(driver.Release, func() error { return cuda.EventDestroy(event) }))
 }
 
-// keep makes the graph a holder of a block that the caller holds.
-func (c *capture) keep(b *block) { keepIn(c, c.blocks, b, &b.refs) }
-
-// keepLaunch is keep for a module and some blocks.
-func (c *capture) keepLaunch(m *Module, blocks []*block) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	keepLocked(c.modules, m, &m.refs)
-	for _, b := range blocks {
-		keepLocked(c.blocks, b, &b.refs)
+// keep makes the graph a holder of something that the caller holds. keptBy spares the next launch the lock.
+func (c *capture) keep(item holdable, refs *refcount.Count, keptBy *atomic.Pointer[capture]) {
+	if keptBy.Load() == c {
+		return
 	}
-}
-
-func keepIn[T comparable](c *capture, set map[T]struct{}, item T, l *refcount.Count) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	keepLocked(set, item, l)
-}
-
-func keepLocked[T comparable](set map[T]struct{}, item T, l *refcount.Count) {
-	if _, kept := set[item]; !kept {
-		set[item] = struct{}{}
-		l.Retain()
+	if _, kept := c.held[item]; !kept {
+		c.held[item] = struct{}{}
+		refs.Retain()
 	}
+	keptBy.Store(c)
 }
 
-func (c *capture) allocated(r region) {
+// mayFail notes that some of the graph's work can fail.
+func (c *capture) mayFail() *report.Launches {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.own, c.allocates = append(c.own, r), true
+	if c.launches == nil {
+		c.launches = new(report.Launches)
+	}
+	return c.launches
 }
 
-// end ends the capture, sets the graph's handle, and does what was put off meanwhile.
-func (g *recording) end() (err error) {
-	c := g.capture
+// end ends the capture, and sets the graph's handle.
+func (c *capture) end() (err error) {
 	c.mu.Lock()
-	c.ended = true
-	streams, own := c.streams, c.own
-	c.streams, c.own = nil, nil
+	streams := c.streams
+	c.ended, c.streams = true, nil
 	c.mu.Unlock()
-
-	for _, s := range streams {
-		s.submitLock.Lock()
-	}
-	origin := streams[0]
+	streams = slices.DeleteFunc(streams, func(s *Stream) bool {
+		if s.record.Lock(); s.capture.Load() != c { // it has failed to join
+			defer s.record.Unlock()
+			return true
+		}
+		return false
+	})
+	origin := &streams[0].record
 	for _, s := range streams[1:] {
 		err = errors.Join(err, withEvent(s.device, func(event cuda.Event) error {
-			if err := s.call(func() error { return cuda.EventRecord(event, s.handle) }); err != nil {
+			if err := s.record.Call(0, func() error { return cuda.EventRecord(event, s.record.Handle) }); err != nil {
 				return err
 			}
-			return origin.call(func() error { return cuda.StreamWaitEvent(origin.handle, event, 0) })
+			return origin.Call(0, func() error { return cuda.StreamWaitEvent(origin.Handle, event, 0) })
 		}))
 	}
+	if c.launches.HasKernels() {
+		err = errors.Join(err, origin.Call(0, func() error { return c.launches.Forward(c.device.board, origin.Handle) }))
+	}
 	// If the first attempt ended the capture and failed, the second finds none and does no harm.
-	err = errors.Join(err, twice(func() error {
-		return origin.call(func() (err error) {
-			g.graph, err = cuda.StreamEndCapture(origin.handle)
+	err = errors.Join(err, driver.Twice(func() error {
+		return origin.Call(0, func() (err error) {
+			c.graph, err = cuda.StreamEndCapture(origin.Handle)
 			return err
 		})
 	}))
 	for _, s := range streams {
-		if s.exposed.Load() {
+		if s.record.Exposed() {
 			c.mayCluster.Store(true)
 		}
 		s.capture.Store(nil)
-		s.submitLock.quick.recorded = nil
-		s.beforeCapture.drop()
-		s.submitLock.Unlock()
+		s.record.Resume()
+		s.record.Unlock()
 	}
+	c.list()
+	for _, s := range streams {
+		err = errors.Join(err, s.unpin())
+	}
+	return err
+}
 
-	for _, r := range own { // what is still open is allocated anew by every launch
+// list sorts out what each launch needs. What the capture has allocated and is still open is allocated anew by every launch.
+func (c *capture) list() {
+	c.mu.Lock()
+	own := slices.Clone(c.own)
+	c.mu.Unlock()
+	for _, r := range own {
 		if r.hold() == nil {
-			c.keep(r.block)
+			c.keep(r.block, &r.block.refs, &r.block.keptBy)
 			r.block.drop()
 		}
 	}
-	for _, s := range streams {
-		if s.blocking {
-			err = errors.Join(err, s.device.legacy.resume())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for item := range c.held {
+		switch item := item.(type) {
+		case *block:
+			c.blocks = append(c.blocks, item)
+		case *Dependency:
+			c.dependencies = append(c.dependencies, item)
 		}
-		if err = errors.Join(err, s.resume()); s.foreign && s.refs.Closed() {
-			err = errors.Join(err, twice(s.replaceHandle))
-		}
-		err = errors.Join(err, s.release())
 	}
-	return err
 }

@@ -14,25 +14,14 @@ import (
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// CompileOptions configures [Device.Compile]. [compiler.Options] has these and more.
-type CompileOptions struct {
-	FileName string            // what the log calls the source; by default kernel.cu
-	Flags    []string          // NVRTC's options, such as -DN=4 or --use_fast_math; the architecture is the device's unless one is here
-	Headers  map[string]string // the text of each name that the source may include
-	// Names are C++ name expressions, such as scale<float>, to instantiate and to accept in [Module.Kernel].
-	// A kernel that is extern "C" needs none.
-	Names []string
-}
-
-// Compile compiles CUDA C++ as package [compiler] does, and loads it. If the source is wrong, the error is a [*BuildError] with the
+// Compile compiles CUDA C++ as package [compiler] does, and loads it. If the source is wrong, the error is a [*compiler.Error] with the
 // compiler's log; its warnings are logged. NVRTC is a library apart from the driver, which a program that never compiles does not need: without it
 // the error matches nvrtc.ErrNoLibrary, and says how to install it.
-func (d *Device) Compile(source string, options *CompileOptions) (*Module, error) {
-	o := orDefault(options)
-	return d.CompileContext(context.Background(), source, &compiler.Options{FileName: o.FileName, Flags: o.Flags, Headers: o.Headers, Names: o.Names})
+func (d *Device) Compile(source string, options *compiler.Options) (*Module, error) {
+	return d.CompileContext(context.Background(), source, options)
 }
 
-// CompileContext is [Device.Compile] with all of the compiler's options. It returns at once when ctx is done.
+// CompileContext is [Device.Compile] that returns at once when ctx is done.
 func (d *Device) CompileContext(ctx context.Context, source string, options *compiler.Options) (*Module, error) {
 	return d.compile(ctx, options, func(arch string) (*compiler.Image, error) { return compiler.Compile(ctx, source, arch, options) })
 }
@@ -49,7 +38,7 @@ func (d *Device) compile(ctx context.Context, options *compiler.Options, build f
 	if err := d.use(); err != nil {
 		return nil, err
 	}
-	defer d.drop()
+	defer d.ctx.Drop()
 	archs := []string{""}
 	if !slices.ContainsFunc(orDefault(options).Flags, func(flag string) bool {
 		flag = strings.TrimSpace(flag)
@@ -65,9 +54,6 @@ func (d *Device) compile(ctx context.Context, options *compiler.Options, build f
 	for i, arch := range archs {
 		var image *compiler.Image
 		if image, err = build(arch); err != nil {
-			if failure, ok := errors.AsType[*compiler.Error](err); ok {
-				err = &BuildError{Log: failure.Log, Err: failure.Err}
-			}
 			return nil, err
 		}
 		if image.Log != "" && i == 0 {

@@ -1,11 +1,14 @@
 package core
 
 import (
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // CopyFrom submits a copy of src to the buffer. They have the same length, and do not overlap. Either may be of any kind, and
 // they may be on two devices, one of which is the stream's.
+//
+// It never waits. While a copy to or from the host is queued behind a running kernel, the driver holds up every stream's downloads.
 func (b Buffer[T]) CopyFrom(s *Stream, src Buffer[T], options *CopyOptions) error {
 	return s.copy(b.r, src.r, elementSize[T](), options)
 }
@@ -37,10 +40,10 @@ func (s *Stream) copy(dst, src region, element uint64, options *CopyOptions) err
 	if options != nil {
 		return s.copyAll([]transfer{t}, dst.block, src.block)
 	}
-	if err := s.enter(dst.block, src.block); err != nil {
+	if err := s.enter("", dst.block, src.block); err != nil {
 		return err
 	}
-	defer s.leave()
+	defer s.leave(lengthOf(dst.size), dst.block, src.block)
 	if dst.size == 0 {
 		return nil
 	}
@@ -57,11 +60,11 @@ func (t *transfer) hold(s *Stream) error {
 		return err
 	}
 	dst, src := t.dst.block, t.src.block
-	if dst.allocStream == s && src.allocStream == s {
+	if dst.home == s && src.home == s {
 		return nil
 	}
-	t.peer = dst.Kind == DeviceMemory && src.Kind == DeviceMemory && !dst.owner().is(src.owner())
-	if t.peer && (dst.owner().is(s.device) || src.owner().is(s.device)) {
+	t.peer = dst.Kind == DeviceMemory && src.Kind == DeviceMemory && !dst.device.is(src.device)
+	if t.peer && (dst.device.is(s.device) || src.device.is(s.device)) {
 		return nil
 	}
 	err := dst.reachableFrom(s.device)
@@ -97,14 +100,14 @@ func overlap(a, b region) bool {
 
 func (s *Stream) copyPlain(t *transfer) error {
 	if t.peer { // cuMemcpyAsync would need peer access to a pool's memory
-		if err := s.refuseCapture("a copy between devices cannot be captured"); err != nil {
+		if err := s.record.RefuseCapture("a copy between devices cannot be captured"); err != nil {
 			return err
 		}
-		return s.call(func() error {
-			return cuda.MemcpyPeerAsync(t.dst.ptr, t.dst.block.owner().context, t.src.ptr, t.src.block.owner().context, t.dst.size, s.handle)
+		return s.record.Call(0, func() error {
+			return cuda.MemcpyPeerAsync(t.dst.ptr, t.dst.block.device.ctx.Handle, t.src.ptr, t.src.block.device.ctx.Handle, t.dst.size, s.record.Handle)
 		})
 	}
-	return s.call(func() error { return cuda.MemcpyAsync(t.dst.ptr, t.src.ptr, t.dst.size, s.handle) })
+	return s.record.Call(0, func() error { return cuda.MemcpyAsync(t.dst.ptr, t.src.ptr, t.dst.size, s.record.Handle) })
 }
 
 // Rect is the shape of a two-dimensional copy, in elements. A pitch is the distance between the starts of two rows,
@@ -139,19 +142,19 @@ func (b Buffer[T]) CopyRectFrom(s *Stream, src Buffer[T], rect Rect) error {
 	if b.r.block == src.r.block && rowsOverlap(b.r.ptr, src.r.ptr, pitches[0], pitches[1], width, height) {
 		return errorf(ErrArgument, "the rectangles at %#x and %#x overlap", uint64(b.r.ptr), uint64(src.r.ptr))
 	}
-	if err := s.enter(b.r.block, src.r.block); err != nil {
+	if err := s.enter("", b.r.block, src.r.block); err != nil {
 		return err
 	}
-	defer s.leave()
+	defer s.leave(order.Long, b.r.block, src.r.block)
 	if width == 0 || height == 0 {
 		return nil
 	}
-	err := s.call(func() error {
+	err := s.record.Call(0, func() error {
 		return cuda.Memcpy2DAsync(&cuda.Memcpy2DParams{
 			DstMemoryType: cuda.MemoryTypeUnified, DstDevice: b.r.ptr, DstPitch: pitches[0],
 			SrcMemoryType: cuda.MemoryTypeUnified, SrcDevice: src.r.ptr, SrcPitch: pitches[1],
 			WidthInBytes: width, Height: height,
-		}, s.handle)
+		}, s.record.Handle)
 	})
 	if err != nil {
 		pitch := max(pitches[0], pitches[1])

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -40,63 +42,55 @@ func (o CopyOptions) attributes() cuda.MemcpyAttributes {
 
 // copyAll submits copies between blocks that the caller holds, and waits for them where their options leave no other way.
 func (s *Stream) copyAll(list []transfer, blocks ...*block) error {
-	if err := s.use(); err != nil {
+	if err := s.enter("", blocks...); err != nil {
 		return err
 	}
-	defer s.drop()
-	if err := s.enter(blocks...); err != nil {
-		return err
-	}
-	var end *marker
-	err := s.copyWithOptions(slices.DeleteFunc(list, func(t transfer) bool { return t.dst.size == 0 }), &end)
-	s.leave()
-	if end != nil {
-		defer end.drop()
-		err = errors.Join(err, end.wait(context.Background()))
+	mustWait, err := s.copyWithOptions(slices.DeleteFunc(list, func(t transfer) bool { return t.dst.size == 0 }))
+	if end := s.leave(order.Long, blocks...); mustWait {
+		err = errors.Join(err, end.History().Wait(context.Background()))
 	}
 	return err
 }
 
-// copyWithOptions submits copies, none of them empty, with the best call that the driver has. It sets end if they must be waited
-// for. The submit lock is held.
-func (s *Stream) copyWithOptions(list []transfer, end **marker) error {
+// copyWithOptions submits copies, none of them empty, with the best call that the driver has. The submit lock is held.
+func (s *Stream) copyWithOptions(list []transfer) (mustWait bool, err error) {
 	if len(list) == 0 {
-		return nil
+		return false, nil
 	}
 	d := s.device
 	hasOptions := slices.ContainsFunc(list, func(t transfer) bool { return t.options != CopyOptions{} })
 	if len(list) == 1 && !hasOptions {
-		return s.copyPlain(&list[0])
+		return false, s.copyPlain(&list[0])
 	}
-	capturing, err := s.capturing()
+	capturing, err := s.record.Capturing()
 	if err != nil {
-		return err
+		return false, err
 	}
 	peer := slices.ContainsFunc(list, func(t transfer) bool { return t.peer })
 	var reason string
 	switch {
 	case capturing && peer:
-		return errorf(ErrCapturing, "a copy between devices cannot be captured")
+		return false, errorf(ErrCapturing, "a copy between devices cannot be captured")
 	case capturing:
 		reason = "the stream is being captured"
 	case d.version < 12080:
 		reason = "the driver is older than CUDA 12.8"
-	case s.legacy:
+	case s.isDefault():
 		reason = "the stream is the legacy default stream"
 	case peer:
 		reason = "the copy is between two devices"
 	case len(list) == 1 && d.version >= 13020:
 		t := &list[0]
-		return s.call(func() error {
-			return cuda.MemcpyWithAttributesAsync(t.dst.ptr, t.src.ptr, t.dst.size, new(t.options.attributes()), s.handle)
+		return false, s.record.Call(0, func() error {
+			return cuda.MemcpyWithAttributesAsync(t.dst.ptr, t.src.ptr, t.dst.size, new(t.options.attributes()), s.record.Handle)
 		})
 	default:
-		return s.copyBatch(list)
+		return false, s.copyBatch(list)
 	}
 
-	mustWait := slices.ContainsFunc(list, func(t transfer) bool { return t.options.SrcAccess == AccessDuringCall })
+	mustWait = slices.ContainsFunc(list, func(t transfer) bool { return t.options.SrcAccess == AccessDuringCall })
 	if mustWait && capturing {
-		return errorf(ErrCapturing, "a captured copy reads its source at each launch, so it cannot have AccessDuringCall")
+		return false, errorf(ErrCapturing, "a captured copy reads its source at each launch, so it cannot have AccessDuringCall")
 	}
 	if hasOptions {
 		if _, warned := d.warned.LoadOrStore(reason, nil); !warned {
@@ -108,12 +102,7 @@ func (s *Stream) copyWithOptions(list []transfer, end **marker) error {
 			break
 		}
 	}
-	if mustWait {
-		var failed error
-		*end, failed = s.recordNew()
-		err = errors.Join(err, failed)
-	}
-	return err
+	return mustWait, err
 }
 
 func (s *Stream) copyBatch(list []transfer) error {
@@ -127,11 +116,11 @@ func (s *Stream) copyBatch(list []transfer) error {
 		}
 	}
 	// Before 13.2 this always needs a context.
-	return s.device.bind(func() error {
+	return s.device.ctx.Call(driver.Bound, func() error {
 		if s.device.version >= 13000 {
-			return cuda.MemcpyBatchAsyncV2(dsts, srcs, sizes, attributes, starts, s.handle)
+			return cuda.MemcpyBatchAsyncV2(dsts, srcs, sizes, attributes, starts, s.record.Handle)
 		}
-		_, err := cuda.MemcpyBatchAsync(dsts, srcs, sizes, attributes, starts, s.handle) //nolint:staticcheck // 12.8 and 12.9 have no other
+		_, err := cuda.MemcpyBatchAsync(dsts, srcs, sizes, attributes, starts, s.record.Handle) //nolint:staticcheck // 12.8 and 12.9 have no other
 		return err
 	})
 }

@@ -2,8 +2,10 @@ package core
 
 import (
 	"errors"
+	"sync/atomic"
 
-	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/refcount"
 )
 
@@ -12,7 +14,8 @@ import (
 type Dependency struct {
 	refs    refcount.Count
 	options DependencyOptions
-	work    outcome.Source
+	work    order.Source
+	keptBy  atomic.Pointer[capture]
 }
 
 // DependencyOptions configures a dependency.
@@ -21,7 +24,7 @@ type DependencyOptions struct {
 	Release func() error
 	// Track follows each piece of work until it has finished, so that [Dependency.Fail] reaches it. That costs an event for each.
 	Track bool
-	// Verify is for tracked work that something outside the process can cut short. It is called, on any goroutine, after work has
+	// Verify is for tracked work that something outside the process can cut short. It is called, on any goroutine and with no lock held, after work has
 	// ended and before a wait reports that. An error fails the dependency, and all work that had not been seen to finish before.
 	// It must be quick, keep returning an error once it has, and not call this package. A wait can still be calling it during and
 	// just after Release, so it must not touch what Release destroys without a lock.
@@ -91,69 +94,24 @@ func (d *Dependency) release() error {
 	return d.options.Release()
 }
 
-func (d *Dependency) drop() { warn(d.release()) }
+func (d *Dependency) drop() { driver.Warn(d.release()) }
 
-// ClearFailure lets the stream's waits succeed again after [Dependency.Fail]. What the failed work was to write is still garbage.
-// Other streams and events that were ordered after the work keep their own failure.
-func (s *Stream) ClearFailure() error {
-	if err := s.use(); err != nil {
-		return err
-	}
-	defer s.drop()
-	s.history.ForgetFailed()
-	return nil
-}
-
-// begin announces real work that depends on d, and appends its ticket if d tracks it. endAll must follow.
-func (s *Stream) begin(d *Dependency, tickets []*outcome.Ticket) ([]*outcome.Ticket, error) {
+// begin announces real work that depends on d, and appends its ticket if d tracks it. endAll must follow. The submit lock is held.
+func (d *Dependency) begin(s *Stream, tickets []*order.Ticket) ([]*order.Ticket, error) {
 	if !d.options.Track {
 		return tickets, d.Err()
 	}
-	t, err := d.work.Begin()
+	t, err := d.work.Begin(&s.record)
 	if err != nil {
 		return tickets, err
-	}
-	if s.blocking { // such streams share a history, and do not wait for each other
-		s.history.BeginUnordered(t)
-	} else {
-		s.history.Begin(t)
 	}
 	return append(tickets, t), nil
 }
 
-func (s *Stream) beginAll(dependencies map[*Dependency]struct{}) (tickets []*outcome.Ticket, err error) {
-	for d := range dependencies {
-		if tickets, err = s.begin(d, tickets); err != nil {
-			break
-		}
-	}
-	return tickets, err
-}
-
-// endAll marks the end of the tickets' work. Where that fails, the work never counts as finished. The submit lock is held.
-func (s *Stream) endAll(tickets []*outcome.Ticket) error {
-	if len(tickets) == 0 {
-		return nil
-	}
-	m, err := s.recordNew()
-	if err != nil {
-		return err
-	}
-	m.after = nil // or each ticket would keep the one before it
+// endAll marks the end of the tickets' work. The submit lock is held.
+func endAll(tickets []*order.Ticket, end order.Point) (err error) {
 	for _, t := range tickets {
-		s.device.refs.Retain()
-		t.Submitted(workEnd{m.retain()})
+		err = errors.Join(err, t.End(end))
 	}
-	m.drop()
-	return nil
-}
-
-// workEnd is a marker that holds its device, since a dependency may outlive that.
-type workEnd struct{ *marker }
-
-func (e workEnd) Done() bool { return e.reached() }
-
-func (e workEnd) Release() {
-	e.drop()
-	e.device.drop()
+	return err
 }

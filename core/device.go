@@ -1,25 +1,18 @@
 package core
 
 import (
+	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 
-	"github.com/cudagen/cudagen/core/internal/admit"
-	"github.com/cudagen/cudagen/core/internal/outcome"
-	"github.com/cudagen/cudagen/core/internal/pinned"
-	"github.com/cudagen/cudagen/core/internal/poll"
-	"github.com/cudagen/cudagen/core/internal/refcount"
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
+	"github.com/cudagen/cudagen/core/internal/report"
+	"github.com/cudagen/cudagen/core/internal/staging"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
-
-// UUID names a GPU in every process, which its ordinal does not.
-type UUID [16]byte
-
-// String writes u as nvidia-smi does.
-func (u UUID) String() string {
-	return fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
-}
 
 // DeviceInfo describes a GPU.
 type DeviceInfo struct {
@@ -32,22 +25,29 @@ type DeviceInfo struct {
 
 // Device is a GPU and its primary context, which is the one that the CUDA runtime and libraries such as cuBLAS use.
 type Device struct {
-	refs    refcount.Count
-	info    DeviceInfo
-	handle  cuda.Device
-	context cuda.Context
-	version cuda.Version // of the driver
+	*deviceState
+	untraced bool // it is the one that a DeviceLocal is made from
+}
 
-	callers *admit.Limiter
-	legacy  *Stream
-	streams streamSet
-	markers markerPool
-	poller  *poll.Poller
-	staging staging
-	warned  sync.Map // the reasons for which copy options were dropped
+type deviceState struct {
+	info            DeviceInfo
+	handle          cuda.Device
+	version         cuda.Version // of the driver
+	least, greatest int          // of the priorities
 
-	mu          sync.Mutex // guards defaultPool
+	ctx      *driver.Context // whose holders are the device's
+	order    *order.Device
+	handles  *driver.Handles[freeLists]
+	staging  *staging.Staging
+	board    *report.Board
+	legacy   *Stream
+	own      *Stream     // takes the frees that no user's stream can, and never waits for anything
+	settling atomic.Bool // a wait for those is about to begin
+	warned   sync.Map    // the reasons for which copy options were dropped
+
+	mu          sync.Mutex // guards the rest
 	defaultPool *Pool
+	locals      []func() error // that close what a DeviceLocal has made
 }
 
 // Devices lists the GPUs, without creating a context on any. With a driver and no GPU the list is empty.
@@ -98,7 +98,7 @@ func OpenDevice(ordinal int) (*Device, error) {
 	if ordinal < 0 || ordinal >= count {
 		return nil, errorf(ErrRange, "there is no device %d among %d", ordinal, count)
 	}
-	d := &Device{callers: admit.New(maxCallers, callerPatience)}
+	d := &Device{deviceState: new(deviceState)}
 	if d.handle, d.info, err = describe(ordinal); err != nil {
 		return nil, err
 	}
@@ -106,62 +106,83 @@ func OpenDevice(ordinal int) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.version = cuda.Version(version)
-	if d.poller, err = poll.New(relaxed); err != nil {
-		return nil, fmt.Errorf("core: opening device %d: %w", ordinal, err)
-	}
-	if err = relaxed(func() (err error) {
-		d.context, err = cuda.DevicePrimaryCtxRetain(d.handle)
-		return err
-	}); err != nil {
-		warn(d.poller.Close())
+	if d.ctx, err = driver.Open(d.handle); err != nil {
 		return nil, err
 	}
-	d.refs.Retain()
-	d.legacy = &Stream{device: d, handle: cuda.StreamLegacy, legacy: true, history: new(outcome.History)}
-	d.legacy.exposed.Store(true) // everyone has its handle
-	d.streams.open = map[*Stream]struct{}{}
-	d.staging.queued, d.staging.moving = pinned.New(queuedShare, d.pinSlab), pinned.New(movingShare, d.pinSlab)
-	track(DeviceObject, d, d.refs.Closed)
+	d.version, d.order, d.handles = cuda.Version(version), order.NewDevice(d.ctx), driver.NewHandles[freeLists](d.ctx)
+	if err := d.ctx.Call(driver.Aside, d.setUp); err != nil {
+		d.ctx.Refs.Close()
+		return nil, errors.Join(err, d.ctx.Release())
+	}
+	d.legacy = &Stream{device: d, lists: new(freeLists)}
+	d.legacy.record.Open(d.order, cuda.StreamLegacy, order.Default)
+	d.legacy.lists.attach(d.legacy)
+	track(DeviceObject, d, d.ctx.Refs.Closed)
 	return d, nil
 }
 
+// setUp makes core's own kernels and streams now, since making either later would hold up running requests.
+// A driver without its PTX compiler does without the kernels.
+func (d *Device) setUp() error {
+	least, greatest, err := cuda.CtxGetStreamPriorityRange()
+	if err != nil {
+		return err
+	}
+	d.least, d.greatest, d.own = int(least), int(greatest), &Stream{device: d}
+	var kernels [3]cuda.Function
+	module, err := cuda.ModuleLoadData([]byte(".version 7.0\n.target sm_50\n.address_size 64\n" + staging.PTX + report.PTX))
+	if err == nil {
+		d.ctx.OnRelease(func() error { return d.ctx.Call(driver.Release, func() error { return cuda.ModuleUnload(module) }) })
+		for i, name := range [...]string{staging.UploadKernel, staging.DownloadKernel, report.ForwardKernel} {
+			if kernels[i], err = cuda.ModuleGetFunction(module, name); err != nil {
+				return err
+			}
+		}
+	} else if !errors.Is(err, cuda.ErrJITCompilerNotFound) && !errors.Is(err, cuda.ErrJITCompilationDisabled) {
+		return err
+	}
+	d.board = report.NewBoard(d.order, kernels[2])
+	if d.staging, err = staging.New(d.order, kernels[0], kernels[1]); err != nil {
+		return err
+	}
+	return d.order.OpenInternal(&d.own.record)
+}
+
+// use holds an open device. ctx.Release or ctx.Drop must follow.
 func (d *Device) use() error {
-	if d == nil || d.context == 0 {
+	if d == nil || d.deviceState == nil {
 		return errNil("device")
 	}
-	if !d.refs.Use() {
+	if !d.ctx.Refs.Use() {
 		return errClosed("device")
 	}
 	return nil
 }
 
-func (d *Device) release() error {
-	if !d.refs.Release() {
-		return nil
-	}
-	return errors.Join(d.staging.close(d), d.poller.Close(), d.markers.close(d),
-		exactlyOnce(relaxed, func() error { return cuda.DevicePrimaryCtxRelease(d.handle) }))
-}
-
-// drop is release for a call that has its own result to return.
-func (d *Device) drop() { warn(d.release()) }
-
 // Close closes the device, its default stream and its default resource. What else was made from it works on, and the
-// context is released when the last of that is closed.
-func (d *Device) Close() error {
-	if d == nil || d.context == 0 || !d.refs.Close() {
+// context is released when the last of that is closed and has finished. Close waits for closed streams, for a second at most.
+func (d *Device) Close() (err error) {
+	if d == nil || d.deviceState == nil || !d.ctx.Refs.Close() {
 		return nil
 	}
 	d.mu.Lock()
-	pool := d.defaultPool
+	pool, locals := d.defaultPool, d.locals
 	d.mu.Unlock()
-	return errors.Join(pool.close(), d.legacy.close(), d.release())
+	for _, local := range slices.Backward(locals) {
+		err = errors.Join(err, local())
+	}
+	err = errors.Join(err, pool.close(), d.legacy.close())
+	ctx, cancel := context.WithTimeout(context.Background(), order.Patience)
+	defer cancel()
+	for range 2 { // a stream's end can put off a free
+		_ = d.order.Drain(ctx) // what is left holds the device
+	}
+	return errors.Join(err, d.ctx.Release())
 }
 
 // Info describes the device.
 func (d *Device) Info() DeviceInfo {
-	if d == nil {
+	if d == nil || d.deviceState == nil {
 		return DeviceInfo{}
 	}
 	return d.info
@@ -169,7 +190,7 @@ func (d *Device) Info() DeviceInfo {
 
 // Handle returns the driver's handle of the device.
 func (d *Device) Handle() cuda.Device {
-	if d == nil || d.context == 0 {
+	if d == nil || d.deviceState == nil {
 		return cuda.DeviceInvalid
 	}
 	return d.handle
@@ -177,10 +198,10 @@ func (d *Device) Handle() cuda.Device {
 
 // Context returns the device's primary context, or 0 once the device is closed.
 func (d *Device) Context() cuda.Context {
-	if d == nil || d.refs.Closed() {
+	if d == nil || d.deviceState == nil || d.ctx.Refs.Closed() {
 		return 0
 	}
-	return d.context
+	return d.ctx.Handle
 }
 
 // Do runs f on one thread with the device's context current, so that f can call package cuda or a C library.
@@ -192,8 +213,8 @@ func (d *Device) Do(f func() error) error {
 	if err := d.use(); err != nil {
 		return err
 	}
-	defer d.drop()
-	return d.bind(f)
+	defer d.ctx.Drop()
+	return d.ctx.Call(driver.Bound, f)
 }
 
 // run is do for a method that the user has called.
@@ -201,8 +222,8 @@ func (d *Device) run(f func() error) error {
 	if err := d.use(); err != nil {
 		return err
 	}
-	defer d.drop()
-	return d.do(f)
+	defer d.ctx.Drop()
+	return d.ctx.Call(driver.Aside, f)
 }
 
 // Attribute returns a property or a limit of the device.
@@ -210,13 +231,13 @@ func (d *Device) Attribute(attribute cuda.DeviceAttribute) (int, error) {
 	if err := d.use(); err != nil {
 		return 0, err
 	}
-	defer d.drop()
+	defer d.ctx.Drop()
 	return d.attribute(attribute)
 }
 
 func (d *Device) attribute(attribute cuda.DeviceAttribute) (int, error) {
 	value, err := cuda.DeviceGetAttribute(attribute, d.handle)
-	return int(value), explain(err)
+	return int(value), driver.Explain(err)
 }
 
 // MemoryInfo returns how many bytes of the device's memory are free, and how many it has.
@@ -234,7 +255,7 @@ func (d *Device) DefaultResource() (MemoryResource, error) {
 	if err := d.use(); err != nil {
 		return nil, err
 	}
-	defer d.drop()
+	defer d.ctx.Drop()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.defaultPool == nil {

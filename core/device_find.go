@@ -2,27 +2,11 @@ package core
 
 import (
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"strings"
 
 	"github.com/cudagen/cudagen/generated/cuda"
 )
-
-// ParseUUID reads a UUID as nvidia-smi and Kubernetes write it, after GPU- or MIG-, or without a prefix as PyTorch does.
-// Case and surrounding space do not matter.
-func ParseUUID(text string) (u UUID, err error) {
-	lower := strings.ToLower(strings.TrimSpace(text))
-	digits, ok := strings.CutPrefix(lower, "gpu-")
-	if !ok {
-		digits = strings.TrimPrefix(lower, "mig-")
-	}
-	bytes, _ := hex.DecodeString(strings.ReplaceAll(digits, "-", "")) // what is wrong does not read back the same
-	if copy(u[:], bytes); u.String() != "GPU-"+digits {
-		return UUID{}, errorf(ErrArgument, "%.80q is not a GPU's UUID, which looks like GPU-0a1b2c3d-0a1b-2c3d-4e5f-0a1b2c3d4e5f; nvidia-smi -L lists them", text)
-	}
-	return u, nil
-}
 
 // OpenDeviceByUUID opens the GPU with a UUID. If the process cannot see it, the error matches [ErrRange] and lists those that it can.
 func OpenDeviceByUUID(uuid UUID) (*Device, error) {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/order"
+	"github.com/cudagen/cudagen/core/internal/staging"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -33,7 +35,7 @@ func (s *Stream) fill(r region, value []byte) error {
 	var set, uploaded uint64 // how many bytes at the start are written by either means
 	switch {
 	case r.size == 0 || bytes.Equal(value[unit:], value[:element-unit]):
-		return s.submit(r, func() error { return setRun(r.ptr, r.size, value[:unit], s.handle) })
+		return s.submit(r, func() error { return setRun(r.ptr, r.size, value[:unit], s.record.Handle) })
 	case r.kind == PinnedMemory && (element > maxColumnsValue || r.size > maxColumnsSize):
 		return s.fillOnHost(r, bytes.Clone(value))
 	case element <= maxColumnsValue:
@@ -46,7 +48,7 @@ func (s *Stream) fill(r region, value []byte) error {
 		}
 	}
 	return s.submit(r, func() error {
-		if err := setColumns(r.ptr, set, value, unit, s.handle); err != nil {
+		if err := setColumns(r.ptr, set, value, unit, s.record.Handle); err != nil {
 			return err
 		}
 		return s.repeat(r, set+uploaded)
@@ -60,7 +62,7 @@ func (s *Stream) repeat(r region, have uint64) error {
 	longest := (max(cached, r.size/maxCopies) + have - 1) / have * have
 	for step := have; have < r.size; {
 		to := r.ptr + cuda.DevicePtr(have)
-		if err := cuda.MemcpyAsync(to, to-cuda.DevicePtr(step), min(step, r.size-have), s.handle); err != nil {
+		if err := cuda.MemcpyAsync(to, to-cuda.DevicePtr(step), min(step, r.size-have), s.record.Handle); err != nil {
 			return err
 		}
 		have += step
@@ -75,10 +77,10 @@ func (s *Stream) fillOnHost(r region, value []byte) error {
 		return err
 	}
 	defer r.block.drop()
-	if err := s.enter(r.block); err != nil {
+	if err := s.enter("", r.block); err != nil {
 		return err
 	}
-	defer s.leave()
+	defer s.leave(order.Stalled, r.block)
 	host := unsafe.Slice((*byte)(r.hostPointer()), r.size)
 	return s.hostFunc(func() {
 		for have := copy(host, value); have < len(host); have *= 2 {
@@ -90,7 +92,7 @@ func (s *Stream) fillOnHost(r region, value []byte) error {
 // uploadValue is an upload that a capture of ours can take too: the graph then holds a pinned copy.
 func (s *Stream) uploadValue(r region, value []byte) error {
 	if s == nil || s.capture.Load() == nil {
-		return s.transfer(context.Background(), r, value, up)
+		return s.transfer(context.Background(), r, value, staging.Up)
 	}
 	source, err := allocate(s.device.PlainResource(PinnedMemory), s, r.size)
 	if err != nil {

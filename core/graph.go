@@ -1,143 +1,135 @@
 package core
 
 import (
+	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
+	"sync/atomic"
 
-	"github.com/cudagen/cudagen/core/internal/refcount"
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Graph is work that [Stream.Capture] recorded, ready to be launched any number of times for the cost of one call.
 type Graph struct {
 	device *Device
+	closed atomic.Bool
 
-	mu      sync.Mutex // guards current, with its last and detached, and is held to launch or update, as the driver does not guard a graph against two threads
-	current *recording // nil once the graph is closed
+	mu      sync.Mutex // guards current, and is held to launch or update, as the driver does not guard a graph against two threads
+	current *capture   // nil once the graph is closed
 }
 
-// recording is the result of one capture: what a graph does until it is updated, and what that holds.
-type recording struct {
-	refs     refcount.Count
-	device   *Device
-	capture  *capture
-	graph    cuda.Graph
-	exec     cuda.GraphExec // which an update hands on to the next recording
-	blocks   []*block
-	clusters []nodeCluster
-	own      []*block // those of blocks that each launch allocates
-	last     *Stream  // that of the latest launch, which follows all the others; held
-	detached bool     // that launch was of another executable, so the driver does not order the next after it
-}
-
-func (g *recording) listBlocks() {
-	g.blocks = slices.AppendSeq(make([]*block, 0, len(g.capture.blocks)), maps.Keys(g.capture.blocks))
-	if g.capture.allocates {
-		g.own = slices.DeleteFunc(slices.Clone(g.blocks), func(b *block) bool { return b.capture != g.capture })
-	}
-}
-
-func (g *recording) instantiate() (err error) {
-	g.exec, err = create(g.device, func() (cuda.GraphExec, error) {
-		return cuda.GraphInstantiate(g.graph, cuda.GraphInstantiateFlagAutoFreeOnLaunch)
+func (c *capture) instantiate() (err error) {
+	c.exec, err = driver.Get(c.device.ctx, func() (cuda.GraphExec, error) {
+		return cuda.GraphInstantiate(c.graph, cuda.GraphInstantiateFlagAutoFreeOnLaunch)
 	})
 	return err
 }
 
-// use returns the current recording, held, for work on a stream that the caller holds.
-func (g *Graph) use(s *Stream) (*recording, error) {
+// use returns the current capture, held, and the launch that the driver will not make a stream's next one wait for.
+func (g *Graph) use(s *Stream) (c *capture, earlier order.Point, err error) {
+	if g == nil || g.device == nil {
+		return nil, earlier, errNil("graph")
+	} else if err := s.check(); err != nil {
+		return nil, earlier, err
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.current == nil {
-		return nil, errClosed("graph")
+	if c = g.current; c == nil {
+		return nil, earlier, errClosed("graph")
 	} else if !g.device.is(s.device) {
-		return nil, errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
+		return nil, earlier, errorf(ErrMismatch, "the graph is on device %d and the stream on device %d", g.device.info.Ordinal, s.device.info.Ordinal)
 	}
-	g.current.refs.Retain()
-	return g.current, nil
+	if c.refs.Retain(); c.detached {
+		earlier = c.last
+	}
+	return c, earlier, nil
 }
 
 // Launch submits the graph's work to a stream of its device. A buffer that was allocated during the capture is freed and
 // allocated again by each launch, which therefore follows the work that uses the buffer, and is followed by later work on it.
+//
+// If the graph has a host function or a Go kernel, Launch waits while 512 launches are unfinished.
 func (g *Graph) Launch(s *Stream) error {
-	if g == nil || g.device == nil {
-		return errNil("graph")
-	}
-	if err := s.use(); err != nil { // the submit lock would not keep a closed stream alive for the recording to hold
-		return err
-	}
-	defer s.drop()
 	for {
-		r, err := g.use(s)
+		c, earlier, err := g.use(s)
 		if err != nil {
 			return err
 		}
-		err = r.launch(g, s)
-		if warn(r.release()); !errors.Is(err, errReplaced) {
+		if err = c.prepare(s, earlier); err == nil {
+			err = c.launch(g, s)
+		}
+		if driver.Warn(c.release()); !errors.Is(err, errAgain) {
 			return err
 		}
 	}
 }
 
-var errReplaced = errors.New("the graph was updated or closed meanwhile")
-
-// followEarlier makes a stream wait for the launches from before the graph was built anew.
-func (g *recording) followEarlier(of *Graph, s *Stream) error {
-	of.mu.Lock()
-	earlier := g.last
-	if !g.detached || earlier == nil || earlier == s {
-		of.mu.Unlock()
-		return nil
+// prepare does what a launch needs, and no lock may be held for.
+func (c *capture) prepare(s *Stream, earlier order.Point) error {
+	points := append(make([]order.Point, 0, 4), earlier)
+	for i := 0; len(c.own) > 0 && i < len(c.blocks); i++ {
+		if b := c.blocks[i]; b.capture == c {
+			points = b.uses.Points(points)
+		}
 	}
-	earlier.refs.Retain()
-	of.mu.Unlock()
-	defer earlier.drop()
-	return s.follow(earlier, nil)
+	for _, p := range points {
+		if err := s.record.Follow(p); err != nil {
+			return err
+		}
+	}
+	for _, d := range c.dependencies {
+		d.work.Sweep()
+	}
+	return c.launches.Oldest().Wait(context.Background())
 }
 
-func (g *recording) launch(of *Graph, s *Stream) error {
-	if err := g.followEarlier(of, s); err != nil {
+func (c *capture) launch(g *Graph, s *Stream) (err error) {
+	if err := s.enter("a graph cannot be launched into another", c.blocks...); err != nil {
 		return err
 	}
-	for _, b := range g.own {
-		if err := b.awaitFollowers(s); err != nil {
+	defer s.record.Leave()
+	if c.launches.HasKernels() {
+		if err := s.takeSlot(); err != nil {
 			return err
 		}
 	}
-	var replaced *Stream
-	defer func() {
-		if replaced != nil {
-			replaced.drop()
+	var tickets []*order.Ticket
+	for i := 0; i < len(c.dependencies) && err == nil; i++ {
+		tickets, err = c.dependencies[i].begin(s, tickets)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	launch := func() error {
+		return s.record.Call(0, func() error { return cuda.GraphLaunch(c.exec, s.record.Handle) })
+	}
+	mark := false
+	switch {
+	case err != nil:
+	case g.current != c || !c.launches.Oldest().Finished():
+		err = errAgain
+	case c.launches != nil:
+		s.record.MayFail()
+		mark, err = c.launches.Launch(s.record.Next(), s.slot, launch)
+	default:
+		err = launch()
+	}
+	if err != nil {
+		return errors.Join(err, endAll(tickets, s.record.Advance(order.Long)))
+	}
+	s.record.Freed()
+	c.last, c.detached = s.record.Next(), false
+	for i := 0; len(c.own) > 0 && i < len(c.blocks); i++ {
+		if b := c.blocks[i]; b.capture == c {
+			b.uses.Renew(c.last)
 		}
-	}()
-	return s.outsideCapture("a graph cannot be launched into another", func() error {
-		of.mu.Lock()
-		defer of.mu.Unlock()
-		if of.current != g {
-			return errReplaced
-		}
-		tickets, err := s.beginAll(g.capture.dependencies)
-		if err == nil {
-			err = s.call(func() error { return cuda.GraphLaunch(g.exec, s.handle) })
-		}
-		failed := s.endAll(tickets)
-		if err != nil {
-			return errors.Join(err, failed)
-		}
-		s.frees.Set()
-		for _, b := range g.own {
-			b.launchedOn(s)
-		}
-		if g.last != s {
-			s.refs.Retain()
-			replaced, g.last = g.last, s
-		}
-		g.detached = false
-		g.capture.launched.Store(true)
-		return failed
-	}, g.blocks...)
+	}
+	s.advance(order.Long, c.blocks)
+	if c.launched.Store(true); mark {
+		err = s.record.Mark(c.last)
+	}
+	return errors.Join(err, endAll(tickets, c.last))
 }
 
 // Handle returns the driver's handle of the executable graph, or 0 once the graph is closed. [Graph.Update] may replace it.
@@ -159,52 +151,50 @@ func (g *Graph) Close() error {
 		return nil
 	}
 	g.mu.Lock()
-	r := g.current
+	c := g.current
 	g.current = nil
+	g.closed.Store(true)
 	g.mu.Unlock()
-	return r.close()
+	return c.close()
 }
 
-func (g *recording) close() error {
-	if g == nil || !g.refs.Close() {
+func (c *capture) close() error {
+	if c == nil || !c.refs.Close() {
 		return nil
 	}
-	return g.release()
+	return c.release()
 }
 
-func (g *recording) release() (err error) {
-	if !g.refs.Release() {
+func (c *capture) release() (err error) {
+	if !c.refs.Release() {
 		return nil
 	}
-	c, d := g.capture, g.device
+	d := c.device
 	c.mu.Lock()
-	c.closed = true
+	c.gone = true
 	orphans := c.orphans
 	c.mu.Unlock()
-	for _, o := range orphans {
-		if c.launched.Load() {
-			err = errors.Join(err, o.pool.free(g.last, o.ptr, 0))
-		} else {
-			err = errors.Join(err, o.pool.release())
-		}
+	for _, free := range orphans {
+		err = errors.Join(err, free())
 	}
-	if g.last != nil {
-		err = errors.Join(err, g.last.release())
+	if c.launches.HasKernels() {
+		d.order.Later([]order.Point{c.last}, func() error {
+			c.launches.Release(d.board)
+			return nil
+		})
 	}
-	for b := range c.blocks {
-		err = errors.Join(err, b.release())
+	if c.exec != 0 {
+		err = errors.Join(err, d.ctx.Call(driver.Release, func() error { return cuda.GraphExecDestroy(c.exec) }))
 	}
-	if g.exec != 0 {
-		err = errors.Join(err, d.dispose(func() error { return cuda.GraphExecDestroy(g.exec) }))
+	if c.graph != 0 {
+		err = errors.Join(err, d.ctx.Call(driver.Release, func() error { return cuda.GraphDestroy(c.graph) }))
 	}
-	if g.graph != 0 {
-		err = errors.Join(err, d.dispose(func() error { return cuda.GraphDestroy(g.graph) }))
+	for _, b := range c.blocks {
+		b.keptBy.CompareAndSwap(c, nil)
 	}
-	for m := range c.modules {
-		err = errors.Join(err, m.release())
+	for item := range c.held {
+		err = errors.Join(err, item.release())
 	}
-	for dependency := range c.dependencies {
-		err = errors.Join(err, dependency.release())
-	}
-	return errors.Join(err, d.release())
+	c.held, c.blocks = nil, nil // a module may remember the capture for long
+	return errors.Join(err, d.ctx.Release())
 }

@@ -2,8 +2,9 @@ package core
 
 import (
 	"errors"
+	"slices"
 
-	"github.com/cudagen/cudagen/core/internal/userset"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -13,133 +14,78 @@ type graphMemory struct {
 	pool    *Pool
 }
 
-// orphan is graph memory that was closed as its capture ended, before the graph could take hold of it.
-// Every launch allocates it, so it is freed with the graph.
-type orphan struct {
-	ptr  cuda.DevicePtr
-	pool *Pool
-}
-
+// free makes the free a node of the graph if s is being captured into that. Otherwise every launch allocates the memory,
+// so it is freed once the graph is gone.
 func (m graphMemory) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	if s == nil || s.device == nil {
 		return errNil("stream")
 	}
 	c := m.capture
-	s.submitLock.RLock()
-	if s.capture.Load() == c {
+	if s.record.Lock(); s.capture.Load() == c {
 		err := s.freeAsync(ptr)
-		s.submitLock.RUnlock()
+		s.record.Unlock()
 		return errors.Join(err, m.pool.release())
 	}
-	s.submitLock.RUnlock()
-
-	c.mu.Lock()
-	if !c.ended {
-		// The graph takes the memory over as a buffer of its own, whose free then follows every launch.
-		s.refs.Retain()
-		r := newRegion(Allocation{Ptr: ptr, Free: m.free, pool: m.pool}, size, s)
-		r.block.capture, c.blocks[r.block] = c, struct{}{}
-		r.block.refs.Retain()
-		c.mu.Unlock()
-		return r.close(nil)
+	s.record.Unlock()
+	free := func() error {
+		if !c.launched.Load() {
+			return m.pool.release()
+		}
+		return m.pool.device.freeAfter([]order.Point{c.last, s.record.End()}, s, func(on *Stream) error { return m.pool.free(on, ptr, size) })
 	}
-	closed := c.closed
-	if !closed {
-		c.orphans = append(c.orphans, orphan{ptr, m.pool})
+	c.mu.Lock()
+	if !c.gone {
+		defer c.mu.Unlock()
+		c.orphans = append(c.orphans, free)
+		return nil
 	}
 	c.mu.Unlock()
-	switch {
-	case !closed:
+	return free()
+}
+
+func (c *capture) allocated(r region) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.own = append(c.own, r)
+}
+
+// admits reports whether a stream's captured work comes after a block's allocation. Any but the graph's own is ordered by each launch.
+func (c *capture) admits(s *Stream, b *block) bool {
+	if b.capture != c {
+		c.keep(b, &b.refs, &b.keptBy)
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return b.home == s || slices.Contains(c.users[b], s)
+}
+
+// share makes it so.
+func (c *capture) share(s *Stream, b *block) error {
+	if b.capture != c || c.admits(s, b) {
 		return nil
-	case c.launched.Load():
-		return m.pool.free(s, ptr, size)
 	}
-	return m.pool.release()
-}
-
-// latestLaunch orders the use of a graph's memory, which each launch frees and allocates in the order of its own stream.
-// The block's lock guards it, and its streams are among the block's.
-type latestLaunch struct {
-	number    uint64
-	stream    *Stream
-	followers userset.Set[*Stream] // the other streams that have waited for it, to use the memory
-}
-
-// replace puts a stream in the place of one that it has waited for, and that takes no more work.
-func (l *latestLaunch) replace(old, s *Stream) {
-	if l == nil {
-		return
-	}
-	if l.stream == old {
-		l.stream = s
-	}
-	if l.followers.Remove(old) {
-		l.followers.Add(s)
-	}
-}
-
-// launchedOn notes a launch that allocates the block, on one of its streams.
-func (b *block) launchedOn(s *Stream) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.launch == nil {
-		b.launch = new(latestLaunch)
-	}
-	*b.launch = latestLaunch{number: b.launch.number + 1, stream: s}
-}
-
-func (b *block) followsLaunch(s *Stream) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.launch == nil || b.launch.stream == s || b.launch.followers.Has(s)
-}
-
-// followLaunch makes one of the block's streams wait for the launch that has allocated it.
-func (b *block) followLaunch(s *Stream) error {
-	if err := s.use(); err != nil {
+	if err := c.link(s, b.home); err != nil {
 		return err
 	}
-	defer s.drop()
-	b.mu.Lock()
-	number, launcher := b.launch.number, b.launch.stream
-	launcher.refs.Retain()
-	b.mu.Unlock()
-	defer launcher.drop()
-	if err := s.follow(launcher, nil); err != nil {
-		return err
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.launch.number == number && (s == b.allocStream || b.users.Has(s)) {
-		b.launch.followers.Add(s)
-	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.users[b] = append(c.users[b], s)
 	return nil
 }
 
-// awaitFollowers makes a stream, which the caller holds, wait for the work on the block that a launch on it would free it under.
-func (b *block) awaitFollowers(s *Stream) error {
-	var followers []*Stream
-	b.mu.Lock()
-	if b.launch != nil {
-		followers = b.launch.followers.AppendTo(nil)
-		if b.launch.followers.Has(s) { // otherwise s is about to follow the launch, and all that came after it
-			followers = append(followers, b.launch.stream)
+// awaitUsers makes a stream wait for all that have used a block of the graph's own, which it is about to free.
+func (c *capture) awaitUsers(s *Stream, b *block) (err error) {
+	c.mu.Lock()
+	users := append(c.users[b], b.home) //nolint:gocritic // the entry is deleted
+	delete(c.users, b)
+	c.mu.Unlock()
+	for i := 0; i < len(users) && err == nil; i++ {
+		if users[i] != s {
+			err = c.link(s, users[i])
 		}
 	}
-	for _, other := range followers {
-		other.refs.Retain()
-	}
-	b.mu.Unlock()
-	defer dropAll(followers)
-	for _, other := range followers {
-		if other == s {
-			continue
-		}
-		if err := s.follow(other, nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 // GraphMemoryStats returns the use of the memory that the device's graphs allocate, which belongs to no [Pool].

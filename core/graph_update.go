@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -14,20 +15,13 @@ import (
 // less than a new one. Otherwise, and if a kernel's cluster changes or either work allocates, it is built anew.
 // After an error it is as it was, unless the error is from letting go.
 func (g *Graph) Update(s *Stream, f func() error) error {
-	if g == nil || g.device == nil {
-		return errNil("graph")
-	}
-	if err := s.use(); err != nil {
-		return err
-	}
-	defer s.drop()
-	old, err := g.use(s)
+	old, _, err := g.use(s)
 	if err != nil {
 		return err
 	}
-	warn(old.release())
-	var spent *recording
-	err = s.device.bind(func() (err error) { // with the context current, launches take their quick path
+	driver.Warn(old.release())
+	var spent *capture
+	err = g.device.ctx.Call(driver.Bound, func() (err error) { // once, and not for each launch
 		if spent, err = s.captureAll(f); err == nil {
 			spent, err = g.adopt(spent)
 		}
@@ -36,8 +30,8 @@ func (g *Graph) Update(s *Stream, f func() error) error {
 	return errors.Join(err, spent.close())
 }
 
-// adopt makes a recording the current one. It returns the one to close: the old, or after an error the new.
-func (g *Graph) adopt(next *recording) (spent *recording, err error) {
+// adopt makes a capture the current one. It returns the one to close: the old, or after an error the new.
+func (g *Graph) adopt(next *capture) (spent *capture, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	old := g.current
@@ -45,9 +39,9 @@ func (g *Graph) adopt(next *recording) (spent *recording, err error) {
 		return next, errClosed("graph")
 	}
 	// A graph's memory belongs to its executable, and an open buffer may still refer to it.
-	inPlace := !old.capture.allocates && !next.capture.allocates && slices.Equal(old.clusters, next.clusters)
+	inPlace := len(old.own)+len(next.own) == 0 && slices.Equal(old.clusters, next.clusters)
 	if inPlace {
-		err = relaxed(func() error {
+		err = g.device.ctx.Call(driver.Relaxed, func() error {
 			_, err := cuda.GraphExecUpdate(old.exec, next.graph)
 			return err
 		})
@@ -60,9 +54,7 @@ func (g *Graph) adopt(next *recording) (spent *recording, err error) {
 	if err != nil {
 		return next, err
 	}
-	if next.last, next.detached = old.last, old.exec != 0 || old.detached; next.last != nil {
-		next.last.refs.Retain()
-	}
+	next.last, next.detached = old.last, old.exec != 0 || old.detached
 	g.current = next
 	return old, nil
 }
@@ -75,12 +67,12 @@ type nodeCluster struct {
 }
 
 // listClusters asks the driver, since other libraries choose their clusters by the size of the work.
-func (g *recording) listClusters() error {
-	if !g.capture.mayCluster.Load() || g.device.info.Major < 9 {
+func (c *capture) listClusters() error {
+	if !c.mayCluster.Load() || c.device.info.Major < 9 {
 		return nil
 	}
-	return g.device.do(func() error {
-		nodes, err := cuda.GraphGetNodes(g.graph)
+	return c.device.ctx.Call(driver.Aside, func() error {
+		nodes, err := cuda.GraphGetNodes(c.graph)
 		if err != nil {
 			return err
 		}
@@ -95,7 +87,7 @@ func (g *recording) listClusters() error {
 				return err
 			}
 			if size := *value.ClusterDim(); size.X != 0 {
-				g.clusters = append(g.clusters, nodeCluster{i, size})
+				c.clusters = append(c.clusters, nodeCluster{i, size})
 			}
 		}
 		return nil

@@ -1,55 +1,65 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // HostFunc runs f on a thread of the driver once the stream gets to it, and later work waits for f to return.
 // During a capture it becomes part of the graph, and runs on every launch.
-// f must not call this package or CUDA. If it panics, the next [Stream.Sync] of this stream returns that as an error.
+// f must not call this package or CUDA. If it panics, that is a failure of the stream's work, which every later wait reports.
 //
 // After a kernel's fault f never runs, and is let go of. So do not wait for f without also watching [Device.Err], or use Sync.
 func (s *Stream) HostFunc(f func()) error {
 	if f == nil {
 		return errNil("function")
 	}
-	if err := s.enter(); err != nil {
+	if err := s.enter(""); err != nil {
 		return err
 	}
-	defer s.leave()
+	defer s.leave(order.Stalled)
 	return s.hostFunc(f)
 }
 
 // hostFunc is HostFunc with the submit lock held.
 func (s *Stream) hostFunc(f func()) error {
-	run := func() {
-		defer s.catch()
-		f()
-	}
-	capturing, err := s.capturing()
+	capturing, err := s.record.Capturing()
 	if err != nil {
 		return err
 	}
-	defer s.stalls.Set()
-	return s.call(func() error {
-		if capturing {
-			return cuda.LaunchHostFunc(s.handle, run)
-		}
-		// This cannot be captured, but the driver calls it after a fault too, which releases it.
-		return cuda.StreamAddCallback(s.handle, func(_ cuda.Stream, status cuda.Result) {
-			if status == cuda.Success {
-				run()
-			}
-		}, 0)
+	s.record.MayFail()
+	here := s.record.Next()
+	if !capturing { // this cannot be captured, but the driver calls it after a fault too, which releases it
+		return s.record.Call(0, func() error {
+			return cuda.StreamAddCallback(s.record.Handle, func(_ cuda.Stream, status cuda.Result) {
+				if status == cuda.Success {
+					defer catch(here)
+					f()
+				}
+			}, 0)
+		})
+	}
+	launch := func() order.Point { return here } // nothing tells us where other code launches its graph
+	if c := s.capture.Load(); c != nil {
+		launches, runs := c.mayFail(), new(atomic.Uint64)
+		launch = func() order.Point { return cmp.Or(launches.Point(runs.Add(1)-1), here) }
+	}
+	return s.record.Call(0, func() error {
+		return cuda.LaunchHostFunc(s.record.Handle, func() {
+			defer catch(launch())
+			f()
+		})
 	})
 }
 
-// catch keeps a panic from unwinding into the driver.
-func (s *Stream) catch() {
+// catch keeps a panic from unwinding into the driver, and makes it the failure of a point.
+func catch(at order.Point) {
 	value := recover()
 	if value == nil {
 		return
@@ -59,5 +69,5 @@ func (s *Stream) catch() {
 		cause = fmt.Errorf("%v", value)
 	}
 	slog.Error("core: a host function panicked", "panic", value, "stack", string(debug.Stack()))
-	s.panicked.CompareAndSwap(nil, new(fmt.Errorf("core: a host function panicked: %w", cause)))
+	at.Fail(fmt.Errorf("core: a host function panicked: %w", cause))
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/kernelargs"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -18,9 +20,9 @@ type Kernel struct {
 	handle cuda.Function
 	name   string
 
-	described bool     // the driver can describe parameters
-	sizes     []uint64 // of the parameters, if so
-	plan      atomic.Pointer[argumentPlan]
+	described bool                            // the driver can describe parameters
+	sizes     []uint64                        // of the parameters, if so
+	plan      atomic.Pointer[kernelargs.Plan] // of the latest launch
 
 	plain      *Kernel // the one without options, which may be this
 	options    LaunchOptions
@@ -31,7 +33,7 @@ type Kernel struct {
 	maxShared atomic.Int64 // the dynamic shared memory that a launch may ask for
 }
 
-// Kernel returns the kernel with a name: its symbol, or one of [CompileOptions.Names].
+// Kernel returns the kernel with a name: its symbol, or one of [compiler.Options.Names].
 func (m *Module) Kernel(name string) (*Kernel, error) {
 	if err := m.use(); err != nil {
 		return nil, err
@@ -44,7 +46,7 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	}
 	k := &Kernel{module: m, name: name, described: m.device.version >= 12040}
 	k.plain = k
-	err := m.device.do(func() (err error) {
+	err := m.device.ctx.Call(driver.Aside, func() (err error) {
 		if k.handle, err = cuda.ModuleGetFunction(m.handle, cmp.Or(m.lowered[name], name)); err != nil {
 			return err
 		}
@@ -56,7 +58,7 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 		return k.describe()
 	})
 	if errors.Is(err, cuda.ErrNotFound) {
-		return nil, fmt.Errorf(`core: the module has no kernel %q; one in C++ needs extern "C", or a place in CompileOptions.Names: %w`, name, err)
+		return nil, fmt.Errorf(`core: the module has no kernel %q; one in C++ needs extern "C", or a place in compiler.Options.Names: %w`, name, err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func (m *Module) Kernels() (names []string, err error) {
 	for expression, symbol := range m.lowered {
 		expressions[symbol] = max(expressions[symbol], expression)
 	}
-	if err := m.device.do(func() error {
+	if err := m.device.ctx.Call(driver.Aside, func() error {
 		functions, err := cuda.ModuleEnumerateFunctions(m.handle)
 		for i := 0; i < len(functions) && err == nil; i++ {
 			var symbol string
@@ -98,7 +100,7 @@ func (m *Module) Kernels() (names []string, err error) {
 func (k *Kernel) describe() error {
 	for {
 		_, size, err := cuda.FuncGetParamInfo(k.handle, uint64(len(k.sizes)))
-		if errors.Is(explain(err), cuda.ErrInvalidValue) {
+		if errors.Is(driver.Explain(err), cuda.ErrInvalidValue) {
 			return nil
 		} else if err != nil {
 			return err
@@ -131,7 +133,7 @@ func (k *Kernel) query(sharedMemory int, f func() error) error {
 	if err := k.allowShared(sharedMemory); err != nil {
 		return err
 	}
-	return k.module.device.do(f)
+	return k.module.device.ctx.Call(driver.Aside, f)
 }
 
 // allowShared raises the kernel's limit on dynamic shared memory, which starts at about 48 KiB whatever the device has.
@@ -150,7 +152,7 @@ func (k *Kernel) allowShared(bytes int) error {
 		return nil
 	}
 	d := k.module.device
-	return d.do(func() error {
+	return d.ctx.Call(driver.Aside, func() error {
 		limit, err := d.attribute(cuda.DeviceAttributeMaxSharedMemoryPerBlockOptin)
 		if err != nil {
 			return err

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/kernelargs"
+	"github.com/cudagen/cudagen/core/internal/order"
+	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -47,76 +49,72 @@ func (c *LaunchConfig) inRange() bool {
 	return uint(c.Grid.X|c.Grid.Y|c.Grid.Z|c.Block.X|c.Block.Y|c.Block.Z) <= math.MaxInt32 && c.Block.X != 0
 }
 
-func (k *Kernel) slowLaunch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
+func (k *Kernel) launch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
 	if !config.inRange() {
 		return errorf(ErrRange, "a grid of %v and blocks of %v; each size is from 0 to %d, and Block.X at least 1", config.Grid, config.Block, math.MaxInt32)
 	}
-	reached, err := k.generalLaunch(s, config, args)
-	if reached && err != nil {
-		return k.failure(config, err)
-	}
-	return err
-}
-
-// generalLaunch reports whether the launch reached the driver.
-func (k *Kernel) generalLaunch(s *Stream, config *LaunchConfig, args []kernelargs.Word) (reached bool, err error) {
 	if err := k.use(); err != nil {
-		return false, err
+		return err
 	}
-	defer k.module.drop()
-	plan := k.plan.Load()
-	if plan == nil || !plan.Matches(args) {
-		if plan, err = k.planFor(args); err != nil {
-			return false, err
-		}
+	f := launchFrames.Get().(*launchFrame)
+	reached, err := f.launch(k, s, config, args)
+	if reached && err != nil {
+		err = k.failure(config, err)
 	}
-	if err := k.allowShared(config.SharedMemory); err != nil {
-		return false, err
-	}
-
-	frame := launchFrames.Get().(*launchFrame)
-	defer frame.release()
-	if err := frame.fill(k, plan, s, args); err != nil {
-		return false, err
-	}
-	if err := s.enter(frame.blocks...); err != nil {
-		return false, err
-	}
-	defer s.leave()
-	if d := k.module.device; !d.is(s.device) {
-		return false, errorf(ErrMismatch, "the kernel is on device %d and the stream on device %d", d.info.Ordinal, s.device.info.Ordinal)
-	}
-	if config.Grid.X == 0 {
-		return false, nil
-	}
-	if c := s.capture.Load(); c != nil {
-		c.keepLaunch(k.module, nil)
-	}
-	return true, s.call(func() error { return k.submit(s, config, frame.Pointers) })
-}
-
-func (k *Kernel) submit(s *Stream, c *LaunchConfig, args []unsafe.Pointer) error {
-	if k.attributes != nil {
-		return k.launchWithOptions(s, c, args)
-	}
-	x, y, z := c.Grid.sizes()
-	bx, by, bz := c.Block.sizes()
-	return cuda.LaunchKernel(k.handle, x, y, z, bx, by, bz, uint32(c.SharedMemory), s.handle, args, nil)
+	f.blocks, f.report = dropped(f.blocks), nil
+	launchFrames.Put(f)
+	k.module.drop()
+	return err
 }
 
 // launchFrame is one launch's arguments, and the blocks that it holds.
 type launchFrame struct {
 	kernelargs.Frame
 	blocks []*block
+	report *report.Argument // among the arguments, if the kernel takes one
 }
 
 var launchFrames = sync.Pool{New: func() any { return new(launchFrame) }}
 
-func (f *launchFrame) release() {
-	for i, b := range f.blocks {
-		b.drop()
-		f.blocks[i] = nil
+// launch reports whether the launch reached the driver.
+func (f *launchFrame) launch(k *Kernel, s *Stream, c *LaunchConfig, args []kernelargs.Word) (reached bool, err error) {
+	m, plan := k.module, k.plan.Load()
+	if plan == nil || !plan.Matches(args) {
+		if plan, err = k.planFor(args); err != nil {
+			return false, err
+		}
 	}
-	f.blocks = f.blocks[:0]
-	launchFrames.Put(f)
+	if c.SharedMemory != 0 {
+		if err := k.allowShared(c.SharedMemory); err != nil {
+			return false, err
+		}
+	}
+	if err := f.fill(k, plan, s, args); err != nil {
+		return false, err
+	}
+	if err := s.enter("", f.blocks...); err != nil {
+		return false, err
+	}
+	if !m.device.is(s.device) {
+		err = errorf(ErrMismatch, "the kernel is on device %d and the stream on device %d", m.device.info.Ordinal, s.device.info.Ordinal)
+	} else if f.report != nil && c.Grid.X != 0 {
+		err = s.fillReport(f.report)
+	}
+	if err != nil || c.Grid.X == 0 {
+		s.record.Leave()
+		return false, err
+	}
+	if within := s.capture.Load(); within != nil {
+		within.keep(m, &m.refs, &m.keptBy)
+	}
+	err = s.record.Call(0, func() error {
+		if k.attributes != nil {
+			return k.launchWithOptions(s, c, f.Pointers)
+		}
+		x, y, z := c.Grid.sizes()
+		bx, by, bz := c.Block.sizes()
+		return cuda.LaunchKernel(k.handle, x, y, z, bx, by, bz, uint32(c.SharedMemory), s.record.Handle, f.Pointers, nil)
+	})
+	s.leave(order.Long, f.blocks...)
+	return true, err
 }

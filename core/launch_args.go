@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/kernelargs"
+	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -38,16 +39,25 @@ func AnyBufferArg(b *AnyBuffer) Arg {
 	return Arg{kernelargs.Typed(kernelargs.Boxed, 1, unsafe.Pointer(b))}
 }
 
+// MemberArg passes the address of *b inside the [ValueArg] before it, at an offset in bytes, and has no parameter of its own.
+// The launch orders and holds the buffer as it does for [BufferArg]. With an offset of -1 it does only that.
+func MemberArg[T any](b *Buffer[T], offset, align int) Arg {
+	if offset < -1 || offset >= maxMemberOffset || uint(align) >= maxMemberAlign {
+		offset, align = 0, 0 // which the launch refuses
+	}
+	return Arg{kernelargs.Typed(kernelargs.Member, uintptr((offset+1)*maxMemberAlign+align), unsafe.Pointer(b))}
+}
+
+const maxMemberOffset, maxMemberAlign = 32 << 10, 4 << 10
+
 // Null returns what to give a kernel for a null pointer. For any other use it is the zero Buffer, which is an error.
 func Null[T any]() Buffer[T] { return Buffer[T]{r: region{traits: traits{generation: 1}}} }
 
-func (r *region) isNull() bool { return r.block == nil && r.generation == 1 }
+// untracked reports whether the region is a bare address, which a launch neither orders nor holds.
+func (r *region) untracked() bool { return r.block == nil && r.generation == 1 }
 
-// regionAt returns the buffer that an argument refers to. Every Buffer[T] is laid out as its region.
-func regionAt(slot *kernelargs.Slot, data unsafe.Pointer) region {
-	if slot.Kind == kernelargs.Buffer {
-		return *(*region)(data)
-	}
+// unbox returns the region of an AnyBuffer.
+func unbox(data unsafe.Pointer) region {
 	// Calling a method would move the caller's buffer to the heap, in case it is kept. This one is ours, and keeps nothing.
 	hidden := uintptr(data)
 	if b := **(**AnyBuffer)(unsafe.Pointer(&hidden)); b != nil {
@@ -56,31 +66,30 @@ func regionAt(slot *kernelargs.Slot, data unsafe.Pointer) region {
 	return region{}
 }
 
-// argumentPlan is that of one list of types. A kernel keeps its last.
-type argumentPlan struct {
-	kernelargs.Plan
-	quick bool // the quick path can take it
-}
-
-func (k *Kernel) planFor(args []kernelargs.Word) (*argumentPlan, error) {
-	if k.described && len(args) != len(k.sizes) {
-		return nil, errorf(ErrMismatch, "%s takes %d arguments, and was given %d", k.name, len(k.sizes), len(args))
-	}
-	plan, buffers := new(argumentPlan), 0
+func (k *Kernel) planFor(args []kernelargs.Word) (*kernelargs.Plan, error) {
+	plan := new(kernelargs.Plan)
+	var mismatch error
 	for i, arg := range args {
 		slot, what, err := k.slotFor(i, arg)
 		if err != nil {
 			return nil, err
 		}
-		if k.described && uint64(slot.Size) != k.sizes[i] {
-			return nil, errorf(ErrMismatch, "argument %d of %s is a %s of %d bytes, and the parameter has %d", i, k.name, what, slot.Size, k.sizes[i])
+		switch n := plan.Parameters; {
+		case slot.Kind == kernelargs.Member && slot.Offset >= 0:
+			if n == 0 || plan.Slots[plan.Last].Kind != kernelargs.Value || uintptr(slot.Offset)+slot.Size > plan.Slots[plan.Last].Size || slot.Offset%8 != 0 {
+				return nil, errorf(ErrArgument, "argument %d of %s is a member at offset %d, where no value before it has room for a pointer", i, k.name, slot.Offset)
+			}
+		case slot.Kind != kernelargs.Member && n < len(k.sizes) && uint64(slot.Size) != k.sizes[n] && mismatch == nil:
+			mismatch = errorf(ErrMismatch, "argument %d of %s is a %s of %d bytes, and the parameter has %d", n, k.name, what, slot.Size, k.sizes[n])
 		}
-		if plan.Add(slot); slot.Kind != kernelargs.Value {
-			buffers++
-		}
+		plan.Add(slot)
 	}
-	if plan.quick = k.described && buffers <= quickBuffers; !k.described {
+	if !k.described {
 		plan.Pad()
+	} else if plan.Parameters != len(k.sizes) {
+		return nil, errorf(ErrMismatch, "%s takes %d arguments, and was given %d", k.name, len(k.sizes), plan.Parameters)
+	} else if mismatch != nil {
+		return nil, mismatch
 	}
 	k.plan.Store(plan)
 	return plan, nil
@@ -95,7 +104,13 @@ func (k *Kernel) slotFor(i int, arg kernelargs.Word) (slot kernelargs.Slot, what
 	case typed && kind == kernelargs.Value && figure > 0:
 		slot.Size = figure
 		return slot, "value", nil
-	case typed && bits.OnesCount(uint(figure)) == 1:
+	case typed && kind == kernelargs.Report:
+		slot.Kind, slot.Size = kind, unsafe.Sizeof(report.Argument{})
+		return slot, "report", nil
+	case typed && kind == kernelargs.Member && bits.OnesCount(uint(figure%maxMemberAlign)) == 1:
+		slot.Kind, slot.Offset, slot.Misaligned = kind, int(figure/maxMemberAlign)-1, figure%maxMemberAlign-1
+		return slot, "member", nil
+	case typed && kind != kernelargs.Member && bits.OnesCount(uint(figure)) == 1:
 		slot.Kind, slot.Misaligned = kind, figure-1
 		return slot, "buffer", nil
 	case typed:
@@ -111,24 +126,35 @@ func (k *Kernel) slotFor(i int, arg kernelargs.Word) (slot kernelargs.Slot, what
 }
 
 // fill copies the arguments into the frame, and holds the buffers.
-func (f *launchFrame) fill(k *Kernel, plan *argumentPlan, s *Stream, args []kernelargs.Word) error {
-	f.LayOut(&plan.Plan)
+func (f *launchFrame) fill(k *Kernel, plan *kernelargs.Plan, s *Stream, args []kernelargs.Word) error {
+	f.LayOut(plan)
 	for i, arg := range args {
 		slot := &plan.Slots[i]
-		if arg.Data == nil {
+		switch {
+		case arg.Data == nil:
 			return errorf(ErrArgument, "argument %d of %s is nil", i, k.name)
-		} else if slot.Kind == kernelargs.Value {
-			slot.Copy(f.Pointers[i], arg.Data)
+		case slot.Kind == kernelargs.Value:
+			slot.Copy(f.At(slot), arg.Data)
+			continue
+		case slot.Kind == kernelargs.Report:
+			f.report = (*report.Argument)(f.At(slot))
+			f.report.Tag = (*Reporter)(arg.Data).tag
 			continue
 		}
-		r := regionAt(slot, arg.Data)
-		if *(*cuda.DevicePtr)(f.Pointers[i]) = r.ptr; r.isNull() {
-			continue
+		r := (*region)(arg.Data) // every Buffer[T] is laid out as its region
+		if slot.Kind == kernelargs.Boxed {
+			r = new(unbox(arg.Data))
 		}
-		if err := r.acquire(s); err != nil {
-			return fmt.Errorf("%w (argument %d)", err, i)
+		if slot.Offset >= 0 {
+			*(*cuda.DevicePtr)(f.At(slot)) = r.ptr
 		}
-		if f.blocks = append(f.blocks, r.block); uintptr(r.ptr)&slot.Misaligned != 0 && r.size > 0 {
+		if !r.untracked() {
+			if err := r.acquire(s); err != nil {
+				return fmt.Errorf("%w (argument %d)", err, i)
+			}
+			f.blocks = append(f.blocks, r.block)
+		}
+		if uintptr(r.ptr)&slot.Misaligned != 0 && r.size > 0 {
 			return errorf(ErrMismatch, "argument %d of %s is at %#x, and its elements are aligned to %d bytes", i, k.name, uint64(r.ptr), slot.Misaligned+1)
 		}
 	}

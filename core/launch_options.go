@@ -5,6 +5,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -83,7 +84,7 @@ func (k *Kernel) attributesFor(o LaunchOptions) (list []cuda.LaunchAttribute, er
 			return nil, errorf(ErrRange, "a cluster of %v; each size is from 0 to %d, and X at least 1", c, math.MaxInt16)
 		}
 		if err = d.supports(clusterLaunch); err == nil && c.count() > portableCluster {
-			err = d.do(func() error {
+			err = d.ctx.Call(driver.Aside, func() error {
 				return cuda.FuncSetAttribute(k.handle, cuda.FuncAttributeNonPortableClusterSizeAllowed, 1)
 			})
 		}
@@ -116,6 +117,6 @@ func (k *Kernel) launchWithOptions(s *Stream, c *LaunchConfig, args []unsafe.Poi
 		}
 	}
 	config := c.forDriver()
-	config.HStream, config.Attrs, config.NumAttrs = s.handle, &k.attributes[0], uint32(len(k.attributes))
+	config.HStream, config.Attrs, config.NumAttrs = s.record.Handle, &k.attributes[0], uint32(len(k.attributes))
 	return cuda.LaunchKernelEx(&config, k.handle, args, nil)
 }

@@ -10,35 +10,6 @@ import (
 	"time"
 )
 
-// Leak is a buffer that has not been freed.
-type Leak struct {
-	Size  uint64 // in bytes
-	File  string // where it was allocated: the innermost call outside this package
-	Line  int
-	Stack string // every call that led there
-}
-
-func (l Leak) String() string {
-	return fmt.Sprintf("%s:%d: %d bytes were not closed", l.File, l.Line, l.Size)
-}
-
-// Leaks returns the recorded buffers that are not freed yet, oldest first. A graph that is open keeps its buffers among them.
-// [LeakTracer.Objects] reports every kind of object.
-func (t *LeakTracer) Leaks() (leaks []Leak) {
-	for _, r := range t.remaining() {
-		if r.kind != BufferObject {
-			continue
-		}
-		frames := framesOutside(r.callers, corePath+".")
-		leak := Leak{Size: r.size, File: frames[0].File, Line: frames[0].Line}
-		for _, frame := range frames {
-			leak.Stack += fmt.Sprintf("%s\n\t%s:%d\n", frame.Function, frame.File, frame.Line)
-		}
-		leaks = append(leaks, leak)
-	}
-	return leaks
-}
-
 // ObjectKind is the type of an [Object].
 type ObjectKind uint8
 
@@ -65,8 +36,8 @@ func (k ObjectKind) String() string {
 	return objectKinds[k]
 }
 
-// Object is something that a [LeakTracer] saw being made, and that is still open. A buffer counts until it is freed, which a graph or
-// a [Hold] puts off.
+// Object is something that a [LeakTracer] saw being made, and that is still open. A closed buffer counts for as long as a graph or
+// a [Hold] keeps it.
 type Object struct {
 	Kind   ObjectKind
 	Device *Device // that it was made from; nil for a dependency
@@ -105,7 +76,7 @@ func (t *LeakTracer) Objects() (objects []Object) {
 		}
 		frames := stacks[string(key)]
 		if frames == nil { // a service has many objects, from few places
-			frames = slices.Clip(framesOutside(r.callers, corePath+".", corePath+"/"))
+			frames = slices.Clip(framesOutside(r.callers))
 			stacks[string(key)] = frames
 		}
 		objects = append(objects, Object{
@@ -116,18 +87,15 @@ func (t *LeakTracer) Objects() (objects []Object) {
 	return objects
 }
 
-var corePath = reflect.TypeFor[Leak]().PkgPath()
+var corePath = reflect.TypeFor[Object]().PkgPath()
 
-// framesOutside returns a stack from the innermost function whose name has none of the prefixes, or that is a test. It is never empty.
-func framesOutside(callers []uintptr, prefixes ...string) (list []runtime.Frame) {
+// framesOutside returns a stack from the innermost function outside this package and those below it, or that is a test. It is never empty.
+func framesOutside(callers []uintptr) (list []runtime.Frame) {
 	frames := runtime.CallersFrames(callers)
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		inside := false
-		for _, prefix := range prefixes {
-			inside = inside || strings.HasPrefix(frame.Function, prefix)
-		}
+		inside := strings.HasPrefix(frame.Function, corePath+".") || strings.HasPrefix(frame.Function, corePath+"/")
 		if len(list) > 0 || !inside || !more || strings.HasSuffix(frame.File, "_test.go") {
 			list = append(list, frame)
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -40,11 +42,11 @@ func (r region) withManaged(f func(*Device) error) error {
 	if err := r.mustBeManaged(); err != nil || r.size == 0 {
 		return err
 	}
-	d := r.block.allocStream.device
+	d := r.block.device
 	if err := d.supports(managedControl); err != nil {
 		return err
 	}
-	return d.do(func() error { return f(d) })
+	return d.ctx.Call(driver.Aside, func() error { return f(d) })
 }
 
 // checkLocation refuses what no driver takes, and what an old one would take for the host.
@@ -176,19 +178,19 @@ func Prefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error
 	}
 	return steer(s, managedControl, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) (err error) {
 		d := s.device
-		if len(ptrs) > 1 && d.version >= discarding.since && !s.legacy {
+		if len(ptrs) > 1 && d.version >= discarding.since && !s.isDefault() {
 			if batches, err := allConcurrent(); err != nil {
 				return err
 			} else if batches {
-				return cuda.MemPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
+				return cuda.MemPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.record.Handle)
 			}
 		}
 		for i := 0; i < len(ptrs) && err == nil; i++ {
 			var device cuda.Device
 			if d.version >= numaAdvice.since {
-				err = cuda.MemPrefetchAsyncV2(ptrs[i], sizes[i], to, 0, s.handle)
+				err = cuda.MemPrefetchAsyncV2(ptrs[i], sizes[i], to, 0, s.record.Handle)
 			} else if device, err = d.oldLocation(to); err == nil {
-				err = cuda.MemPrefetchAsync(ptrs[i], sizes[i], device, s.handle) //nolint:staticcheck // older drivers have no other
+				err = cuda.MemPrefetchAsync(ptrs[i], sizes[i], device, s.record.Handle) //nolint:staticcheck // older drivers have no other
 			}
 		}
 		return err
@@ -199,7 +201,7 @@ func Prefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error
 // They are undefined until they are written again. Needs CUDA 13.0.
 func Discard[T any](s *Stream, buffers ...Buffer[T]) error {
 	return steer(s, discarding, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) error {
-		return cuda.MemDiscardBatchAsync(ptrs, sizes, 0, s.handle)
+		return cuda.MemDiscardBatchAsync(ptrs, sizes, 0, s.record.Handle)
 	})
 }
 
@@ -209,12 +211,12 @@ func DiscardAndPrefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer
 		return err
 	}
 	return steer(s, discarding, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) error {
-		return cuda.MemDiscardAndPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.handle)
+		return cuda.MemDiscardAndPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.record.Handle)
 	})
 }
 
 func (s *Stream) mayDiscard() error {
-	if s.legacy {
+	if s.isDefault() {
 		return errorf(errors.ErrUnsupported, "the driver does not discard on the default stream; use Device.NewStream")
 	}
 	return needAllConcurrent(discarding)
@@ -225,7 +227,7 @@ func needAllConcurrent(f feature) error {
 	if err == nil && !all {
 		return errorf(errors.ErrUnsupported, "%s needs %v of every device; %s", f.name, f.attribute, f.instead)
 	}
-	return explain(err)
+	return driver.Explain(err)
 }
 
 // steer checks managed buffers, and calls submit with the ranges of those that are not empty.
@@ -246,15 +248,17 @@ func steer[T any](s *Stream, needs feature, buffers []Buffer[T], submit func([]c
 			ptrs, sizes = append(ptrs, b.r.ptr), append(sizes, b.r.size)
 		}
 	}
-	return s.outsideCapture("a graph cannot prefetch or discard; do that before launching it", func() error {
-		if err := s.device.supports(needs); err != nil || len(ptrs) == 0 {
+	if err := s.enter("a graph cannot prefetch or discard; do that before launching it", blocks...); err != nil {
+		return err
+	}
+	defer s.leave(order.Long, blocks...)
+	if err := s.device.supports(needs); err != nil || len(ptrs) == 0 {
+		return err
+	}
+	if needs == discarding {
+		if err := s.mayDiscard(); err != nil {
 			return err
 		}
-		if needs == discarding {
-			if err := s.mayDiscard(); err != nil {
-				return err
-			}
-		}
-		return s.device.do(func() error { return submit(ptrs, sizes) })
-	}, blocks...)
+	}
+	return s.device.ctx.Call(driver.Aside, func() error { return submit(ptrs, sizes) })
 }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/imageinfo"
 	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -19,28 +21,15 @@ type Module struct {
 	refs    refcount.Count
 	device  *Device
 	handle  cuda.Module
+	keptBy  atomic.Pointer[capture]
 	lowered map[string]string // the symbols of C++ name expressions
 
 	mu        sync.Mutex // guards the rest
 	kernels   map[string]*Kernel
 	variables map[string]region
-	stream    *Stream // that the variables count as allocated on, once there is one
 }
 
-// BuildError is a failure to compile source or to load an image, with what the compiler said.
-type BuildError struct {
-	Log string
-	Err error
-}
-
-func (e *BuildError) Error() string {
-	return strings.TrimSpace("core: building a module: " + e.Err.Error() + "\n" + e.Log)
-}
-
-// Unwrap returns the error of the driver or of NVRTC.
-func (e *BuildError) Unwrap() error { return e.Err }
-
-// LoadModule loads PTX, a cubin or a fatbin. If the driver refuses it, the error is a [*BuildError].
+// LoadModule loads PTX, a cubin or a fatbin. If the driver refuses it, the error is a [*compiler.Error] with its log.
 func (d *Device) LoadModule(image []byte) (*Module, error) {
 	if err := imageinfo.CheckWhole(image); err != nil {
 		return nil, errorf(ErrArgument, "the image is %v", err)
@@ -52,17 +41,17 @@ func (d *Device) LoadModule(image []byte) (*Module, error) {
 	var pinner runtime.Pinner
 	pinner.Pin(&log[0])
 	defer pinner.Unpin()
-	handle, err := create(d, func() (cuda.Module, error) {
+	handle, err := driver.Get(d.ctx, func() (cuda.Module, error) {
 		return cuda.ModuleLoadDataEx(image,
 			[]cuda.JITOption{cuda.JITErrorLogBuffer, cuda.JITErrorLogBufferSizeBytes},
 			[]uintptr{uintptr(unsafe.Pointer(&log[0])), uintptr(len(log))})
 	})
 	if err != nil {
-		d.drop()
+		d.ctx.Drop()
 		log, _, _ = bytes.Cut(log, []byte{0})
-		return nil, &BuildError{Log: string(log), Err: d.bothSides(image, err)}
+		return nil, &compiler.Error{Log: string(log), Err: d.bothSides(image, err)}
 	}
-	m := &Module{device: d, handle: handle, kernels: map[string]*Kernel{}}
+	m := &Module{device: d, handle: handle, kernels: map[string]*Kernel{}, variables: map[string]region{}}
 	track(ModuleObject, d, m.refs.Closed)
 	return m, nil
 }
@@ -94,14 +83,10 @@ func (m *Module) release() error {
 	if !m.refs.Release() {
 		return nil
 	}
-	return m.unload()
+	return errors.Join(m.device.ctx.Call(driver.Release, func() error { return cuda.ModuleUnload(m.handle) }), m.device.ctx.Release())
 }
 
-func (m *Module) unload() error {
-	return errors.Join(m.device.dispose(func() error { return cuda.ModuleUnload(m.handle) }), m.device.release())
-}
-
-func (m *Module) drop() { warn(m.release()) }
+func (m *Module) drop() { driver.Warn(m.release()) }
 
 // Close unloads the module, once no graph uses it. The driver may wait for the device's work to do so.
 func (m *Module) Close() error {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Variable returns a module's __device__ or __constant__ variable as a buffer: of one element, or of as many as an array has.
-// The name is its symbol, or one that [CompileOptions.Names] has as &name. The buffer is a view, and is closed with the module.
+// The name is its symbol, or one that [compiler.Options.Names] has as &name. The buffer is a view, and is closed with the module.
 func Variable[T any](m *Module, name string) (Buffer[T], error) {
 	if err := m.use(); err != nil {
 		return Buffer[T]{}, err
@@ -18,7 +18,7 @@ func Variable[T any](m *Module, name string) (Buffer[T], error) {
 	defer m.drop()
 	r, err := m.variable(cmp.Or(m.lowered[name], m.lowered["&"+name], name))
 	if errors.Is(err, cuda.ErrNotFound) {
-		err = fmt.Errorf("core: the module has no variable %q; one in a namespace needs a place in CompileOptions.Names, as &name: %w", name, err)
+		err = fmt.Errorf("core: the module has no variable %q; one in a namespace needs a place in compiler.Options.Names, as &name: %w", name, err)
 	} else if err == nil {
 		err = fits[T](r.ptr, r.size)
 	}
@@ -39,25 +39,16 @@ func (m *Module) variable(symbol string) (region, error) {
 		return r, nil
 	}
 	d, b := m.device, new(block)
-	err := d.do(func() (err error) {
+	err := d.ctx.Call(driver.Aside, func() (err error) {
 		b.Ptr, b.size, err = cuda.ModuleGetGlobal(m.handle, symbol)
 		return err
 	})
 	if err != nil {
 		return region{}, err
 	}
-	if m.stream == nil {
-		handle, err := d.createStream(0)
-		if err != nil {
-			return region{}, err
-		}
-		d.refs.Retain()
-		m.stream, m.variables = &Stream{device: d, handle: handle, history: new(outcome.History)}, map[string]region{}
-		d.streams.add(m.stream)
-	}
 	m.refs.Retain()
-	m.stream.refs.Retain()
-	b.allocStream, b.Free = m.stream, func(s *Stream, _ cuda.DevicePtr, _ uint64) error { return errors.Join(s.drain(), m.release()) }
+	d.ctx.Refs.Retain()
+	b.Allocation, b.home, b.device = b.waitThen(d, m.release), d.own, d
 	m.variables[symbol] = region{block: b, ptr: b.Ptr, size: b.size}
 	return m.variables[symbol], nil
 }
@@ -65,10 +56,10 @@ func (m *Module) variable(symbol string) (region, error) {
 // closeVariables is called once, when the module has been closed.
 func (m *Module) closeVariables() (err error) {
 	m.mu.Lock()
-	variables, stream := m.variables, m.stream
+	variables := m.variables
 	m.mu.Unlock()
 	for _, r := range variables {
 		err = errors.Join(err, r.close(nil))
 	}
-	return errors.Join(err, stream.Close())
+	return err
 }

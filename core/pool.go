@@ -1,12 +1,15 @@
 package core
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"math"
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -15,22 +18,17 @@ import (
 type Pool struct {
 	refs      refcount.Count // each allocation is a holder
 	device    *Device
-	handle    cuda.MemoryPool
+	raw       memory.Pool
 	kind      MemoryKind
 	origin    poolOrigin
 	id        [16]byte    // not zero if it is shared between processes
 	permanent atomic.Bool // it is closed with its device
 	freeFunc  func(*Stream, cuda.DevicePtr, uint64) error
 
-	selective atomic.Bool
-	reuse     selectiveReuse
+	hasPeers atomic.Bool // their access has been changed
 
-	mu      sync.Mutex // guards the next three
-	caches  []*Cache
-	lessees map[*Stream]struct{}
-	peers   map[int]struct{} // the devices whose access this Pool has changed
-
-	peerWork atomic.Pointer[Stream] // see followPeers
+	mu     sync.Mutex // guards caches
+	caches []*Cache
 }
 
 type poolOrigin int
@@ -74,10 +72,10 @@ func (d *Device) NewPool(options *PoolOptions) (*Pool, error) {
 		if o.Shared {
 			_, _ = rand.Read(p.id[:]) // it cannot fail
 		}
-		if p.handle, err = cuda.MemPoolCreate(&props); err != nil {
+		if p.raw.Handle, err = cuda.MemPoolCreate(&props); err != nil {
 			return err
 		}
-		return cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrReleaseThreshold, math.MaxUint64)
+		return cuda.MemPoolSetAttribute(p.raw.Handle, cuda.MemPoolAttrReleaseThreshold, math.MaxUint64)
 	})
 }
 
@@ -95,31 +93,29 @@ func (d *Device) DefaultPool(kind MemoryKind) (*Pool, error) {
 		switch {
 		case err != nil:
 		case kind == DeviceMemory:
-			p.handle, err = cuda.DeviceGetDefaultMemPool(d.handle)
+			p.raw.Handle, err = cuda.DeviceGetDefaultMemPool(d.handle)
 		default:
-			p.handle, err = cuda.MemGetDefaultMemPool(&props.Location, props.AllocType)
+			p.raw.Handle, err = cuda.MemGetDefaultMemPool(&props.Location, props.AllocType)
 		}
 		return err
 	})
 }
 
 // WrapPool borrows a pool of this device that other code made, as [Device.DefaultPool] does. It must outlive the result's buffers.
-// kind must be that of the pool's memory. From CUDA 13.2 on another is an error that matches [ErrMismatch]; an older driver
-// cannot tell, and the host would crash on touching device memory.
+// kind must be that of the pool's memory, and another is an error that matches [ErrMismatch]. Before CUDA 13.2 it is learnt by
+// allocating a byte.
 func (d *Device) WrapPool(handle cuda.MemoryPool, kind MemoryKind) (*Pool, error) {
 	if handle == 0 || kind > ManagedMemory {
 		return nil, errorf(ErrArgument, "pool %#x of %v memory", uintptr(handle), kind)
 	}
 	return d.openPool(kind, borrowed, func(p *Pool) error {
-		if d.version >= 13020 {
-			if actual, err := poolKind(handle); err != nil {
-				return err
-			} else if actual != kind {
-				return errorf(ErrMismatch, "pool %#x has %v memory, not %v", uintptr(handle), actual, kind)
-			}
+		if actual, err := d.poolKind(handle); err != nil {
+			return err
+		} else if actual != kind {
+			return errorf(ErrMismatch, "pool %#x has %v memory, not %v", uintptr(handle), actual, kind)
 		}
-		p.handle = handle
-		return nil
+		p.raw.Handle = handle
+		return d.own.record.End().Wait(context.Background())
 	})
 }
 
@@ -128,13 +124,13 @@ func (d *Device) openPool(kind MemoryKind, origin poolOrigin, open func(*Pool) e
 	if err := d.use(); err != nil {
 		return nil, err
 	}
-	p := &Pool{device: d, kind: kind, origin: origin, peers: map[int]struct{}{}, lessees: map[*Stream]struct{}{}}
+	p := &Pool{device: d, kind: kind, origin: origin, raw: memory.Pool{Context: d.ctx}}
 	p.freeFunc = p.free
-	if err := d.do(func() error {
+	if err := d.ctx.Call(driver.Aside, func() error {
 		if err := open(p); err != nil || kind != PinnedMemory && origin != imported {
 			return err
 		}
-		return p.grantOwnAccess() // the GPU cannot see such a pool until then
+		return p.raw.Grant(d.info.Ordinal) // the GPU cannot see such a pool until then
 	}); err != nil {
 		return nil, errors.Join(err, p.destroy())
 	}
@@ -207,28 +203,19 @@ func (p *Pool) release() error {
 	return p.destroy()
 }
 
-func (p *Pool) drop() { warn(p.release()) }
+func (p *Pool) drop() { driver.Warn(p.release()) }
 
 func (p *Pool) destroy() (err error) {
 	d := p.device
-	if s := p.peerWork.Load(); s != nil {
-		err = errors.Join(twice(s.drain), s.close())
-	}
-	// The driver recycles handles, and the next pool would inherit this one's access.
-	for ordinal := range p.peers {
-		err = errors.Join(err, p.restoreAccess(ordinal))
-	}
+	err = p.raw.PutBack()
 	switch {
-	case p.handle == 0:
-	case p.origin == borrowed:
-		err = errors.Join(err, p.restoreSettings())
+	case p.raw.Handle == 0:
 	case p.origin == owned:
-		editing.Delete(p.handle)
-		err = errors.Join(err, d.dispose(func() error { return cuda.MemPoolDestroy(p.handle) }))
+		err = errors.Join(err, d.ctx.Call(driver.Release, func() error { return cuda.MemPoolDestroy(p.raw.Handle) }))
 	case p.origin == imported:
-		err = errors.Join(err, forgetImportedPool(p))
+		err = errors.Join(err, p.raw.CloseImport())
 	}
-	return errors.Join(err, d.release())
+	return errors.Join(err, d.ctx.Release())
 }
 
 // Close closes the pool and its caches. Its buffers stay usable, and its memory is released when the last is closed.
@@ -246,7 +233,7 @@ func (p *Pool) close() (err error) {
 	for _, c := range p.openCaches() {
 		err = errors.Join(err, c.Close())
 	}
-	return errors.Join(err, p.endLeases(), p.release())
+	return errors.Join(err, p.release())
 }
 
 // Handle returns the driver's handle, or 0 once the pool is closed.
@@ -254,7 +241,7 @@ func (p *Pool) Handle() cuda.MemoryPool {
 	if p == nil || p.refs.Closed() {
 		return 0
 	}
-	return p.handle
+	return p.raw.Handle
 }
 
 // Kind returns the kind of the pool's memory.

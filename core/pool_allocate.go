@@ -3,22 +3,36 @@ package core
 import (
 	"errors"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// Among more streams than this, a pool of our own searches them only for a large allocation, and for one that would otherwise fail.
+const (
+	manyStreams = 32
+	searchFrom  = 1 << 20
 )
 
 // Allocate implements [MemoryResource]. The stream must be on the pool's device.
 // Allocating and freeing are safe during [Stream.Capture], but the driver counts them as unsafe during a capture that other
 // code has begun on another stream in global mode, or in thread-local mode on the same thread.
 // Before it reports that memory has run out, it takes back what its caches hold.
-func (p *Pool) Allocate(s *Stream, size uint64) (Allocation, error) {
+func (p *Pool) Allocate(s *Stream, size uint64) (a Allocation, err error) {
 	if err := p.use(); err != nil {
-		return Allocation{}, err
+		return a, err
 	}
-	warn(p.adaptToStreams())
-	a, err := p.allocate(s, size, p.searchesFor(size))
-	if err != nil && errors.Is(err, cuda.ErrOutOfMemory) && (len(p.openCaches()) > 0 || p.selective.Load()) {
-		warn(p.flushCaches())
-		a, err = p.allocate(s, size, p.selective.Load())
+	if p.device.order.Streams() > manyStreams && p.origin == owned && !p.raw.Selective.Load() {
+		driver.Warn(p.raw.TurnSelective())
+	}
+	if size < searchFrom {
+		err = p.allocate(s, size, &a)
+	} else {
+		err = p.search(s, size, &a)
+	}
+	if err != nil && errors.Is(err, cuda.ErrOutOfMemory) && (len(p.openCaches()) > 0 || p.raw.Selective.Load()) {
+		driver.Warn(p.flushCaches())
+		err = p.search(s, size, &a)
 	}
 	if a.Free == nil {
 		p.drop()
@@ -26,37 +40,39 @@ func (p *Pool) Allocate(s *Stream, size uint64) (Allocation, error) {
 	return a, err
 }
 
-func (p *Pool) allocate(s *Stream, size uint64, search bool) (Allocation, error) {
-	if search {
-		if err := p.beginSearch(); err != nil {
-			return Allocation{}, err
-		}
-		defer p.endSearch()
+func (p *Pool) search(s *Stream, size uint64, a *Allocation) error {
+	if !p.raw.Selective.Load() {
+		return p.allocate(s, size, a)
 	}
-	if err := s.enter(); err != nil {
-		return Allocation{}, err
+	return p.raw.Searching(func() error { return p.allocate(s, size, a) })
+}
+
+func (p *Pool) allocate(s *Stream, size uint64, a *Allocation) error {
+	if err := s.enter(""); err != nil {
+		return err
 	}
-	defer s.leave()
 	c := s.capture.Load()
-	if c != nil || s.device != p.device || p.origin == imported || s.exposed.Load() {
-		if err := p.mayAllocate(s, c); err != nil {
-			return Allocation{}, err
-		}
+	var err error
+	if c != nil || s.device != p.device || p.origin == imported || s.record.Exposed() {
+		err = p.mayAllocate(s, c)
 	}
-	if size == 0 {
-		return Allocation{Kind: p.kind, pool: p}, nil
+	if err != nil || size == 0 {
+		s.record.Leave()
+		*a = Allocation{Kind: p.kind, pool: p}
+		return err
 	}
 	var ptr cuda.DevicePtr
-	if err := s.call(func() (err error) {
-		ptr, err = cuda.MemAllocFromPoolAsync(size, p.handle, s.handle)
+	err = s.record.Call(0, func() (err error) {
+		ptr, err = cuda.MemAllocFromPoolAsync(size, p.raw.Handle, s.record.Handle)
 		return err
-	}); err != nil {
-		return Allocation{}, errAllocating(size, p.kind, err)
+	})
+	if s.leave(order.Short); err != nil {
+		return errAllocating(size, p.kind, err)
 	}
-	if c != nil {
-		return Allocation{Ptr: ptr, Free: graphMemory{c, p}.free, pool: p, capture: c}, nil
+	if *a = (Allocation{Ptr: ptr, Kind: p.kind, Free: p.freeFunc, pool: p}); c != nil {
+		a.Free, a.capture = graphMemory{c, p}.free, c
 	}
-	return Allocation{Ptr: ptr, Kind: p.kind, Free: p.freeFunc, pool: p}, nil
+	return nil
 }
 
 func (p *Pool) mayAllocate(s *Stream, c *capture) error {
@@ -66,60 +82,43 @@ func (p *Pool) mayAllocate(s *Stream, c *capture) error {
 	case !p.device.is(s.device):
 		return errorf(ErrMismatch, "the pool is on device %d and the stream on device %d", p.device.info.Ordinal, s.device.info.Ordinal)
 	case c == nil:
-		return s.refuseCapture("other code is capturing the stream; allocate before it begins, or use Stream.Capture")
+		return s.record.RefuseCapture("other code is capturing the stream; allocate before it begins, or use Stream.Capture")
 	case p.kind != DeviceMemory || p.shared():
 		return errorf(ErrCapturing, "graph memory is device memory that is not shared; allocate from this pool before the capture begins")
 	}
 	return nil
 }
 
-// free frees an allocation in the order of s, and drops its hold on the pool.
+// free frees an allocation in the order of s, and drops its hold on the pool. During a capture the driver frees only the graph's
+// own memory, so that is put off, as it is for a stream that has ended.
 func (p *Pool) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	if s == nil || s.device == nil {
 		return errNil("stream")
 	}
-	s.submitLock.RLock()
-	if s.handle == 0 {
-		s.submitLock.RUnlock()
-		return errClosed("stream")
-	}
-	var err error
-	capturing, asked := s.capturing()
-	if !capturing {
-		err = s.freeAsync(ptr)
-	}
-	if capturing || err != nil && errors.Is(err, ErrCapturing) {
-		s.postpone(func() error { return p.free(s, ptr, size) })
-		s.submitLock.RUnlock()
-		return nil
-	}
-	s.submitLock.RUnlock()
-	if last := p.release(); err != nil || asked != nil || last != nil {
-		return errors.Join(asked, err, last)
-	}
-	return nil
-}
-
-// freeAsync submits a free, which is made again only if the driver has refused it. The submit lock is held.
-func (s *Stream) freeAsync(ptr cuda.DevicePtr) error {
-	var made bool
-	var result error
-	free := func() error {
-		if !made {
-			result = cuda.MemFreeAsync(ptr, s.handle)
-			made = !refused(result)
+	err := s.record.Enter()
+	if err == nil {
+		unable := s.record.Handle == 0
+		if !unable {
+			unable, err = s.record.Capturing()
 		}
-		return result
+		if !unable {
+			failed := s.freeAsync(ptr)
+			s.record.Leave()
+			if last := p.release(); err != nil || failed != nil || last != nil {
+				return errors.Join(err, failed, last)
+			}
+			return nil
+		}
+		s.record.Leave()
+	} else if errors.Is(err, ErrCapturing) {
+		err = nil
 	}
-	err := s.call(free)
-	if !made && !errors.Is(err, ErrCapturing) {
-		_ = relaxed(func() error { return s.call(free) }) // this gets past other code's capture
-	}
-	s.frees.Set()
-	return err
+	return errors.Join(err, p.device.freeAfter([]order.Point{s.record.End()}, nil, func(own *Stream) error { return p.free(own, ptr, size) }))
 }
 
-// refused reports whether the error of a free shows that it has not taken effect.
-func refused(err error) bool {
-	return err != nil && (errors.Is(err, cuda.ErrInvalidContext) || errors.Is(err, cuda.ErrStreamCaptureUnsupported))
+// freeAsync submits a free. The submit lock is held.
+func (s *Stream) freeAsync(ptr cuda.DevicePtr) error {
+	err := s.record.Call(driver.Once, func() error { return cuda.MemFreeAsync(ptr, s.record.Handle) })
+	s.record.Freed()
+	return err
 }

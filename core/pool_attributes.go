@@ -1,9 +1,12 @@
 package core
 
 import (
+	"context"
 	"errors"
-	"sync"
+	"fmt"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -35,7 +38,7 @@ func (p *Pool) query(f func() error) error {
 	if p.origin == imported {
 		return errorf(ErrArgument, "an imported pool has no memory of its own to measure, set up or trim; do that in the process that made it")
 	}
-	return p.device.do(f)
+	return p.device.ctx.Call(driver.Aside, f)
 }
 
 // readStats reads four attributes, in the order of PoolStats.
@@ -52,7 +55,7 @@ func readStats[A any](get func(A) (uint64, error), attributes [4]A) (PoolStats, 
 }
 
 func (p *Pool) get(attribute cuda.MemPoolAttribute) (uint64, error) {
-	return cuda.MemPoolGetAttribute(p.handle, attribute)
+	return cuda.MemPoolGetAttribute(p.raw.Handle, attribute)
 }
 
 // Stats returns the pool's use of memory. Like every method here that takes no stream, it is safe during any capture.
@@ -70,8 +73,8 @@ func (p *Pool) Stats() (stats PoolStats, err error) {
 func (p *Pool) ResetPeaks() error {
 	return p.query(func() error {
 		return errors.Join(
-			cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrReservedMemHigh, 0),
-			cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrUsedMemHigh, 0),
+			cuda.MemPoolSetAttribute(p.raw.Handle, cuda.MemPoolAttrReservedMemHigh, 0),
+			cuda.MemPoolSetAttribute(p.raw.Handle, cuda.MemPoolAttrUsedMemHigh, 0),
 		)
 	})
 }
@@ -85,162 +88,63 @@ func (p *Pool) Trim(keep uint64) error {
 		if reserved, err := p.get(cuda.MemPoolAttrReservedMemCurrent); err != nil || keep >= reserved {
 			return err
 		}
-		return errors.Join(p.flushCaches(), cuda.MemPoolTrimTo(p.handle, keep))
+		return errors.Join(p.flushCaches(), p.device.own.record.End().Wait(context.Background()), cuda.MemPoolTrimTo(p.raw.Handle, keep))
 	})
 }
 
 // Settings returns the pool's settings.
-func (p *Pool) Settings() (settings PoolSettings, err error) {
-	err = p.query(func() (err error) {
-		configuring.Lock()
-		defer configuring.Unlock()
-		settings, err = p.settings()
+func (p *Pool) Settings() (PoolSettings, error) {
+	var settings memory.Settings
+	err := p.query(func() (err error) {
+		settings, err = p.raw.Settings()
 		return err
 	})
-	return settings, err
+	return PoolSettings(settings), err
 }
 
-func (s *PoolSettings) policies() map[cuda.MemPoolAttribute]*bool {
-	return map[cuda.MemPoolAttribute]*bool{
-		cuda.MemPoolAttrReuseFollowEventDependencies:   &s.ReuseAfterEvent,
-		cuda.MemPoolAttrReuseAllowOpportunistic:        &s.ReuseWhenDone,
-		cuda.MemPoolAttrReuseAllowInternalDependencies: &s.ReuseByWaiting,
-	}
-}
-
-// settings is called with configuring held, as apply is.
-func (p *Pool) settings() (s PoolSettings, err error) {
-	for attribute, policy := range s.policies() {
-		value, err := p.get(attribute)
-		if err != nil {
-			return PoolSettings{}, err
-		}
-		*policy = value != 0
-	}
-	if p.selective.Load() {
-		s.ReuseWhenDone, s.ReuseByWaiting = p.reuse.whenDone, p.reuse.byWaiting
-	}
-	s.ReleaseThreshold, err = p.get(cuda.MemPoolAttrReleaseThreshold)
-	return s, err
-}
-
-// Configure changes the pool's settings: change gets the current ones to edit. If it fails they stay as they were.
-// Calls for one pool take turns, so change must not configure it itself.
+// Configure changes the pool's settings: change gets the current ones to edit. If another call has changed them meanwhile, change is
+// called again with those. If it fails they stay as they were.
 func (p *Pool) Configure(change func(*PoolSettings)) error {
 	if change == nil {
 		return errNil("function")
 	}
-	if err := p.use(); err != nil {
-		return err
-	}
-	defer p.drop()
-	turn, _ := editing.LoadOrStore(p.handle, new(sync.Mutex))
-	turn.(*sync.Mutex).Lock()
-	defer turn.(*sync.Mutex).Unlock()
-	given, err := p.Settings()
-	if err != nil {
-		return err
-	}
-	edited := given
-	change(&edited)
-	for _, s := range p.device.allStreams() {
-		defer s.frees.Set() // so that the next wait applies a lower threshold
-	}
-	return p.query(func() error {
-		configuring.Lock()
-		defer configuring.Unlock()
-		old, err := p.settings() // again, since another borrower may have left meanwhile
+	for swapped := false; !swapped; {
+		old, err := p.Settings()
 		if err != nil {
 			return err
 		}
-		settings := PoolSettings{
-			ReleaseThreshold: merge(old.ReleaseThreshold, given.ReleaseThreshold, edited.ReleaseThreshold),
-			ReuseAfterEvent:  merge(old.ReuseAfterEvent, given.ReuseAfterEvent, edited.ReuseAfterEvent),
-			ReuseWhenDone:    merge(old.ReuseWhenDone, given.ReuseWhenDone, edited.ReuseWhenDone),
-			ReuseByWaiting:   merge(old.ReuseByWaiting, given.ReuseByWaiting, edited.ReuseByWaiting),
-		}
-		if p.origin == borrowed {
-			if loans[p.handle] == nil {
-				loans[p.handle] = &loan{old, map[*Pool]bool{}}
-			}
-			loans[p.handle].changers[p] = true
-		}
-		if err := p.apply(settings); err != nil {
-			return errors.Join(err, p.apply(old))
-		}
-		return nil
-	})
-}
-
-// merge returns a setting as it was edited, or as it is now if it was left alone.
-func merge[T comparable](now, given, edited T) T {
-	if edited == given {
-		return now
-	}
-	return edited
-}
-
-// editing has a *sync.Mutex for each cuda.MemoryPool, which is held for all of a Configure. Several Pools may share a handle.
-var editing sync.Map
-
-// loan is a borrowed pool whose settings have been changed. Its borrowers share it, since one that came later finds
-// the settings of an earlier one.
-type loan struct {
-	found    PoolSettings
-	changers map[*Pool]bool
-}
-
-var (
-	configuring sync.Mutex // guards loans and accessChanges, and the settings and access of every pool
-	loans       = map[cuda.MemoryPool]*loan{}
-)
-
-// restoreSettings puts a borrowed pool's settings back, if p is the last of those that changed them.
-func (p *Pool) restoreSettings() error {
-	configuring.Lock()
-	defer configuring.Unlock()
-	l := loans[p.handle]
-	if l == nil {
-		return nil
-	}
-	if delete(l.changers, p); len(l.changers) > 0 {
-		return nil
-	}
-	delete(loans, p.handle)
-	return twice(func() error { return p.device.do(func() error { return p.apply(l.found) }) })
-}
-
-func (p *Pool) apply(s PoolSettings) error {
-	policies := s.policies()
-	if p.selective.Load() {
-		p.reuse.whenDone, p.reuse.byWaiting = s.ReuseWhenDone, s.ReuseByWaiting
-		s.ReuseWhenDone, s.ReuseByWaiting = p.reuse.policies()
-	}
-	for attribute, policy := range policies {
-		if err := p.setPolicy(attribute, *policy); err != nil {
+		edited := old
+		change(&edited)
+		if err := p.query(func() (err error) {
+			p.device.order.SynchronizeNext() // which applies a lower threshold
+			swapped, err = p.raw.Swap(memory.Settings(old), memory.Settings(edited), p.origin == borrowed)
+			return err
+		}); err != nil {
 			return err
 		}
 	}
-	return cuda.MemPoolSetAttribute(p.handle, cuda.MemPoolAttrReleaseThreshold, s.ReleaseThreshold)
+	return nil
 }
 
-func (p *Pool) setPolicy(attribute cuda.MemPoolAttribute, on bool) error {
-	var value uint64
-	if on {
-		value = 1
+// poolKind finds out what memory a pool has. The context is current.
+func (d *Device) poolKind(handle cuda.MemoryPool) (MemoryKind, error) {
+	if d.version < 13020 {
+		own := &d.own.record
+		own.Lock()
+		defer own.Unlock()
+		ptr, err := cuda.MemAllocFromPoolAsync(1, handle, own.Handle)
+		if err != nil {
+			return 0, fmt.Errorf("core: allocating a byte to learn the kind of pool %#x: %w", uintptr(handle), err)
+		}
+		at, err := memory.Inspect(d.ctx, ptr)
+		return kindAt(at), errors.Join(err, d.own.freeAsync(ptr))
 	}
-	return cuda.MemPoolSetAttribute(p.handle, attribute, value)
-}
-
-// poolKind asks a driver of CUDA 13.2 or later what memory a pool has.
-func poolKind(handle cuda.MemoryPool) (MemoryKind, error) {
 	allocation, err := cuda.MemPoolGetAttribute(handle, cuda.MemPoolAttrAllocationType)
 	if err != nil || cuda.MemAllocationType(allocation) == cuda.MemAllocationTypeManaged {
 		return ManagedMemory, err
 	}
 	location, err := cuda.MemPoolGetAttribute(handle, cuda.MemPoolAttrLocationType)
-	switch cuda.MemLocationType(location) {
-	case cuda.MemLocationTypeHost, cuda.MemLocationTypeHostNUMA:
+	if at := cuda.MemLocationType(location); at == cuda.MemLocationTypeHost || at == cuda.MemLocationTypeHostNUMA {
 		return PinnedMemory, err
 	}
 	return DeviceMemory, err

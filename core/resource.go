@@ -1,11 +1,11 @@
 package core
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -46,12 +46,14 @@ type Allocation struct {
 	Ptr  cuda.DevicePtr // for pinned and managed memory, also the address on the host
 	Kind MemoryKind
 	// Free releases the memory, given the pointer and the size that was asked for. It is called once, when every use is
-	// ordered before what is submitted to s next; that work may not have run yet. If s has been closed by then, its Handle
-	// and a Free of this package still work. Free is nil if there is nothing to release.
+	// ordered before what is submitted to s next; that work may not have run yet. s is open. It is the buffer's stream if
+	// that can be, and otherwise one of the device's own, in a call from another goroutine. Free must not call [Device.Sync], and is
+	// nil if there is nothing to release.
 	Free func(s *Stream, ptr cuda.DevicePtr, size uint64) error
 
 	pool    *Pool
 	capture *capture // the one whose graph owns the memory
+	waits   bool     // Close waits for the work that uses the memory
 }
 
 // OnDevice is the location of a GPU's memory.
@@ -89,19 +91,10 @@ func (p plain) Allocate(s *Stream, size uint64) (Allocation, error) {
 	if err := d.use(); err != nil {
 		return Allocation{}, err
 	}
-	a, err := p.allocate(s, size)
-	if a.Free == nil {
-		d.drop()
-	}
-	return a, err
-}
-
-func (p plain) allocate(s *Stream, size uint64) (Allocation, error) {
-	d := p.device
-	if err := s.use(); err != nil {
+	defer d.ctx.Drop()
+	if err := s.check(); err != nil {
 		return Allocation{}, err
 	}
-	defer s.drop()
 	if err := p.kind.check(); err != nil {
 		return Allocation{}, err
 	}
@@ -116,7 +109,7 @@ func (p plain) allocate(s *Stream, size uint64) (Allocation, error) {
 	if size == 0 {
 		return Allocation{Kind: p.kind}, nil // which the driver refuses
 	}
-	ptr, err := create(d, func() (cuda.DevicePtr, error) {
+	ptr, err := driver.Get(d.ctx, func() (cuda.DevicePtr, error) {
 		switch p.kind {
 		case PinnedMemory:
 			host, err := cuda.MemHostAlloc(size, cuda.MemHostAllocPortable|cuda.MemHostAllocDeviceMap)
@@ -129,20 +122,16 @@ func (p plain) allocate(s *Stream, size uint64) (Allocation, error) {
 	if err != nil {
 		return Allocation{}, errAllocating(size, p.kind, err)
 	}
-	return Allocation{Ptr: ptr, Kind: p.kind, Free: p.free}, nil
-}
-
-func errAllocating(size uint64, kind MemoryKind, err error) error {
-	return fmt.Errorf("core: allocating %d bytes of %v memory: %w", size, kind, err)
-}
-
-func (p plain) free(s *Stream, ptr cuda.DevicePtr, _ uint64) error {
-	return errors.Join(s.freeAfter(func() error {
-		return p.device.dispose(func() error {
+	return Allocation{Ptr: ptr, Kind: p.kind}.waitThen(d, func() error {
+		return d.ctx.Call(driver.Release, func() error {
 			if p.kind == PinnedMemory {
 				return cuda.MemFreeHost(hostPointer(ptr))
 			}
 			return cuda.MemFree(ptr)
 		})
-	}), p.device.release())
+	}), nil
+}
+
+func errAllocating(size uint64, kind MemoryKind, err error) error {
+	return fmt.Errorf("core: allocating %d bytes of %v memory: %w", size, kind, err)
 }

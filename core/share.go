@@ -1,49 +1,19 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"os"
 	"runtime"
-	"sync"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/core/internal/wire"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 var sharedPools = feature{"sharing a pool", 0, cuda.DeviceAttributeMemPoolSupportedHandleTypes, "download the data and send that"}
-
-// imports counts the references to what this process has imported. The driver gives one handle for every import of a pool.
-// A second import of a pointer is never made: depending on the driver and the memory it is refused, or is unmapped with the
-// first, or keeps the pool from being destroyed. The lock is held across those calls, which must not race.
-var imports = struct {
-	sync.Mutex
-	pools    map[cuda.MemoryPool]int
-	pointers map[importKey]int
-	bases    map[importKey]cuda.DevicePtr
-}{pools: map[cuda.MemoryPool]int{}, pointers: map[importKey]int{}, bases: map[importKey]cuda.DevicePtr{}}
-
-type importKey struct {
-	pool   cuda.MemoryPool
-	ticket cuda.MemPoolPtrExportData
-}
-
-// forget drops one reference, and calls release if it was the last.
-func forget[K comparable](counts map[K]int, key K, release func() error) error {
-	imports.Lock()
-	defer imports.Unlock()
-	if counts[key]--; counts[key] > 0 {
-		return nil
-	}
-	delete(counts, key)
-	return release()
-}
-
-func forgetImportedPool(p *Pool) error {
-	return forget(imports.pools, p.handle, func() error {
-		return p.device.dispose(func() error { return cuda.MemPoolDestroy(p.handle) })
-	})
-}
 
 func (d *Device) supportsSharing() error {
 	if runtime.GOOS != "linux" {
@@ -67,8 +37,8 @@ func (p *Pool) Export() (Descriptor, *os.File, error) {
 		return Descriptor{}, nil, errorf(ErrArgument, "only a pool that this process made with PoolOptions.Shared can be exported")
 	}
 	var fd int32
-	if err := p.device.do(func() error {
-		return cuda.MemPoolExportToShareableHandle(unsafe.Pointer(&fd), p.handle, cuda.MemHandleTypePosixFileDescriptor, 0)
+	if err := p.device.ctx.Call(driver.Aside, func() error {
+		return cuda.MemPoolExportToShareableHandle(unsafe.Pointer(&fd), p.raw.Handle, cuda.MemHandleTypePosixFileDescriptor, 0)
 	}); err != nil {
 		return Descriptor{}, nil, err
 	}
@@ -95,19 +65,10 @@ func (d *Device) ImportPool(descriptor Descriptor, file *os.File) (*Pool, error)
 		if err := d.supportsSharing(); err != nil {
 			return err
 		}
-		imports.Lock()
-		defer imports.Unlock()
-		if raw.Control(func(fd uintptr) {
-			p.handle, err = cuda.MemPoolImportFromShareableHandle(fd, cuda.MemHandleTypePosixFileDescriptor, 0)
-		}) != nil {
+		if p.id = descriptor.fields.Pool; raw.Control(func(fd uintptr) { err = p.raw.Import(fd) }) != nil {
 			return errClosed("pool's file")
 		}
-		if p.id = descriptor.fields.Pool; err != nil {
-			p.handle = 0
-			return err
-		}
-		imports.pools[p.handle]++
-		return nil
+		return err
 	})
 }
 
@@ -127,19 +88,17 @@ func (b Buffer[T]) Export() (Descriptor, error) {
 	if b.r.size == 0 {
 		return descriptor, nil
 	}
-	if err := block.settle(); err != nil {
+	if err := block.settle(context.Background()); err != nil {
 		return Descriptor{}, err
 	}
-	block.mu.Lock()
-	defer block.mu.Unlock()
-	if block.ticket == nil { // kept, since the importer knows an allocation by these bytes
-		ticket, err := create(p.device, func() (cuda.MemPoolPtrExportData, error) { return cuda.MemPoolExportPointer(block.Ptr) })
+	if block.ticket.Load() == nil { // kept, since the importer knows an allocation by these bytes
+		ticket, err := driver.Get(p.device.ctx, func() (cuda.MemPoolPtrExportData, error) { return cuda.MemPoolExportPointer(block.Ptr) })
 		if err != nil {
 			return Descriptor{}, err
 		}
-		block.ticket = &ticket
+		block.ticket.CompareAndSwap(nil, &ticket)
 	}
-	descriptor.fields.Offset, descriptor.fields.Size, descriptor.fields.Payload = uint64(b.r.ptr-block.Ptr), b.r.size, block.ticket.Data
+	descriptor.fields.Offset, descriptor.fields.Size, descriptor.fields.Payload = uint64(b.r.ptr-block.Ptr), b.r.size, block.ticket.Load().Data
 	return descriptor, nil
 }
 
@@ -173,40 +132,16 @@ func (p *Pool) importPointer(s *Stream, f *wire.Descriptor) (Allocation, error) 
 	if f.Size == 0 {
 		return Allocation{Kind: p.kind}, nil
 	}
-	key := importKey{p.handle, cuda.MemPoolPtrExportData{Data: f.Payload}}
-	base, err := d.mapImport(key)
+	base, unmap, err := p.raw.Map(cuda.MemPoolPtrExportData{Data: f.Payload})
 	if err != nil {
 		return Allocation{}, err
 	}
-	unmap := func() error {
-		return forget(imports.pointers, key, func() error {
-			delete(imports.bases, key)
-			return d.dispose(func() error { return cuda.MemFree(base) })
-		})
-	}
-	ptr := base + cuda.DevicePtr(f.Offset)
-	if _, err := d.inspectRange(base, f.Offset, f.Size); err != nil {
+	if _, err := memory.InspectRange(d.ctx, base, f.Offset, f.Size); err != nil {
 		return Allocation{}, errors.Join(err, unmap())
 	}
 	p.refs.Retain()
-	return Allocation{Ptr: ptr, Kind: p.kind, pool: p, Free: func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
-		return errors.Join(s.freeAfter(unmap), p.release())
-	}}, nil
-}
-
-// mapImport adds a reference to an allocation of another process, and returns where it is in this one.
-func (d *Device) mapImport(key importKey) (cuda.DevicePtr, error) {
-	imports.Lock()
-	defer imports.Unlock()
-	if imports.pointers[key] == 0 {
-		base, err := create(d, func() (cuda.DevicePtr, error) { return cuda.MemPoolImportPointer(key.pool, &key.ticket) })
-		if err != nil {
-			return 0, err
-		}
-		imports.bases[key] = base
-	}
-	imports.pointers[key]++
-	return imports.bases[key], nil
+	a := Allocation{Ptr: base + cuda.DevicePtr(f.Offset), Kind: p.kind, pool: p}
+	return a.waitThen(d, func() error { return errors.Join(unmap(), p.release()) }), nil
 }
 
 // Export returns the descriptor of an event that was made with [EventOptions.Shared].
@@ -219,7 +154,7 @@ func (e *Event) Export() (Descriptor, error) {
 	if !e.options.Shared {
 		return Descriptor{}, errorf(ErrArgument, "only an event that was made with EventOptions.Shared can be exported")
 	}
-	handle, err := create(e.device, func() (cuda.IPCEventHandle, error) { return cuda.IPCGetEventHandle(e.handle) })
+	handle, err := driver.Get(e.device.ctx, func() (cuda.IPCEventHandle, error) { return cuda.IPCGetEventHandle(e.handle) })
 	if err != nil {
 		return Descriptor{}, err
 	}

@@ -1,9 +1,12 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -32,22 +35,22 @@ func (b Buffer[T]) ExportIPC() (IPCHandle, error) {
 	if b.r.size == 0 {
 		return IPCHandle{}, nil
 	}
-	d := block.owner()
-	info, err := d.inspect(b.r.ptr)
+	d := block.device
+	info, err := memory.Inspect(d.ctx, b.r.ptr)
 	if err != nil {
 		return IPCHandle{}, err
 	}
-	handle, err := create(d, func() (cuda.IPCMemHandle, error) { return cuda.IPCGetMemHandle(info.start) })
+	handle, err := driver.Get(d.ctx, func() (cuda.IPCMemHandle, error) { return cuda.IPCGetMemHandle(info.Start) })
 	if errors.Is(err, cuda.ErrInvalidValue) {
 		err = fmt.Errorf("%w: %w", errorf(ErrArgument, onlyPlainHasHandle), err)
 	}
 	if err == nil {
-		err = block.settle()
+		err = block.settle(context.Background())
 	}
 	if err != nil {
 		return IPCHandle{}, err
 	}
-	return IPCHandle{Handle: handle.Data, Offset: uint64(b.r.ptr - info.start), Size: b.r.size}, nil
+	return IPCHandle{Handle: handle.Data, Offset: uint64(b.r.ptr - info.Start), Size: b.r.size}, nil
 }
 
 // ImportIPC opens memory that another process exported as a classic IPC handle, on the GPU of s. s plays the part that it does in
@@ -59,12 +62,12 @@ func ImportIPC[T any](s *Stream, h IPCHandle) (Buffer[T], error) {
 	if h.Size == 0 {
 		return Wrap[T](s, 0, 0, nil)
 	}
-	if err := s.use(); err != nil {
+	if err := s.pin(); err != nil {
 		return Buffer[T]{}, err
 	}
-	defer s.drop()
+	defer func() { driver.Warn(s.unpin()) }()
 	d := s.device
-	base, err := create(d, func() (cuda.DevicePtr, error) {
+	base, err := driver.Get(d.ctx, func() (cuda.DevicePtr, error) {
 		return cuda.IPCOpenMemHandle(cuda.IPCMemHandle{Data: h.Handle}, cuda.IPCMemLazyEnablePeerAccess)
 	})
 	if err != nil {
@@ -72,11 +75,11 @@ func ImportIPC[T any](s *Stream, h IPCHandle) (Buffer[T], error) {
 	}
 	unmap := func() error { return cuda.IPCCloseMemHandle(base) } // the driver counts the imports of one handle
 	var b Buffer[T]
-	if _, err = d.inspectRange(base, h.Offset, h.Size); err == nil {
+	if _, err = memory.InspectRange(d.ctx, base, h.Offset, h.Size); err == nil {
 		b, err = Wrap[T](s, base+cuda.DevicePtr(h.Offset), int(h.Size/elementSize[T]()), unmap)
 	}
 	if err != nil {
-		return Buffer[T]{}, errors.Join(err, d.dispose(unmap))
+		return Buffer[T]{}, errors.Join(err, d.ctx.Call(driver.Release, unmap))
 	}
 	return b, nil
 }

@@ -2,46 +2,31 @@ package core
 
 import (
 	"errors"
-	"math"
-	"sync"
 	"sync/atomic"
+	"unsafe"
 
-	"github.com/cudagen/cudagen/core/internal/outcome"
-	"github.com/cudagen/cudagen/core/internal/pending"
-	"github.com/cudagen/cudagen/core/internal/refcount"
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
+	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Stream is a queue of work on a device. Work on one stream runs in order, and work on two may overlap.
+// A stream is cheap to make and to close, so give each request its own.
 type Stream struct {
-	refs     refcount.Count
-	device   *Device
-	legacy   bool
-	foreign  bool
-	blocking bool         // it synchronizes with the default stream
-	exposed  atomic.Bool  // other code has the handle, and may have begun a capture with it
-	freeing  atomic.Int32 // how many calls of a resource's Free have been given it
-	working  atomic.Int32 // how many calls of Do are using it; raised with the submit lock held
+	record order.Stream
+	device *Device
+	handle *driver.Handle[freeLists] // nil unless it is from NewStream
+	lists  *freeLists                // nil if no cache serves it
 
-	submitLock    submitLock  // guards the next four, of which capture may also be read without it
-	handle        cuda.Stream // 0 once destroyed
-	borrowed      bool
-	capture       atomic.Pointer[capture]
-	beforeCapture *marker
-
-	chunksQueued, chunksCopied atomic.Uint64 // of staging, that nobody waits for; the second as far as other waits have shown
-
-	frees  pending.Flag // it may be ordered after a free that no synchronize has covered
-	stalls pending.Flag // it may be waiting for another stream, or for a host function
-	allocs allocCache
-
-	history  *outcome.History      // the work before its end that may yet fail
-	panicked atomic.Pointer[error] // a host function
-
-	mu        sync.Mutex // guards postponed
-	postponed []func() error
-
-	_ [64]byte // keeps the next stream's counters off this one's cache line
+	// The record's submit lock guards the rest. The first two may be read without it.
+	closed         atomic.Bool
+	capture        atomic.Pointer[capture]
+	captured       bool // at some time
+	users, freeing int  // what keeps its handle after Close, and how many of those are calls of a resource's Free
+	slot           *report.Slot
+	queued         int // transfers since its work was last known to have caught up with them
+	lastQueued     order.Point
 }
 
 // StreamOptions configures a new stream.
@@ -50,73 +35,99 @@ type StreamOptions struct {
 	Priority int
 }
 
-// NewStream makes a stream that does not synchronize with the default stream.
+func (d *Device) priority(options *StreamOptions) int32 {
+	return int32(min(max(orDefault(options).Priority, d.greatest), d.least))
+}
+
+// NewStream makes a stream that does not synchronize with the default stream. It takes over the handle of one that was closed and
+// has finished. When there is none, it makes many, for which the driver may wait for all running kernels: see [Device.Prepare].
 func (d *Device) NewStream(options *StreamOptions) (*Stream, error) {
-	var priority int32
-	if options != nil {
-		priority = int32(min(max(options.Priority, math.MinInt32), math.MaxInt32))
-	}
 	if err := d.use(); err != nil {
 		return nil, err
 	}
-	handle, err := d.createStream(priority)
+	defer d.ctx.Drop()
+	handle, err := d.handles.Take(d.priority(options))
 	if err != nil {
-		d.drop()
 		return nil, err
 	}
-	s := &Stream{device: d, handle: handle, history: new(outcome.History)}
-	d.streams.add(s)
-	track(StreamObject, d, s.refs.Closed)
+	s := &Stream{device: d, handle: handle, lists: &handle.State}
+	s.record.Open(d.order, handle.Stream, order.Plain)
+	s.lists.attach(s)
+	track(StreamObject, d, s.closed.Load)
 	return s, nil
 }
 
-func (d *Device) createStream(priority int32) (cuda.Stream, error) {
-	return create(d, func() (cuda.Stream, error) { return cuda.StreamCreateWithPriority(cuda.StreamNonBlocking, priority) })
+// Prepare makes in advance what requests would otherwise wait for: the handles of so many streams, at 0.5 MiB of the GPU's memory each,
+// and the 48 MiB of pinned memory that transfers use. A service calls it once, with the most streams that it expects to have running.
+func (d *Device) Prepare(streams int, options *StreamOptions) error {
+	const most = 1 << 16
+	if err := d.use(); err != nil {
+		return err
+	}
+	defer d.ctx.Drop()
+	if streams < 0 || streams > most {
+		return errorf(ErrRange, "preparing %d streams, where there can be 0 to %d", streams, most)
+	}
+	return errors.Join(d.handles.Prepare(d.priority(options), streams), d.staging.PinAll())
 }
 
 // StreamPriorityRange returns the least and the most urgent priority. The most urgent is the lower number.
 func (d *Device) StreamPriorityRange() (least, greatest int, err error) {
-	err = d.run(func() error {
-		low, high, err := cuda.CtxGetStreamPriorityRange()
-		least, greatest = int(low), int(high)
-		return err
-	})
-	return least, greatest, err
+	if err := d.use(); err != nil {
+		return 0, 0, err
+	}
+	defer d.ctx.Drop()
+	return d.least, d.greatest, nil
+}
+
+// DefaultStream returns the device's legacy default stream, which is closed with the device. It cannot be captured, and cannot be
+// used while a stream that synchronizes with it is.
+func (d *Device) DefaultStream() *Stream {
+	if d == nil || d.deviceState == nil {
+		return nil
+	}
+	return d.legacy
 }
 
 // WrapStream borrows a stream that other code made in the device's primary context.
 // That code may destroy it once the result is closed, even if buffers that were used on it are still open.
 func (d *Device) WrapStream(handle cuda.Stream) (*Stream, error) {
-	if handle == cuda.StreamPerThread {
+	switch handle {
+	case cuda.StreamPerThread:
 		return nil, errorf(ErrArgument, "the per-thread stream cannot be wrapped, since a goroutine changes threads; use NewStream")
+	case closedHandle():
+		return nil, errClosed("stream")
 	}
 	if err := d.use(); err != nil {
 		return nil, err
 	}
+	defer d.ctx.Drop()
 	if handle == 0 || handle == cuda.StreamLegacy {
-		d.drop()
 		return d.legacy, nil
 	}
-	context, err := create(d, func() (cuda.Context, error) { return cuda.StreamGetCtx(handle) })
-	if err == nil && context != d.context {
-		err = errorf(ErrMismatch, "stream %#x is not in the primary context of device %d", uintptr(handle), d.info.Ordinal)
-	}
-	var flags cuda.StreamFlags
-	if err == nil {
-		flags, err = create(d, func() (cuda.StreamFlags, error) { return cuda.StreamGetFlags(handle) })
-	}
+	flags, err := driver.Get(d.ctx, func() (cuda.StreamFlags, error) {
+		if context, err := cuda.StreamGetCtx(handle); err != nil {
+			return 0, err
+		} else if context != d.ctx.Handle {
+			return 0, errorf(ErrMismatch, "stream %#x is not in the primary context of device %d", uintptr(handle), d.info.Ordinal)
+		}
+		return cuda.StreamGetFlags(handle)
+	})
 	if err != nil {
-		d.drop()
 		return nil, err
 	}
-	s := &Stream{device: d, handle: handle, foreign: true, borrowed: true, history: new(outcome.History)}
-	if s.blocking = flags&cuda.StreamNonBlocking == 0; s.blocking {
-		s.history = d.legacy.history // each follows the other's work
+	s, kind := &Stream{device: d}, order.Wrapped
+	if flags&cuda.StreamNonBlocking == 0 {
+		kind = order.Blocking
 	}
-	s.exposed.Store(true)
-	d.streams.add(s)
-	track(StreamObject, d, s.refs.Closed)
+	s.record.Open(d.order, handle, kind)
+	track(StreamObject, d, s.closed.Load)
 	return s, nil
+}
+
+func (s *Stream) isDefault() bool { return s.record.Kind() == order.Default }
+func (s *Stream) isWrapped() bool {
+	return s.record.Kind() == order.Wrapped || s.record.Kind() == order.Blocking
 }
 
 // Device returns the device that the stream was made from.
@@ -127,133 +138,114 @@ func (s *Stream) Device() *Device {
 	return s.device
 }
 
-// Handle returns the driver's handle, for a library such as cuBLAS, or 0 once the stream is closed, except to [Allocation.Free].
-// [Stream.Do] is the better way to submit such work; otherwise declare its buffers with [Buffer.UseOn].
-// Do not begin a capture with it if the stream is used with a [Cache].
+// noStream is what the handle of a closed stream points to. The driver would take 0 for the default stream, and refuses this.
+var noStream [512]uint64
+
+func closedHandle() cuda.Stream { return cuda.Stream(uintptr(unsafe.Pointer(&noStream))) }
+
+// Handle returns the driver's handle, for a library such as cuBLAS. Once the stream is closed it returns one that the driver refuses,
+// except to [Allocation.Free]. [Stream.Do] is the better way to submit such work; otherwise declare its buffers with [Buffer.UseOn].
 //
-// From then on, each allocation and free from a [Pool] first asks the driver whether other code is capturing the stream.
+// From then on this package cannot tell that the stream is idle. Each wait, allocation and free asks the driver, and Close
+// destroys the handle.
 func (s *Stream) Handle() cuda.Stream {
-	if s == nil {
-		return 0
+	if s == nil || s.device == nil {
+		return closedHandle()
 	}
-	s.submitLock.RLock()
-	defer s.submitLock.RUnlock()
-	if s.refs.Closed() && s.freeing.Load() == 0 {
-		return 0
+	s.record.Lock()
+	defer s.record.Unlock()
+	if s.closed.Load() && s.freeing == 0 {
+		return closedHandle()
 	}
-	if !s.exposed.Load() {
-		s.exposed.Store(true)
-	}
-	if s.legacy {
-		s.device.streams.usesDefault.Store(true)
-	}
-	return s.handle
+	s.record.Expose()
+	return s.record.Handle
 }
 
 // Priority returns the stream's priority.
 func (s *Stream) Priority() (int, error) {
-	if err := s.enter(); err != nil {
+	if err := s.enter(""); err != nil {
 		return 0, err
 	}
-	defer s.leave()
-	priority, err := create(s.device, func() (int32, error) { return cuda.StreamGetPriority(s.handle) })
+	defer s.record.Leave()
+	priority, err := driver.Get(s.device.ctx, func() (int32, error) { return cuda.StreamGetPriority(s.record.Handle) })
 	return int(priority), err
 }
 
 // Close closes the stream without waiting: work that was submitted still runs, and its buffers stay usable on other streams.
 // Closing the default stream does nothing.
 func (s *Stream) Close() error {
-	if s == nil || s.device == nil || s.legacy {
+	if s == nil || s.device == nil || s.isDefault() || s.record.Kind() == order.Internal {
 		return nil
 	}
 	return s.close()
 }
 
 func (s *Stream) close() error {
-	var err error
-	if s.foreign && s.working.Load() > 0 {
-		return errorf(ErrArgument, "a call of Do is still using the wrapped stream's handle")
-	}
-	if s.exposed.Load() && !s.legacy && s.enter() == nil {
-		var outside bool
-		outside, err = s.capturedOutside()
-		s.leave()
-		if outside {
-			return errorf(ErrCapturing, "end the capture that was begun with the stream's handle before closing it")
-		}
-	}
-	if !s.refs.Close() {
+	s.record.Lock()
+	if s.closed.Load() {
+		s.record.Unlock()
 		return nil
 	}
-	err = errors.Join(err, s.resume(), s.closeAllocCache())
-	if s.foreign && s.refs.Holders() > 1 {
-		err = errors.Join(err, twice(s.replaceHandle))
+	outside, err := s.capturedOutside()
+	switch {
+	case outside:
+		err = errorf(ErrCapturing, "end the capture that was begun with the stream's handle before closing it")
+	case s.isWrapped() && s.record.Guests() > 0:
+		err = errorf(ErrArgument, "a call of Do is still using the wrapped stream's handle")
+	default:
+		s.closed.Store(true)
+		s.users++
+		s.record.Unlock()
+		return errors.Join(err, s.lists.close(), s.unpin())
 	}
-	return errors.Join(err, s.release())
+	s.record.Unlock()
+	return err
 }
 
-// replaceHandle moves a borrowed stream that still has holders to a stream of our own, which follows the old one.
-func (s *Stream) replaceHandle() error {
-	s.submitLock.Lock()
-	defer s.submitLock.Unlock()
-	if !s.borrowed || s.capture.Load() != nil {
-		return nil // a capture does it as it ends
-	}
-	end, err := s.recordNew()
-	if err != nil {
-		return err
-	}
-	defer end.drop()
-	handle, err := s.device.createStream(0)
-	if err != nil {
-		return err
-	}
-	if err := s.device.do(func() error { return cuda.StreamWaitEvent(handle, end.event, 0) }); err != nil {
-		return errors.Join(err, s.device.dispose(func() error { return cuda.StreamDestroy(handle) }))
-	}
-	s.handle, s.borrowed = handle, false
-	s.exposed.Store(false)
-	return nil
-}
-
-func (s *Stream) use() error {
+// check returns the error of a stream that is not open.
+func (s *Stream) check() error {
 	if s == nil || s.device == nil {
 		return errNil("stream")
 	}
-	if !s.refs.Use() {
+	if s.closed.Load() {
 		return errClosed("stream")
 	}
 	return nil
 }
 
-func (s *Stream) release() error {
-	if !s.refs.Release() {
-		return nil
+// pin keeps an open stream's handle, and so its device, until unpin.
+func (s *Stream) pin() error {
+	if s == nil || s.device == nil {
+		return errNil("stream")
 	}
-	return s.destroy()
+	s.record.Lock()
+	defer s.record.Unlock()
+	err := s.check()
+	if err == nil {
+		s.users++
+	}
+	return err
 }
 
-func (s *Stream) drop() { warn(s.release()) }
+func (s *Stream) unpin() error {
+	s.record.Lock()
+	if s.users--; s.users > 0 || !s.closed.Load() {
+		s.record.Unlock()
+		return nil
+	}
+	return s.record.Close(s.finish)
+}
 
-func (s *Stream) destroy() (err error) {
-	d := s.device
-	s.submitLock.Lock()
-	if !s.legacy { // which is destroyed once the device is closed, and cannot be waited for any more
-		err = twice(func() error {
-			end, err := s.recordNew()
-			if err == nil {
-				d.streams.closed.Add(streamEnd{end})
-			}
-			return err
-		})
+// finish passes on what a closed stream has, once its work has finished. Other code may still have a handle that it was given, or
+// may have set something on it.
+func (s *Stream) finish() error {
+	s.device.board.Put(s.slot)
+	err := s.lists.detach()
+	if s.handle != nil && !s.record.Exposed() && !s.captured && s.device.handles.Put(s.handle) {
+		return err
 	}
-	handle := s.handle
-	s.handle = 0
-	s.submitLock.Unlock()
-	d.streams.remove(s)
-	if !s.legacy && !s.borrowed {
-		err = errors.Join(err, d.dispose(func() error { return cuda.StreamDestroy(handle) }))
+	if err = errors.Join(err, s.lists.flush()); s.handle != nil {
+		err = errors.Join(err, s.device.handles.Discard(s.handle))
 	}
-	d.streams.closed.Sweep()
-	return errors.Join(err, d.release())
+	return err
 }

@@ -59,18 +59,9 @@ type TraceOptions struct {
 var tracers struct {
 	active atomic.Pointer[[]*LeakTracer] // nil for none, so that an allocation pays one load
 	mu     sync.Mutex                    // guards changes of active
-	latest atomic.Pointer[LeakTracer]    // of TraceLeaks
 }
 
-// TraceLeaks records a stack for every object that the process makes from now on, which takes about a microsecond each.
-// It takes over from the tracer that it last returned, which stops.
-func TraceLeaks() *LeakTracer {
-	t := NewLeakTracer(nil)
-	tracers.latest.Swap(t).Stop()
-	return t
-}
-
-// NewLeakTracer starts a tracer that records beside any others, until it is stopped.
+// NewLeakTracer starts a tracer that records beside any others, until it is stopped. A record takes about a microsecond.
 func NewLeakTracer(options *TraceOptions) *LeakTracer {
 	o := orDefault(options)
 	t := &LeakTracer{device: o.Device, live: map[*record]struct{}{}}
@@ -81,7 +72,7 @@ func NewLeakTracer(options *TraceOptions) *LeakTracer {
 	return t
 }
 
-// Stop ends the recording. [LeakTracer.Leaks] and [LeakTracer.Objects] still follow what was recorded.
+// Stop ends the recording. [LeakTracer.Objects] still follows what was recorded.
 func (t *LeakTracer) Stop() {
 	editTracers(func(list []*LeakTracer) []*LeakTracer {
 		return slices.DeleteFunc(list, func(other *LeakTracer) bool { return other == t })
@@ -118,7 +109,7 @@ const sizeGroups = 65
 
 // track tells the tracers of a block that has just been given an allocation.
 func (b *block) track() {
-	d, place, turn := b.allocStream.device, uint64(uintptr(unsafe.Pointer(b))), uint64(b.refs.Generation())
+	d, place, turn := b.home.device, uint64(uintptr(unsafe.Pointer(b))), uint64(b.refs.Generation())
 	for _, t := range activeTracers() {
 		if weight := t.weigh(d, bits.Len64(b.size), place, turn); weight > 0 {
 			r := t.add(weight, subject{kind: BufferObject, device: d, size: b.size, memory: b.Kind, borrowed: b.Free == nil})
@@ -146,7 +137,7 @@ func (b *block) trackBacked(size uint64) {
 // weigh returns how many objects a new one stands for, or 0 to leave it out.
 func (t *LeakTracer) weigh(d *Device, group int, place, turn uint64) int {
 	switch {
-	case t.device != nil && t.device != d:
+	case t.device != nil && t.device != d, d != nil && d.untraced:
 		return 0
 	case t.sampler != nil:
 		return t.sampler.Weight(group, place, turn)

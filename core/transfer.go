@@ -1,21 +1,17 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"runtime"
 	"unsafe"
 
-	"github.com/cudagen/cudagen/core/internal/pinned"
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/memory"
+	"github.com/cudagen/cudagen/core/internal/order"
+	"github.com/cudagen/cudagen/core/internal/staging"
+	"github.com/cudagen/cudagen/core/internal/staging/pinned"
 	"github.com/cudagen/cudagen/generated/cuda"
-)
-
-// direction is which way a transfer between Go memory and a buffer goes.
-type direction uint8
-
-const (
-	up direction = iota
-	down
 )
 
 const (
@@ -27,29 +23,29 @@ const (
 )
 
 // Upload copies a slice of the buffer's length to the buffer, in the order of the stream. It returns once src may be changed,
-// which may mean waiting for earlier work. The bytes pass through pinned memory, those of a large slice on several goroutines.
+// which for more than 1 MiB means waiting for earlier work. The bytes pass through pinned memory, those of a large slice on several goroutines.
 // To return at once, or during a capture, copy from a pinned buffer.
 func (b Buffer[T]) Upload(s *Stream, src []T) error {
-	return b.transfer(context.Background(), s, src, up)
+	return b.transfer(context.Background(), s, src, staging.Up)
 }
 
 // Download copies the buffer to a slice of its length, in the order of the stream, and returns once dst is filled.
 // It is staged, and refused during a capture, as [Buffer.Upload] is.
 func (b Buffer[T]) Download(s *Stream, dst []T) error {
-	return b.transfer(context.Background(), s, dst, down)
+	return b.transfer(context.Background(), s, dst, staging.Down)
 }
 
 // UploadContext is [Buffer.Upload] that also returns when ctx is done. The buffer's contents are then undefined, and src is not read again.
 func (b Buffer[T]) UploadContext(ctx context.Context, s *Stream, src []T) error {
-	return b.transfer(ctx, s, src, up)
+	return b.transfer(ctx, s, src, staging.Up)
 }
 
 // DownloadContext is [Buffer.Download] that also returns when ctx is done. dst's contents are then undefined, and it is not written again.
 func (b Buffer[T]) DownloadContext(ctx context.Context, s *Stream, dst []T) error {
-	return b.transfer(ctx, s, dst, down)
+	return b.transfer(ctx, s, dst, staging.Down)
 }
 
-func (b Buffer[T]) transfer(ctx context.Context, s *Stream, host []T, way direction) error {
+func (b Buffer[T]) transfer(ctx context.Context, s *Stream, host []T, way staging.Direction) error {
 	if ctx == nil {
 		return errNil("context")
 	}
@@ -62,114 +58,111 @@ func (b Buffer[T]) transfer(ctx context.Context, s *Stream, host []T, way direct
 	return errWaiting(ctx, s.transfer(ctx, b.r, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(host))), b.r.size), way))
 }
 
-// holding runs a transfer, unless it is empty, with the stream and a region held.
-func (s *Stream) holding(r region, transfer func() error) error {
-	if err := s.use(); err != nil {
-		return err
-	}
-	defer s.drop()
+// transfer queues a small copy on the stream. Any other, and one that cannot be queued, first waits for the stream.
+func (s *Stream) transfer(ctx context.Context, r region, host []byte, way staging.Direction) error {
 	if err := r.acquire(s); err != nil {
 		return err
 	}
 	defer r.block.drop()
-	if r.size == 0 {
-		return s.outsideCapture(whyNoTransfer, func() error { return nil }, r.block)
+	if err := cmp.Or(ctx.Err(), s.check()); err != nil {
+		return err
 	}
-	return transfer()
-}
-
-// transfer queues a small copy behind the stream's work. Any other, and one that finds no chunk for that, first waits for the stream.
-func (s *Stream) transfer(ctx context.Context, r region, host []byte, way direction) error {
-	return s.holding(r, func() error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		switch {
-		case r.kind == PinnedMemory:
-		case way == down && r.size <= queuedPiece && s.stalls.IsSet():
-			// Streams share a few hardware queues, and a copy that waits in one holds up the other streams there.
-		case ctx.Done() != nil && s.chunksCopied.Load()+maxUnwaited <= s.chunksQueued.Load():
-			// A copy into a full queue blocks in the driver, where ctx does not reach it.
-		case r.size <= queuedPiece || way == up && r.size <= maxQueuedUpload:
-			for {
-				n := min(r.size, queuedPiece)
-				if err := s.transferQueued(ctx, r, host[:n], way); errors.Is(err, pinned.ErrNone) {
-					break
-				} else if err != nil || n == r.size {
-					return err
-				}
-				r, host = r.sub(n, r.size-n), host[n:]
-			}
-		case ctx.Done() == nil: // a copy of the caller's own memory cannot be called back
-			if info, err := s.device.inspect(cuda.DevicePtr(uintptr(unsafe.Pointer(&host[0])))); err != nil {
+	if r.kind != PinnedMemory && (r.size <= queuedPiece || way == staging.Up && r.size <= maxQueuedUpload) {
+		for r.size > 0 {
+			n := min(r.size, queuedPiece)
+			if err := s.queue(ctx, r, host[:n], way); errors.Is(err, pinned.ErrNone) || errors.Is(err, staging.ErrMustWait) {
+				break
+			} else if err != nil || n == r.size {
 				return err
-			} else if info.memoryType != 0 {
-				return s.transferInPlace(r, host, way)
 			}
+			r, host = r.sub(n, r.size-n), host[n:]
 		}
-		if err := s.sync(ctx, whyNoTransfer, r.block); err != nil {
-			return err
-		}
-		return s.transferNow(ctx, r, host, way)
-	})
+	}
+	_, err := s.transferAside(ctx, r, &staging.Transfer{Way: way, Host: host, Parallel: true})
+	return err
 }
 
-// transferQueued copies the start of a region through one chunk, on the stream itself.
-func (s *Stream) transferQueued(ctx context.Context, r region, host []byte, way direction) error {
-	staging := &s.device.staging
-	chunk, err := staging.takeQueued(ctx, len(host))
+// queue copies the start of a region through one chunk, on the stream itself.
+func (s *Stream) queue(ctx context.Context, r region, host []byte, way staging.Direction) error {
+	d := s.device
+	if d != r.block.device { // which the block holds
+		if err := s.pin(); err != nil {
+			return err
+		}
+		defer func() { driver.Warn(s.unpin()) }()
+	}
+	chunk, err := d.staging.Borrow(ctx, len(host))
 	if err != nil {
 		return err
 	}
-	f, err := s.device.newFlight(chunk)
-	if err != nil {
-		return err
-	}
-	if way == up {
+	var end order.Point
+	defer func() { d.staging.Return(chunk, end) }()
+	if way == staging.Up {
 		copy(chunk.Bytes, host)
 	}
-	if err = s.submitTransfer(r, chunk.Bytes, way, f.marker); err == nil && way == down {
-		err = f.marker.wait(ctx)
-	}
-	if err != nil || way == up {
-		staging.unwatched.Add(queuedFlight{f, s, s.chunksQueued.Add(1)})
+	if err := s.enter(whyNoTransfer, r.block); err != nil {
 		return err
 	}
-	copy(host, chunk.Bytes)
-	f.Release()
-	return nil
-}
-
-// transferInPlace copies a slice that is pinned or managed memory already.
-func (s *Stream) transferInPlace(r region, host []byte, way direction) error {
-	defer runtime.KeepAlive(host)
-	m, err := s.device.newMarker()
-	if err != nil {
+	if s.lastQueued.Finished() {
+		s.queued = 0
+	}
+	if err = staging.ErrMustWait; ctx.Done() == nil || s.queued < maxUnwaited { // a full queue blocks in the driver, where ctx does not reach
+		err = d.staging.Queue(&s.record, r.ptr, chunk.Bytes, way)
+	}
+	if !errors.Is(err, staging.ErrMustWait) {
+		end = s.advance(order.Short, []*block{r.block})
+		s.queued, s.lastQueued = s.queued+1, end
+	}
+	if err != nil || way == staging.Up {
+		s.record.Leave()
 		return err
 	}
-	if err = s.submitTransfer(r, host, way, m); err == nil {
-		err = m.wait(context.Background())
+	history, err := end.History(), s.record.Mark(end)
+	if s.record.Leave(); err == nil {
+		err = history.Wait(ctx)
 	}
-	if err != nil {
-		return errors.Join(err, flight{marker: m}.land())
+	if err == nil {
+		copy(host, chunk.Bytes)
+		s.record.Collect(ctx)
 	}
-	m.drop()
-	return nil
+	return err
 }
 
-// submitTransfer submits a copy and a marker. The marker follows a copy that has failed too, which may run all the same.
-func (s *Stream) submitTransfer(r region, host []byte, way direction, m *marker) error {
-	return s.outsideCapture(whyNoTransfer, func() error {
-		return errors.Join(
-			s.call(func() error { return copyHost(r.ptr, host, way, s.handle) }),
-			twice(func() error { return s.record(m) }),
-		)
-	}, r.block)
-}
-
-func copyHost(ptr cuda.DevicePtr, host []byte, way direction, stream cuda.Stream) error {
-	if way == up {
-		return cuda.MemcpyHtoDAsync(ptr, unsafe.Pointer(&host[0]), uint64(len(host)), stream)
+// transferAside waits for the stream, and then moves a region, which the caller holds, on a stream that has no user's work.
+func (s *Stream) transferAside(ctx context.Context, r region, t *staging.Transfer) (uint64, error) {
+	if err := s.pin(); err != nil {
+		return 0, err
 	}
-	return cuda.MemcpyDtoHAsync(unsafe.Pointer(&host[0]), ptr, uint64(len(host)), stream)
+	d := s.device
+	d.ctx.Refs.Retain()
+	defer d.ctx.Drop()
+	driver.Warn(s.unpin())
+	if r.size == 0 {
+		err := s.enter(whyNoTransfer)
+		if err == nil {
+			s.record.Leave()
+		}
+		return 0, err
+	}
+	if err := s.sync(ctx, whyNoTransfer, r.block); err != nil {
+		return 0, err
+	}
+	if t.Ptr, t.Size, t.Check = r.ptr, r.size, r.check; r.kind == PinnedMemory {
+		t.Pinned = r.hostPointer()
+	} else if len(t.Host) > queuedPiece && ctx.Done() == nil { // memory that is pinned already needs no staging
+		if at, err := memory.Inspect(d.ctx, cuda.DevicePtr(uintptr(unsafe.Pointer(&t.Host[0])))); err != nil {
+			return 0, err
+		} else if at.Type != 0 {
+			return r.size, d.staging.InPlace(r.ptr, t.Host, t.Way)
+		}
+	}
+	defer func() { // a cancelled transfer does not wait for its last copies: the stream's later work does, and so does the free
+		if t.Running.Finished() {
+			return
+		}
+		if r.block.uses.Note(t.Running.Stream(), t.Running, 0); s.record.Follow(t.Running) != nil {
+			driver.Warn(driver.Twice(func() error { return t.Running.Wait(context.Background()) }))
+		}
+	}()
+	return d.staging.Run(ctx, t)
 }

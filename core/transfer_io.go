@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/cudagen/cudagen/core/internal/staging"
 )
 
 // UploadFrom fills the buffer with the next [Buffer.Size] bytes of r, once the stream's earlier work is done, and returns how many
@@ -15,18 +17,24 @@ import (
 //
 // A regular [*os.File], an [*io.SectionReader] or a [*bytes.Reader] is read on several goroutines, and left positioned after those bytes.
 func (b Buffer[T]) UploadFrom(s *Stream, r io.Reader) (int64, error) {
+	return b.UploadFromContext(context.Background(), s, r)
+}
+
+// UploadFromContext is [Buffer.UploadFrom] that also returns when ctx is done, as soon as any Read in progress has.
+// It may have read more from r than it reports, and the rest of the buffer is undefined.
+func (b Buffer[T]) UploadFromContext(ctx context.Context, s *Stream, r io.Reader) (int64, error) {
 	if r == nil {
 		return 0, errNil("reader")
 	}
 	file := asFile(r)
 	if file == nil {
-		return s.stream(b.r, up, false, func(part []byte, _ uint64) (int, error) { return readFull(r, part) })
+		return s.exchange(ctx, b.r, staging.Up, false, func(part []byte, _ uint64) (int, error) { return readFull(r, part) })
 	}
 	start, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return 0, err
 	}
-	n, err := s.stream(b.r, up, true, func(part []byte, offset uint64) (int, error) {
+	n, err := s.exchange(ctx, b.r, staging.Up, true, func(part []byte, offset uint64) (int, error) {
 		return readFull(io.NewSectionReader(file, start+int64(offset), int64(len(part))), part)
 	})
 	if _, failed := file.Seek(start+n, io.SeekStart); failed != nil {
@@ -49,7 +57,7 @@ func asFile(r io.Reader) seekingReaderAt {
 	case *io.SectionReader:
 		return r
 	case *os.File:
-		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() >= bytesPerHelper {
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() >= staging.BytesPerHelper {
 			return r
 		}
 	}
@@ -77,10 +85,15 @@ func (r countedReader) Read(p []byte) (int, error) {
 
 // DownloadTo writes the buffer's bytes to w through pinned staging memory, and returns how many it has written.
 func (b Buffer[T]) DownloadTo(s *Stream, w io.Writer) (int64, error) {
+	return b.DownloadToContext(context.Background(), s, w)
+}
+
+// DownloadToContext is [Buffer.DownloadTo] that also returns when ctx is done, as soon as any Write in progress has.
+func (b Buffer[T]) DownloadToContext(ctx context.Context, s *Stream, w io.Writer) (int64, error) {
 	if w == nil {
 		return 0, errNil("writer")
 	}
-	return s.stream(b.r, down, false, func(part []byte, _ uint64) (int, error) {
+	return s.exchange(ctx, b.r, staging.Down, false, func(part []byte, _ uint64) (int, error) {
 		n, err := w.Write(part)
 		if n < 0 || n > len(part) {
 			return 0, errorf(ErrRange, "the writer claims to have written %d of %d bytes", n, len(part))
@@ -92,18 +105,18 @@ func (b Buffer[T]) DownloadTo(s *Stream, w io.Writer) (int64, error) {
 	})
 }
 
-// stream passes each piece of a region to exchange, which reads into it or writes from it.
-func (s *Stream) stream(r region, way direction, parallel bool, exchange func([]byte, uint64) (int, error)) (n int64, err error) {
-	err = s.holding(r, func() error {
-		p := &pipeline{ctx: context.Background(), stream: s, region: r, way: way, exchange: exchange}
-		if err := s.sync(p.ctx, whyNoTransfer, r.block); err != nil {
-			return err
-		}
-		err := p.run(parallel)
-		if n = int64(p.reached.Load()); err != nil {
-			return fmt.Errorf("core: after %d of %d bytes: %w", n, r.size, err)
-		}
-		return nil
-	})
-	return n, err
+// exchange passes each piece of a region to a function that reads into it or writes from it.
+func (s *Stream) exchange(ctx context.Context, r region, way staging.Direction, parallel bool, f func([]byte, uint64) (int, error)) (int64, error) {
+	if ctx == nil {
+		return 0, errNil("context")
+	}
+	if err := r.acquire(s); err != nil {
+		return 0, err
+	}
+	defer r.block.drop()
+	n, err := s.transferAside(ctx, r, &staging.Transfer{Way: way, Exchange: f, Parallel: parallel})
+	if err != nil {
+		err = fmt.Errorf("core: after %d of %d bytes: %w", n, r.size, err)
+	}
+	return int64(n), err
 }

@@ -1,10 +1,9 @@
 package core
 
 import (
-	"errors"
 	"sync"
 
-	"github.com/cudagen/cudagen/core/internal/mapped"
+	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -12,19 +11,10 @@ import (
 type VirtualBuffer[T any] struct {
 	whole    region
 	capacity int
-	space    *addressSpace
-	length   int // guarded by space.mu
-}
 
-// addressSpace is a reserved range, and what is mapped at its start.
-type addressSpace struct {
-	device     *Device
-	properties cuda.MemAllocationProp
-	ptr        cuda.DevicePtr
-	reserved   uint64
-
-	mu     sync.Mutex // guards ranges
-	ranges mapped.Ranges
+	mu     sync.Mutex // guards the rest
+	space  memory.Space
+	length int
 }
 
 var virtualMemory = feature{"virtual memory", 0, cuda.DeviceAttributeVirtualMemoryManagementSupported, "allocate a larger buffer and copy"}
@@ -35,65 +25,21 @@ func Reserve[T any](s *Stream, capacity int) (*VirtualBuffer[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &VirtualBuffer[T]{capacity: capacity, space: new(addressSpace)}
-	if v.whole, err = allocate(resourceFunc(v.space.reserve), s, size); err != nil {
+	v := &VirtualBuffer[T]{capacity: capacity}
+	if v.whole, err = allocate(resourceFunc(func(s *Stream, size uint64) (Allocation, error) {
+		d := s.device
+		if err := d.supports(virtualMemory); err != nil || size == 0 {
+			return Allocation{}, err
+		}
+		if err := v.space.Reserve(d.ctx, d.info.Ordinal, size); err != nil {
+			return Allocation{}, err
+		}
+		return Allocation{Ptr: v.space.Ptr}.waitThen(d, v.space.Free), nil
+	}), s, size); err != nil {
 		return nil, err
 	}
 	v.whole.block.trackBacked(0)
 	return v, nil
-}
-
-func (a *addressSpace) reserve(s *Stream, size uint64) (Allocation, error) {
-	d := s.device
-	if err := d.supports(virtualMemory); err != nil || size == 0 {
-		return Allocation{}, err
-	}
-	a.device, a.properties = d, cuda.MemAllocationProp{Type: cuda.MemAllocationTypePinned, Location: OnDevice(d.info.Ordinal)}
-	if err := d.do(func() (err error) {
-		if a.ranges.Granularity, err = cuda.MemGetAllocationGranularity(&a.properties, cuda.MemAllocGranularityRecommended); err != nil {
-			return err
-		}
-		a.reserved = a.ranges.RoundUp(size)
-		a.ptr, err = cuda.MemAddressReserve(a.reserved, 0, 0, 0)
-		return err
-	}); err != nil {
-		return Allocation{}, err
-	}
-	d.refs.Retain()
-	return Allocation{Ptr: a.ptr, Free: func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
-		return errors.Join(s.freeAfter(a.free), d.release())
-	}}, nil
-}
-
-func (a *addressSpace) free() (err error) {
-	for _, piece := range a.ranges.Pieces() {
-		err = errors.Join(err, a.device.dispose(func() error { return cuda.MemUnmap(a.ptr+cuda.DevicePtr(piece.Offset), piece.Size) }))
-	}
-	return errors.Join(err, a.device.dispose(func() error { return cuda.MemAddressFree(a.ptr, a.reserved) }))
-}
-
-// commit maps memory to a piece of the range. If a step fails, those before it are undone.
-func (a *addressSpace) commit(piece mapped.Piece) error {
-	at, more := a.ptr+cuda.DevicePtr(piece.Offset), piece.Size
-	err := a.device.do(func() error {
-		handle, err := cuda.MemCreate(more, &a.properties, 0)
-		if err != nil {
-			return err
-		}
-		mapping := cuda.MemMap(at, more, 0, handle, 0)
-		// The mapping keeps the memory from here on.
-		if err = errors.Join(mapping, cuda.MemRelease(handle)); err == nil {
-			err = cuda.MemSetAccess(at, more, []cuda.MemAccessDesc{{Location: a.properties.Location, Flags: cuda.MemAccessFlagsProtReadWrite}})
-		}
-		if err != nil && mapping == nil {
-			err = errors.Join(err, cuda.MemUnmap(at, more))
-		}
-		return err
-	})
-	if err != nil {
-		return errAllocating(more, DeviceMemory, err)
-	}
-	return nil
 }
 
 // GrowTo makes the buffer at least n elements long, and returns it as [VirtualBuffer.Buffer] does. Its contents stay where they
@@ -110,10 +56,10 @@ func (v *VirtualBuffer[T]) GrowTo(n int) (Buffer[T], error) {
 	if n < 0 || n > v.capacity {
 		return Buffer[T]{}, errorf(ErrRange, "growing to %d elements, with %d reserved", n, v.capacity)
 	}
-	v.space.mu.Lock()
-	defer v.space.mu.Unlock()
-	if err := v.space.ranges.Grow(uint64(n)*elementSize[T](), v.space.commit); err != nil {
-		return Buffer[T]{}, err
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if err := v.space.Grow(uint64(n) * elementSize[T]()); err != nil {
+		return Buffer[T]{}, errAllocating(uint64(n-v.length)*elementSize[T](), DeviceMemory, err)
 	}
 	v.length = max(v.length, n)
 	v.whole.block.trackBacked(v.view().Size())
@@ -122,11 +68,11 @@ func (v *VirtualBuffer[T]) GrowTo(n int) (Buffer[T], error) {
 
 // Buffer returns a view of the elements that there are now.
 func (v *VirtualBuffer[T]) Buffer() Buffer[T] {
-	if v == nil || v.space == nil {
+	if v == nil || v.whole.block == nil {
 		return Buffer[T]{}
 	}
-	v.space.mu.Lock()
-	defer v.space.mu.Unlock()
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	return v.view()
 }
 

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/cudagen/cudagen/core/internal/outcome"
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -25,11 +26,11 @@ type workScope struct {
 }
 
 type workStream struct {
-	*Stream
+	*Stream // pinned
 	handle  cuda.Stream
 	within  *capture // as it was entered
 	blocks  []*block // those of the scope's that were named for it
-	tickets []*outcome.Ticket
+	tickets []*order.Ticket
 }
 
 var workScopes = sync.Pool{New: func() any { return new(workScope) }}
@@ -69,11 +70,11 @@ func (w Work) check() error {
 	return nil
 }
 
-// Handle returns the driver's handle of the stream, or 0 once the work is closed. Unlike [Stream.Handle] it makes nothing slower
-// afterwards, and so it must not be used afterwards, nor to begin a capture.
+// Handle returns the driver's handle of the stream, or one that the driver refuses once the work is closed. Unlike [Stream.Handle]
+// it makes nothing slower afterwards. Another stream gets it after Close, so do not keep it, begin a capture with it or set its attributes.
 func (w Work) Handle() cuda.Stream {
 	if w.check() != nil {
-		return 0
+		return closedHandle()
 	}
 	return w.scope.streams[w.stream].handle
 }
@@ -87,18 +88,18 @@ func (w Work) DependOn(d *Dependency) error {
 		return err
 	}
 	w.scope.dependencies = append(w.scope.dependencies, d)
+	d.work.Sweep()
 	s := &w.scope.streams[w.stream]
-	s.submitLock.RLock()
-	defer s.submitLock.RUnlock()
+	s.record.Lock()
+	defer s.record.Unlock()
 	if c := s.capture.Load(); c != nil {
-		keepIn(c, c.dependencies, d, &d.refs)
+		c.keep(d, &d.refs, &d.keptBy)
 		return d.Err()
 	}
-	if err := s.refuseCapture("a graph of other code's cannot hold a dependency; use Stream.Capture"); err != nil {
-		return err
+	err := s.record.RefuseCapture("a graph of other code's cannot hold a dependency; use Stream.Capture")
+	if err == nil {
+		s.tickets, err = d.begin(s.Stream, s.tickets)
 	}
-	var err error
-	s.tickets, err = s.begin(d, s.tickets)
 	return err
 }
 
@@ -106,19 +107,6 @@ func (scope *workScope) run(s *Stream, f func(Work) error, buffers []Buffer[byte
 	if f == nil {
 		return errNil("function")
 	}
-	if err := s.use(); err != nil {
-		return err
-	}
-	if err := scope.enter(s, buffers); err != nil {
-		s.drop()
-		return err
-	}
-	w := Work{scope, scope.generation, len(scope.streams) - 1}
-	return s.device.bind(func() error { return f(w) })
-}
-
-// enter takes over the caller's hold on the stream, unless it fails.
-func (scope *workScope) enter(s *Stream, buffers []Buffer[byte]) error {
 	first := len(scope.blocks)
 	for i := range buffers {
 		if err := buffers[i].r.acquire(s); err != nil {
@@ -127,22 +115,19 @@ func (scope *workScope) enter(s *Stream, buffers []Buffer[byte]) error {
 		scope.blocks = append(scope.blocks, buffers[i].r.block)
 	}
 	blocks := scope.blocks[first:]
-	if err := s.enter(blocks...); err != nil {
+	if err := s.enter("", blocks...); err != nil {
 		return err
 	}
-	defer s.leave()
-	if s.legacy {
-		if err := s.call(func() error { defaultStreams.working.Add(1); return nil }); err != nil {
-			return err
-		}
-	}
-	s.working.Add(1)
+	s.users++
+	s.record.Guest(1)
 	within := s.capture.Load()
 	if within != nil {
 		within.mayCluster.Store(true)
 	}
-	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.handle, within: within, blocks: blocks})
-	return nil
+	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.record.Handle, within: within, blocks: blocks})
+	s.record.Leave()
+	w := Work{scope, scope.generation, len(scope.streams) - 1}
+	return s.device.ctx.Call(driver.Bound, func() error { return f(w) })
 }
 
 // close marks the end of the work on each stream, and lets go of everything.
@@ -159,23 +144,26 @@ func (scope *workScope) close() (err error) {
 }
 
 func dropped[T interface{ drop() }](held []T) []T {
-	dropAll(held)
+	for _, h := range held {
+		h.drop()
+	}
 	clear(held)
 	return held[:0]
 }
 
+func (s workStream) drop() { driver.Warn(s.unpin()) }
+
 func (s *workStream) end() (err error) {
-	if s.within != nil && s.capture.Load() != s.within { // some of the work may be real, and the frees must follow it
-		err = errors.Join(errorf(ErrCapturing, "the capture ended while Do was submitting to it"), s.orderBlocks(s.blocks, nil))
+	s.record.Lock()
+	defer s.record.Unlock()
+	if s.capture.Load() != s.within { // some of the work may be real
+		err = errorf(ErrCapturing, "the capture ended while Do was submitting to it")
 	}
+	end := s.advance(order.Long, s.blocks)
+	s.record.Guest(-1)
+	s.record.Freed() // the library may have made some
 	if len(s.tickets) > 0 {
-		s.submitLock.RLock()
-		err = errors.Join(err, s.endAll(s.tickets))
-		s.submitLock.RUnlock()
-	}
-	s.frees.Set() // the library may have made some
-	if s.working.Add(-1); s.legacy {
-		defaultStreams.working.Add(-1)
+		err = errors.Join(err, endAll(s.tickets, end))
 	}
 	return err
 }

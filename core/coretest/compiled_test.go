@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/tests/fixture"
@@ -41,7 +42,7 @@ func TestCompiledKernels(t *testing.T) {
 		require.NoError(t, nvrtc.Load(fixture.NVRTC(t, "13.2")))
 	}
 	load := func(r rig, flags []string, name string) (*core.Module, *core.Kernel) {
-		m := keep(r.device.Compile(source, &core.CompileOptions{Flags: flags, Names: []string{"bits::biased<1>"}}))(r.tb)
+		m := keep(r.device.Compile(source, &compiler.Options{Flags: flags, Names: []string{"bits::biased<1>"}}))(r.tb)
 		return m, must(m.Kernel(name))(r.tb)
 	}
 	t.Run("a simple one needs no stand-in", func(t *testing.T) {

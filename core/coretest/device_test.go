@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -141,10 +142,10 @@ func TestLoadAddsNoAllocations(t *testing.T) {
 }
 
 func TestTheUsersTracerIsLeftAlone(t *testing.T) {
-	tracer := core.TraceLeaks()
+	tracer := core.NewLeakTracer(nil)
 	defer tracer.Stop()
 	upload(newRig(t), 1.0)
-	assert.Len(t, tracer.Leaks(), 1)
+	assert.True(t, slices.ContainsFunc(tracer.Objects(), func(o core.Object) bool { return o.Kind == core.BufferObject }))
 }
 
 func TestATestMayCloseItsDevice(t *testing.T) {

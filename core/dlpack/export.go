@@ -24,7 +24,7 @@ type ExportOptions struct {
 // its device are closed first.
 //
 // consumer is the stream that the tensor will be used on: the argument of Python's __dlpack__, with 0 for None. It waits for the work that
-// has been submitted to s. For pinned or managed memory, which the host can read, Export waits too.
+// has been submitted to s. For pinned or managed memory, which the host can read, Export waits too, unless consumer is [NoWait].
 //
 // Deleting the tensor never blocks: a goroutine waits for the consumer's work, and then lets go of the memory. So that stream must
 // not be destroyed until the tensor is deleted and [Flush] has returned. The default stream and PyTorch's are never destroyed.
@@ -112,6 +112,9 @@ func (e *export) holdFor(b core.Buffer[byte], s *core.Stream, consumer cuda.Stre
 			return err
 		}
 		e.tensor.data = cuda.DevicePtr(uintptr(unsafe.Pointer(unsafe.SliceData(host))))
+		if consumer == NoWait {
+			return nil
+		}
 		return errors.Join(b.UseOn(s), s.Sync(context.Background()))
 	}
 	e.tensor.data, e.tensor.ordinal = e.hold.Ptr(), int32(s.Device().Info().Ordinal)

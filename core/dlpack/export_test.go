@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -89,7 +90,7 @@ func TestTheFreeFollowsTheConsumersWorkAndBlocksNobody(t *testing.T) {
 	tensor.Delete()
 	require.ErrorIs(t, Flush(briefly(t)), context.DeadlineExceeded)
 	require.NoError(t, r.ours.Sync(t.Context()))
-	assert.Len(t, r.tracer.Leaks(), 1)
+	assert.True(t, slices.ContainsFunc(r.tracer.Objects(), func(o core.Object) bool { return o.Kind == core.BufferObject }))
 	resume()
 	require.NoError(t, Flush(t.Context()))
 	assert.Empty(t, r.tracer.Objects())

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -163,7 +164,7 @@ func TestCapturePutsOffTheFreeOfAnOrdinaryBuffer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			forEachResource(t, func(t *testing.T, r *rig, resource core.MemoryResource) {
 				other, result := keep(r.device.NewStream(nil))(t), upload(t, r.pool, r.stream, []uint32{0})
-				tracer := core.TraceLeaks()
+				tracer := core.NewLeakTracer(nil)
 				defer tracer.Stop()
 				own, moved, shared := upload(t, resource, r.stream, []uint32{1}), upload(t, resource, other, []uint32{2}), upload(t, resource, other, []uint32{3})
 				require.NoError(t, shared.UseOn(r.stream))
@@ -172,7 +173,7 @@ func TestCapturePutsOffTheFreeOfAnOrdinaryBuffer(t *testing.T) {
 				})
 				wait(t, r.stream, other)
 				assert.Equal(t, []uint32{9}, download(t, r.stream, result))
-				assert.Empty(t, tracer.Leaks())
+				assert.Empty(t, slices.DeleteFunc(tracer.Objects(), func(o core.Object) bool { return o.Kind != core.BufferObject }))
 				if pool, ok := resource.(*core.Pool); ok {
 					assert.Zero(t, must(pool.Stats())(t).Used)
 				}

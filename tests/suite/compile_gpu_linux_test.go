@@ -32,7 +32,7 @@ func TestAFileOfAnFSCompilesWithItsVariablesAndKernels(t *testing.T) {
 func TestAnImageThatCannotBeLoadedSaysWhy(t *testing.T) {
 	r := runningCompilerRig(t)
 	with := func(flag string) error {
-		return errOf(r.device.Compile(setSource, &core.CompileOptions{Flags: []string{flag}}))
+		return errOf(r.device.Compile(setSource, &compiler.Options{Flags: []string{flag}}))
 	}
 	checkRefusals(t, []refusal{
 		{"LTO-IR", with("-dlto"), core.ErrArgument, "LTO-IR, and the driver loads a cubin or PTX; compiler.Link"},

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/tests/fixture"
@@ -51,19 +52,19 @@ const setSource = `extern "C" __global__ void set(unsigned *x) { x[threadIdx.x] 
 func TestCompiledKernelsRun(t *testing.T) {
 	for _, c := range []struct {
 		name, source, kernel string
-		options              *core.CompileOptions
+		options              *compiler.Options
 		first                uint32
 	}{
 		{"no options", setSource, "set", nil, 1},
-		{"an architecture", setSource, "set", &core.CompileOptions{Flags: []string{"-arch=compute_80"}}, 1},
-		{"an architecture after a space", setSource, "set", &core.CompileOptions{Flags: []string{" -arch=compute_80"}}, 1},
+		{"an architecture", setSource, "set", &compiler.Options{Flags: []string{"-arch=compute_80"}}, 1},
+		{"an architecture after a space", setSource, "set", &compiler.Options{Flags: []string{" -arch=compute_80"}}, 1},
 		{
 			"flags and headers", "#include \"a.h\"\n" + `extern "C" __global__ void set(unsigned *x) { x[threadIdx.x] = threadIdx.x + A + N; }`, "set",
-			&core.CompileOptions{Flags: []string{"-DN=4"}, Headers: map[string]string{"a.h": "#include <b.h>\n#define A (B + 20)", "b.h": "#define B 300"}}, 324,
+			&compiler.Options{Flags: []string{"-DN=4"}, Headers: map[string]string{"a.h": "#include <b.h>\n#define A (B + 20)", "b.h": "#define B 300"}}, 324,
 		},
 		{
 			"name expressions", `namespace ns { template <int N, class T> __global__ void set(T *x) { x[threadIdx.x] = threadIdx.x + N; } }`,
-			"ns::set<7, unsigned>", &core.CompileOptions{Names: []string{"ns::set<9, float>", "ns::set<7, unsigned>"}}, 7,
+			"ns::set<7, unsigned>", &compiler.Options{Names: []string{"ns::set<9, float>", "ns::set<7, unsigned>"}}, 7,
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -71,7 +72,7 @@ func TestCompiledKernelsRun(t *testing.T) {
 			m, b := keep(r.device.Compile(c.source, c.options))(t), upload(t, r.pool, r.stream, make([]uint32, 32))
 			require.NoError(t, must(m.Kernel(c.kernel))(t).Launch(r.stream, core.Linear(32, 32), b))
 			assert.Equal(t, sequence(c.first, 32), download(t, r.stream, b))
-			require.ErrorContains(t, errOf(m.Kernel("ns::set<8, unsigned>")), "CompileOptions.Names")
+			require.ErrorContains(t, errOf(m.Kernel("ns::set<8, unsigned>")), "compiler.Options.Names")
 		})
 	}
 }
@@ -80,18 +81,18 @@ func TestAFailedCompilationCarriesTheLog(t *testing.T) {
 	r := runningCompilerRig(t)
 	for _, c := range []struct {
 		source  string
-		options core.CompileOptions
+		options compiler.Options
 		want    error
 		log     string
 	}{
-		{"\n__global__ void f() { missing(); }", core.CompileOptions{}, nvrtc.ErrCompilation, `kernel.cu(2): error: identifier "missing"`},
-		{`#include "absent.h"`, core.CompileOptions{FileName: "mine.cu"}, nvrtc.ErrCompilation, "mine.cu(1)"},
-		{setSource, core.CompileOptions{Names: []string{"unheard_of<1>"}}, nvrtc.ErrCompilation, "unheard_of"},
-		{setSource, core.CompileOptions{Flags: []string{"--no-such-flag"}}, nvrtc.ErrInvalidOption, "no-such-flag"},
+		{"\n__global__ void f() { missing(); }", compiler.Options{}, nvrtc.ErrCompilation, `kernel.cu(2): error: identifier "missing"`},
+		{`#include "absent.h"`, compiler.Options{FileName: "mine.cu"}, nvrtc.ErrCompilation, "mine.cu(1)"},
+		{setSource, compiler.Options{Names: []string{"unheard_of<1>"}}, nvrtc.ErrCompilation, "unheard_of"},
+		{setSource, compiler.Options{Flags: []string{"--no-such-flag"}}, nvrtc.ErrInvalidOption, "no-such-flag"},
 	} {
 		err := errOf(r.device.Compile(c.source, &c.options))
 		checkRefusals(t, []refusal{{c.log, err, c.want, c.log}})
-		var failure *core.BuildError
+		var failure *compiler.Error
 		require.ErrorAs(t, err, &failure)
 		assert.Contains(t, failure.Log, c.log)
 	}
@@ -107,10 +108,10 @@ func TestCompileMisuse(t *testing.T) {
 		{"a closed device", errOf(closed.Compile(setSource, nil)), core.ErrClosed, "device"},
 		{"a nil context", errOf(r.device.CompileContext(noContext, setSource, nil)), core.ErrArgument, "context"},
 		{"a NUL in the source", errOf(r.device.Compile("a\x00", nil)), nvrtc.ErrInvalidInput, "NUL"},
-		{"a NUL in a name", errOf(r.device.Compile(setSource, &core.CompileOptions{Names: []string{"a\x00"}})), nvrtc.ErrInvalidInput, "name expression"},
+		{"a NUL in a name", errOf(r.device.Compile(setSource, &compiler.Options{Names: []string{"a\x00"}})), nvrtc.ErrInvalidInput, "name expression"},
 	})
 	flags := []string{"-DA", "untouched"}
-	empty := keep(r.device.Compile("", &core.CompileOptions{Flags: flags[:1]}))(t)
+	empty := keep(r.device.Compile("", &compiler.Options{Flags: flags[:1]}))(t)
 	require.ErrorIs(t, errOf(empty.Kernel("set")), cuda.ErrNotFound)
 	assert.Equal(t, "untouched", flags[1])
 }

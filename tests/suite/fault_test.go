@@ -103,7 +103,7 @@ func (s script) try(t *testing.T, nth int, after simdriver.Calls) bool {
 	for _, closer := range x.opened { // oldest first, so that most are closed before what depends on them
 		x.do(closer.Close)
 	}
-	x.do(x.stream.Close, x.pool.Close, x.device.Close)
+	x.do(x.stream.Close, x.pool.Close, x.device.Close) // which waits for what was put off
 	symbol, fired := sim.Disarm()
 	assert.Zero(t, sim.Thread(), "the thread's context and capture mode after %s failed", symbol)
 	switch {

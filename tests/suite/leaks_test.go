@@ -16,7 +16,7 @@ import (
 func TestLeakTracerNamesTheLineOfEachOpenBuffer(t *testing.T) {
 	r := newRig(t)
 	keep(core.Alloc[byte](r.pool, r.stream, 1))(t) // before the recording
-	tracer := core.TraceLeaks()
+	tracer := core.NewLeakTracer(nil)
 	_, file, line, _ := runtime.Caller(0)
 	first := keep(core.Alloc[uint32](r.pool, r.stream, 10))(t)
 	second := keep(core.Wrap[byte](r.stream, first.Ptr(), 7, nil))(t)
@@ -25,12 +25,13 @@ func TestLeakTracerNamesTheLineOfEachOpenBuffer(t *testing.T) {
 	tracer.Stop()
 	keep(core.Alloc[byte](r.pool, r.stream, 3))(t)
 
-	leaks := tracer.Leaks()
+	leaks := tracer.Objects()
 	require.Len(t, leaks, 2)
 	for i, size := range []int{40, 7} {
-		assert.Equal(t, fmt.Sprintf("%s:%d: %d bytes were not closed", file, line+1+i, size), leaks[i].String())
-		assert.Contains(t, leaks[i].Stack, t.Name())
+		assert.Equal(t, fmt.Sprintf("%s:%d: %d", file, line+1+i, size), fmt.Sprintf("%s:%d: %d", leaks[i].File, leaks[i].Line, leaks[i].Size))
+		assert.Contains(t, leaks[i].Frames[0].Function, t.Name())
 	}
 	require.NoError(t, second.Close())
-	assert.Equal(t, leaks[:1], tracer.Leaks())
+	require.Len(t, tracer.Objects(), 1)
+	assert.Equal(t, leaks[0].Line, tracer.Objects()[0].Line)
 }

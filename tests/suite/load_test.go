@@ -7,7 +7,6 @@ import (
 	"errors"
 	"runtime"
 	"runtime/pprof"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -29,21 +28,6 @@ func streamsBehind(t *testing.T, stalled *core.Stream, n int) []*core.Stream {
 		require.NoError(t, streams[i].WaitStream(stalled))
 	}
 	return streams
-}
-
-// awaitParked returns once n goroutines are parked in a wait for the device.
-func awaitParked(t *testing.T, n int) {
-	t.Helper()
-	stacks := make([]byte, 8<<20)
-	require.Eventually(t, func() bool {
-		parked := 0
-		for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
-			if strings.Contains(stack, "[select") && strings.Contains(stack, "poll.(*Poller).Wait") {
-				parked++
-			}
-		}
-		return parked >= n
-	}, 8*time.Second, 10*time.Millisecond)
 }
 
 func TestEveryKindOfWaitParksItsGoroutineAndHoldsNothingElseUp(t *testing.T) {

@@ -134,17 +134,19 @@ func TestMisuseOfNilZeroAndClosedObjects(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bad := test.bad
 			if sim != nil {
+				require.NoError(t, good.device.Sync(t.Context())) // so that nothing goes on in the background
 				sim.StartTrace()
 				defer func() { assert.Empty(t, sim.StopTrace(), "what reached the driver") }()
 			}
 			require.NoError(t, errors.Join(bad.close(), bad.buffer.CloseOn(good.stream)))
 			for i, handle := range []any{
-				bad.device.Context(), bad.stream.Handle(), bad.event.Handle(), bad.pool.Handle(), bad.module.Handle(),
+				bad.device.Context(), bad.event.Handle(), bad.pool.Handle(), bad.module.Handle(),
 				bad.kernel.Handle(), bad.graph.Handle(), bad.buffer.Ptr(), bad.pool.Kind(), bad.device.Info().Ordinal,
 			} {
 				assert.Zero(t, handle, i)
 			}
 			assert.Equal(t, name == "closed", bad.device.Handle() != cuda.DeviceInvalid)
+			require.ErrorIs(t, errOf(good.device.WrapStream(bad.stream.Handle())), core.ErrClosed)
 			assert.Equal(t, name == "closed", bad.stream.Device() != nil)
 			for call, err := range misuseEach(t.Context(), bad, good) {
 				assert.ErrorIs(t, err, test.want, call)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/generated/nvrtc"
 )
@@ -79,7 +80,7 @@ func TestModuleLoadsMachineCode(t *testing.T) {
 func TestModuleThatFailsToLoadCarriesTheCompilersLog(t *testing.T) {
 	r := newRig(t)
 	_, err := r.device.LoadModule([]byte(strings.Replace(addPTX, "mad.lo", "frobnicate.lo", 1)))
-	var build *core.BuildError
+	var build *compiler.Error
 	require.ErrorAs(t, err, &build)
 	require.ErrorIs(t, err, cuda.ErrInvalidPTX)
 	assert.Contains(t, build.Log, "line 7")

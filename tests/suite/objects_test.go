@@ -48,7 +48,6 @@ func TestObjectsNamesTheLineAndAgeOfEveryKind(t *testing.T) {
 		assert.Contains(t, o.Frames[0].Function, t.Name())
 	}
 	assert.Regexp(t, `objects_test.go:\d+: the buffer of 40 bytes that was made [\d.]+m?s ago was not closed$`, objects[5].String())
-	assert.Len(t, tracer.Leaks(), 1, "Leaks is of buffers alone")
 
 	for i, object := range []io.Closer{dependency, h, g, m, b, c, p, e, s, d} {
 		require.NoError(t, object.Close())
@@ -60,12 +59,12 @@ func TestTracersOfOneDeviceRunBesideOthers(t *testing.T) {
 	r := newRig(t)
 	other := keep(core.OpenDevice(0))(t)
 	mine, theirs := startTracer(t, &core.TraceOptions{Device: r.device}), startTracer(t, &core.TraceOptions{Device: other})
-	replaced, all := core.TraceLeaks(), core.TraceLeaks()
-	defer all.Stop()
+	stopped, all := startTracer(t, nil), startTracer(t, nil)
+	stopped.Stop()
 	b := keep(core.Alloc[byte](r.pool, r.stream, 1))(t)
 	keep(other.NewEvent(nil))(t)
 	counts := func() []int {
-		return []int{len(mine.Objects()), len(theirs.Objects()), len(all.Objects()), len(replaced.Objects())}
+		return []int{len(mine.Objects()), len(theirs.Objects()), len(all.Objects()), len(stopped.Objects())}
 	}
 	assert.Equal(t, []int{1, 1, 2, 0}, counts())
 	require.NoError(t, b.Close())
@@ -80,5 +79,4 @@ func TestObjectsCountOnlyMemoryThatExists(t *testing.T) {
 	keep(core.Wrap[uint32](r.stream, must(v.GrowTo(100))(t).Ptr(), 1, nil))(t)
 	objects := tracer.Objects()
 	assert.Equal(t, "400 false 4 true", fmt.Sprint(objects[0].Size, objects[0].Borrowed, objects[1].Size, objects[1].Borrowed))
-	assert.Equal(t, uint64(1<<30), tracer.Leaks()[0].Size)
 }

@@ -32,12 +32,16 @@ func TestParseUUID(t *testing.T) {
 }
 
 // A MarshalText or UnmarshalText method of UUID would change these.
-func TestDeviceInfoKeepsItsJSONAndGob(t *testing.T) {
+func TestAUUIDIsTextInJSONAndWhatWasStoredStillReads(t *testing.T) {
 	info := core.DeviceInfo{Ordinal: 1, Name: "H100", UUID: core.UUID{0: 7, 15: 255}, TotalMemory: 80, Major: 9}
 	const text = `{"Ordinal":1,"Name":"H100","UUID":[7,0,0,0,0,0,0,0,0,0,0,0,0,0,0,255],"TotalMemory":80,"Major":9,"Minor":0}`
-	assert.JSONEq(t, text, string(must(json.Marshal(info))(t)))
-	var fromJSON, fromGob core.DeviceInfo
-	require.NoError(t, json.Unmarshal([]byte(text), &fromJSON))
+	written := must(json.Marshal(info))(t)
+	assert.Contains(t, string(written), `"UUID":"GPU-07000000-0000-0000-0000-0000000000ff"`)
+	var fromJSON, fromText, fromGob core.DeviceInfo
+	require.NoError(t, errors.Join(json.Unmarshal([]byte(text), &fromJSON), json.Unmarshal(written, &fromText)))
+	for _, bad := range []string{`"GPU-07"`, `[1,2]`, `[256,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]`, `7`} {
+		require.ErrorIs(t, json.Unmarshal([]byte(bad), &fromJSON.UUID), core.ErrArgument, bad)
+	}
 
 	var stored struct {
 		Ordinal, Major, Minor int
@@ -48,7 +52,7 @@ func TestDeviceInfoKeepsItsJSONAndGob(t *testing.T) {
 	var there, back bytes.Buffer
 	require.NoError(t, errors.Join(gob.NewEncoder(&there).Encode(info), gob.NewDecoder(&there).Decode(&stored)))
 	require.NoError(t, errors.Join(gob.NewEncoder(&back).Encode(stored), gob.NewDecoder(&back).Decode(&fromGob)))
-	assert.Equal(t, []core.DeviceInfo{info, info}, []core.DeviceInfo{fromJSON, fromGob})
+	assert.Equal(t, []core.DeviceInfo{info, info, info}, []core.DeviceInfo{fromJSON, fromText, fromGob})
 }
 
 func TestADeviceOpensByItsUUIDAndItsPCIAddress(t *testing.T) {

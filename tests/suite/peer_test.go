@@ -64,16 +64,15 @@ func TestPeerAccessEndsWithThePool(t *testing.T) {
 	}
 }
 
-func TestClosingAPoolWaitsForItsPeersWork(t *testing.T) {
+func TestAClosedPoolLastsForItsPeersWork(t *testing.T) {
 	near, far := peerRigs(t)
 	pool := must(near.device.NewPool(capped(core.DeviceMemory, 1<<30)))(t)
 	b, result := upload(t, pool, near.stream, sequence(1, 10)), upload(t, far.pool, far.stream, sequence(0, 10))
 	require.NoError(t, pool.SetPeerAccess(far.device, true))
-	a, ran := newAdder(t, far.device), false
-	stallBriefly(t, far.stream)
-	require.NoError(t, errors.Join(a.add(far.stream, b, 5), result.CopyFrom(far.stream, b, nil), far.stream.HostFunc(func() { ran = true })))
+	a, resume := newAdder(t, far.device), stall(t, far.stream)
+	require.NoError(t, errors.Join(a.add(far.stream, b, 5), result.CopyFrom(far.stream, b, nil)))
 	require.NoError(t, errors.Join(b.Close(), pool.Close()))
-	assert.True(t, ran)
+	resume()
 	assert.Equal(t, sequence(6, 10), download(t, far.stream, result))
 }
 

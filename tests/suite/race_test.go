@@ -69,6 +69,7 @@ func TestRaceOfCloseAndACopyFreesOnceAndAfterTheCopy(t *testing.T) {
 			raceAgainstClose(t, func() error { return dst.CopyFrom(other, src, nil) }, src.Close)
 			require.Equal(t, sequence(round, 256), download(t, other, dst))
 		}
+		require.NoError(t, r.device.Sync(t.Context()))
 		assert.Zero(t, counted.Stats().Used)
 	})
 }

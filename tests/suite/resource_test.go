@@ -50,24 +50,13 @@ func (r *recordingResource) Allocate(s *core.Stream, size uint64) (core.Allocati
 	return a, err
 }
 
-func TestAUsersFreeGetsTheHandleOfAClosedStream(t *testing.T) {
+func TestAUsersFreeGetsAnOpenStreamThoughItsOwnIsClosed(t *testing.T) {
 	r := newRig(t)
-	want, have := r.stream.Handle(), cuda.Stream(0)
-	b := must(core.Alloc[byte](resourceOf{Free: func(s *core.Stream, _ cuda.DevicePtr, _ uint64) error {
-		have = s.Handle()
-		return nil
-	}}, r.stream, 0))(t)
-	require.NoError(t, r.stream.Close())
-	assert.Zero(t, r.stream.Handle())
-	require.NoError(t, b.Close())
-	assert.Equal(t, want, have)
-}
-
-// resourceOf always gives one allocation.
-type resourceOf core.Allocation
-
-func (a resourceOf) Allocate(*core.Stream, uint64) (core.Allocation, error) {
-	return core.Allocation(a), nil
+	own := &recordingResource{MemoryResource: rawResource{r.device}}
+	b := upload(t, own, r.stream, sequence(1, 8))
+	require.NoError(t, errors.Join(r.stream.Close(), b.Close(), r.device.Sync(t.Context())))
+	require.Len(t, own.frees, 1)
+	require.NoError(t, errors.Join(own.frees[0].Close(), own.frees[0].Sync(t.Context())), "which is not the user's to close")
 }
 
 func TestWrappersCountAndLimitEveryResource(t *testing.T) {
@@ -129,10 +118,12 @@ func TestAUsersResourceIsFreedOnceAfterEveryUse(t *testing.T) {
 	resume := stall(t, user)
 	require.NoError(t, errors.Join(out.CopyFrom(user, b, nil), b.CloseOn(closer), b.Close()))
 	require.NoError(t, keep(core.Alloc[uint32](own, closer, 8))(t).Fill(closer, 0))
+	wait(t, closer)
+	assert.Empty(t, own.frees)
 	resume()
 	assert.Equal(t, sequence(1, 8), download(t, user, out))
+	require.NoError(t, r.device.Sync(t.Context()))
 	require.Len(t, own.frees, 1)
-	assert.Same(t, closer, own.frees[0])
 }
 
 func TestAWrappedPoolStillGivesGraphMemory(t *testing.T) {

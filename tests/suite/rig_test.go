@@ -7,6 +7,8 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -137,6 +139,23 @@ var stall = coretest.Stall
 
 // dawdle holds a stream up for a moment, so that what is submitted next is still pending when the test moves on.
 func dawdle(s *core.Stream) error { return s.HostFunc(func() { time.Sleep(time.Millisecond) }) }
+
+// goroutinesIn returns how many goroutines are blocked in a function, or in what that calls.
+func goroutinesIn(function string) (n int) {
+	stacks := make([]byte, 8<<20)
+	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
+		if state, _, _ := strings.Cut(stack, "\n"); !strings.Contains(state, "[runn") && !strings.Contains(stack, "(*waiter).look") && strings.Contains(stack, function) {
+			n++
+		}
+	}
+	return n
+}
+
+// awaitParked returns once n goroutines are parked in a wait for the device.
+func awaitParked(t *testing.T, n int) {
+	t.Helper()
+	require.Eventually(t, func() bool { return goroutinesIn("poll.(*Poller).Wait") >= n }, 20*time.Second, 5*time.Millisecond)
+}
 
 // logs collects what is logged until the test ends.
 type logs struct {

@@ -107,7 +107,7 @@ func TestStreamRunsHostFunctionsInOrderEvenOnceClosed(t *testing.T) {
 	}
 }
 
-func TestStreamReportsAHostFunctionsPanicOnce(t *testing.T) {
+func TestStreamReportsAHostFunctionsPanicUntilItIsCleared(t *testing.T) {
 	r, logged := newRig(t), captureLogs(t)
 	ran := make(chan struct{}, 1)
 	require.NoError(t, r.stream.HostFunc(func() { panic(os.ErrInvalid) }))
@@ -115,6 +115,11 @@ func TestStreamReportsAHostFunctionsPanicOnce(t *testing.T) {
 	require.ErrorIs(t, r.stream.Sync(t.Context()), os.ErrInvalid)
 	assert.Len(t, ran, 1)
 	assert.Contains(t, logged.String(), "stream_test.go")
+	b := upload(t, r.pool, r.stream, []uint32{1})
+	for _, err := range []error{r.stream.Sync(t.Context()), b.Download(r.stream, []uint32{0}), r.device.Sync(t.Context())} {
+		require.ErrorIs(t, err, os.ErrInvalid)
+	}
+	require.NoError(t, r.stream.ClearFailure())
 	wait(t, r.stream)
 
 	require.NoError(t, r.stream.HostFunc(func() { panic("boom") }))

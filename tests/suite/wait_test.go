@@ -241,9 +241,9 @@ func TestUploadsWithADeadlineDoNotFillAStalledStreamsQueue(t *testing.T) {
 
 func TestAFailedReleaseIsNotMadeAgain(t *testing.T) {
 	needSim(t)
-	r := newRig(t)
+	r, releases := newRig(t), map[string]int{"cuStreamDestroy_v2": 3, "cuEventDestroy_v2": 1, "cuMemFreeAsync": 1} // a device has three streams of its own
 	for symbol, open := range map[string]func() (io.Closer, error){
-		"cuStreamDestroy_v2": func() (io.Closer, error) { return r.device.NewStream(nil) },
+		"cuStreamDestroy_v2": func() (io.Closer, error) { return core.OpenDevice(1) },
 		"cuEventDestroy_v2":  func() (io.Closer, error) { return r.device.NewEvent(nil) },
 		"cuMemFreeAsync":     func() (io.Closer, error) { return core.Alloc[byte](r.pool, r.stream, 1) },
 	} {
@@ -251,7 +251,7 @@ func TestAFailedReleaseIsNotMadeAgain(t *testing.T) {
 			closer, before := must(open())(t), sim.Calls(symbol)
 			sim.Fail(simdriver.Fault{Nth: 1, Symbol: symbol, Code: int(code), After: simdriver.Releases})
 			require.ErrorIs(t, closer.Close(), code)
-			assert.Equal(t, 1, sim.Calls(symbol)-before, "%s after %v", symbol, code)
+			assert.Equal(t, releases[symbol], sim.Calls(symbol)-before, "%s after %v", symbol, code)
 		}
 	}
 }

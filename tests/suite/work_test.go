@@ -45,13 +45,15 @@ func TestDoHoldsWhatAnInnerCallNamesUntilTheOutermostReturns(t *testing.T) {
 		require.ErrorIs(t, errOf(other.Capture(func() error { return nil })), core.ErrCapturing)
 		return cuda.MemsetD32Async(ptr, 7, 1, inner.Handle()) // as a group does when it ends
 	}))
-	assert.EqualValues(t, 1, stats.Stats().Frees)
 	next := upload(t, r.pool, r.stream, []uint32{2})
+	wait(t, r.stream)
+	assert.Zero(t, stats.Stats().Frees)
 	resume()
 	wait(t, other)
+	assert.EqualValues(t, 1, stats.Stats().Frees)
 	assert.Equal(t, []uint32{2}, download(t, r.stream, next))
 
-	assert.Zero(t, inner.Handle())
+	require.ErrorIs(t, errOf(r.device.WrapStream(inner.Handle())), core.ErrClosed)
 	require.ErrorIs(t, inner.DependOn(tracked(t)), core.ErrClosed)
 	require.ErrorIs(t, core.Work{}.Do(other, nil), core.ErrArgument)
 	require.ErrorIs(t, other.Do(func(core.Work) error { return nil }, next.Bytes(), b.Bytes()), core.ErrClosed)
@@ -108,14 +110,14 @@ func TestEveryWaitAfterFailedWorkReportsIt(t *testing.T) {
 			"Event.Done":     errOf(late.Done()),
 			"Device.Sync":    r.device.Sync(t.Context()),
 			"small Download": small.Download(byEvent, []uint32{0}),
-			"large Download": b.Download(byBuffer, make([]uint32, b.Len())),
+			"large Download": b.Download(byEvent, make([]uint32, b.Len())),
 			"DownloadTo":     errOf(b.DownloadTo(r.stream, io.Discard)),
 			"WithHost":       pinned.WithHost(func([]byte) error { return nil }),
 			"later work":     submit(),
 		} {
 			assert.ErrorIs(t, err, errAborted, name) //nolint:testifylint // each is worth knowing
 		}
-		require.NoError(t, errors.Join(early.Sync(t.Context()), unrelated.Sync(t.Context()), r.device.Err()))
+		require.NoError(t, errors.Join(early.Sync(t.Context()), unrelated.Sync(t.Context()), small.Download(byBuffer, []uint32{0}), r.device.Err()))
 		require.NoError(t, errors.Join(r.stream.ClearFailure(), r.stream.Sync(t.Context())))
 		require.ErrorIs(t, byEvent.Sync(t.Context()), errAborted)
 	}
@@ -131,7 +133,8 @@ func TestWorkThatFailsWhileItIsBeingSubmittedIsReported(t *testing.T) {
 	require.ErrorIs(t, r.stream.Sync(t.Context()), errAborted)
 	require.NoError(t, r.stream.Close())
 	require.ErrorIs(t, r.device.Sync(t.Context()), errAborted)
-	require.NoError(t, r.device.Sync(t.Context()), "a closed stream's failure is reported once")
+	require.ErrorIs(t, r.device.Sync(t.Context()), errAborted, "every caller is told")
+	require.NoError(t, errors.Join(r.device.ClearFailure(), r.device.Sync(t.Context())))
 }
 
 func TestWorkThatFinishesOnOneBlockingStreamDoesNotHideAFailureOnAnother(t *testing.T) {

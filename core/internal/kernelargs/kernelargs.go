@@ -26,16 +26,18 @@ const (
 	Value  Kind = iota // the bytes to pass
 	Buffer             // something whose address the caller passes in its place
 	Boxed              // an interface value that holds such a thing
+	Member             // such a thing, whose address goes inside the value before it
+	Report             // what says where a kernel reports its failure
 )
 
 // Typed returns a word that needs no Go type. The figure is the size of a value, or the alignment of a buffer.
 func Typed(kind Kind, figure uintptr, data unsafe.Pointer) Word {
-	return Word{figure<<3 | uintptr(kind)<<1 | 1, data}
+	return Word{figure<<4 | uintptr(kind)<<1 | 1, data}
 }
 
 // Describe returns what was given to [Typed], and whether the word is from there.
 func (w Word) Describe() (kind Kind, figure uintptr, typed bool) {
-	return Kind(w.Type >> 1 & 3), w.Type >> 3, w.Type&1 == 1
+	return Kind(w.Type >> 1 & 7), w.Type >> 4, w.Type&1 == 1
 }
 
 // GoType returns the type of a word that is an interface value.
@@ -48,7 +50,7 @@ type Slot struct {
 	Type       uintptr // as its word has it
 	Size       uintptr
 	Misaligned uintptr // the bits that the address of a buffer must not have
-	Word       int     // where it starts among a frame's values, which Add sets
+	Offset     int     // where it starts among a frame's bytes, which Add sets; for a member, from the start of its value, or -1 for nowhere
 	Kind       Kind
 }
 
@@ -66,15 +68,22 @@ func (s *Slot) Copy(to, from unsafe.Pointer) {
 
 // Plan is where each argument of one list of types goes, so that a launch only compares types.
 type Plan struct {
-	Slots  []Slot
-	Words  int  // of 8 bytes, that the values take
-	padded bool // the driver may read more
+	Slots      []Slot
+	Parameters int  // how many slots are no members
+	Last       int  // the index of the last of those
+	words      int  // of 8 bytes, that the values take
+	padded     bool // the driver may read more
 }
 
 // Add appends an argument.
 func (p *Plan) Add(s Slot) {
-	s.Word = p.Words
-	p.Slots, p.Words = append(p.Slots, s), p.Words+int(s.Size+7)/8
+	if s.Kind != Member {
+		p.Last, s.Offset = len(p.Slots), 8*p.words
+		p.Parameters, p.words = p.Parameters+1, p.words+int(s.Size+7)/8
+	} else if s.Offset >= 0 {
+		s.Offset += p.Slots[p.Last].Offset
+	}
+	p.Slots = append(p.Slots, s)
 }
 
 // Pad is for a kernel whose parameters are unknown. Too few or too small arguments cannot be noticed then, so the driver is given
@@ -101,6 +110,11 @@ type Frame struct {
 	values   []uint64
 }
 
+// At returns where a slot's bytes go.
+func (f *Frame) At(slot *Slot) unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(unsafe.SliceData(f.values)), slot.Offset)
+}
+
 // LayOut sets Pointers to where each argument of a plan goes.
 func (f *Frame) LayOut(plan *Plan) {
 	if f.plan == plan {
@@ -111,11 +125,13 @@ func (f *Frame) LayOut(plan *Plan) {
 		const maxParameters, maxParameterBytes = 1024, 32 << 10
 		spareWords, sparePointers = maxParameterBytes/8, maxParameters
 	}
-	f.plan, f.values, f.Pointers = plan, append(f.values[:0], make([]uint64, plan.Words+spareWords)...), f.Pointers[:0]
+	f.plan, f.values, f.Pointers = plan, append(f.values[:0], make([]uint64, plan.words+spareWords)...), f.Pointers[:0]
 	for _, slot := range plan.Slots {
-		f.Pointers = append(f.Pointers, unsafe.Pointer(&f.values[slot.Word]))
+		if slot.Kind != Member {
+			f.Pointers = append(f.Pointers, f.At(&slot))
+		}
 	}
 	for range sparePointers {
-		f.Pointers = append(f.Pointers, unsafe.Pointer(&f.values[plan.Words]))
+		f.Pointers = append(f.Pointers, unsafe.Pointer(&f.values[plan.words]))
 	}
 }

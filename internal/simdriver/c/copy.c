@@ -96,6 +96,7 @@ static CUresult transfer(Stream *s, Copy c, Side to, Side from) {
   if (!c.width || !c.height) return CUDA_SUCCESS;
   TRY(prepare(s, &c, to, from));
   bool blocks = !s->capture && (!c.to.id || (c.to_host && c.from_host));
+  if (!s->capture && c.to_host != c.from_host) queue_for_copy_engine(s, c.to_host);
   submit_copy(s, &c, !s->capture && !blocks && !c.from.id);
   return blocks ? await_stream(s) : CUDA_SUCCESS;
 }

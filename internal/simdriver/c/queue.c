@@ -125,6 +125,7 @@ static void *worker(void *unused) {
 
 static void append(Stream *s, Op *op) {
   s->submitted++;
+  if (op->kernel) s->last_kernel = s->submitted;
   if (s->head) {
     s->tail = s->tail->next = op;
     return;
@@ -194,11 +195,15 @@ void await(Mark mark) {
   while (!reached(mark)) pthread_cond_wait(&progress, &lock);
 }
 
-void await_context(Context *context) {
+static void await_streams(Context *context, bool running_kernels) {
   Mark *marks = NULL;
   size_t count = 0;
   for (Stream *s = busy; s; s = s->next_busy)
-    if (s->owner.context == context) APPEND(marks, count) = stream_end(s);
+    if (s->owner.context == context && (!running_kernels || (s->head->kernel && reached(s->head->after))))
+      APPEND(marks, count) = running_kernels ? (Mark){s, s->completed + 1} : stream_end(s);
   while (count) await(marks[--count]);
   free(marks);
 }
+
+void await_context(Context *context) { await_streams(context, false); }
+void await_running_kernels(Context *context) { await_streams(context, true); }

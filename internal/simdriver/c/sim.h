@@ -88,6 +88,10 @@ typedef struct Context {
   CUresult sticky;
   bool peer_enabled[DEVICES];
   Stream *legacy;
+  struct Mark *blockers; // kernels that have a copy queued behind them
+  size_t blocker_count;
+  int streams, stream_steps;
+  bool frozen;
 } Context;
 
 typedef struct {
@@ -231,7 +235,7 @@ static inline Owner owned_by(Context *c) { return (Owner){c, c->generation}; }
 
 // A place in a stream. Stream records are reused but never freed, and their counters only grow,
 // so a mark stays valid for ever.
-typedef struct {
+typedef struct Mark {
   Stream *stream;
   u64 position;
 } Mark;
@@ -248,7 +252,7 @@ struct Stream {
   unsigned flags;
   int priority;
   bool destroyed;
-  u64 submitted, completed;
+  u64 submitted, completed, last_kernel;
   Op *head, *tail;
   Stream *next;                   // in the ready queue, another stream's waiters, or the spare list
   Stream *waiters;                // streams whose first operation waits for this one
@@ -293,9 +297,16 @@ void run_on_driver_thread(CUhostFn function, void *data);
 void run_host_function(Op *op, Context *context);
 void await(Mark mark);
 void await_context(Context *context);
+void await_running_kernels(Context *context);
 static inline Mark stream_end(Stream *s) { return (Mark){s, s->submitted}; }
 static inline bool reached(Mark m) { return !m.stream || m.stream->completed >= m.position; }
 static inline bool is_legacy(const Stream *s) { return s == s->owner.context->legacy; }
+
+// contention.c
+
+void queue_for_copy_engine(Stream *s, bool download);
+void make_room_for_stream(Context *c);
+void await_thaw(Context *c);
 
 // stream.c
 

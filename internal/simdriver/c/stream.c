@@ -20,12 +20,14 @@ CUresult stream_find(CUstream handle, Stream **out) {
 
 CUresult stream_for_work(CUstream handle, Stream **out) {
   TRY(stream_find(handle, out));
+  await_thaw((*out)->owner.context);
   return check_capture_state(*out);
 }
 
 static CUresult create(CUstream *out, unsigned flags, int priority) {
   CURRENT(c);
   REQUIRE(out && flags <= CU_STREAM_NON_BLOCKING);
+  make_room_for_stream(c);
   Stream *s = stream_new(c, flags);
   s->priority = MAX(-5, MIN(0, priority));
   *out = handle_open(STREAM, s);
@@ -48,6 +50,7 @@ API cuStreamDestroy_v2(CUstream handle) {
   TRY(check_owner(s->owner));
   if (s->capture) capture_abandon(s);
   handle_close(STREAM, handle);
+  s->owner.context->streams--;
   stream_retire(s);
   return CUDA_SUCCESS;
 }

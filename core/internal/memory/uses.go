@@ -1,0 +1,91 @@
+// Package memory is what core knows of memory apart from its owners: who has used a block, what an address is, and how a pool is set up.
+package memory
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/cudagen/cudagen/core/internal/order"
+)
+
+// Uses is where a block's memory begins to exist, and the last point of each stream that has used it. The zero value has neither.
+type Uses struct {
+	Born order.Point // once the block has holders, only Renew changes it
+
+	mu      sync.Mutex // guards the rest, and Born for graph memory
+	last    map[*order.Stream]use
+	pruneAt int
+	life    uint32 // how often the block has been renewed
+}
+
+type use struct {
+	order.Point
+	open int32  // how many callers have work there that has no number
+	life uint32 // the one whose start the stream is ordered after
+}
+
+// point returns what to wait for. An open use goes on for as long as its stream does.
+func (u use) point(s *order.Stream) order.Point {
+	if u.open > 0 {
+		return s.End()
+	}
+	return u.Point
+}
+
+// Needs returns the point that a stream must follow before it uses the block. That has finished if there is none.
+func (u *Uses) Needs(s *order.Stream) order.Point {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if have, ok := u.last[s]; ok && have.life == u.life {
+		return order.Point{}
+	}
+	return u.Born
+}
+
+// Note notes a use at a point of a stream that is ordered after the allocation. open is 1 for work that has no number, which lasts
+// until the stream ends or a call with -1 follows.
+func (u *Uses) Note(s *order.Stream, at order.Point, open int32) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	have, ok := u.last[s]
+	if !ok && len(u.last) >= u.pruneAt { // each time that there are twice as many, so that a use takes constant time
+		maps.DeleteFunc(u.last, func(s *order.Stream, old use) bool { return old.Finished() && (old.open == 0 || s.Ended()) })
+		if u.pruneAt = 2 * len(u.last); u.last == nil {
+			u.last = map[*order.Stream]use{}
+		}
+	}
+	if have.Number() > at.Number() {
+		at = have.Point
+	}
+	u.last[s] = use{at, have.open + open, u.life}
+}
+
+// Renew notes that the memory is allocated anew at a point, as a graph's is by each launch.
+func (u *Uses) Renew(at order.Point) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.Born = at
+	u.life++
+}
+
+// Points appends the last point of each use.
+func (u *Uses) Points(points []order.Point) []order.Point {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for s, use := range u.last {
+		points = append(points, use.point(s))
+	}
+	return points
+}
+
+// Shared reports whether there is any use. Like Reset, it is for a block that has no holder.
+func (u *Uses) Shared() bool { return len(u.last) > 0 }
+
+// Reset forgets the uses.
+func (u *Uses) Reset() {
+	const few = 8 // a map never shrinks, and clearing it takes as long as it has been large
+	if clear(u.last); u.pruneAt > few {
+		u.last = nil
+	}
+	u.pruneAt = 0
+}

@@ -1,0 +1,155 @@
+// Package staging moves Go memory to and from the device through pinned memory, since the driver's own copy of it holds up every
+// other call in the process.
+//
+// It never queues a copy behind work that may be long: until that work had ended, the copy would hold up every stream's downloads.
+package staging
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/order"
+	"github.com/cudagen/cudagen/core/internal/staging/pinned"
+	"github.com/cudagen/cudagen/generated/cuda"
+)
+
+// Direction is which way a transfer goes.
+type Direction uint8
+
+// The directions.
+const (
+	Up Direction = iota // to the device
+	Down
+)
+
+// A device's pinned memory is in two shares, so that nothing which stalls can keep a transfer from getting some.
+const (
+	queuedShare = 16 << 20 // may wait behind unfinished work, or be lent to a user's reader or writer
+	movingShare = 32 << 20 // is held only while its bytes move
+
+	askFrom = 1 << 20 // until so much waits to come back, the users' own waits are left to show that it can
+)
+
+// Staging is what a device needs to copy Go memory.
+type Staging struct {
+	device         *order.Device
+	queued, moving *pinned.Arena
+	aside          [2]order.Stream // for each direction, one that has nothing but the copies of transfers
+	kernels        [2]cuda.Function
+
+	returned      func() chan loan // has room for every chunk of the queued share
+	returnedBytes atomic.Int64
+}
+
+// loan is a chunk that comes back at a point.
+type loan struct {
+	chunk pinned.Chunk
+	until order.Point
+}
+
+// New makes what would hold up running requests if it were made later, except for the pinned memory. kernels may be 0.
+func New(d *order.Device, up, down cuda.Function) (*Staging, error) {
+	t := &Staging{device: d, kernels: [2]cuda.Function{Up: up, Down: down}}
+	t.queued, t.moving = pinned.New(queuedShare, t.pin), pinned.New(movingShare, t.pin)
+	t.returned = sync.OnceValue(func() chan loan { return make(chan loan, queuedShare/pinned.PageSize) })
+	d.OnRelease(func() (err error) {
+		for _, slab := range append(t.queued.Slabs(), t.moving.Slabs()...) {
+			err = errors.Join(err, d.Call(driver.Release, func() error { return cuda.MemFreeHost(unsafe.Pointer(&slab[0])) }))
+		}
+		return err
+	})
+	return t, errors.Join(d.OpenInternal(&t.aside[Up]), d.OpenInternal(&t.aside[Down]))
+}
+
+func (t *Staging) pin() ([]byte, error) {
+	memory, err := driver.Get(t.device.Context, func() (unsafe.Pointer, error) { return cuda.MemHostAlloc(pinned.SlabSize, 0) })
+	switch {
+	case errors.Is(err, cuda.ErrOutOfMemory):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return unsafe.Slice((*byte)(memory), pinned.SlabSize), nil
+}
+
+// PinAll pins both shares now.
+func (t *Staging) PinAll() error { return errors.Join(t.queued.Fill(), t.moving.Fill()) }
+
+// Borrow returns a chunk of the queued share, or pinned.ErrNone.
+func (t *Staging) Borrow(ctx context.Context, size int) (pinned.Chunk, error) {
+	returned := t.returned()
+	for misses := 0; misses < min(2, len(returned)); { // those go to the back, so that stalled work hides nothing for long
+		select {
+		case l := <-returned:
+			if l.until.Finished() || t.returnedBytes.Load() > askFrom && ask(l.until) {
+				t.returnedBytes.Add(-l.chunk.Held())
+				l.chunk.Put()
+			} else {
+				returned <- l
+				misses++
+			}
+		default:
+		}
+	}
+	return t.queued.TryTake(ctx, size)
+}
+
+func ask(p order.Point) bool {
+	p.TryMark()
+	return p.Poll()
+}
+
+// Return gives back a borrowed chunk, which is neither reused nor freed until a point has finished.
+func (t *Staging) Return(chunk pinned.Chunk, until order.Point) {
+	if until.Finished() {
+		chunk.Put()
+		return
+	}
+	t.returnedBytes.Add(chunk.Held())
+	t.returned() <- loan{chunk, until}
+}
+
+// ErrMustWait is the error of a copy that cannot be queued behind its stream's work.
+var ErrMustWait = errors.New("the stream's work may be long")
+
+// Queue submits a copy to or from a chunk, on a user's stream whose submit lock is held. Behind long work a kernel moves the bytes.
+// Behind a stall even that can block a hardware queue, which only an upload risks, since it must not wait.
+func (t *Staging) Queue(s *order.Stream, ptr cuda.DevicePtr, chunk []byte, way Direction) error {
+	switch behind := s.Behind(); {
+	case behind == order.Short:
+		return s.Call(0, func() error { return copyHost(ptr, chunk, way, s.Handle) })
+	case behind == order.Stalled && way == Down || t.kernels[way] == 0:
+		return ErrMustWait
+	}
+	return s.Call(0, func() error { return launchCopy(t.kernels[way], ptr, chunk, way, s.Handle) })
+}
+
+// copyAside submits a copy on the direction's own stream, with an event.
+func (t *Staging) copyAside(ptr cuda.DevicePtr, host []byte, way Direction) (order.Point, error) {
+	s := &t.aside[way]
+	s.Lock()
+	defer s.Unlock()
+	err := s.Call(0, func() error { return copyHost(ptr, host, way, s.Handle) })
+	end := s.Advance(order.Short)
+	return end, errors.Join(err, s.Mark(end))
+}
+
+// InPlace copies the caller's own memory, which cannot be called back, once no earlier work is still to use the range.
+// If its end cannot be learnt in two tries, the context is ruined and nothing runs in it.
+func (t *Staging) InPlace(ptr cuda.DevicePtr, host []byte, way Direction) error {
+	defer runtime.KeepAlive(host)
+	end, err := t.copyAside(ptr, host, way)
+	return errors.Join(err, driver.Twice(func() error { return end.Wait(context.Background()) }))
+}
+
+func copyHost(ptr cuda.DevicePtr, host []byte, way Direction, stream cuda.Stream) error {
+	if way == Up {
+		return cuda.MemcpyHtoDAsync(ptr, unsafe.Pointer(&host[0]), uint64(len(host)), stream)
+	}
+	return cuda.MemcpyDtoHAsync(unsafe.Pointer(&host[0]), ptr, uint64(len(host)), stream)
+}

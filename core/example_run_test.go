@@ -27,7 +27,7 @@ func TestExamplesPrintWhatTheySay(t *testing.T) {
 	os.Stdout = out
 	for _, example := range []func(){
 		Example, ExampleBuffer_UploadFrom, ExampleBuffer_WithHost, ExampleNewCache, ExampleNewLimitResource,
-		ExampleReserve, ExampleStream_Capture, ExampleTraceLeaks,
+		ExampleReserve, ExampleStream_Capture, ExampleNewLeakTracer,
 	} {
 		example()
 	}

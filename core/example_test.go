@@ -120,15 +120,15 @@ func ExampleStream_Capture() {
 	fmt.Println(runs) // 3
 }
 
-func ExampleTraceLeaks() {
+func ExampleNewLeakTracer() {
 	stream, pool, closeAll := open()
 	defer closeAll()
 
-	tracer := core.TraceLeaks()
+	tracer := core.NewLeakTracer(nil)
 	defer tracer.Stop()
 	buffer := must(core.Alloc[byte](pool, stream, 100))
 	defer buffer.Close()
-	for _, leak := range tracer.Leaks() {
+	for _, leak := range tracer.Objects() {
 		fmt.Println(leak.Size, filepath.Base(leak.File)) // 100 example_test.go
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/tools/go/packages"
 )
 
-var update = flag.Bool("update", false, "add what is new to api.txt")
+var update = flag.Bool("update", false, "write api.txt anew, if the changelog names each line that goes")
 
 const module = "github.com/cudagen/cudagen/"
 
@@ -121,11 +121,34 @@ func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return line == "" || slices.Contains(others, line) })
 }
 
+// names reports whether a changelog has, as code, what a line is about or the type that it belongs to.
+func names(changelog, line string) bool {
+	subject := regexp.MustCompile(`^method \(\*?\w+\.(\w+)[^)]*\) (\w+)|^flag .* (\S+)$|^\w+ \w+\.(\w+)(?:\[.*?\])?(?:\.(\w+))?`).FindStringSubmatch(line)
+	owner, member := subject[1]+subject[3]+subject[4], subject[2]+subject[5]
+	return regexp.MustCompile("`(\\w+\\.)?" + regexp.QuoteMeta(owner) + `(\.` + member + ")?`").MatchString(changelog)
+}
+
+func TestAChangelogNamesALineByItsSubject(t *testing.T) {
+	const changelog = "`Leak`, `Device.Compile` and `--old` are gone"
+	for line, want := range map[string]bool{
+		"type core.Leak struct": true, "field core.Leak.Size uint64": true, "method (*core.Device) Compile(string) (error)": true, "flag cudagen diff --old": true,
+		"method (*core.Device) Close() (error)": false, "type core.LeakTracer struct": false, "flag cudagen diff --json": false,
+	} {
+		assert.Equal(t, want, names(changelog, line), line)
+	}
+}
+
 func TestEveryPromiseIsKept(t *testing.T) {
 	text, err := os.ReadFile("api.txt")
 	require.NoError(t, err)
 	promised, have := strings.Split(string(text), "\n"), append(packagePromises(t), commandPromises(t)...)
-	require.Empty(t, without(promised, have), "programs that use these would no longer work")
+	changelog, err := os.ReadFile("../../CHANGELOG.md")
+	require.NoError(t, err)
+	broken := without(promised, have)
+	if *update {
+		broken = slices.DeleteFunc(broken, func(line string) bool { return names(string(changelog), line) })
+	}
+	require.Empty(t, broken, "programs that use these would no longer work; name each in CHANGELOG.md, and run go test ./tests/api -update")
 	if *update {
 		slices.Sort(have)
 		require.NoError(t, os.WriteFile("api.txt", []byte(strings.Join(have, "\n")+"\n"), 0o644))

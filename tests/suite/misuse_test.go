@@ -122,7 +122,8 @@ func (k misuseKit) close() error {
 func TestMisuseOfNilZeroAndClosedObjects(t *testing.T) {
 	watchLeaks(t)
 	good, closed := newMisuseKit(t, 0), newMisuseKit(t, 0)
-	require.NoError(t, closed.close())
+	require.NoError(t, errors.Join(closed.device.Sync(t.Context()), closed.close()))
+	awaitQuiet(t)
 	zero := misuseKit{
 		device: new(core.Device), stream: new(core.Stream), event: new(core.Event), pool: new(core.Pool),
 		module: new(core.Module), kernel: new(core.Kernel), graph: new(core.Graph),
@@ -134,7 +135,6 @@ func TestMisuseOfNilZeroAndClosedObjects(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bad := test.bad
 			if sim != nil {
-				require.NoError(t, good.device.Sync(t.Context())) // so that nothing goes on in the background
 				sim.StartTrace()
 				defer func() { assert.Empty(t, sim.StopTrace(), "what reached the driver") }()
 			}

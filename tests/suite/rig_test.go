@@ -157,6 +157,15 @@ func awaitParked(t *testing.T, n int) {
 	require.Eventually(t, func() bool { return goroutinesIn("poll.(*Poller).Wait") >= n }, 20*time.Second, 5*time.Millisecond)
 }
 
+// awaitQuiet returns once nothing that was put off is left, on any device.
+func awaitQuiet(t *testing.T) {
+	t.Helper()
+	stacks := make([]byte, 8<<20)
+	require.Eventually(t, func() bool {
+		return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("core/internal/"))
+	}, 20*time.Second, time.Millisecond)
+}
+
 // logs collects what is logged until the test ends.
 type logs struct {
 	mu   sync.Mutex

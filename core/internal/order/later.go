@@ -140,12 +140,17 @@ func (d *Device) Drain(ctx context.Context) error {
 	return d.jobs.await(ctx, func(*job) bool { return true })
 }
 
+// awaitPatiently is await for a caller that need not succeed.
+func (js *jobs) awaitPatiently(ctx context.Context, want func(*job) bool) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	_ = js.await(ctx, want)
+}
+
 // Collect follows a wait for the stream. It lets the frees be made that were waiting for nothing else, so that the caller sees them.
 func (s *Stream) Collect(ctx context.Context) {
 	if js := &s.device.jobs; js.frees.Load() > 0 && s.kind != Internal {
-		ctx, cancel := context.WithTimeout(ctx, Patience)
-		defer cancel()
-		_ = js.await(ctx, func(j *job) bool { // the wait itself has succeeded
+		js.awaitPatiently(ctx, func(j *job) bool {
 			return j.frees && slices.ContainsFunc(j.points, func(p Point) bool { return p.stream == s }) &&
 				!slices.ContainsFunc(j.points, func(p Point) bool { return !p.Finished() })
 		})

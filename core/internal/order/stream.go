@@ -6,6 +6,7 @@
 package order
 
 import (
+	"context"
 	"errors"
 	"math"
 	"sync"
@@ -316,6 +317,9 @@ func (s *Stream) Close(then func() error) error {
 	if end.Finished() || !end.marked() { // where no event can be recorded, the context is ruined and nothing runs
 		return errors.Join(err, finish())
 	}
-	s.device.start(&job{points: []Point{end}, run: finish})
+	j := &job{points: []Point{end}, run: finish}
+	if s.device.start(j); s.device.Refs.Closed() { // the program may be about to end, and no Close of the device is left to wait
+		s.device.jobs.awaitPatiently(context.Background(), func(other *job) bool { return other == j })
+	}
 	return err
 }

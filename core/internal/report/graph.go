@@ -35,7 +35,7 @@ type page struct {
 }
 
 // ForwardKernel is the name of the kernel in PTX.
-const ForwardKernel = "cudagen_forward"
+const ForwardKernel = "cudagen_core_forward"
 
 // PTX is the last node of a graph whose kernels report. It moves a report to the stream that made this launch, and clears the flag.
 var PTX = fmt.Sprintf(`

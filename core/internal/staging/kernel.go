@@ -10,8 +10,8 @@ import (
 
 // The names of the kernels in PTX.
 const (
-	UploadKernel   = "cudagen_upload"
-	DownloadKernel = "cudagen_download"
+	UploadKernel   = "cudagen_core_upload"
+	DownloadKernel = "cudagen_core_download"
 )
 
 // PTX is the kernels that move a chunk. A kernel that is launched to start early does not wait for the memory of the one before

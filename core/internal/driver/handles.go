@@ -1,7 +1,7 @@
 package driver
 
 import (
-	"errors"
+	"cmp"
 	"sync"
 
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -46,7 +46,7 @@ func NewHandles[T any](c *Context) *Handles[T] {
 	c.OnRelease(func() (err error) {
 		for _, k := range h.kinds {
 			for _, handle := range k.idle {
-				err = errors.Join(err, c.DestroyStream(handle.Stream))
+				err = cmp.Or(err, c.DestroyStream(handle.Stream))
 			}
 		}
 		return err

@@ -37,7 +37,7 @@ func NewDevice(c *driver.Context) *Device {
 	d := &Device{Context: c, streams: map[*Stream]struct{}{}, jobs: jobs{set: map[*job]struct{}{}}}
 	c.OnRelease(func() (err error) {
 		for _, m := range d.events.all {
-			err = errors.Join(err, c.Call(driver.Release, func() error { return cuda.EventDestroy(m.event) }))
+			err = cmp.Or(err, c.Call(driver.Release, func() error { return cuda.EventDestroy(m.event) }))
 		}
 		return err
 	})

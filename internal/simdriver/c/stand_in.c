@@ -41,7 +41,7 @@ static int offer(Op *op, Context *context) {
   Hook hook = hooks[context->device];
   const Kernel *k = op->kernel;
   if (!hook && k->unsupported) hook = hooks[DEVICES];
-  if (!hook) return DECLINED;
+  if (!hook || !strncmp(op->kernel->name, "cudagen_core_", 13)) return DECLINED; // core's own kernels are no business of a test's
   Call call = {k->name, strlen(k->name), k->params, k->param_count, op->data, op->data_size, .shared = op->launch.shared, .device = context->device};
   memcpy(call.grid, op->launch.grid, sizeof call.grid);
   memcpy(call.block, op->launch.block, sizeof call.block);

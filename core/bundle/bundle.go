@@ -170,10 +170,11 @@ func (b *Bundle) Close() error {
 
 // modules is what the bundles that come from one Open share.
 type modules struct {
-	archive *kernelpack.Archive
-	device  *core.Device
-	targets []int // best first
-	files   []file
+	archive   *kernelpack.Archive
+	device    *core.Device
+	targets   []int            // best first
+	reporters []*core.Reporter // for each kernel, if they are written in Go
+	files     []file
 }
 
 type file struct {

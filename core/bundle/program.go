@@ -1,0 +1,116 @@
+package bundle
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/gpu"
+	"github.com/cudagen/cudagen/core/internal/testhook"
+)
+
+// programFormat is the version of what generated code puts in a Program, and of what its kernels report.
+const programFormat = 1
+
+// Program is a package of kernels that are written in Go.
+type Program struct {
+	Format      int
+	Digest      string // of the declarations that the kernels reach
+	ID, Archive string // both empty if the system that generated the package could not compile it
+	Kernels     []GoKernel
+
+	once      sync.Once
+	reporters []*core.Reporter
+	stale     error
+}
+
+// GoKernel is one instance of a kernel.
+type GoKernel struct {
+	Name, Symbol string
+	MaxThreads   int
+	Bind         func(*Arguments) func(gpu.Thread) // returns a call of the Go function, for the CPU to run
+	Sites        []Site
+}
+
+// OpenGo is [Open] for kernels in Go. Owner is any type of their package.
+func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
+	switch {
+	case p.Format > programFormat:
+		return nil, fmt.Errorf("kernels: the package has format %d, and this release of cudagen reads up to %d; upgrade it", p.Format, programFormat)
+	case p.Archive == "":
+		return nil, fmt.Errorf("kernels: %w: the package was generated on a system without NVRTC, and has no code; run go generate on Linux or Windows",
+			errors.ErrUnsupported)
+	}
+	p.once.Do(func() {
+		for i := range p.Kernels {
+			p.reporters = append(p.reporters, core.NewReporter(p.Kernels[i].describe))
+		}
+		if testhook.CheckSources != nil {
+			p.prepareTests(reflect.TypeFor[Owner]().PkgPath())
+		}
+	})
+	if p.stale != nil {
+		return nil, fmt.Errorf("kernels: %w: %w", core.ErrMismatch, p.stale)
+	}
+	b, err := Open(device, p.Archive, p.ID)
+	if err == nil {
+		b.reporters = p.reporters
+	}
+	return b, err
+}
+
+// prepareTests tells coretest how to run the kernels, and asks it whether the GPU would run the same.
+func (p *Program) prepareTests(importPath string) {
+	for _, k := range p.Kernels {
+		testhook.GoKernels.Store(k.Symbol, &testhook.GoKernel{
+			Name: k.Name, MaxThreads: k.MaxThreads, Words: keep,
+			Bind: func(args [][]byte, memory func(uint64, int) unsafe.Pointer) func(gpu.Thread) {
+				return k.Bind(&Arguments{args, memory})
+			},
+		})
+	}
+	bind := runtime.FuncForPC(reflect.ValueOf(p.Kernels[0].Bind).Pointer())
+	file, _ := bind.FileLine(bind.Entry())
+	p.stale = testhook.CheckSources(importPath, filepath.Dir(file), p.Digest)
+}
+
+// Report returns the last argument of the Go kernel with an index, through which it reports a panic.
+func (b *Bundle) Report(index int) core.Arg {
+	if b == nil {
+		return core.Arg{}
+	}
+	return core.ReportArg(b.reporters[index])
+}
+
+// Arguments are those of a launch that the CPU runs. Each is taken once, in order.
+type Arguments struct {
+	rest   [][]byte
+	memory func(address uint64, bytes int) unsafe.Pointer
+}
+
+func (a *Arguments) next() []byte {
+	first := a.rest[0]
+	a.rest = a.rest[1:]
+	return first
+}
+
+// Value takes an argument that holds no pointers.
+func Value[T any](a *Arguments, to *T) {
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(to)), unsafe.Sizeof(*to)), a.next())
+}
+
+// Slice takes an address and a length.
+func Slice[S ~[]T, T any](a *Arguments, to *S) {
+	address, length := binary.LittleEndian.Uint64(a.next()), int(binary.LittleEndian.Uint64(a.next()))
+	if length > 0 {
+		*to = unsafe.Slice((*T)(a.memory(address, length*int(reflect.TypeFor[T]().Size()))), length)
+	} else if address != 0 {
+		*to = S{}
+	}
+}

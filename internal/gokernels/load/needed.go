@@ -1,0 +1,209 @@
+package load
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"github.com/cudagen/cudagen/internal/gokernels/reach"
+)
+
+// findNeeded narrows what was kept by name to what the kernels do refer to.
+func (p *Program) findNeeded(roots []*reach.Decl) {
+	methods := map[string][]*reach.Decl{}
+	for _, f := range p.files {
+		for _, d := range f.Kept {
+			for _, name := range namesOf(d.Decl) {
+				p.decls[p.Info.Defs[name]] = d
+			}
+			if fn, ok := funcOf(d); ok && fn.Recv != nil {
+				methods[d.Name] = append(methods[d.Name], d)
+			}
+		}
+	}
+	delete(p.decls, nil)
+	var need func(*reach.Decl)
+	need = func(d *reach.Decl) {
+		if d == nil || p.needed[d] {
+			return
+		}
+		p.needed[d] = true
+		for n := range ast.Preorder(d.Decl) {
+			if id, ok := n.(*ast.Ident); ok {
+				need(p.decls[origin(p.Info.Uses[id])])
+			}
+		}
+	}
+	for _, root := range roots {
+		need(root)
+	}
+	// A method of a type parameter can be that of any type which is needed.
+	for before := 0; before != len(p.needed); {
+		before = len(p.needed)
+		for d := range p.needed {
+			for n := range ast.Preorder(d.Decl) {
+				if e, ok := n.(*ast.SelectorExpr); ok && p.isAbstract(e) {
+					for _, method := range methods[e.Sel.Name] {
+						if p.needed[p.receiver(method)] {
+							need(method)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func (p *Program) isAbstract(e *ast.SelectorExpr) bool {
+	fn, ok := p.Info.Uses[e.Sel].(*types.Func)
+	return ok && fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type())
+}
+
+func (p *Program) receiver(method *reach.Decl) *reach.Decl {
+	for n := range ast.Preorder(method.Decl.(*ast.FuncDecl).Recv.List[0].Type) {
+		if id, ok := n.(*ast.Ident); ok && p.Info.Uses[id] != nil {
+			if named, ok := types.Unalias(p.Info.Uses[id].Type()).(*types.Named); ok {
+				return p.decls[named.Obj()]
+			}
+		}
+	}
+	return nil
+}
+
+func origin(o types.Object) types.Object {
+	if fn, ok := o.(*types.Func); ok {
+		return fn.Origin()
+	}
+	return o
+}
+
+func namesOf(d ast.Decl) (names []*ast.Ident) {
+	if fn, ok := d.(*ast.FuncDecl); ok {
+		return []*ast.Ident{fn.Name}
+	}
+	for _, spec := range d.(*ast.GenDecl).Specs {
+		switch spec := spec.(type) {
+		case *ast.TypeSpec:
+			names = append(names, spec.Name)
+		case *ast.ValueSpec:
+			names = append(names, spec.Names...)
+		}
+	}
+	return names
+}
+
+// prepare leaves go/ssa only the needed bodies to build, and marks in them what it would lose.
+func (p *Program) prepare() {
+	p.Info.InitOrder = nil
+	for _, f := range p.files {
+		for _, d := range f.Kept {
+			if fn, ok := funcOf(d); ok && !p.needed[d] {
+				fn.Body = nil
+			} else if ok {
+				ast.Inspect(fn, p.markRounding)
+			}
+		}
+	}
+}
+
+// markRounding puts a minus sign inside each conversion that may be to a float. One to the same type forbids fusing, and would
+// leave no instruction.
+func (p *Program) markRounding(n ast.Node) bool {
+	call, ok := n.(*ast.CallExpr)
+	if !ok || !p.Info.Types[call.Fun].IsType() || len(call.Args) != 1 {
+		return true
+	}
+	operand := p.Info.Types[call.Args[0]]
+	if operand.Value == nil && mayBeFloat(operand.Type) && mayBeFloat(p.Info.TypeOf(call)) {
+		mark := &ast.UnaryExpr{OpPos: call.Lparen, Op: token.SUB, X: call.Args[0]}
+		call.Args[0], p.Info.Types[mark], p.rounding[call.Lparen] = mark, types.TypeAndValue{Type: operand.Type}, true
+	}
+	return true
+}
+
+func mayBeFloat(t types.Type) bool {
+	if _, ok := types.Unalias(t).(*types.TypeParam); ok {
+		return true
+	}
+	basic, ok := t.Underlying().(*types.Basic)
+	return ok && basic.Info()&(types.IsFloat|types.IsComplex) != 0 && basic.Info()&types.IsUntyped == 0
+}
+
+// Rounds reports whether the negation at a position stands for the rounding of a conversion.
+func (p *Program) Rounds(pos token.Pos) bool { return p.rounding[pos] }
+
+// markUnrolled starts the body of each loop under //cudagen:unroll with `_ = &struct{}{}`, whose instruction survives go/ssa.
+func (p *Program) markUnrolled(f *reach.File) {
+	lines := p.Unrolled(f)
+	if len(lines) == 0 {
+		return
+	}
+	for n := range ast.Preorder(f.File) {
+		var body *ast.BlockStmt
+		switch n := n.(type) {
+		case *ast.ForStmt:
+			body = n.Body
+		case *ast.RangeStmt:
+			body = n.Body
+		}
+		if body == nil || !slices.Contains(lines, p.Position(n.Pos()).Line) {
+			continue
+		}
+		at := body.Lbrace
+		empty := &ast.CompositeLit{Type: &ast.StructType{Struct: at, Fields: &ast.FieldList{}}, Lbrace: at, Rbrace: at}
+		body.List = slices.Insert(body.List, 0, ast.Stmt(&ast.AssignStmt{
+			Lhs: []ast.Expr{&ast.Ident{NamePos: at, Name: "_"}}, Tok: token.ASSIGN, Rhs: []ast.Expr{&ast.UnaryExpr{OpPos: at, Op: token.AND, X: empty}},
+		}))
+		p.unrolled[at] = true
+	}
+}
+
+// Unrolls reports whether the variable at a position stands for //cudagen:unroll.
+func (p *Program) Unrolls(pos token.Pos) bool { return p.unrolled[pos] }
+
+// Initializer returns the expression that a package's variable starts with, or nil for its zero value.
+func (p *Program) Initializer(v *types.Var) ast.Expr {
+	spec := p.decls[v].Decl.(*ast.GenDecl).Specs[0].(*ast.ValueSpec)
+	if len(spec.Values) == 0 {
+		return nil
+	}
+	i := slices.IndexFunc(spec.Names, func(name *ast.Ident) bool { return p.Info.Defs[name] == v })
+	return spec.Values[min(i, len(spec.Values)-1)]
+}
+
+// Change returns a place where a package's variable is or may be changed. What kernels do through its address is left to the caller.
+func (p *Program) Change(v *types.Var) token.Pos {
+	_, isSlice := v.Type().Underlying().(*types.Slice)
+	for _, use := range p.Uses(p.packages[v.Pkg()], v.Name()) {
+		shared := use.Kind == reach.Addressed || isSlice && use.Whole || slices.ContainsFunc(use.Methods, func(name string) bool {
+			return anyPart(v.Type(), func(named *types.Named) bool {
+				return p.packages[named.Obj().Pkg()].HasPointerMethod(named.Obj().Name(), name)
+			})
+		})
+		if use.Kind == reach.Assigned || shared && !p.needed[p.declAt(use.Pos)] {
+			return use.Pos
+		}
+	}
+	return token.NoPos
+}
+
+// anyPart asks about each named type that is part of another.
+func anyPart(t types.Type, has func(*types.Named) bool) bool {
+	if named, ok := types.Unalias(t).(*types.Named); ok && named.Obj().Pkg() != nil && has(named) {
+		return true
+	}
+	switch t := t.Underlying().(type) {
+	case *types.Array:
+		return anyPart(t.Elem(), has)
+	case *types.Slice:
+		return anyPart(t.Elem(), has)
+	case *types.Struct:
+		for field := range t.Fields() {
+			if anyPart(field.Type(), has) {
+				return true
+			}
+		}
+	}
+	return false
+}

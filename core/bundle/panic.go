@@ -4,21 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/gpu"
+	"github.com/cudagen/cudagen/internal/kernelpack"
 )
 
-// Site is a place where a kernel can panic. In the message %x and %y stand for the two numbers that it reports, and %u, %t, %f
-// and %g for the first as a uint64, a bool, a float32 and a float64.
+// Site is a place where a kernel can panic.
 type Site struct {
 	File    string
 	Line    int
-	Message string
+	Message string // with verbs for the numbers that the thread reports
 }
 
 // describe reads what a thread has reported: the site, the two numbers, its block and its position.
@@ -35,35 +32,9 @@ func (k *GoKernel) describe(words [6]uint64) error {
 	}
 	site := k.Sites[words[0]]
 	return &gpu.Panic{
-		Message: site.word(words[1], words[2]), File: site.File, Line: site.Line, Kernel: k.Name,
+		Message: kernelpack.PanicMessage(site.Message, words[1], words[2]), File: site.File, Line: site.Line, Kernel: k.Name,
 		Block: position(words[3]), Thread: position(words[4]),
 	}
-}
-
-var verb = regexp.MustCompile(`%.`)
-
-func (s Site) word(x, y uint64) string {
-	message := s.Message
-	if int64(x) < 0 && strings.Contains(message, "%x") && strings.Contains(message, "%y") { // Go then leaves out the limit
-		message, _, _ = strings.Cut(strings.ReplaceAll(message, "%y", ""), " with ")
-	}
-	return verb.ReplaceAllStringFunc(message, func(verb string) string {
-		switch verb[1] {
-		case 'x':
-			return strconv.FormatInt(int64(x), 10)
-		case 'y':
-			return strconv.FormatInt(int64(y), 10)
-		case 'u':
-			return strconv.FormatUint(x, 10)
-		case 't':
-			return strconv.FormatBool(x != 0)
-		case 'f':
-			return fmt.Sprint(math.Float32frombits(uint32(x)))
-		case 'g':
-			return fmt.Sprint(math.Float64frombits(x))
-		}
-		return "%"
-	})
 }
 
 // A panic on the CPU does not fit six words. They are then its key in kept, which only tests fill.

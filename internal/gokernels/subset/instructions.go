@@ -42,6 +42,10 @@ func (ls *Layouts) Refuse(instruction ssa.Instruction) string {
 		return noMake
 	case *ssa.Select:
 		return noChannels
+	case *ssa.Range:
+		return ls.refuseType(in.X.Type())
+	case *ssa.Next:
+		return ""
 	case *ssa.Alloc:
 		if in.Comment == "makeslice" {
 			return noMake

@@ -162,9 +162,6 @@ func (b *Bundle) Close() error {
 		return nil
 	}
 	var errs []error
-	if b.report[0] != 0 {
-		errs = append(errs, b.memory.Close())
-	}
 	for i := range b.files {
 		errs = append(errs, b.files[i].close())
 	}
@@ -173,12 +170,11 @@ func (b *Bundle) Close() error {
 
 // modules is what the bundles that come from one Open share.
 type modules struct {
-	archive *kernelpack.Archive
-	device  *core.Device
-	targets []int // best first
-	memory  core.Buffer[uint64]
-	report  [4]uint64
-	files   []file
+	archive   *kernelpack.Archive
+	device    *core.Device
+	targets   []int            // best first
+	reporters []*core.Reporter // for each kernel, if they are written in Go
+	files     []file
 }
 
 type file struct {

@@ -25,8 +25,9 @@ type Program struct {
 	ID, Archive string // both empty if the system that generated the package could not compile it
 	Kernels     []GoKernel
 
-	once  sync.Once
-	stale error
+	once      sync.Once
+	reporters []*core.Reporter
+	stale     error
 }
 
 // GoKernel is one instance of a kernel.
@@ -47,6 +48,9 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 			errors.ErrUnsupported)
 	}
 	p.once.Do(func() {
+		for i := range p.Kernels {
+			p.reporters = append(p.reporters, core.NewReporter(p.Kernels[i].describe))
+		}
 		if testhook.CheckSources != nil {
 			p.prepareTests(reflect.TypeFor[Owner]().PkgPath())
 		}
@@ -55,11 +59,8 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 		return nil, fmt.Errorf("kernels: %w: %w", core.ErrMismatch, p.stale)
 	}
 	b, err := Open(device, p.Archive, p.ID)
-	if err != nil {
-		return nil, err
-	}
-	if b.memory, err = core.Alloc[uint64](device.PlainResource(core.PinnedMemory), device.DefaultStream(), 16); err == nil {
-		b.report = [4]uint64{uint64(b.memory.Ptr()), uint64(b.memory.Ptr()) + 64, 1 << 40, 0}
+	if err == nil {
+		b.reporters = p.reporters
 	}
 	return b, err
 }
@@ -80,11 +81,11 @@ func (p *Program) prepareTests(importPath string) {
 }
 
 // Report returns the last argument of the Go kernel with an index, through which it reports a panic.
-func (b *Bundle) Report(int) core.Arg {
+func (b *Bundle) Report(index int) core.Arg {
 	if b == nil {
 		return core.Arg{}
 	}
-	return core.ValueArg(&b.report) // no wait reads it yet
+	return core.ReportArg(b.reporters[index])
 }
 
 // Arguments are those of a launch that the CPU runs. Each is taken once, in order.

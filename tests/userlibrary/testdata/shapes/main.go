@@ -53,20 +53,30 @@ func readIntoBuffer() {
 	stream := must(device.NewStream(nil))
 	buffer := must(core.Alloc[byte](must(device.NewPool(nil)), stream, len(want)))
 	check(stream.Sync(context.Background()))
-	check(device.Do(func() error {
+	err := device.Do(func() error {
 		check(cufile.DriverOpen())
 		defer cufile.DriverClose()
 		descr := cufile.Descr{Type: cufile.HandleTypeOpaqueFd}
 		*descr.Handle.Fd() = int32(file.Fd())
-		handle := must(cufile.HandleRegister(&descr))
+		handle, err := cufile.HandleRegister(&descr)
+		if err != nil {
+			return err
+		}
 		defer cufile.HandleDeregister(handle)
 		n, err := cufile.Read(handle, buffer.Ptr(), buffer.Size(), 0, 0)
 		fmt.Println("read", n, err)
 		return err
-	}))
+	})
+	if errors.Is(err, cufile.ErrHandleNotRegistered) { // as in a container, where it cannot look the device up
+		fmt.Println("not read: cuFile cannot use this volume:", err)
+		return
+	}
+	check(err)
 	have := make([]byte, len(want))
 	check(buffer.Download(stream, have))
-	fmt.Println("the buffer is right:", bytes.Equal(have, want))
+	if !bytes.Equal(have, want) {
+		panic("the buffer differs from the file")
+	}
 }
 
 func must[T any](value T, err error) T { check(err); return value }

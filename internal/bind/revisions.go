@@ -50,8 +50,9 @@ func recentRevisions(h *model.History) map[string][]*model.FunctionHistory {
 	revisions := map[string][]*model.FunctionHistory{}
 	for _, f := range h.Functions {
 		base, _ := model.SplitRevision(f.Symbol)
-		all := append(revisions[base], f)
-		revisions[base] = all[max(len(all)-maxSiblings, 0):]
+		if revisions[base] = append(revisions[base], f); len(revisions[base]) > maxSiblings {
+			revisions[base] = revisions[base][1:]
+		}
 	}
 	return revisions
 }

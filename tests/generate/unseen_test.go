@@ -52,7 +52,7 @@ func TestUnseenReleaseRunsWithNoEdit(t *testing.T) {
 		`(?s)awaiting review.*cuda.h:\d+: cuWidgetFind: parameters "index", "name" are unreviewed; .*\n    \[func.cuWidgetFind\]\n    string = \["name"\]\n    <slice.index`,
 		`left out \(4\):\n  include/cuda.h:\d+: cuPrint cannot be bound: it takes a variable number of arguments\n`,
 		`cuExtended cannot be bound: parameter "x" has a type that Go lacks`,
-		`cuPassAligned cannot be bound: parameter "a" is a struct by value that is .* aligned`,
+		`cuPassAligned cannot be bound: parameter "a" is a struct by value that is aligned`,
 		`cuPassHuge cannot be bound: its arguments take 4096 bytes`,
 		`warnings \(2\):\n  CUstream and cuStream are both Stream in Go; .* under \[func.cuStream\] \(it is StreamFunc for now\)\n`,
 		`cuMemAlloc_v2 and CU_MEM_ALLOC are both MemAlloc in Go; .*\(it is MemAllocConst for now\)`,

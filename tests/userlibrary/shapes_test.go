@@ -66,8 +66,8 @@ func TestTheExampleOfNvJPEGComesFromItsHeaders(t *testing.T) {
 
 func TestTheAdviceForNvJPEGCannotBePastedAsItIs(t *testing.T) {
 	m, include := module{t, t.TempDir()}, fixture.LibraryInclude(t, "nvjpeg", "13.0")
-	description := module{t, fixture.Root(t)}.read("examples/jpeg/nvjpeg.toml")
-	description = "format = 1\nrule = [{ func = 'nvjpeg([^G].*|Get[^I].*)', role = 'raw' }]\n" + description[strings.Index(description, "[library]"):]
+	_, description, _ := strings.Cut(module{t, fixture.Root(t)}.read("examples/jpeg/nvjpeg.toml"), "[library]")
+	description = "format = 1\nrule = [{ func = 'nvjpeg([^G].*|Get[^I].*)', role = 'raw' }]\n[library]" + description
 	m.write("nvjpeg.toml", description)
 	_, advice, _ := strings.Cut(m.run("cudagen", "generate", "--api", "nvjpeg.toml", include, "-o", "out"), "add:\n")
 	assert.Contains(t, advice, `<slice.data = "length" | in = ["data"] | `)

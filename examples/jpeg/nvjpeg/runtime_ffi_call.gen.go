@@ -67,7 +67,8 @@ func (p *ffiProc) Invoke(frame unsafe.Pointer, size uintptr, args ...ffiWord) (f
 
 // InvokeRefs is Invoke with more arguments that point into the frame than Refs has: those that may also be device pointers.
 func (p *ffiProc) InvokeRefs(refs uint64, frame unsafe.Pointer, size uintptr, args ...ffiWord) (ffiWord, error) {
-	r := request{fn: p.address.Load(), args: args, refs: p.Refs | refs, frame: frame, size: size}
+	var r request // a literal would be built aside and then copied
+	r.fn, r.args, r.refs, r.frame, r.size = p.address.Load(), args, p.Refs|refs, frame, size
 	if r.fn == 0 {
 		if err := p.Resolve(); err != nil {
 			return 0, err

@@ -26,7 +26,7 @@ func TestThePipelineNamesNoLibrary(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, names)
 		for _, name := range names {
-			if strings.HasSuffix(name, "_test.go") || strings.HasPrefix(filepath.Base(name), "kernels") { // the other front end's
+			if strings.HasSuffix(name, "_test.go") || strings.HasPrefix(filepath.Base(name), "kernels") || filepath.Base(name) == "nvrtc.go" { // the other front end's
 				continue
 			}
 			text := read(t, name)

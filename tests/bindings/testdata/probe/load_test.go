@@ -45,7 +45,7 @@ func TestLoadWorksAfterAFailure(t *testing.T) {
 	require.NoError(t, cuda.Load(l.path))
 	version, err := cuda.DriverGetVersion()
 	require.NoError(t, err)
-	assert.GreaterOrEqual(t, int(version), 13020)
+	assert.EqualValues(t, cuda.HeaderVersion, version)
 	require.NoError(t, cuda.Load(l.path), "the same library again")
 	require.ErrorContains(t, cuda.Load("./nvrtc.mirror"), "in use already")
 	require.ErrorContains(t, cuda.Require("cuNothing"), "cuNothing")
@@ -83,7 +83,7 @@ func TestSearchFindsADriver(t *testing.T) {
 	require.NotContains(t, string(before), "libcuda", "importing the package loaded the driver")
 	version, err := cuda.DriverGetVersion()
 	require.NoError(t, err)
-	assert.EqualValues(t, cuda.HeaderVersion, version)
+	assert.GreaterOrEqual(t, int(version), 13020)
 }
 
 // PROBE_API and PROBE_LIBRARY name a real library, and PROBE_VERSION is its release.

@@ -45,6 +45,6 @@ func transform(s *session, to, from *operand) (err error) {
 		return err
 	}
 	one, zero := to.element.scalarOf(1), to.element.scalarOf(0)
-	return cublaslt.MatrixTransform(s.lt, desc, cublaslt.OnHost(&one).Untyped(), from.ptr, layouts[0],
-		cublaslt.OnHost(&zero).Untyped(), 0, 0, to.ptr, layouts[1], s.target.stream)
+	return cublaslt.MatrixTransform(s.lt, desc, one.forLt(), from.ptr, layouts[0],
+		zero.forLt(), 0, 0, to.ptr, layouts[1], s.target.stream)
 }

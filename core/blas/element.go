@@ -1,10 +1,9 @@
 package blas
 
 import (
-	"math"
-
 	"github.com/cudagen/cudagen/core/half"
 	"github.com/cudagen/cudagen/generated/cublas"
+	"github.com/cudagen/cudagen/generated/cublaslt"
 )
 
 // Float is the types of element.
@@ -39,12 +38,27 @@ func elementOf[T Float]() *element {
 	return bfloat16s
 }
 
-// scalar is alpha or beta as the library reads it: a float64, or a float32 in the first four bytes.
-type scalar uint64
+// scalar is alpha or beta, rounded to the type of the arithmetic.
+type scalar struct {
+	double   float64
+	single   float32
+	isDouble bool
+}
 
-func (e *element) scalarOf(x float64) scalar {
-	if e == float64s {
-		return scalar(math.Float64bits(x))
+func (e *element) scalarOf(x float64) scalar { return scalar{x, float32(x), e == float64s} }
+
+func (s scalar) isZero() bool { return s.double == 0 || !s.isDouble && s.single == 0 }
+
+func (s *scalar) forBLAS() cublas.UntypedScalar {
+	if s.isDouble {
+		return cublas.OnHost(&s.double).Untyped()
 	}
-	return scalar(math.Float32bits(float32(x)))
+	return cublas.OnHost(&s.single).Untyped()
+}
+
+func (s *scalar) forLt() cublaslt.UntypedScalar {
+	if s.isDouble {
+		return cublaslt.OnHost(&s.double).Untyped()
+	}
+	return cublaslt.OnHost(&s.single).Untyped()
 }

@@ -2,7 +2,6 @@ package blas
 
 import (
 	"errors"
-	"math"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cublas"
@@ -66,7 +65,7 @@ func (p *product) submit(h *Handle) error {
 	switch {
 	case p.c.empty():
 		return h.usable()
-	case p.a.cols == 0, (p.biased || p.activation != Identity) && p.c.element.scalarOf(math.Abs(p.alpha)) == 0:
+	case p.a.cols == 0, (p.biased || p.activation != Identity) && p.c.element.scalarOf(p.alpha).isZero():
 		return p.submitEmptySum(h)
 	}
 	// cuBLAS sees the transpose of a row-major matrix, and so is asked for cᵀ = bᵀ·aᵀ. It cannot write a transposed result,
@@ -134,8 +133,8 @@ func (p *product) single(s *session) error {
 		return err
 	}
 	alpha, beta, l := c.element.scalarOf(p.alpha), c.element.scalarOf(p.beta), &plan.layouts
-	return cublaslt.Matmul(s.lt, plan.desc, cublaslt.OnHost(&alpha).Untyped(), b.ptr, l[0], a.ptr, l[1],
-		cublaslt.OnHost(&beta).Untyped(), c.ptr, l[2], c.ptr, l[2], &plan.algorithm, s.workspace, s.size, s.target.stream)
+	return cublaslt.Matmul(s.lt, plan.desc, alpha.forLt(), b.ptr, l[0], a.ptr, l[1],
+		beta.forLt(), c.ptr, l[2], c.ptr, l[2], &plan.algorithm, s.workspace, s.size, s.target.stream)
 }
 
 func (p *product) batched(s *session) error {
@@ -145,6 +144,6 @@ func (p *product) batched(s *session) error {
 	a, b, c := &p.a, &p.b, &p.c
 	alpha, beta := c.element.scalarOf(p.alpha), c.element.scalarOf(p.beta)
 	return cublas.GemmStridedBatchedEx(s.blas, b.operation(), a.operation(), int32(c.cols), int32(c.rows), int32(a.cols),
-		cublas.OnHost(&alpha).Untyped(), b.ptr, b.element.dataType, int32(b.stride), int64(b.step), a.ptr, a.element.dataType, int32(a.stride), int64(a.step),
-		cublas.OnHost(&beta).Untyped(), c.ptr, c.element.dataType, int32(c.stride), int64(c.step), int32(c.count), p.computeType(s), cublas.GemmDefault)
+		alpha.forBLAS(), b.ptr, b.element.dataType, int32(b.stride), int64(b.step), a.ptr, a.element.dataType, int32(a.stride), int64(a.step),
+		beta.forBLAS(), c.ptr, c.element.dataType, int32(c.stride), int64(c.step), int32(c.count), p.computeType(s), cublas.GemmDefault)
 }

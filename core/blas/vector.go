@@ -20,7 +20,7 @@ func Axpy[T Float](h *Handle, alpha float64, x, y core.Buffer[T]) error {
 	e := out.element
 	factor := e.scalarOf(alpha)
 	return h.doWithScalars(cublas.PointerModeHost, func(s cublas.Handle) error {
-		return cublas.AxpyEx64(s, int64(out.cols), cublas.OnHost(&factor).Untyped(), e.scalar, in.ptr, e.dataType, 1, out.ptr, e.dataType, 1, e.scalar)
+		return cublas.AxpyEx64(s, int64(out.cols), factor.forBLAS(), e.scalar, in.ptr, e.dataType, 1, out.ptr, e.dataType, 1, e.scalar)
 	}, in.data, out.data)
 }
 
@@ -33,7 +33,7 @@ func Scal[T Float](h *Handle, alpha float64, x core.Buffer[T]) error {
 	e := out.element
 	factor := e.scalarOf(alpha)
 	return h.doWithScalars(cublas.PointerModeHost, func(s cublas.Handle) error {
-		return cublas.ScalEx64(s, int64(out.cols), cublas.OnHost(&factor).Untyped(), e.scalar, out.ptr, e.dataType, 1, e.scalar)
+		return cublas.ScalEx64(s, int64(out.cols), factor.forBLAS(), e.scalar, out.ptr, e.dataType, 1, e.scalar)
 	}, out.data)
 }
 

@@ -22,6 +22,13 @@ func SgemvBatched(handle Handle, trans Operation, m int32, n int32, alpha Scalar
 	if beta.isZero() {
 		return procSgemvBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemvBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemvBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -59,6 +66,13 @@ func SgemvBatched64(handle Handle, trans Operation, m int64, n int64, alpha Scal
 	}
 	if beta.isZero() {
 		return procSgemvBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemvBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemvBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -98,6 +112,13 @@ func DgemvBatched(handle Handle, trans Operation, m int32, n int32, alpha Scalar
 	if beta.isZero() {
 		return procDgemvBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemvBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemvBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -135,6 +156,13 @@ func DgemvBatched64(handle Handle, trans Operation, m int64, n int64, alpha Scal
 	}
 	if beta.isZero() {
 		return procDgemvBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemvBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemvBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -174,6 +202,13 @@ func CgemvBatched(handle Handle, trans Operation, m int32, n int32, alpha Scalar
 	if beta.isZero() {
 		return procCgemvBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemvBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemvBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -211,6 +246,13 @@ func CgemvBatched64(handle Handle, trans Operation, m int64, n int64, alpha Scal
 	}
 	if beta.isZero() {
 		return procCgemvBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemvBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemvBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -250,6 +292,13 @@ func ZgemvBatched(handle Handle, trans Operation, m int32, n int32, alpha Scalar
 	if beta.isZero() {
 		return procZgemvBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemvBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemvBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -288,6 +337,13 @@ func ZgemvBatched64(handle Handle, trans Operation, m int64, n int64, alpha Scal
 	if beta.isZero() {
 		return procZgemvBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemvBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemvBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -325,6 +381,13 @@ func SgemvStridedBatched(handle Handle, trans Operation, m int32, n int32, alpha
 	}
 	if beta.isZero() {
 		return procSgemvStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemvStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemvStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -367,6 +430,13 @@ func SgemvStridedBatched64(handle Handle, trans Operation, m int64, n int64, alp
 	if beta.isZero() {
 		return procSgemvStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemvStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemvStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -407,6 +477,13 @@ func DgemvStridedBatched(handle Handle, trans Operation, m int32, n int32, alpha
 	}
 	if beta.isZero() {
 		return procDgemvStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemvStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemvStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -449,6 +526,13 @@ func DgemvStridedBatched64(handle Handle, trans Operation, m int64, n int64, alp
 	if beta.isZero() {
 		return procDgemvStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemvStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemvStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -489,6 +573,13 @@ func CgemvStridedBatched(handle Handle, trans Operation, m int32, n int32, alpha
 	}
 	if beta.isZero() {
 		return procCgemvStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemvStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemvStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -531,6 +622,13 @@ func CgemvStridedBatched64(handle Handle, trans Operation, m int64, n int64, alp
 	if beta.isZero() {
 		return procCgemvStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemvStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemvStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -571,6 +669,13 @@ func ZgemvStridedBatched(handle Handle, trans Operation, m int32, n int32, alpha
 	}
 	if beta.isZero() {
 		return procZgemvStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemvStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemvStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -613,6 +718,13 @@ func ZgemvStridedBatched64(handle Handle, trans Operation, m int64, n int64, alp
 	if beta.isZero() {
 		return procZgemvStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemvStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemvStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -654,6 +766,13 @@ func SgemmBatched(handle Handle, transa Operation, transb Operation, m int32, n 
 	if beta.isZero() {
 		return procSgemmBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemmBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -693,6 +812,13 @@ func SgemmBatched64(handle Handle, transa Operation, transb Operation, m int64, 
 	}
 	if beta.isZero() {
 		return procSgemmBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemmBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -734,6 +860,13 @@ func DgemmBatched(handle Handle, transa Operation, transb Operation, m int32, n 
 	if beta.isZero() {
 		return procDgemmBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemmBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -773,6 +906,13 @@ func DgemmBatched64(handle Handle, transa Operation, transb Operation, m int64, 
 	}
 	if beta.isZero() {
 		return procDgemmBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemmBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -814,6 +954,13 @@ func CgemmBatched(handle Handle, transa Operation, transb Operation, m int32, n 
 	if beta.isZero() {
 		return procCgemmBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemmBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -853,6 +1000,13 @@ func CgemmBatched64(handle Handle, transa Operation, transb Operation, m int64, 
 	}
 	if beta.isZero() {
 		return procCgemmBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemmBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -894,6 +1048,13 @@ func Cgemm3mBatched(handle Handle, transa Operation, transb Operation, m int32, 
 	if beta.isZero() {
 		return procCgemm3mBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3mBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3mBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -933,6 +1094,13 @@ func Cgemm3mBatched64(handle Handle, transa Operation, transb Operation, m int64
 	}
 	if beta.isZero() {
 		return procCgemm3mBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3mBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3mBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -974,6 +1142,13 @@ func ZgemmBatched(handle Handle, transa Operation, transb Operation, m int32, n 
 	if beta.isZero() {
 		return procZgemmBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemmBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -1014,6 +1189,13 @@ func ZgemmBatched64(handle Handle, transa Operation, transb Operation, m int64, 
 	if beta.isZero() {
 		return procZgemmBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemmBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -1053,6 +1235,13 @@ func SgemmStridedBatched(handle Handle, transa Operation, transb Operation, m in
 	}
 	if beta.isZero() {
 		return procSgemmStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemmStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemmStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1097,6 +1286,13 @@ func SgemmStridedBatched64(handle Handle, transa Operation, transb Operation, m 
 	if beta.isZero() {
 		return procSgemmStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemmStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemmStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -1139,6 +1335,13 @@ func DgemmStridedBatched(handle Handle, transa Operation, transb Operation, m in
 	}
 	if beta.isZero() {
 		return procDgemmStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemmStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemmStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -1183,6 +1386,13 @@ func DgemmStridedBatched64(handle Handle, transa Operation, transb Operation, m 
 	if beta.isZero() {
 		return procDgemmStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemmStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemmStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -1225,6 +1435,13 @@ func CgemmStridedBatched(handle Handle, transa Operation, transb Operation, m in
 	}
 	if beta.isZero() {
 		return procCgemmStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemmStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemmStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1269,6 +1486,13 @@ func CgemmStridedBatched64(handle Handle, transa Operation, transb Operation, m 
 	if beta.isZero() {
 		return procCgemmStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemmStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemmStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -1311,6 +1535,13 @@ func Cgemm3mStridedBatched(handle Handle, transa Operation, transb Operation, m 
 	}
 	if beta.isZero() {
 		return procCgemm3mStridedBatched.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3mStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3mStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1355,6 +1586,13 @@ func Cgemm3mStridedBatched64(handle Handle, transa Operation, transb Operation, 
 	if beta.isZero() {
 		return procCgemm3mStridedBatched64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3mStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3mStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -1398,6 +1636,13 @@ func ZgemmStridedBatched(handle Handle, transa Operation, transb Operation, m in
 	if beta.isZero() {
 		return procZgemmStridedBatched.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemmStridedBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemmStridedBatched, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -1440,6 +1685,13 @@ func ZgemmStridedBatched64(handle Handle, transa Operation, transb Operation, m 
 	}
 	if beta.isZero() {
 		return procZgemmStridedBatched64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemmStridedBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemmStridedBatched64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -1489,6 +1741,19 @@ func GemmBatchedEx(handle Handle, transa Operation, transb Operation, m int32, n
 	}
 	if beta.isTooLarge() {
 		return procGemmBatchedEx.Invalid("beta is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procGemmBatchedEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procGemmBatchedEx, "alpha", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procGemmBatchedEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procGemmBatchedEx, "beta", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha [6]uint64
@@ -1541,6 +1806,19 @@ func GemmBatchedEx64(handle Handle, transa Operation, transb Operation, m int64,
 	if beta.isTooLarge() {
 		return procGemmBatchedEx64.Invalid("beta is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procGemmBatchedEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procGemmBatchedEx64, "alpha", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procGemmBatchedEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procGemmBatchedEx64, "beta", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha [6]uint64
 		beta  [6]uint64
@@ -1591,6 +1869,19 @@ func GemmStridedBatchedEx(handle Handle, transa Operation, transb Operation, m i
 	}
 	if beta.isTooLarge() {
 		return procGemmStridedBatchedEx.Invalid("beta is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procGemmStridedBatchedEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procGemmStridedBatchedEx, "alpha", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procGemmStridedBatchedEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procGemmStridedBatchedEx, "beta", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha [6]uint64
@@ -1646,6 +1937,19 @@ func GemmStridedBatchedEx64(handle Handle, transa Operation, transb Operation, m
 	if beta.isTooLarge() {
 		return procGemmStridedBatchedEx64.Invalid("beta is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procGemmStridedBatchedEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procGemmStridedBatchedEx64, "alpha", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procGemmStridedBatchedEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procGemmStridedBatchedEx64, "beta", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha [6]uint64
 		beta  [6]uint64
@@ -1691,6 +1995,10 @@ func StrsmBatched(handle Handle, side SideMode, uplo FillMode, trans Operation, 
 	if alpha.isZero() {
 		return procStrsmBatched.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procStrsmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -1724,6 +2032,10 @@ var procStrsmBatched = proc{Library: &library, Symbol: "cublasStrsmBatched", Sin
 func StrsmBatched64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[float32], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64, batchCount int64) (err error) {
 	if alpha.isZero() {
 		return procStrsmBatched64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procStrsmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1759,6 +2071,10 @@ func DtrsmBatched(handle Handle, side SideMode, uplo FillMode, trans Operation, 
 	if alpha.isZero() {
 		return procDtrsmBatched.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDtrsmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -1792,6 +2108,10 @@ var procDtrsmBatched = proc{Library: &library, Symbol: "cublasDtrsmBatched", Sin
 func DtrsmBatched64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[float64], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64, batchCount int64) (err error) {
 	if alpha.isZero() {
 		return procDtrsmBatched64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDtrsmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -1827,6 +2147,10 @@ func CtrsmBatched(handle Handle, side SideMode, uplo FillMode, trans Operation, 
 	if alpha.isZero() {
 		return procCtrsmBatched.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCtrsmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -1860,6 +2184,10 @@ var procCtrsmBatched = proc{Library: &library, Symbol: "cublasCtrsmBatched", Sin
 func CtrsmBatched64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[complex64], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64, batchCount int64) (err error) {
 	if alpha.isZero() {
 		return procCtrsmBatched64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCtrsmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1895,6 +2223,10 @@ func ZtrsmBatched(handle Handle, side SideMode, uplo FillMode, trans Operation, 
 	if alpha.isZero() {
 		return procZtrsmBatched.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZtrsmBatched, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -1928,6 +2260,10 @@ var procZtrsmBatched = proc{Library: &library, Symbol: "cublasZtrsmBatched", Sin
 func ZtrsmBatched64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[complex128], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64, batchCount int64) (err error) {
 	if alpha.isZero() {
 		return procZtrsmBatched64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZtrsmBatched64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128

@@ -20,6 +20,13 @@ func Nrm2Ex(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int32
 	if result.isTooLarge() {
 		return procNrm2Ex.Invalid("result is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procNrm2Ex, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procNrm2Ex, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
+	}
 	var frame struct {
 		result [6]uint64
 	}
@@ -53,6 +60,13 @@ func Nrm2Ex64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx int
 	if result.isTooLarge() {
 		return procNrm2Ex64.Invalid("result is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procNrm2Ex64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procNrm2Ex64, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
+	}
 	var frame struct {
 		result [6]uint64
 	}
@@ -83,6 +97,10 @@ func Snrm2(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[f
 	if result.isZero() {
 		return procSnrm2.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procSnrm2, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float32
 	}
@@ -109,6 +127,10 @@ var procSnrm2 = proc{Library: &library, Symbol: "cublasSnrm2_v2", Since: 12000}
 func Snrm2_64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float32]) (err error) {
 	if result.isZero() {
 		return procSnrm2_64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procSnrm2_64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float32
@@ -137,6 +159,10 @@ func Dnrm2(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[f
 	if result.isZero() {
 		return procDnrm2.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDnrm2, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float64
 	}
@@ -163,6 +189,10 @@ var procDnrm2 = proc{Library: &library, Symbol: "cublasDnrm2_v2", Since: 12000}
 func Dnrm2_64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float64]) (err error) {
 	if result.isZero() {
 		return procDnrm2_64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDnrm2_64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float64
@@ -191,6 +221,10 @@ func Scnrm2(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procScnrm2.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procScnrm2, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float32
 	}
@@ -217,6 +251,10 @@ var procScnrm2 = proc{Library: &library, Symbol: "cublasScnrm2_v2", Since: 12000
 func Scnrm2_64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float32]) (err error) {
 	if result.isZero() {
 		return procScnrm2_64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procScnrm2_64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float32
@@ -245,6 +283,10 @@ func Dznrm2(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procDznrm2.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDznrm2, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float64
 	}
@@ -271,6 +313,10 @@ var procDznrm2 = proc{Library: &library, Symbol: "cublasDznrm2_v2", Since: 12000
 func Dznrm2_64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float64]) (err error) {
 	if result.isZero() {
 		return procDznrm2_64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDznrm2_64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float64
@@ -301,6 +347,13 @@ func DotEx(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int32,
 	}
 	if result.isTooLarge() {
 		return procDotEx.Invalid("result is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDotEx, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procDotEx, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
 	}
 	var frame struct {
 		result [6]uint64
@@ -338,6 +391,13 @@ func DotEx64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx int6
 	if result.isTooLarge() {
 		return procDotEx64.Invalid("result is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDotEx64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procDotEx64, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
+	}
 	var frame struct {
 		result [6]uint64
 	}
@@ -373,6 +433,13 @@ func DotcEx(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int32
 	}
 	if result.isTooLarge() {
 		return procDotcEx.Invalid("result is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDotcEx, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procDotcEx, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
 	}
 	var frame struct {
 		result [6]uint64
@@ -410,6 +477,13 @@ func DotcEx64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx int
 	if result.isTooLarge() {
 		return procDotcEx64.Invalid("result is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDotcEx64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procDotcEx64, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
+	}
 	var frame struct {
 		result [6]uint64
 	}
@@ -443,6 +517,10 @@ func Sdot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePtr
 	if result.isZero() {
 		return procSdot.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procSdot, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float32
 	}
@@ -471,6 +549,10 @@ var procSdot = proc{Library: &library, Symbol: "cublasSdot_v2", Since: 12000}
 func Sdot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, result Scalar[float32]) (err error) {
 	if result.isZero() {
 		return procSdot64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procSdot64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float32
@@ -501,6 +583,10 @@ func Ddot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePtr
 	if result.isZero() {
 		return procDdot.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDdot, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float64
 	}
@@ -529,6 +615,10 @@ var procDdot = proc{Library: &library, Symbol: "cublasDdot_v2", Since: 12000}
 func Ddot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, result Scalar[float64]) (err error) {
 	if result.isZero() {
 		return procDdot64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDdot64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float64
@@ -559,6 +649,10 @@ func Cdotu(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	if result.isZero() {
 		return procCdotu.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procCdotu, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result complex64
 	}
@@ -587,6 +681,10 @@ var procCdotu = proc{Library: &library, Symbol: "cublasCdotu_v2", Since: 12000}
 func Cdotu64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, result Scalar[complex64]) (err error) {
 	if result.isZero() {
 		return procCdotu64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procCdotu64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result complex64
@@ -617,6 +715,10 @@ func Cdotc(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	if result.isZero() {
 		return procCdotc.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procCdotc, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result complex64
 	}
@@ -645,6 +747,10 @@ var procCdotc = proc{Library: &library, Symbol: "cublasCdotc_v2", Since: 12000}
 func Cdotc64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, result Scalar[complex64]) (err error) {
 	if result.isZero() {
 		return procCdotc64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procCdotc64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result complex64
@@ -675,6 +781,10 @@ func Zdotu(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	if result.isZero() {
 		return procZdotu.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procZdotu, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result complex128
 	}
@@ -703,6 +813,10 @@ var procZdotu = proc{Library: &library, Symbol: "cublasZdotu_v2", Since: 12000}
 func Zdotu64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, result Scalar[complex128]) (err error) {
 	if result.isZero() {
 		return procZdotu64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procZdotu64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result complex128
@@ -733,6 +847,10 @@ func Zdotc(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	if result.isZero() {
 		return procZdotc.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procZdotc, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result complex128
 	}
@@ -761,6 +879,10 @@ var procZdotc = proc{Library: &library, Symbol: "cublasZdotc_v2", Since: 12000}
 func Zdotc64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, result Scalar[complex128]) (err error) {
 	if result.isZero() {
 		return procZdotc64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procZdotc64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result complex128
@@ -794,6 +916,13 @@ func ScalEx(handle Handle, n int32, alpha UntypedScalar, alphaType DataType, x c
 	if alpha.isTooLarge() {
 		return procScalEx.Invalid("alpha is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procScalEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procScalEx, "alpha", "alphaType", scalarTypeOf(int64(alphaType))); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha [6]uint64
 	}
@@ -826,6 +955,13 @@ func ScalEx64(handle Handle, n int64, alpha UntypedScalar, alphaType DataType, x
 	if alpha.isTooLarge() {
 		return procScalEx64.Invalid("alpha is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procScalEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procScalEx64, "alpha", "alphaType", scalarTypeOf(int64(alphaType))); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha [6]uint64
 	}
@@ -855,6 +991,10 @@ func Sscal(handle Handle, n int32, alpha Scalar[float32], x cuda.DevicePtr, incx
 	if alpha.isZero() {
 		return procSscal.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSscal, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -880,6 +1020,10 @@ var procSscal = proc{Library: &library, Symbol: "cublasSscal_v2", Since: 12000}
 func Sscal64(handle Handle, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64) (err error) {
 	if alpha.isZero() {
 		return procSscal64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSscal64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -907,6 +1051,10 @@ func Dscal(handle Handle, n int32, alpha Scalar[float64], x cuda.DevicePtr, incx
 	if alpha.isZero() {
 		return procDscal.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDscal, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -932,6 +1080,10 @@ var procDscal = proc{Library: &library, Symbol: "cublasDscal_v2", Since: 12000}
 func Dscal64(handle Handle, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64) (err error) {
 	if alpha.isZero() {
 		return procDscal64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDscal64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -959,6 +1111,10 @@ func Cscal(handle Handle, n int32, alpha Scalar[complex64], x cuda.DevicePtr, in
 	if alpha.isZero() {
 		return procCscal.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCscal, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -984,6 +1140,10 @@ var procCscal = proc{Library: &library, Symbol: "cublasCscal_v2", Since: 12000}
 func Cscal64(handle Handle, n int64, alpha Scalar[complex64], x cuda.DevicePtr, incx int64) (err error) {
 	if alpha.isZero() {
 		return procCscal64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCscal64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1011,6 +1171,10 @@ func Csscal(handle Handle, n int32, alpha Scalar[float32], x cuda.DevicePtr, inc
 	if alpha.isZero() {
 		return procCsscal.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsscal, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -1036,6 +1200,10 @@ var procCsscal = proc{Library: &library, Symbol: "cublasCsscal_v2", Since: 12000
 func Csscal64(handle Handle, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64) (err error) {
 	if alpha.isZero() {
 		return procCsscal64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsscal64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1063,6 +1231,10 @@ func Zscal(handle Handle, n int32, alpha Scalar[complex128], x cuda.DevicePtr, i
 	if alpha.isZero() {
 		return procZscal.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZscal, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -1088,6 +1260,10 @@ var procZscal = proc{Library: &library, Symbol: "cublasZscal_v2", Since: 12000}
 func Zscal64(handle Handle, n int64, alpha Scalar[complex128], x cuda.DevicePtr, incx int64) (err error) {
 	if alpha.isZero() {
 		return procZscal64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZscal64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -1115,6 +1291,10 @@ func Zdscal(handle Handle, n int32, alpha Scalar[float64], x cuda.DevicePtr, inc
 	if alpha.isZero() {
 		return procZdscal.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZdscal, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -1140,6 +1320,10 @@ var procZdscal = proc{Library: &library, Symbol: "cublasZdscal_v2", Since: 12000
 func Zdscal64(handle Handle, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64) (err error) {
 	if alpha.isZero() {
 		return procZdscal64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZdscal64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -1169,6 +1353,13 @@ func AxpyEx(handle Handle, n int32, alpha UntypedScalar, alphaType DataType, x c
 	}
 	if alpha.isTooLarge() {
 		return procAxpyEx.Invalid("alpha is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procAxpyEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procAxpyEx, "alpha", "alphaType", scalarTypeOf(int64(alphaType))); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha [6]uint64
@@ -1205,6 +1396,13 @@ func AxpyEx64(handle Handle, n int64, alpha UntypedScalar, alphaType DataType, x
 	if alpha.isTooLarge() {
 		return procAxpyEx64.Invalid("alpha is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procAxpyEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procAxpyEx64, "alpha", "alphaType", scalarTypeOf(int64(alphaType))); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha [6]uint64
 	}
@@ -1237,6 +1435,10 @@ func Saxpy(handle Handle, n int32, alpha Scalar[float32], x cuda.DevicePtr, incx
 	if alpha.isZero() {
 		return procSaxpy.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSaxpy, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -1264,6 +1466,10 @@ var procSaxpy = proc{Library: &library, Symbol: "cublasSaxpy_v2", Since: 12000}
 func Saxpy64(handle Handle, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64) (err error) {
 	if alpha.isZero() {
 		return procSaxpy64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSaxpy64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1293,6 +1499,10 @@ func Daxpy(handle Handle, n int32, alpha Scalar[float64], x cuda.DevicePtr, incx
 	if alpha.isZero() {
 		return procDaxpy.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDaxpy, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -1320,6 +1530,10 @@ var procDaxpy = proc{Library: &library, Symbol: "cublasDaxpy_v2", Since: 12000}
 func Daxpy64(handle Handle, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64) (err error) {
 	if alpha.isZero() {
 		return procDaxpy64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDaxpy64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -1349,6 +1563,10 @@ func Caxpy(handle Handle, n int32, alpha Scalar[complex64], x cuda.DevicePtr, in
 	if alpha.isZero() {
 		return procCaxpy.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCaxpy, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -1376,6 +1594,10 @@ var procCaxpy = proc{Library: &library, Symbol: "cublasCaxpy_v2", Since: 12000}
 func Caxpy64(handle Handle, n int64, alpha Scalar[complex64], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64) (err error) {
 	if alpha.isZero() {
 		return procCaxpy64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCaxpy64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1405,6 +1627,10 @@ func Zaxpy(handle Handle, n int32, alpha Scalar[complex128], x cuda.DevicePtr, i
 	if alpha.isZero() {
 		return procZaxpy.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZaxpy, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -1432,6 +1658,10 @@ var procZaxpy = proc{Library: &library, Symbol: "cublasZaxpy_v2", Since: 12000}
 func Zaxpy64(handle Handle, n int64, alpha Scalar[complex128], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64) (err error) {
 	if alpha.isZero() {
 		return procZaxpy64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZaxpy64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -1869,6 +2099,10 @@ func Isamax(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIsamax.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIsamax, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -1895,6 +2129,10 @@ var procIsamax = proc{Library: &library, Symbol: "cublasIsamax_v2", Since: 12000
 func Isamax64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIsamax64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIsamax64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -1923,6 +2161,10 @@ func Idamax(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIdamax.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIdamax, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -1949,6 +2191,10 @@ var procIdamax = proc{Library: &library, Symbol: "cublasIdamax_v2", Since: 12000
 func Idamax64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIdamax64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIdamax64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -1977,6 +2223,10 @@ func Icamax(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIcamax.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIcamax, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -2003,6 +2253,10 @@ var procIcamax = proc{Library: &library, Symbol: "cublasIcamax_v2", Since: 12000
 func Icamax64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIcamax64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIcamax64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -2031,6 +2285,10 @@ func Izamax(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIzamax.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIzamax, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -2058,6 +2316,10 @@ func Izamax64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scala
 	if result.isZero() {
 		return procIzamax64.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIzamax64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int64
 	}
@@ -2084,6 +2346,10 @@ var procIzamax64 = proc{Library: &library, Symbol: "cublasIzamax_v2_64", Since: 
 func IamaxEx(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int32, result Scalar[int32]) (err error) {
 	if result.isZero() {
 		return procIamaxEx.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIamaxEx, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int32
@@ -2113,6 +2379,10 @@ func IamaxEx64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx in
 	if result.isZero() {
 		return procIamaxEx64.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIamaxEx64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int64
 	}
@@ -2141,6 +2411,10 @@ func Isamin(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIsamin.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIsamin, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -2167,6 +2441,10 @@ var procIsamin = proc{Library: &library, Symbol: "cublasIsamin_v2", Since: 12000
 func Isamin64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIsamin64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIsamin64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -2195,6 +2473,10 @@ func Idamin(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIdamin.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIdamin, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -2221,6 +2503,10 @@ var procIdamin = proc{Library: &library, Symbol: "cublasIdamin_v2", Since: 12000
 func Idamin64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIdamin64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIdamin64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -2249,6 +2535,10 @@ func Icamin(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIcamin.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIcamin, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -2275,6 +2565,10 @@ var procIcamin = proc{Library: &library, Symbol: "cublasIcamin_v2", Since: 12000
 func Icamin64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIcamin64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIcamin64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -2303,6 +2597,10 @@ func Izamin(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procIzamin.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIzamin, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -2329,6 +2627,10 @@ var procIzamin = proc{Library: &library, Symbol: "cublasIzamin_v2", Since: 12000
 func Izamin64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIzamin64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIzamin64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -2357,6 +2659,10 @@ func IaminEx(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int3
 	if result.isZero() {
 		return procIaminEx.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIaminEx, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result int32
 	}
@@ -2384,6 +2690,10 @@ var procIaminEx = proc{Library: &library, Symbol: "cublasIaminEx", Since: 12000}
 func IaminEx64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx int64, result Scalar[int64]) (err error) {
 	if result.isZero() {
 		return procIaminEx64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procIaminEx64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result int64
@@ -2415,6 +2725,13 @@ func AsumEx(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int32
 	}
 	if result.isTooLarge() {
 		return procAsumEx.Invalid("result is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procAsumEx, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procAsumEx, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
 	}
 	var frame struct {
 		result [6]uint64
@@ -2449,6 +2766,13 @@ func AsumEx64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx int
 	if result.isTooLarge() {
 		return procAsumEx64.Invalid("result is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procAsumEx64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = result.checkType(&procAsumEx64, "result", "resultType", scalarTypeOf(int64(resultType))); err != nil {
+		return err
+	}
 	var frame struct {
 		result [6]uint64
 	}
@@ -2479,6 +2803,10 @@ func Sasum(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[f
 	if result.isZero() {
 		return procSasum.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procSasum, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float32
 	}
@@ -2505,6 +2833,10 @@ var procSasum = proc{Library: &library, Symbol: "cublasSasum_v2", Since: 12000}
 func Sasum64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float32]) (err error) {
 	if result.isZero() {
 		return procSasum64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procSasum64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float32
@@ -2533,6 +2865,10 @@ func Dasum(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[f
 	if result.isZero() {
 		return procDasum.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDasum, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float64
 	}
@@ -2559,6 +2895,10 @@ var procDasum = proc{Library: &library, Symbol: "cublasDasum_v2", Since: 12000}
 func Dasum64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float64]) (err error) {
 	if result.isZero() {
 		return procDasum64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDasum64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float64
@@ -2587,6 +2927,10 @@ func Scasum(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procScasum.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procScasum, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float32
 	}
@@ -2613,6 +2957,10 @@ var procScasum = proc{Library: &library, Symbol: "cublasScasum_v2", Since: 12000
 func Scasum64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float32]) (err error) {
 	if result.isZero() {
 		return procScasum64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procScasum64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float32
@@ -2641,6 +2989,10 @@ func Dzasum(handle Handle, n int32, x cuda.DevicePtr, incx int32, result Scalar[
 	if result.isZero() {
 		return procDzasum.Invalid("result is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDzasum, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		result float64
 	}
@@ -2667,6 +3019,10 @@ var procDzasum = proc{Library: &library, Symbol: "cublasDzasum_v2", Since: 12000
 func Dzasum64(handle Handle, n int64, x cuda.DevicePtr, incx int64, result Scalar[float64]) (err error) {
 	if result.isZero() {
 		return procDzasum64.Invalid("result is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = result.checkPlace(&procDzasum64, "result", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		result float64
@@ -2697,6 +3053,13 @@ func Srot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePtr
 	}
 	if s.isZero() {
 		return procSrot.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procSrot, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procSrot, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		c float32
@@ -2731,6 +3094,13 @@ func Srot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DeviceP
 	if s.isZero() {
 		return procSrot64.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procSrot64, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procSrot64, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		c float32
 		s float32
@@ -2763,6 +3133,13 @@ func Drot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePtr
 	}
 	if s.isZero() {
 		return procDrot.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procDrot, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procDrot, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		c float64
@@ -2797,6 +3174,13 @@ func Drot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DeviceP
 	if s.isZero() {
 		return procDrot64.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procDrot64, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procDrot64, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		c float64
 		s float64
@@ -2829,6 +3213,13 @@ func Crot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePtr
 	}
 	if s.isZero() {
 		return procCrot.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procCrot, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procCrot, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		s complex64
@@ -2863,6 +3254,13 @@ func Crot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DeviceP
 	if s.isZero() {
 		return procCrot64.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procCrot64, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procCrot64, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		s complex64
 		c float32
@@ -2895,6 +3293,13 @@ func Csrot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	}
 	if s.isZero() {
 		return procCsrot.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procCsrot, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procCsrot, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		c float32
@@ -2929,6 +3334,13 @@ func Csrot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.Device
 	if s.isZero() {
 		return procCsrot64.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procCsrot64, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procCsrot64, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		c float32
 		s float32
@@ -2961,6 +3373,13 @@ func Zrot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePtr
 	}
 	if s.isZero() {
 		return procZrot.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procZrot, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procZrot, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		s complex128
@@ -2995,6 +3414,13 @@ func Zrot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DeviceP
 	if s.isZero() {
 		return procZrot64.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procZrot64, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procZrot64, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		s complex128
 		c float64
@@ -3028,6 +3454,13 @@ func Zdrot(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	if s.isZero() {
 		return procZdrot.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procZdrot, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procZdrot, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		c float64
 		s float64
@@ -3060,6 +3493,13 @@ func Zdrot64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.Device
 	}
 	if s.isZero() {
 		return procZdrot64.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procZdrot64, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procZdrot64, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		c float64
@@ -3099,6 +3539,19 @@ func RotEx(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int32,
 	}
 	if s.isTooLarge() {
 		return procRotEx.Invalid("s is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procRotEx, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = c.checkType(&procRotEx, "c", "csType", scalarTypeOf(int64(csType)).orReal(c)); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procRotEx, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkType(&procRotEx, "s", "csType", scalarTypeOf(int64(csType))); err != nil {
+		return err
 	}
 	var frame struct {
 		c [6]uint64
@@ -3143,6 +3596,19 @@ func RotEx64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx int6
 	if s.isTooLarge() {
 		return procRotEx64.Invalid("s is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = c.checkPlace(&procRotEx64, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = c.checkType(&procRotEx64, "c", "csType", scalarTypeOf(int64(csType)).orReal(c)); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procRotEx64, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkType(&procRotEx64, "s", "csType", scalarTypeOf(int64(csType))); err != nil {
+		return err
+	}
 	var frame struct {
 		c [6]uint64
 		s [6]uint64
@@ -3186,6 +3652,19 @@ func Srotg(handle Handle, a Scalar[float32], b Scalar[float32], c Scalar[float32
 	if s.isZero() {
 		return procSrotg.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = a.checkPlace(&procSrotg, "a", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = b.checkPlace(&procSrotg, "b", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = c.checkPlace(&procSrotg, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procSrotg, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		a float32
 		b float32
@@ -3227,6 +3706,19 @@ func Drotg(handle Handle, a Scalar[float64], b Scalar[float64], c Scalar[float64
 	}
 	if s.isZero() {
 		return procDrotg.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = a.checkPlace(&procDrotg, "a", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = b.checkPlace(&procDrotg, "b", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = c.checkPlace(&procDrotg, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procDrotg, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		a float64
@@ -3270,6 +3762,19 @@ func Crotg(handle Handle, a Scalar[complex64], b Scalar[complex64], c Scalar[flo
 	if s.isZero() {
 		return procCrotg.Invalid("s is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = a.checkPlace(&procCrotg, "a", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = b.checkPlace(&procCrotg, "b", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = c.checkPlace(&procCrotg, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procCrotg, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		a complex64
 		b complex64
@@ -3311,6 +3816,19 @@ func Zrotg(handle Handle, a Scalar[complex128], b Scalar[complex128], c Scalar[f
 	}
 	if s.isZero() {
 		return procZrotg.Invalid("s is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = a.checkPlace(&procZrotg, "a", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = b.checkPlace(&procZrotg, "b", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = c.checkPlace(&procZrotg, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procZrotg, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		a complex128
@@ -3366,6 +3884,31 @@ func RotgEx(handle Handle, a UntypedScalar, b UntypedScalar, abType DataType, c 
 	if s.isTooLarge() {
 		return procRotgEx.Invalid("s is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = a.checkPlace(&procRotgEx, "a", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = a.checkType(&procRotgEx, "a", "abType", scalarTypeOf(int64(abType))); err != nil {
+		return err
+	}
+	if err = b.checkPlace(&procRotgEx, "b", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = b.checkType(&procRotgEx, "b", "abType", scalarTypeOf(int64(abType))); err != nil {
+		return err
+	}
+	if err = c.checkPlace(&procRotgEx, "c", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = c.checkType(&procRotgEx, "c", "csType", scalarTypeOf(int64(csType)).orReal(c)); err != nil {
+		return err
+	}
+	if err = s.checkPlace(&procRotgEx, "s", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = s.checkType(&procRotgEx, "s", "csType", scalarTypeOf(int64(csType))); err != nil {
+		return err
+	}
 	var frame struct {
 		a [6]uint64
 		b [6]uint64
@@ -3402,6 +3945,10 @@ func Srotm(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	if param.isZero() {
 		return procSrotm.Invalid("param is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = param.checkPlace(&procSrotm, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		param [5]float32
 	}
@@ -3429,6 +3976,10 @@ var procSrotm = proc{Library: &library, Symbol: "cublasSrotm_v2", Since: 12000}
 func Srotm64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, param Scalar[[5]float32]) (err error) {
 	if param.isZero() {
 		return procSrotm64.Invalid("param is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = param.checkPlace(&procSrotm64, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		param [5]float32
@@ -3458,6 +4009,10 @@ func Drotm(handle Handle, n int32, x cuda.DevicePtr, incx int32, y cuda.DevicePt
 	if param.isZero() {
 		return procDrotm.Invalid("param is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = param.checkPlace(&procDrotm, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		param [5]float64
 	}
@@ -3485,6 +4040,10 @@ var procDrotm = proc{Library: &library, Symbol: "cublasDrotm_v2", Since: 12000}
 func Drotm64(handle Handle, n int64, x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, param Scalar[[5]float64]) (err error) {
 	if param.isZero() {
 		return procDrotm64.Invalid("param is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = param.checkPlace(&procDrotm64, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		param [5]float64
@@ -3516,6 +4075,13 @@ func RotmEx(handle Handle, n int32, x cuda.DevicePtr, xType DataType, incx int32
 	}
 	if param.isTooLarge() {
 		return procRotmEx.Invalid("param is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = param.checkPlace(&procRotmEx, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = param.checkType(&procRotmEx, "param", "paramType", scalarTypeOf(int64(paramType)).times(5)); err != nil {
+		return err
 	}
 	var frame struct {
 		param [6]uint64
@@ -3551,6 +4117,13 @@ func RotmEx64(handle Handle, n int64, x cuda.DevicePtr, xType DataType, incx int
 	}
 	if param.isTooLarge() {
 		return procRotmEx64.Invalid("param is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = param.checkPlace(&procRotmEx64, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = param.checkType(&procRotmEx64, "param", "paramType", scalarTypeOf(int64(paramType)).times(5)); err != nil {
+		return err
 	}
 	var frame struct {
 		param [6]uint64
@@ -3595,6 +4168,22 @@ func Srotmg(handle Handle, d1 Scalar[float32], d2 Scalar[float32], x1 Scalar[flo
 	}
 	if param.isZero() {
 		return procSrotmg.Invalid("param is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = d1.checkPlace(&procSrotmg, "d1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = d2.checkPlace(&procSrotmg, "d2", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = x1.checkPlace(&procSrotmg, "x1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = y1.checkPlace(&procSrotmg, "y1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = param.checkPlace(&procSrotmg, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		d1    float32
@@ -3642,6 +4231,22 @@ func Drotmg(handle Handle, d1 Scalar[float64], d2 Scalar[float64], x1 Scalar[flo
 	}
 	if param.isZero() {
 		return procDrotmg.Invalid("param is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = d1.checkPlace(&procDrotmg, "d1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = d2.checkPlace(&procDrotmg, "d2", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = x1.checkPlace(&procDrotmg, "x1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = y1.checkPlace(&procDrotmg, "y1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = param.checkPlace(&procDrotmg, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		d1    float64
@@ -3704,6 +4309,37 @@ func RotmgEx(handle Handle, d1 UntypedScalar, d1Type DataType, d2 UntypedScalar,
 	}
 	if param.isTooLarge() {
 		return procRotmgEx.Invalid("param is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = d1.checkPlace(&procRotmgEx, "d1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = d1.checkType(&procRotmgEx, "d1", "d1Type", scalarTypeOf(int64(d1Type))); err != nil {
+		return err
+	}
+	if err = d2.checkPlace(&procRotmgEx, "d2", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = d2.checkType(&procRotmgEx, "d2", "d2Type", scalarTypeOf(int64(d2Type))); err != nil {
+		return err
+	}
+	if err = x1.checkPlace(&procRotmgEx, "x1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = x1.checkType(&procRotmgEx, "x1", "x1Type", scalarTypeOf(int64(x1Type))); err != nil {
+		return err
+	}
+	if err = y1.checkPlace(&procRotmgEx, "y1", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = y1.checkType(&procRotmgEx, "y1", "y1Type", scalarTypeOf(int64(y1Type))); err != nil {
+		return err
+	}
+	if err = param.checkPlace(&procRotmgEx, "param", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = param.checkType(&procRotmgEx, "param", "paramType", scalarTypeOf(int64(paramType)).times(5)); err != nil {
+		return err
 	}
 	var frame struct {
 		d1    [6]uint64

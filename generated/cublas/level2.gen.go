@@ -20,6 +20,13 @@ func Sgemv(handle Handle, trans Operation, m int32, n int32, alpha Scalar[float3
 	if beta.isZero() {
 		return procSgemv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -56,6 +63,13 @@ func Sgemv64(handle Handle, trans Operation, m int64, n int64, alpha Scalar[floa
 	}
 	if beta.isZero() {
 		return procSgemv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -94,6 +108,13 @@ func Dgemv(handle Handle, trans Operation, m int32, n int32, alpha Scalar[float6
 	if beta.isZero() {
 		return procDgemv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -130,6 +151,13 @@ func Dgemv64(handle Handle, trans Operation, m int64, n int64, alpha Scalar[floa
 	}
 	if beta.isZero() {
 		return procDgemv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -168,6 +196,13 @@ func Cgemv(handle Handle, trans Operation, m int32, n int32, alpha Scalar[comple
 	if beta.isZero() {
 		return procCgemv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -204,6 +239,13 @@ func Cgemv64(handle Handle, trans Operation, m int64, n int64, alpha Scalar[comp
 	}
 	if beta.isZero() {
 		return procCgemv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -242,6 +284,13 @@ func Zgemv(handle Handle, trans Operation, m int32, n int32, alpha Scalar[comple
 	if beta.isZero() {
 		return procZgemv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -279,6 +328,13 @@ func Zgemv64(handle Handle, trans Operation, m int64, n int64, alpha Scalar[comp
 	if beta.isZero() {
 		return procZgemv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -315,6 +371,13 @@ func Sgbmv(handle Handle, trans Operation, m int32, n int32, kl int32, ku int32,
 	}
 	if beta.isZero() {
 		return procSgbmv.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -355,6 +418,13 @@ func Sgbmv64(handle Handle, trans Operation, m int64, n int64, kl int64, ku int6
 	if beta.isZero() {
 		return procSgbmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -393,6 +463,13 @@ func Dgbmv(handle Handle, trans Operation, m int32, n int32, kl int32, ku int32,
 	}
 	if beta.isZero() {
 		return procDgbmv.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -433,6 +510,13 @@ func Dgbmv64(handle Handle, trans Operation, m int64, n int64, kl int64, ku int6
 	if beta.isZero() {
 		return procDgbmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -471,6 +555,13 @@ func Cgbmv(handle Handle, trans Operation, m int32, n int32, kl int32, ku int32,
 	}
 	if beta.isZero() {
 		return procCgbmv.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -511,6 +602,13 @@ func Cgbmv64(handle Handle, trans Operation, m int64, n int64, kl int64, ku int6
 	if beta.isZero() {
 		return procCgbmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -550,6 +648,13 @@ func Zgbmv(handle Handle, trans Operation, m int32, n int32, kl int32, ku int32,
 	if beta.isZero() {
 		return procZgbmv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -588,6 +693,13 @@ func Zgbmv64(handle Handle, trans Operation, m int64, n int64, kl int64, ku int6
 	}
 	if beta.isZero() {
 		return procZgbmv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -1732,6 +1844,13 @@ func Ssymv(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], a cuda.
 	if beta.isZero() {
 		return procSsymv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsymv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsymv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -1767,6 +1886,13 @@ func Ssymv64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], a cud
 	}
 	if beta.isZero() {
 		return procSsymv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsymv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsymv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1804,6 +1930,13 @@ func Dsymv(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], a cuda.
 	if beta.isZero() {
 		return procDsymv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsymv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsymv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -1839,6 +1972,13 @@ func Dsymv64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], a cud
 	}
 	if beta.isZero() {
 		return procDsymv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsymv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsymv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -1876,6 +2016,13 @@ func Csymv(handle Handle, uplo FillMode, n int32, alpha Scalar[complex64], a cud
 	if beta.isZero() {
 		return procCsymv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsymv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsymv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -1911,6 +2058,13 @@ func Csymv64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex64], a c
 	}
 	if beta.isZero() {
 		return procCsymv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsymv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsymv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1948,6 +2102,13 @@ func Zsymv(handle Handle, uplo FillMode, n int32, alpha Scalar[complex128], a cu
 	if beta.isZero() {
 		return procZsymv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsymv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsymv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -1983,6 +2144,13 @@ func Zsymv64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex128], a 
 	}
 	if beta.isZero() {
 		return procZsymv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsymv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsymv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -2020,6 +2188,13 @@ func Chemv(handle Handle, uplo FillMode, n int32, alpha Scalar[complex64], a cud
 	if beta.isZero() {
 		return procChemv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChemv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChemv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -2055,6 +2230,13 @@ func Chemv64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex64], a c
 	}
 	if beta.isZero() {
 		return procChemv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChemv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChemv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2092,6 +2274,13 @@ func Zhemv(handle Handle, uplo FillMode, n int32, alpha Scalar[complex128], a cu
 	if beta.isZero() {
 		return procZhemv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhemv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhemv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2128,6 +2317,13 @@ func Zhemv64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex128], a 
 	if beta.isZero() {
 		return procZhemv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhemv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhemv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2163,6 +2359,13 @@ func Ssbmv(handle Handle, uplo FillMode, n int32, k int32, alpha Scalar[float32]
 	}
 	if beta.isZero() {
 		return procSsbmv.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -2201,6 +2404,13 @@ func Ssbmv64(handle Handle, uplo FillMode, n int64, k int64, alpha Scalar[float3
 	if beta.isZero() {
 		return procSsbmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -2237,6 +2447,13 @@ func Dsbmv(handle Handle, uplo FillMode, n int32, k int32, alpha Scalar[float64]
 	}
 	if beta.isZero() {
 		return procDsbmv.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -2275,6 +2492,13 @@ func Dsbmv64(handle Handle, uplo FillMode, n int64, k int64, alpha Scalar[float6
 	if beta.isZero() {
 		return procDsbmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -2311,6 +2535,13 @@ func Chbmv(handle Handle, uplo FillMode, n int32, k int32, alpha Scalar[complex6
 	}
 	if beta.isZero() {
 		return procChbmv.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2349,6 +2580,13 @@ func Chbmv64(handle Handle, uplo FillMode, n int64, k int64, alpha Scalar[comple
 	if beta.isZero() {
 		return procChbmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -2385,6 +2623,13 @@ func Zhbmv(handle Handle, uplo FillMode, n int32, k int32, alpha Scalar[complex1
 	}
 	if beta.isZero() {
 		return procZhbmv.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhbmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhbmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -2423,6 +2668,13 @@ func Zhbmv64(handle Handle, uplo FillMode, n int64, k int64, alpha Scalar[comple
 	if beta.isZero() {
 		return procZhbmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhbmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhbmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2460,6 +2712,13 @@ func Sspmv(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], ap cuda
 	if beta.isZero() {
 		return procSspmv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSspmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSspmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -2494,6 +2753,13 @@ func Sspmv64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], ap cu
 	}
 	if beta.isZero() {
 		return procSspmv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSspmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSspmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -2530,6 +2796,13 @@ func Dspmv(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], ap cuda
 	if beta.isZero() {
 		return procDspmv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDspmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDspmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -2564,6 +2837,13 @@ func Dspmv64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], ap cu
 	}
 	if beta.isZero() {
 		return procDspmv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDspmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDspmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -2600,6 +2880,13 @@ func Chpmv(handle Handle, uplo FillMode, n int32, alpha Scalar[complex64], ap cu
 	if beta.isZero() {
 		return procChpmv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChpmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChpmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -2634,6 +2921,13 @@ func Chpmv64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex64], ap 
 	}
 	if beta.isZero() {
 		return procChpmv64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChpmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChpmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2670,6 +2964,13 @@ func Zhpmv(handle Handle, uplo FillMode, n int32, alpha Scalar[complex128], ap c
 	if beta.isZero() {
 		return procZhpmv.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhpmv, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhpmv, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2705,6 +3006,13 @@ func Zhpmv64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex128], ap
 	if beta.isZero() {
 		return procZhpmv64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhpmv64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhpmv64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2737,6 +3045,10 @@ func Sger(handle Handle, m int32, n int32, alpha Scalar[float32], x cuda.DeviceP
 	if alpha.isZero() {
 		return procSger.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSger, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -2767,6 +3079,10 @@ var procSger = proc{Library: &library, Symbol: "cublasSger_v2", Since: 12000}
 func Sger64(handle Handle, m int64, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procSger64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSger64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -2799,6 +3115,10 @@ func Dger(handle Handle, m int32, n int32, alpha Scalar[float64], x cuda.DeviceP
 	if alpha.isZero() {
 		return procDger.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDger, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -2829,6 +3149,10 @@ var procDger = proc{Library: &library, Symbol: "cublasDger_v2", Since: 12000}
 func Dger64(handle Handle, m int64, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procDger64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDger64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -2861,6 +3185,10 @@ func Cgeru(handle Handle, m int32, n int32, alpha Scalar[complex64], x cuda.Devi
 	if alpha.isZero() {
 		return procCgeru.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgeru, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -2891,6 +3219,10 @@ var procCgeru = proc{Library: &library, Symbol: "cublasCgeru_v2", Since: 12000}
 func Cgeru64(handle Handle, m int64, n int64, alpha Scalar[complex64], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procCgeru64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgeru64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2923,6 +3255,10 @@ func Cgerc(handle Handle, m int32, n int32, alpha Scalar[complex64], x cuda.Devi
 	if alpha.isZero() {
 		return procCgerc.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgerc, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -2953,6 +3289,10 @@ var procCgerc = proc{Library: &library, Symbol: "cublasCgerc_v2", Since: 12000}
 func Cgerc64(handle Handle, m int64, n int64, alpha Scalar[complex64], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procCgerc64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgerc64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2985,6 +3325,10 @@ func Zgeru(handle Handle, m int32, n int32, alpha Scalar[complex128], x cuda.Dev
 	if alpha.isZero() {
 		return procZgeru.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgeru, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -3015,6 +3359,10 @@ var procZgeru = proc{Library: &library, Symbol: "cublasZgeru_v2", Since: 12000}
 func Zgeru64(handle Handle, m int64, n int64, alpha Scalar[complex128], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procZgeru64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgeru64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -3047,6 +3395,10 @@ func Zgerc(handle Handle, m int32, n int32, alpha Scalar[complex128], x cuda.Dev
 	if alpha.isZero() {
 		return procZgerc.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgerc, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -3077,6 +3429,10 @@ var procZgerc = proc{Library: &library, Symbol: "cublasZgerc_v2", Since: 12000}
 func Zgerc64(handle Handle, m int64, n int64, alpha Scalar[complex128], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procZgerc64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgerc64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -3109,6 +3465,10 @@ func Ssyr(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], x cuda.D
 	if alpha.isZero() {
 		return procSsyr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -3137,6 +3497,10 @@ var procSsyr = proc{Library: &library, Symbol: "cublasSsyr_v2", Since: 12000}
 func Ssyr64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procSsyr64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3167,6 +3531,10 @@ func Dsyr(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], x cuda.D
 	if alpha.isZero() {
 		return procDsyr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3195,6 +3563,10 @@ var procDsyr = proc{Library: &library, Symbol: "cublasDsyr_v2", Since: 12000}
 func Dsyr64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procDsyr64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -3225,6 +3597,10 @@ func Csyr(handle Handle, uplo FillMode, n int32, alpha Scalar[complex64], x cuda
 	if alpha.isZero() {
 		return procCsyr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -3253,6 +3629,10 @@ var procCsyr = proc{Library: &library, Symbol: "cublasCsyr_v2", Since: 12000}
 func Csyr64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex64], x cuda.DevicePtr, incx int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procCsyr64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -3283,6 +3663,10 @@ func Zsyr(handle Handle, uplo FillMode, n int32, alpha Scalar[complex128], x cud
 	if alpha.isZero() {
 		return procZsyr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -3311,6 +3695,10 @@ var procZsyr = proc{Library: &library, Symbol: "cublasZsyr_v2", Since: 12000}
 func Zsyr64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex128], x cuda.DevicePtr, incx int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procZsyr64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -3341,6 +3729,10 @@ func Cher(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], x cuda.D
 	if alpha.isZero() {
 		return procCher.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCher, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -3369,6 +3761,10 @@ var procCher = proc{Library: &library, Symbol: "cublasCher_v2", Since: 12000}
 func Cher64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procCher64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCher64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3399,6 +3795,10 @@ func Zher(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], x cuda.D
 	if alpha.isZero() {
 		return procZher.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZher, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3427,6 +3827,10 @@ var procZher = proc{Library: &library, Symbol: "cublasZher_v2", Since: 12000}
 func Zher64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64, a cuda.DevicePtr, lda int64) (err error) {
 	if alpha.isZero() {
 		return procZher64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZher64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -3457,6 +3861,10 @@ func Sspr(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], x cuda.D
 	if alpha.isZero() {
 		return procSspr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSspr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -3484,6 +3892,10 @@ var procSspr = proc{Library: &library, Symbol: "cublasSspr_v2", Since: 12000}
 func Sspr64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64, ap cuda.DevicePtr) (err error) {
 	if alpha.isZero() {
 		return procSspr64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSspr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3513,6 +3925,10 @@ func Dspr(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], x cuda.D
 	if alpha.isZero() {
 		return procDspr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDspr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3540,6 +3956,10 @@ var procDspr = proc{Library: &library, Symbol: "cublasDspr_v2", Since: 12000}
 func Dspr64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64, ap cuda.DevicePtr) (err error) {
 	if alpha.isZero() {
 		return procDspr64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDspr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -3569,6 +3989,10 @@ func Chpr(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], x cuda.D
 	if alpha.isZero() {
 		return procChpr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChpr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -3596,6 +4020,10 @@ var procChpr = proc{Library: &library, Symbol: "cublasChpr_v2", Since: 12000}
 func Chpr64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64, ap cuda.DevicePtr) (err error) {
 	if alpha.isZero() {
 		return procChpr64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChpr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3625,6 +4053,10 @@ func Zhpr(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], x cuda.D
 	if alpha.isZero() {
 		return procZhpr.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhpr, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3653,6 +4085,10 @@ func Zhpr64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], x cuda
 	if alpha.isZero() {
 		return procZhpr64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhpr64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3680,6 +4116,10 @@ var procZhpr64 = proc{Library: &library, Symbol: "cublasZhpr_v2_64", Since: 1200
 func Ssyr2(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], x cuda.DevicePtr, incx int32, y cuda.DevicePtr, incy int32, a cuda.DevicePtr, lda int32) (err error) {
 	if alpha.isZero() {
 		return procSsyr2.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3712,6 +4152,10 @@ func Ssyr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], x cu
 	if alpha.isZero() {
 		return procSsyr2_64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -3742,6 +4186,10 @@ var procSsyr2_64 = proc{Library: &library, Symbol: "cublasSsyr2_v2_64", Since: 1
 func Dsyr2(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], x cuda.DevicePtr, incx int32, y cuda.DevicePtr, incy int32, a cuda.DevicePtr, lda int32) (err error) {
 	if alpha.isZero() {
 		return procDsyr2.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -3774,6 +4222,10 @@ func Dsyr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], x cu
 	if alpha.isZero() {
 		return procDsyr2_64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3804,6 +4256,10 @@ var procDsyr2_64 = proc{Library: &library, Symbol: "cublasDsyr2_v2_64", Since: 1
 func Csyr2(handle Handle, uplo FillMode, n int32, alpha Scalar[complex64], x cuda.DevicePtr, incx int32, y cuda.DevicePtr, incy int32, a cuda.DevicePtr, lda int32) (err error) {
 	if alpha.isZero() {
 		return procCsyr2.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -3836,6 +4292,10 @@ func Csyr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex64], x 
 	if alpha.isZero() {
 		return procCsyr2_64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -3866,6 +4326,10 @@ var procCsyr2_64 = proc{Library: &library, Symbol: "cublasCsyr2_v2_64", Since: 1
 func Zsyr2(handle Handle, uplo FillMode, n int32, alpha Scalar[complex128], x cuda.DevicePtr, incx int32, y cuda.DevicePtr, incy int32, a cuda.DevicePtr, lda int32) (err error) {
 	if alpha.isZero() {
 		return procZsyr2.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -3898,6 +4362,10 @@ func Zsyr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex128], x
 	if alpha.isZero() {
 		return procZsyr2_64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -3928,6 +4396,10 @@ var procZsyr2_64 = proc{Library: &library, Symbol: "cublasZsyr2_v2_64", Since: 1
 func Cher2(handle Handle, uplo FillMode, n int32, alpha Scalar[complex64], x cuda.DevicePtr, incx int32, y cuda.DevicePtr, incy int32, a cuda.DevicePtr, lda int32) (err error) {
 	if alpha.isZero() {
 		return procCher2.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCher2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -3960,6 +4432,10 @@ func Cher2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex64], x 
 	if alpha.isZero() {
 		return procCher2_64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCher2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -3990,6 +4466,10 @@ var procCher2_64 = proc{Library: &library, Symbol: "cublasCher2_v2_64", Since: 1
 func Zher2(handle Handle, uplo FillMode, n int32, alpha Scalar[complex128], x cuda.DevicePtr, incx int32, y cuda.DevicePtr, incy int32, a cuda.DevicePtr, lda int32) (err error) {
 	if alpha.isZero() {
 		return procZher2.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZher2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -4022,6 +4502,10 @@ func Zher2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex128], x
 	if alpha.isZero() {
 		return procZher2_64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZher2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -4053,6 +4537,10 @@ func Sspr2(handle Handle, uplo FillMode, n int32, alpha Scalar[float32], x cuda.
 	if alpha.isZero() {
 		return procSspr2.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSspr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -4082,6 +4570,10 @@ var procSspr2 = proc{Library: &library, Symbol: "cublasSspr2_v2", Since: 12000}
 func Sspr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[float32], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, ap cuda.DevicePtr) (err error) {
 	if alpha.isZero() {
 		return procSspr2_64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSspr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -4113,6 +4605,10 @@ func Dspr2(handle Handle, uplo FillMode, n int32, alpha Scalar[float64], x cuda.
 	if alpha.isZero() {
 		return procDspr2.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDspr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -4142,6 +4638,10 @@ var procDspr2 = proc{Library: &library, Symbol: "cublasDspr2_v2", Since: 12000}
 func Dspr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[float64], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, ap cuda.DevicePtr) (err error) {
 	if alpha.isZero() {
 		return procDspr2_64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDspr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -4173,6 +4673,10 @@ func Chpr2(handle Handle, uplo FillMode, n int32, alpha Scalar[complex64], x cud
 	if alpha.isZero() {
 		return procChpr2.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChpr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -4202,6 +4706,10 @@ var procChpr2 = proc{Library: &library, Symbol: "cublasChpr2_v2", Since: 12000}
 func Chpr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex64], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, ap cuda.DevicePtr) (err error) {
 	if alpha.isZero() {
 		return procChpr2_64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChpr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -4233,6 +4741,10 @@ func Zhpr2(handle Handle, uplo FillMode, n int32, alpha Scalar[complex128], x cu
 	if alpha.isZero() {
 		return procZhpr2.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhpr2, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -4262,6 +4774,10 @@ var procZhpr2 = proc{Library: &library, Symbol: "cublasZhpr2_v2", Since: 12000}
 func Zhpr2_64(handle Handle, uplo FillMode, n int64, alpha Scalar[complex128], x cuda.DevicePtr, incx int64, y cuda.DevicePtr, incy int64, ap cuda.DevicePtr) (err error) {
 	if alpha.isZero() {
 		return procZhpr2_64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhpr2_64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128

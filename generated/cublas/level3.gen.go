@@ -20,6 +20,13 @@ func Sgemm(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procSgemm.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -58,6 +65,13 @@ func Sgemm64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procSgemm64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -98,6 +112,13 @@ func Dgemm(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procDgemm.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -136,6 +157,13 @@ func Dgemm64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procDgemm64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgemm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgemm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -176,6 +204,13 @@ func Cgemm(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procCgemm.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -214,6 +249,13 @@ func Cgemm64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procCgemm64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -254,6 +296,13 @@ func Cgemm3m(handle Handle, transa Operation, transb Operation, m int32, n int32
 	if beta.isZero() {
 		return procCgemm3m.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3m, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3m, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -293,6 +342,13 @@ func Cgemm3m64(handle Handle, transa Operation, transb Operation, m int64, n int
 	if beta.isZero() {
 		return procCgemm3m64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3m64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3m64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -331,6 +387,13 @@ func Cgemm3mEx(handle Handle, transa Operation, transb Operation, m int32, n int
 	}
 	if beta.isZero() {
 		return procCgemm3mEx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3mEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3mEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -374,6 +437,13 @@ func Cgemm3mEx64(handle Handle, transa Operation, transb Operation, m int64, n i
 	if beta.isZero() {
 		return procCgemm3mEx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemm3mEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemm3mEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -416,6 +486,13 @@ func Zgemm(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procZgemm.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -454,6 +531,13 @@ func Zgemm64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procZgemm64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -494,6 +578,13 @@ func Zgemm3m(handle Handle, transa Operation, transb Operation, m int32, n int32
 	if beta.isZero() {
 		return procZgemm3m.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemm3m, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemm3m, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -533,6 +624,13 @@ func Zgemm3m64(handle Handle, transa Operation, transb Operation, m int64, n int
 	if beta.isZero() {
 		return procZgemm3m64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgemm3m64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgemm3m64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -571,6 +669,13 @@ func SgemmEx(handle Handle, transa Operation, transb Operation, m int32, n int32
 	}
 	if beta.isZero() {
 		return procSgemmEx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemmEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemmEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -613,6 +718,13 @@ func SgemmEx64(handle Handle, transa Operation, transb Operation, m int64, n int
 	}
 	if beta.isZero() {
 		return procSgemmEx64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgemmEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgemmEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -661,6 +773,19 @@ func GemmEx(handle Handle, transa Operation, transb Operation, m int32, n int32,
 	}
 	if beta.isTooLarge() {
 		return procGemmEx.Invalid("beta is too large for a scalar")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procGemmEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procGemmEx, "alpha", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procGemmEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procGemmEx, "beta", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha [6]uint64
@@ -712,6 +837,19 @@ func GemmEx64(handle Handle, transa Operation, transb Operation, m int64, n int6
 	if beta.isTooLarge() {
 		return procGemmEx64.Invalid("beta is too large for a scalar")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procGemmEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procGemmEx64, "alpha", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procGemmEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procGemmEx64, "beta", "computeType", scalarTypeOf(int64(computeType)).complexIf(scalarTypeOf(int64(ctype)))); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha [6]uint64
 		beta  [6]uint64
@@ -756,6 +894,13 @@ func CgemmEx(handle Handle, transa Operation, transb Operation, m int32, n int32
 	if beta.isZero() {
 		return procCgemmEx.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemmEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemmEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -797,6 +942,13 @@ func CgemmEx64(handle Handle, transa Operation, transb Operation, m int64, n int
 	}
 	if beta.isZero() {
 		return procCgemmEx64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgemmEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgemmEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -840,6 +992,13 @@ func Ssyrk(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alph
 	if beta.isZero() {
 		return procSsyrk.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyrk, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsyrk, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -875,6 +1034,13 @@ func Ssyrk64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, al
 	}
 	if beta.isZero() {
 		return procSsyrk64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyrk64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsyrk64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -912,6 +1078,13 @@ func Dsyrk(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alph
 	if beta.isZero() {
 		return procDsyrk.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyrk, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsyrk, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -947,6 +1120,13 @@ func Dsyrk64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, al
 	}
 	if beta.isZero() {
 		return procDsyrk64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyrk64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsyrk64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -984,6 +1164,13 @@ func Csyrk(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alph
 	if beta.isZero() {
 		return procCsyrk.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrk, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrk, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -1019,6 +1206,13 @@ func Csyrk64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, al
 	}
 	if beta.isZero() {
 		return procCsyrk64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrk64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrk64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1056,6 +1250,13 @@ func Zsyrk(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alph
 	if beta.isZero() {
 		return procZsyrk.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyrk, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsyrk, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -1092,6 +1293,13 @@ func Zsyrk64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, al
 	if beta.isZero() {
 		return procZsyrk64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyrk64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsyrk64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -1127,6 +1335,13 @@ func CsyrkEx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, al
 	}
 	if beta.isZero() {
 		return procCsyrkEx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrkEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrkEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1166,6 +1381,13 @@ func CsyrkEx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, 
 	if beta.isZero() {
 		return procCsyrkEx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrkEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrkEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -1203,6 +1425,13 @@ func Csyrk3mEx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, 
 	}
 	if beta.isZero() {
 		return procCsyrk3mEx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrk3mEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrk3mEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1242,6 +1471,13 @@ func Csyrk3mEx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64
 	if beta.isZero() {
 		return procCsyrk3mEx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrk3mEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrk3mEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -1280,6 +1516,13 @@ func Cherk(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alph
 	if beta.isZero() {
 		return procCherk.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherk, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherk, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -1315,6 +1558,13 @@ func Cherk64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, al
 	}
 	if beta.isZero() {
 		return procCherk64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherk64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherk64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1352,6 +1602,13 @@ func Zherk(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alph
 	if beta.isZero() {
 		return procZherk.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZherk, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZherk, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -1388,6 +1645,13 @@ func Zherk64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, al
 	if beta.isZero() {
 		return procZherk64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZherk64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZherk64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -1423,6 +1687,13 @@ func CherkEx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, al
 	}
 	if beta.isZero() {
 		return procCherkEx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherkEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherkEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1462,6 +1733,13 @@ func CherkEx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, 
 	if beta.isZero() {
 		return procCherkEx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherkEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherkEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -1499,6 +1777,13 @@ func Cherk3mEx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, 
 	}
 	if beta.isZero() {
 		return procCherk3mEx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherk3mEx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherk3mEx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1538,6 +1823,13 @@ func Cherk3mEx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64
 	if beta.isZero() {
 		return procCherk3mEx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherk3mEx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherk3mEx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -1575,6 +1867,13 @@ func Ssyr2k(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procSsyr2k.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyr2k, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsyr2k, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -1614,6 +1913,13 @@ func Ssyr2k64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procSsyr2k64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyr2k64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsyr2k64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -1651,6 +1957,13 @@ func Dsyr2k(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procDsyr2k.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyr2k, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsyr2k, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -1690,6 +2003,13 @@ func Dsyr2k64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procDsyr2k64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyr2k64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsyr2k64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -1727,6 +2047,13 @@ func Csyr2k(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procCsyr2k.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyr2k, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyr2k, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1766,6 +2093,13 @@ func Csyr2k64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procCsyr2k64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyr2k64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyr2k64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -1803,6 +2137,13 @@ func Zsyr2k(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procZsyr2k.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyr2k, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsyr2k, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -1842,6 +2183,13 @@ func Zsyr2k64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procZsyr2k64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyr2k64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsyr2k64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -1879,6 +2227,13 @@ func Cher2k(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procCher2k.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCher2k, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCher2k, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -1918,6 +2273,13 @@ func Cher2k64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procCher2k64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCher2k64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCher2k64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  float32
@@ -1955,6 +2317,13 @@ func Zher2k(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procZher2k.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZher2k, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZher2k, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -1994,6 +2363,13 @@ func Zher2k64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procZher2k64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZher2k64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZher2k64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  float64
@@ -2031,6 +2407,13 @@ func Ssyrkx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procSsyrkx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyrkx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsyrkx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -2070,6 +2453,13 @@ func Ssyrkx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procSsyrkx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsyrkx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsyrkx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -2107,6 +2497,13 @@ func Dsyrkx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procDsyrkx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyrkx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsyrkx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -2146,6 +2543,13 @@ func Dsyrkx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procDsyrkx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsyrkx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsyrkx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -2183,6 +2587,13 @@ func Csyrkx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procCsyrkx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrkx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrkx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2222,6 +2633,13 @@ func Csyrkx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procCsyrkx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsyrkx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsyrkx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -2259,6 +2677,13 @@ func Zsyrkx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procZsyrkx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyrkx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsyrkx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -2298,6 +2723,13 @@ func Zsyrkx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procZsyrkx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsyrkx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsyrkx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2335,6 +2767,13 @@ func Cherkx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procCherkx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherkx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherkx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2374,6 +2813,13 @@ func Cherkx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procCherkx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCherkx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCherkx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  float32
@@ -2411,6 +2857,13 @@ func Zherkx(handle Handle, uplo FillMode, trans Operation, n int32, k int32, alp
 	}
 	if beta.isZero() {
 		return procZherkx.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZherkx, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZherkx, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -2450,6 +2903,13 @@ func Zherkx64(handle Handle, uplo FillMode, trans Operation, n int64, k int64, a
 	if beta.isZero() {
 		return procZherkx64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZherkx64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZherkx64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  float64
@@ -2487,6 +2947,13 @@ func Ssymm(handle Handle, side SideMode, uplo FillMode, m int32, n int32, alpha 
 	}
 	if beta.isZero() {
 		return procSsymm.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsymm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsymm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -2526,6 +2993,13 @@ func Ssymm64(handle Handle, side SideMode, uplo FillMode, m int64, n int64, alph
 	if beta.isZero() {
 		return procSsymm64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSsymm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSsymm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -2563,6 +3037,13 @@ func Dsymm(handle Handle, side SideMode, uplo FillMode, m int32, n int32, alpha 
 	}
 	if beta.isZero() {
 		return procDsymm.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsymm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsymm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -2602,6 +3083,13 @@ func Dsymm64(handle Handle, side SideMode, uplo FillMode, m int64, n int64, alph
 	if beta.isZero() {
 		return procDsymm64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDsymm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDsymm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -2639,6 +3127,13 @@ func Csymm(handle Handle, side SideMode, uplo FillMode, m int32, n int32, alpha 
 	}
 	if beta.isZero() {
 		return procCsymm.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsymm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsymm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2678,6 +3173,13 @@ func Csymm64(handle Handle, side SideMode, uplo FillMode, m int64, n int64, alph
 	if beta.isZero() {
 		return procCsymm64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCsymm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCsymm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -2715,6 +3217,13 @@ func Zsymm(handle Handle, side SideMode, uplo FillMode, m int32, n int32, alpha 
 	}
 	if beta.isZero() {
 		return procZsymm.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsymm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsymm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -2754,6 +3263,13 @@ func Zsymm64(handle Handle, side SideMode, uplo FillMode, m int64, n int64, alph
 	if beta.isZero() {
 		return procZsymm64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZsymm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZsymm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2791,6 +3307,13 @@ func Chemm(handle Handle, side SideMode, uplo FillMode, m int32, n int32, alpha 
 	}
 	if beta.isZero() {
 		return procChemm.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChemm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChemm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -2830,6 +3353,13 @@ func Chemm64(handle Handle, side SideMode, uplo FillMode, m int64, n int64, alph
 	if beta.isZero() {
 		return procChemm64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procChemm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procChemm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -2867,6 +3397,13 @@ func Zhemm(handle Handle, side SideMode, uplo FillMode, m int32, n int32, alpha 
 	}
 	if beta.isZero() {
 		return procZhemm.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhemm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhemm, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -2906,6 +3443,13 @@ func Zhemm64(handle Handle, side SideMode, uplo FillMode, m int64, n int64, alph
 	if beta.isZero() {
 		return procZhemm64.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZhemm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZhemm64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -2941,6 +3485,10 @@ func Strsm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag Di
 	if alpha.isZero() {
 		return procStrsm.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procStrsm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -2973,6 +3521,10 @@ var procStrsm = proc{Library: &library, Symbol: "cublasStrsm_v2", Since: 12000}
 func Strsm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[float32], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64) (err error) {
 	if alpha.isZero() {
 		return procStrsm64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procStrsm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3007,6 +3559,10 @@ func Dtrsm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag Di
 	if alpha.isZero() {
 		return procDtrsm.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDtrsm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3039,6 +3595,10 @@ var procDtrsm = proc{Library: &library, Symbol: "cublasDtrsm_v2", Since: 12000}
 func Dtrsm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[float64], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64) (err error) {
 	if alpha.isZero() {
 		return procDtrsm64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDtrsm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -3073,6 +3633,10 @@ func Ctrsm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag Di
 	if alpha.isZero() {
 		return procCtrsm.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCtrsm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -3105,6 +3669,10 @@ var procCtrsm = proc{Library: &library, Symbol: "cublasCtrsm_v2", Since: 12000}
 func Ctrsm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[complex64], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64) (err error) {
 	if alpha.isZero() {
 		return procCtrsm64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCtrsm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -3139,6 +3707,10 @@ func Ztrsm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag Di
 	if alpha.isZero() {
 		return procZtrsm.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZtrsm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -3172,6 +3744,10 @@ func Ztrsm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag 
 	if alpha.isZero() {
 		return procZtrsm64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZtrsm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -3204,6 +3780,10 @@ var procZtrsm64 = proc{Library: &library, Symbol: "cublasZtrsm_v2_64", Since: 12
 func Strmm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int32, n int32, alpha Scalar[float32], a cuda.DevicePtr, lda int32, b cuda.DevicePtr, ldb int32, c cuda.DevicePtr, ldc int32) (err error) {
 	if alpha.isZero() {
 		return procStrmm.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procStrmm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3240,6 +3820,10 @@ func Strmm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag 
 	if alpha.isZero() {
 		return procStrmm64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procStrmm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 	}
@@ -3274,6 +3858,10 @@ var procStrmm64 = proc{Library: &library, Symbol: "cublasStrmm_v2_64", Since: 12
 func Dtrmm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int32, n int32, alpha Scalar[float64], a cuda.DevicePtr, lda int32, b cuda.DevicePtr, ldb int32, c cuda.DevicePtr, ldc int32) (err error) {
 	if alpha.isZero() {
 		return procDtrmm.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDtrmm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -3310,6 +3898,10 @@ func Dtrmm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag 
 	if alpha.isZero() {
 		return procDtrmm64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDtrmm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 	}
@@ -3344,6 +3936,10 @@ var procDtrmm64 = proc{Library: &library, Symbol: "cublasDtrmm_v2_64", Since: 12
 func Ctrmm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int32, n int32, alpha Scalar[complex64], a cuda.DevicePtr, lda int32, b cuda.DevicePtr, ldb int32, c cuda.DevicePtr, ldc int32) (err error) {
 	if alpha.isZero() {
 		return procCtrmm.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCtrmm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -3380,6 +3976,10 @@ func Ctrmm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag 
 	if alpha.isZero() {
 		return procCtrmm64.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCtrmm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 	}
@@ -3415,6 +4015,10 @@ func Ztrmm(handle Handle, side SideMode, uplo FillMode, trans Operation, diag Di
 	if alpha.isZero() {
 		return procZtrmm.Invalid("alpha is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZtrmm, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 	}
@@ -3449,6 +4053,10 @@ var procZtrmm = proc{Library: &library, Symbol: "cublasZtrmm_v2", Since: 12000}
 func Ztrmm64(handle Handle, side SideMode, uplo FillMode, trans Operation, diag DiagType, m int64, n int64, alpha Scalar[complex128], a cuda.DevicePtr, lda int64, b cuda.DevicePtr, ldb int64, c cuda.DevicePtr, ldc int64) (err error) {
 	if alpha.isZero() {
 		return procZtrmm64.Invalid("alpha is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZtrmm64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128
@@ -3488,6 +4096,13 @@ func Sgeam(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procSgeam.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgeam, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgeam, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float32
 		beta  float32
@@ -3525,6 +4140,13 @@ func Sgeam64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procSgeam64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procSgeam64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procSgeam64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float32
@@ -3564,6 +4186,13 @@ func Dgeam(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procDgeam.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgeam, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgeam, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha float64
 		beta  float64
@@ -3601,6 +4230,13 @@ func Dgeam64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procDgeam64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procDgeam64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procDgeam64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha float64
@@ -3640,6 +4276,13 @@ func Cgeam(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procCgeam.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgeam, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgeam, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex64
 		beta  complex64
@@ -3677,6 +4320,13 @@ func Cgeam64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procCgeam64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procCgeam64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procCgeam64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex64
@@ -3716,6 +4366,13 @@ func Zgeam(handle Handle, transa Operation, transb Operation, m int32, n int32, 
 	if beta.isZero() {
 		return procZgeam.Invalid("beta is neither on the host nor on the device")
 	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgeam, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgeam, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
 	var frame struct {
 		alpha complex128
 		beta  complex128
@@ -3753,6 +4410,13 @@ func Zgeam64(handle Handle, transa Operation, transb Operation, m int64, n int64
 	}
 	if beta.isZero() {
 		return procZgeam64.Invalid("beta is neither on the host nor on the device")
+	}
+	setting := ask(&ask_cublasGetPointerMode_v2, word(handle), at(0))
+	if err = alpha.checkPlace(&procZgeam64, "alpha", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procZgeam64, "beta", "cublasGetPointerMode_v2", setting == 0, setting == 1); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha complex128

@@ -125,7 +125,7 @@ var procHeuristicsCacheSetCapacity = proc{Library: &library, Symbol: "cublasLtHe
 //
 //	cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc, const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc, const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta, const void *C, cublasLtMatrixLayout_t Cdesc, void *D, cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo, void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream)
 //
-// alpha and beta are where the descriptor's pointer mode says. algo may be nil.
+// algo may be nil.
 func Matmul(lightHandle Handle, computeDesc MatmulDesc, alpha UntypedScalar, a cuda.DevicePtr, adesc MatrixLayout, b cuda.DevicePtr, bdesc MatrixLayout, beta UntypedScalar, c cuda.DevicePtr, cdesc MatrixLayout, d cuda.DevicePtr, ddesc MatrixLayout, algo *MatmulAlgo, workspace cuda.DevicePtr, workspaceSizeInBytes uint64, stream cuda.Stream) (err error) {
 	if alpha.isZero() {
 		return procMatmul.Invalid("alpha is neither on the host nor on the device")
@@ -138,6 +138,20 @@ func Matmul(lightHandle Handle, computeDesc MatmulDesc, alpha UntypedScalar, a c
 	}
 	if beta.isTooLarge() {
 		return procMatmul.Invalid("beta is too large for a scalar")
+	}
+	setting := ask(&ask_cublasLtMatmulDescGetAttribute, word(computeDesc), 2, at(0), 4, at(8))
+	settingArg := ask(&ask_cublasLtMatmulDescGetAttribute, word(computeDesc), 1, at(0), 4, at(8))
+	if err = alpha.checkPlace(&procMatmul, "alpha", "CUBLASLT_MATMUL_DESC_POINTER_MODE", setting == 0, setting == 1 || setting == 2 || setting == 3 || setting == 4); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procMatmul, "alpha", "CUBLASLT_MATMUL_DESC_SCALE_TYPE", scalarTypeOf(settingArg)); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procMatmul, "beta", "CUBLASLT_MATMUL_DESC_POINTER_MODE", setting == 0 || setting == 4, setting == 1 || setting == 2); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procMatmul, "beta", "CUBLASLT_MATMUL_DESC_SCALE_TYPE", scalarTypeOf(settingArg)); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha [6]uint64
@@ -172,8 +186,6 @@ var procMatmul = proc{Library: &library, Symbol: "cublasLtMatmul", Since: 12000,
 // Since cuBLASLt 12.0.
 //
 //	cublasStatus_t cublasLtMatrixTransform(cublasLtHandle_t lightHandle, cublasLtMatrixTransformDesc_t transformDesc, const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc, const void *beta, const void *B, cublasLtMatrixLayout_t Bdesc, void *C, cublasLtMatrixLayout_t Cdesc, cudaStream_t stream)
-//
-// alpha and beta are where the descriptor's pointer mode says.
 func MatrixTransform(lightHandle Handle, transformDesc MatrixTransformDesc, alpha UntypedScalar, a cuda.DevicePtr, adesc MatrixLayout, beta UntypedScalar, b cuda.DevicePtr, bdesc MatrixLayout, c cuda.DevicePtr, cdesc MatrixLayout, stream cuda.Stream) (err error) {
 	if alpha.isZero() {
 		return procMatrixTransform.Invalid("alpha is neither on the host nor on the device")
@@ -186,6 +198,20 @@ func MatrixTransform(lightHandle Handle, transformDesc MatrixTransformDesc, alph
 	}
 	if beta.isTooLarge() {
 		return procMatrixTransform.Invalid("beta is too large for a scalar")
+	}
+	setting := ask(&ask_cublasLtMatrixTransformDescGetAttribute, word(transformDesc), 1, at(0), 4, at(8))
+	settingArg := ask(&ask_cublasLtMatrixTransformDescGetAttribute, word(transformDesc), 0, at(0), 4, at(8))
+	if err = alpha.checkPlace(&procMatrixTransform, "alpha", "CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = alpha.checkType(&procMatrixTransform, "alpha", "CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE", scalarTypeOf(settingArg)); err != nil {
+		return err
+	}
+	if err = beta.checkPlace(&procMatrixTransform, "beta", "CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE", setting == 0, setting == 1); err != nil {
+		return err
+	}
+	if err = beta.checkType(&procMatrixTransform, "beta", "CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE", scalarTypeOf(settingArg)); err != nil {
+		return err
 	}
 	var frame struct {
 		alpha [6]uint64

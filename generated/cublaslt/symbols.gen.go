@@ -43,6 +43,90 @@ func OnDevice[T any](p cuda.DevicePtr) Scalar[T] {
 	return Scalar[T]{device: word(p)}
 }
 
+var ask_cublasLtMatmulDescGetAttribute = proc{Library: &library, Symbol: "cublasLtMatmulDescGetAttribute", Since: 12000, Refs: 0b10100}
+
+var ask_cublasLtMatrixTransformDescGetAttribute = proc{Library: &library, Symbol: "cublasLtMatrixTransformDescGetAttribute", Since: 12000, Refs: 0b10100}
+
+func scalarTypeOf(setting int64) scalarType {
+	switch setting {
+	case 64:
+		return scalarType{kindFloat16, 1} // CUBLAS_COMPUTE_16F
+	case 65:
+		return scalarType{kindFloat16, 1} // CUBLAS_COMPUTE_16F_PEDANTIC
+	case 68:
+		return scalarType{kindFloat32, 1} // CUBLAS_COMPUTE_32F
+	case 78:
+		return scalarType{kindFloat32, 1} // CUBLAS_COMPUTE_32F_EMULATED_16BFX9
+	case 75:
+		return scalarType{kindFloat32, 1} // CUBLAS_COMPUTE_32F_FAST_16BF
+	case 74:
+		return scalarType{kindFloat32, 1} // CUBLAS_COMPUTE_32F_FAST_16F
+	case 77:
+		return scalarType{kindFloat32, 1} // CUBLAS_COMPUTE_32F_FAST_TF32
+	case 69:
+		return scalarType{kindFloat32, 1} // CUBLAS_COMPUTE_32F_PEDANTIC
+	case 72:
+		return scalarType{kindInt32, 1} // CUBLAS_COMPUTE_32I
+	case 73:
+		return scalarType{kindInt32, 1} // CUBLAS_COMPUTE_32I_PEDANTIC
+	case 70:
+		return scalarType{kindFloat64, 1} // CUBLAS_COMPUTE_64F
+	case 79:
+		return scalarType{kindFloat64, 1} // CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT
+	case 71:
+		return scalarType{kindFloat64, 1} // CUBLAS_COMPUTE_64F_PEDANTIC
+	case 15:
+		return scalarType{kindBfloat16, 2} // CUDA_C_16BF
+	case 6:
+		return scalarType{kindFloat16, 2} // CUDA_C_16F
+	case 21:
+		return scalarType{kindInt16, 2} // CUDA_C_16I
+	case 23:
+		return scalarType{kindUint16, 2} // CUDA_C_16U
+	case 4:
+		return scalarType{kindFloat32, 2} // CUDA_C_32F
+	case 11:
+		return scalarType{kindInt32, 2} // CUDA_C_32I
+	case 13:
+		return scalarType{kindUint32, 2} // CUDA_C_32U
+	case 5:
+		return scalarType{kindFloat64, 2} // CUDA_C_64F
+	case 25:
+		return scalarType{kindInt64, 2} // CUDA_C_64I
+	case 27:
+		return scalarType{kindUint64, 2} // CUDA_C_64U
+	case 7:
+		return scalarType{kindInt8, 2} // CUDA_C_8I
+	case 9:
+		return scalarType{kindUint8, 2} // CUDA_C_8U
+	case 14:
+		return scalarType{kindBfloat16, 1} // CUDA_R_16BF
+	case 2:
+		return scalarType{kindFloat16, 1} // CUDA_R_16F
+	case 20:
+		return scalarType{kindInt16, 1} // CUDA_R_16I
+	case 22:
+		return scalarType{kindUint16, 1} // CUDA_R_16U
+	case 0:
+		return scalarType{kindFloat32, 1} // CUDA_R_32F
+	case 10:
+		return scalarType{kindInt32, 1} // CUDA_R_32I
+	case 12:
+		return scalarType{kindUint32, 1} // CUDA_R_32U
+	case 1:
+		return scalarType{kindFloat64, 1} // CUDA_R_64F
+	case 24:
+		return scalarType{kindInt64, 1} // CUDA_R_64I
+	case 26:
+		return scalarType{kindUint64, 1} // CUDA_R_64U
+	case 3:
+		return scalarType{kindInt8, 1} // CUDA_R_8I
+	case 8:
+		return scalarType{kindUint8, 1} // CUDA_R_8U
+	}
+	return scalarType{}
+}
+
 func procsOf(name string) []*proc {
 	switch name {
 	case "cublasLtCreate":

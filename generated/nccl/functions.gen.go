@@ -50,6 +50,9 @@ func CommInitRankConfig(nranks int32, commID UniqueID, rank int32, config *Confi
 		comm   Comm
 		config Config
 	}
+	if config != nil && config.Size == 0 {
+		return comm, procCommInitRankConfig.Invalid("config was not made by NewConfig")
+	}
 	err = procCommInitRankConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		at(unsafe.Offsetof(frame.comm)),
@@ -257,13 +260,19 @@ var procCommUserRank = proc{Library: &library, Symbol: "ncclCommUserRank", Since
 //
 //	ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t *op, void *scalar, ncclDataType_t datatype, ncclScalarResidence_t residence, ncclComm_t comm)
 //
-// residence says where scalar is. One on the device is read whenever the operator is used.
+// A scalar on the device is read whenever the operator is used.
 func RedOpCreatePreMulSum(scalar UntypedScalar, datatype DataType, residence ScalarResidence, comm Comm) (op RedOp, err error) {
 	if scalar.isZero() {
 		return op, procRedOpCreatePreMulSum.Invalid("scalar is neither on the host nor on the device")
 	}
 	if scalar.isTooLarge() {
 		return op, procRedOpCreatePreMulSum.Invalid("scalar is too large for a scalar")
+	}
+	if err = scalar.checkPlace(&procRedOpCreatePreMulSum, "scalar", "residence", int64(residence) == 1, int64(residence) == 0); err != nil {
+		return op, err
+	}
+	if err = scalar.checkType(&procRedOpCreatePreMulSum, "scalar", "datatype", scalarTypeOf(int64(datatype))); err != nil {
+		return op, err
 	}
 	var frame struct {
 		scalar [6]uint64
@@ -447,9 +456,16 @@ var procRecv = proc{Library: &library, Symbol: "ncclRecv", Since: 2180}
 //
 //	ncclResult_t ncclGroupStart(void)
 //
-// A group belongs to its thread: call [runtime.LockOSThread] first, and unlock it after [GroupEnd].
-func GroupStart() error {
-	return procGroupStart.Call(nil, 0)
+// A group belongs to its goroutine, which stays on its thread until [GroupEnd].
+func GroupStart() (err error) {
+	lockThread()
+	defer func() {
+		if err != nil {
+			unlockThread()
+		}
+	}()
+	err = procGroupStart.Call(nil, 0)
+	return err
 }
 
 var procGroupStart = proc{Library: &library, Symbol: "ncclGroupStart", Since: 2180}
@@ -458,8 +474,10 @@ var procGroupStart = proc{Library: &library, Symbol: "ncclGroupStart", Since: 21
 // Since NCCL 2.18.
 //
 //	ncclResult_t ncclGroupEnd(void)
-func GroupEnd() error {
-	return procGroupEnd.Call(nil, 0)
+func GroupEnd() (err error) {
+	defer unlockThread()
+	err = procGroupEnd.Call(nil, 0)
+	return err
 }
 
 var procGroupEnd = proc{Library: &library, Symbol: "ncclGroupEnd", Since: 2180}
@@ -530,8 +548,12 @@ func GroupSimulateEnd(simInfo *SimInfo) (err error) {
 	if simInfo == nil {
 		return procGroupSimulateEnd.Invalid("simInfo is nil")
 	}
+	defer unlockThread()
 	var frame struct {
 		simInfo SimInfo
+	}
+	if simInfo.Size == 0 {
+		return procGroupSimulateEnd.Invalid("simInfo was not made by NewSimInfo")
 	}
 	err = procGroupSimulateEnd.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.simInfo, simInfo, unsafe.Offsetof(frame.simInfo)))
 	back(simInfo, &frame.simInfo)
@@ -553,6 +575,9 @@ func CommInitRankScalable(nranks int32, myrank int32, commIDs []UniqueID, config
 	var frame struct {
 		newcomm Comm
 		config  Config
+	}
+	if config != nil && config.Size == 0 {
+		return newcomm, procCommInitRankScalable.Invalid("config was not made by NewConfig")
 	}
 	err = procCommInitRankScalable.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -1134,6 +1159,9 @@ func AllReduceConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uin
 	var frame struct {
 		config CollConfig
 	}
+	if config != nil && config.Size == 0 {
+		return procAllReduceConfig.Invalid("config was not made by NewCollConfig")
+	}
 	return procAllReduceConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(sendbuff),
@@ -1159,6 +1187,9 @@ func BroadcastConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uin
 	var frame struct {
 		config CollConfig
 	}
+	if config != nil && config.Size == 0 {
+		return procBroadcastConfig.Invalid("config was not made by NewCollConfig")
+	}
 	return procBroadcastConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(sendbuff),
@@ -1183,6 +1214,9 @@ var procBroadcastConfig = proc{Library: &library, Symbol: "ncclBroadcastConfig",
 func ReduceConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, op RedOp, root int32, comm Comm, stream cuda.Stream, config *CollConfig) error {
 	var frame struct {
 		config CollConfig
+	}
+	if config != nil && config.Size == 0 {
+		return procReduceConfig.Invalid("config was not made by NewCollConfig")
 	}
 	return procReduceConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -1210,6 +1244,9 @@ func AllGatherConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, sendcount
 	var frame struct {
 		config CollConfig
 	}
+	if config != nil && config.Size == 0 {
+		return procAllGatherConfig.Invalid("config was not made by NewCollConfig")
+	}
 	return procAllGatherConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(sendbuff),
@@ -1233,6 +1270,9 @@ var procAllGatherConfig = proc{Library: &library, Symbol: "ncclAllGatherConfig",
 func ReduceScatterConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, recvcount uint64, datatype DataType, op RedOp, comm Comm, stream cuda.Stream, config *CollConfig) error {
 	var frame struct {
 		config CollConfig
+	}
+	if config != nil && config.Size == 0 {
+		return procReduceScatterConfig.Invalid("config was not made by NewCollConfig")
 	}
 	return procReduceScatterConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -1259,6 +1299,9 @@ func AlltoAllConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint
 	var frame struct {
 		config CollConfig
 	}
+	if config != nil && config.Size == 0 {
+		return procAlltoAllConfig.Invalid("config was not made by NewCollConfig")
+	}
 	return procAlltoAllConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(sendbuff),
@@ -1282,6 +1325,9 @@ var procAlltoAllConfig = proc{Library: &library, Symbol: "ncclAlltoAllConfig", S
 func GatherConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, root int32, comm Comm, stream cuda.Stream, config *CollConfig) error {
 	var frame struct {
 		config CollConfig
+	}
+	if config != nil && config.Size == 0 {
+		return procGatherConfig.Invalid("config was not made by NewCollConfig")
 	}
 	return procGatherConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -1307,6 +1353,9 @@ var procGatherConfig = proc{Library: &library, Symbol: "ncclGatherConfig", Since
 func ScatterConfig(sendbuff cuda.DevicePtr, recvbuff cuda.DevicePtr, count uint64, datatype DataType, root int32, comm Comm, stream cuda.Stream, config *CollConfig) error {
 	var frame struct {
 		config CollConfig
+	}
+	if config != nil && config.Size == 0 {
+		return procScatterConfig.Invalid("config was not made by NewCollConfig")
 	}
 	return procScatterConfig.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

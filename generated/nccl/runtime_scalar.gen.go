@@ -2,10 +2,13 @@
 
 package nccl
 
-import "unsafe"
+import (
+	"reflect"
+	"unsafe"
+)
 
 // Scalar is one value that the library reads or writes, on the host or on the device. [OnHost] and [OnDevice] make one.
-// The library is not told which it was given: that has to agree with its own setting, such as the handle's pointer mode.
+// The library goes by a setting of its own, such as the handle's pointer mode, so a call refuses a scalar in the other place.
 type Scalar[T any] struct {
 	host   *T
 	device word
@@ -14,18 +17,20 @@ type Scalar[T any] struct {
 // OnHost returns the scalar in *p. It is copied for the call, and back if the library may write it, so p does not escape.
 func OnHost[T any](p *T) Scalar[T] { return Scalar[T]{host: p} }
 
-// UntypedScalar is a [Scalar] whose type the library learns from other arguments.
+// UntypedScalar is a [Scalar] whose type the library learns from other arguments. A call refuses one of another type.
 type UntypedScalar struct {
+	typ    scalarType
 	host   []byte
 	device word
 }
 
 // Untyped returns s for a parameter that C declares as void *. T must hold no pointers, and have at most 48 bytes.
 func (s Scalar[T]) Untyped() UntypedScalar {
+	typ := scalarTypeFor(reflect.TypeFor[T]())
 	if s.host == nil {
-		return UntypedScalar{device: s.device}
+		return UntypedScalar{typ: typ, device: s.device}
 	}
-	return UntypedScalar{host: unsafe.Slice((*byte)(unsafe.Pointer(s.host)), unsafe.Sizeof(*s.host))}
+	return UntypedScalar{typ: typ, host: unsafe.Slice((*byte)(unsafe.Pointer(s.host)), unsafe.Sizeof(*s.host))}
 }
 
 func (s Scalar[T]) isZero() bool { return s.host == nil && s.device == 0 }

@@ -39,6 +39,32 @@ func OnDevice[T any](p cuda.DevicePtr) Scalar[T] {
 	return Scalar[T]{device: word(p)}
 }
 
+func scalarTypeOf(setting int64) scalarType {
+	switch setting {
+	case 9:
+		return scalarType{kindBfloat16, 1} // ncclBfloat16
+	case 6:
+		return scalarType{kindFloat16, 1} // ncclFloat16
+	case 7:
+		return scalarType{kindFloat32, 1} // ncclFloat32
+	case 8:
+		return scalarType{kindFloat64, 1} // ncclFloat64
+	case 2:
+		return scalarType{kindInt32, 1} // ncclInt32
+	case 4:
+		return scalarType{kindInt64, 1} // ncclInt64
+	case 0:
+		return scalarType{kindInt8, 1} // ncclInt8
+	case 3:
+		return scalarType{kindUint32, 1} // ncclUint32
+	case 5:
+		return scalarType{kindUint64, 1} // ncclUint64
+	case 1:
+		return scalarType{kindUint8, 1} // ncclUint8
+	}
+	return scalarType{}
+}
+
 func procsOf(name string) []*proc {
 	switch name {
 	case "ncclAllGather":

@@ -122,6 +122,9 @@ func DeviceGetAddressingMode(device Device, mode *DeviceAddressingModeV1) (err e
 	var frame struct {
 		mode DeviceAddressingModeV1
 	}
+	if mode.Version == 0 {
+		mode.Version = 16777224
+	}
 	err = procDeviceGetAddressingMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -145,6 +148,9 @@ func DeviceGetRepairStatus(device Device, repairStatus *RepairStatusV1) (err err
 	}
 	var frame struct {
 		repairStatus RepairStatusV1
+	}
+	if repairStatus.Version == 0 {
+		repairStatus.Version = 16777228
 	}
 	err = procDeviceGetRepairStatus.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

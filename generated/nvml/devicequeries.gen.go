@@ -3,6 +3,7 @@
 package nvml
 
 import (
+	"errors"
 	"math"
 	"runtime"
 	"unsafe"
@@ -260,6 +261,13 @@ func DeviceGetTopologyNearestGPUs(device Device, level GPUTopologyLevel, deviceA
 		first(deviceArray),
 	)
 	runtime.KeepAlive(deviceArray)
+	if len(deviceArray) > 0 && int(frame.count) == len(deviceArray) && (err == nil || errors.Is(err, ErrInsufficientSize)) {
+		if counted, failed := DeviceGetTopologyNearestGPUs(device, level, nil); failed == nil || errors.Is(failed, ErrInsufficientSize) {
+			if frame.count = uint32(counted); counted > len(deviceArray) {
+				err = newError("nvmlDeviceGetTopologyNearestGpus", int32(ErrInsufficientSize))
+			}
+		}
+	}
 	return int(frame.count), err
 }
 
@@ -1321,6 +1329,9 @@ func DeviceGetMemoryInfoV2(device Device, memory *MemoryV2) (err error) {
 	var frame struct {
 		memory MemoryV2
 	}
+	if memory.Version == 0 {
+		memory.Version = 33554472
+	}
 	err = procDeviceGetMemoryInfoV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -1789,13 +1800,17 @@ func DeviceGetComputeRunningProcesses(device Device, infos []ProcessInfo) (infoC
 		infoCount uint32
 	}
 	frame.infoCount = uint32(len(infos))
+	cInfos := widen(infos, 32, &ask_nvmlSystemGetDriverVersion, "535.", "536.", "537.")
 	err = procDeviceGetComputeRunningProcesses.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		at(unsafe.Offsetof(frame.infoCount)),
-		first(infos),
+		first(cInfos),
 	)
-	runtime.KeepAlive(infos)
+	if err == nil {
+		narrow(infos, cInfos, 32, int(frame.infoCount))
+	}
+	runtime.KeepAlive(cInfos)
 	return int(frame.infoCount), err
 }
 
@@ -1817,13 +1832,17 @@ func DeviceGetGraphicsRunningProcesses(device Device, infos []ProcessInfo) (info
 		infoCount uint32
 	}
 	frame.infoCount = uint32(len(infos))
+	cInfos := widen(infos, 32, &ask_nvmlSystemGetDriverVersion, "535.", "536.", "537.")
 	err = procDeviceGetGraphicsRunningProcesses.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		at(unsafe.Offsetof(frame.infoCount)),
-		first(infos),
+		first(cInfos),
 	)
-	runtime.KeepAlive(infos)
+	if err == nil {
+		narrow(infos, cInfos, 32, int(frame.infoCount))
+	}
+	runtime.KeepAlive(cInfos)
 	return int(frame.infoCount), err
 }
 
@@ -1845,13 +1864,17 @@ func DeviceGetMPSComputeRunningProcesses(device Device, infos []ProcessInfo) (in
 		infoCount uint32
 	}
 	frame.infoCount = uint32(len(infos))
+	cInfos := widen(infos, 32, &ask_nvmlSystemGetDriverVersion, "535.", "536.", "537.")
 	err = procDeviceGetMPSComputeRunningProcesses.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
 		at(unsafe.Offsetof(frame.infoCount)),
-		first(infos),
+		first(cInfos),
 	)
-	runtime.KeepAlive(infos)
+	if err == nil {
+		narrow(infos, cInfos, 32, int(frame.infoCount))
+	}
+	runtime.KeepAlive(cInfos)
 	return int(frame.infoCount), err
 }
 
@@ -1928,6 +1951,13 @@ func DeviceGetSamples(device Device, typ SamplingType, lastSeenTimeStamp uint64,
 		first(samples),
 	)
 	runtime.KeepAlive(samples)
+	if len(samples) > 0 && int(frame.sampleCount) == len(samples) && (err == nil || errors.Is(err, ErrInsufficientSize)) {
+		if _, counted, failed := DeviceGetSamples(device, typ, lastSeenTimeStamp, nil); failed == nil || errors.Is(failed, ErrInsufficientSize) {
+			if frame.sampleCount = uint32(counted); counted > len(samples) {
+				err = newError("nvmlDeviceGetSamples", int32(ErrInsufficientSize))
+			}
+		}
+	}
 	return frame.sampleValType, int(frame.sampleCount), err
 }
 
@@ -2314,6 +2344,13 @@ func DeviceGetProcessUtilization(device Device, utilization []ProcessUtilization
 		word(lastSeenTimeStamp),
 	)
 	runtime.KeepAlive(utilization)
+	if len(utilization) > 0 && int(frame.processSamplesCount) == len(utilization) && (err == nil || errors.Is(err, ErrInsufficientSize)) {
+		if counted, failed := DeviceGetProcessUtilization(device, nil, lastSeenTimeStamp); failed == nil || errors.Is(failed, ErrInsufficientSize) {
+			if frame.processSamplesCount = uint32(counted); counted > len(utilization) {
+				err = newError("nvmlDeviceGetProcessUtilization", int32(ErrInsufficientSize))
+			}
+		}
+	}
 	return int(frame.processSamplesCount), err
 }
 
@@ -2661,6 +2698,9 @@ func DeviceGetRunningProcessDetailList(device Device, plist *ProcessDetailListV1
 	var frame struct {
 		plist ProcessDetailListV1
 	}
+	if plist.Version == 0 {
+		plist.Version = 16777240
+	}
 	err = procDeviceGetRunningProcessDetailList.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -2843,6 +2883,9 @@ func DeviceSetPowerManagementLimitV2(device Device, powerValue *PowerValueV2) (e
 	var frame struct {
 		powerValue PowerValueV2
 	}
+	if powerValue.Version == 0 {
+		powerValue.Version = 33554444
+	}
 	err = procDeviceSetPowerManagementLimitV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -2915,6 +2958,9 @@ func DeviceGetPCIInfoExt(device Device, pci *PCIInfoExtV1) (err error) {
 	var frame struct {
 		pci PCIInfoExtV1
 	}
+	if pci.Version == 0 {
+		pci.Version = 16777280
+	}
 	err = procDeviceGetPCIInfoExt.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -2943,6 +2989,9 @@ func DeviceGetGPUFabricInfoV(device Device, gpuFabricInfo *GPUFabricInfoV2) (err
 	var frame struct {
 		gpuFabricInfo GPUFabricInfoV2
 	}
+	if gpuFabricInfo.Version == 0 {
+		gpuFabricInfo.Version = 33554468
+	}
 	err = procDeviceGetGPUFabricInfoV.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -2967,6 +3016,9 @@ func SystemGetConfComputeKeyRotationThresholdInfo(keyRotationThrInfo *ConfComput
 	var frame struct {
 		keyRotationThrInfo ConfComputeGetKeyRotationThresholdInfoV1
 	}
+	if keyRotationThrInfo.Version == 0 {
+		keyRotationThrInfo.Version = 16777232
+	}
 	err = procSystemGetConfComputeKeyRotationThresholdInfo.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.keyRotationThrInfo, keyRotationThrInfo, unsafe.Offsetof(frame.keyRotationThrInfo)))
 	back(keyRotationThrInfo, &frame.keyRotationThrInfo)
 	return err
@@ -2987,6 +3039,9 @@ func SystemGetConfComputeSettings(settings *SystemConfComputeSettingsV1) (err er
 	var frame struct {
 		settings SystemConfComputeSettingsV1
 	}
+	if settings.Version == 0 {
+		settings.Version = 16777236
+	}
 	err = procSystemGetConfComputeSettings.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.settings, settings, unsafe.Offsetof(frame.settings)))
 	back(settings, &frame.settings)
 	return err
@@ -3006,6 +3061,9 @@ func DeviceGetProcessesUtilizationInfo(device Device, procesesUtilInfo *Processe
 	}
 	var frame struct {
 		procesesUtilInfo ProcessesUtilizationInfoV1
+	}
+	if procesesUtilInfo.Version == 0 {
+		procesesUtilInfo.Version = 16777240
 	}
 	err = procDeviceGetProcessesUtilizationInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3031,6 +3089,9 @@ func SystemSetConfComputeKeyRotationThresholdInfo(keyRotationThrInfo *ConfComput
 	var frame struct {
 		keyRotationThrInfo ConfComputeSetKeyRotationThresholdInfoV1
 	}
+	if keyRotationThrInfo.Version == 0 {
+		keyRotationThrInfo.Version = 16777232
+	}
 	err = procSystemSetConfComputeKeyRotationThresholdInfo.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.keyRotationThrInfo, keyRotationThrInfo, unsafe.Offsetof(frame.keyRotationThrInfo)))
 	back(keyRotationThrInfo, &frame.keyRotationThrInfo)
 	return err
@@ -3050,6 +3111,9 @@ func DeviceGetSRAMECCErrorStatus(device Device, status *ECCSRAMErrorStatusV1) (e
 	}
 	var frame struct {
 		status ECCSRAMErrorStatusV1
+	}
+	if status.Version == 0 {
+		status.Version = 16777320
 	}
 	err = procDeviceGetSRAMECCErrorStatus.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3075,6 +3139,9 @@ func DeviceGetClockOffsets(device Device, info *ClockOffsetV1) (err error) {
 	var frame struct {
 		info ClockOffsetV1
 	}
+	if info.Version == 0 {
+		info.Version = 16777240
+	}
 	err = procDeviceGetClockOffsets.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -3098,6 +3165,9 @@ func DeviceSetClockOffsets(device Device, info *ClockOffsetV1) (err error) {
 	}
 	var frame struct {
 		info ClockOffsetV1
+	}
+	if info.Version == 0 {
+		info.Version = 16777240
 	}
 	err = procDeviceSetClockOffsets.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3147,6 +3217,9 @@ func DeviceGetFanSpeedRPM(device Device, fanSpeed *FanSpeedInfoV1) (err error) {
 	var frame struct {
 		fanSpeed FanSpeedInfoV1
 	}
+	if fanSpeed.Version == 0 {
+		fanSpeed.Version = 16777228
+	}
 	err = procDeviceGetFanSpeedRPM.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -3170,6 +3243,9 @@ func DeviceGetCoolerInfo(device Device, coolerInfo *CoolerInfoV1) (err error) {
 	}
 	var frame struct {
 		coolerInfo CoolerInfoV1
+	}
+	if coolerInfo.Version == 0 {
+		coolerInfo.Version = 16777232
 	}
 	err = procDeviceGetCoolerInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3195,6 +3271,9 @@ func DeviceGetTemperatureV(device Device, temperature *TemperatureV1) (err error
 	var frame struct {
 		temperature TemperatureV1
 	}
+	if temperature.Version == 0 {
+		temperature.Version = 16777228
+	}
 	err = procDeviceGetTemperatureV.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -3218,6 +3297,9 @@ func DeviceGetMarginTemperature(device Device, marginTempInfo *MarginTemperature
 	}
 	var frame struct {
 		marginTempInfo MarginTemperatureV1
+	}
+	if marginTempInfo.Version == 0 {
+		marginTempInfo.Version = 16777224
 	}
 	err = procDeviceGetMarginTemperature.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3243,6 +3325,9 @@ func DeviceGetPerformanceModes(device Device, perfModes *DevicePerfModesV1) (err
 	var frame struct {
 		perfModes DevicePerfModesV1
 	}
+	if perfModes.Version == 0 {
+		perfModes.Version = 16779268
+	}
 	err = procDeviceGetPerformanceModes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -3266,6 +3351,9 @@ func DeviceGetCurrentClockFreqs(device Device, currentClockFreqs *DeviceCurrentC
 	}
 	var frame struct {
 		currentClockFreqs DeviceCurrentClockFreqsV1
+	}
+	if currentClockFreqs.Version == 0 {
+		currentClockFreqs.Version = 16779268
 	}
 	err = procDeviceGetCurrentClockFreqs.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3295,6 +3383,12 @@ func DeviceGetDRAMEncryptionMode(device Device, current *DRAMEncryptionInfoV1, p
 		current DRAMEncryptionInfoV1
 		pending DRAMEncryptionInfoV1
 	}
+	if current.Version == 0 {
+		current.Version = 16777224
+	}
+	if pending.Version == 0 {
+		pending.Version = 16777224
+	}
 	err = procDeviceGetDRAMEncryptionMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -3321,6 +3415,11 @@ func DeviceSetDRAMEncryptionMode(device Device, dramEncryption *DRAMEncryptionIn
 	var frame struct {
 		dramEncryption DRAMEncryptionInfoV1
 	}
+	if dramEncryption.Version == 0 {
+		stamped := *dramEncryption
+		stamped.Version = 16777224
+		dramEncryption = &stamped
+	}
 	return procDeviceSetDRAMEncryptionMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -3342,6 +3441,9 @@ func DeviceGetPlatformInfo(device Device, platformInfo *PlatformInfoV2) (err err
 	}
 	var frame struct {
 		platformInfo PlatformInfoV2
+	}
+	if platformInfo.Version == 0 {
+		platformInfo.Version = 33554476
 	}
 	err = procDeviceGetPlatformInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3367,6 +3469,11 @@ func DeviceGetHandleByUUIDV(uuid *UUIDV1) (device Device, err error) {
 	var frame struct {
 		device Device
 		uuid   UUIDV1
+	}
+	if uuid.Version == 0 {
+		stamped := *uuid
+		stamped.Version = 16777268
+		uuid = &stamped
 	}
 	err = procDeviceGetHandleByUUIDV.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -3437,6 +3544,9 @@ func DeviceGetGPUFabricInfoV3(device Device, gpuFabricInfo *GPUFabricInfoV3) (er
 	var frame struct {
 		gpuFabricInfo GPUFabricInfoV3
 	}
+	if gpuFabricInfo.Version == 0 {
+		gpuFabricInfo.Version = 50331688
+	}
 	err = procDeviceGetGPUFabricInfoV3.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -3460,6 +3570,9 @@ func DeviceGetPdi(device Device, pdi *PdiV1) (err error) {
 	}
 	var frame struct {
 		pdi PdiV1
+	}
+	if pdi.Version == 0 {
+		pdi.Version = 16777232
 	}
 	err = procDeviceGetPdi.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

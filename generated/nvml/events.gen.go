@@ -98,6 +98,9 @@ func SystemEventSetCreate(request *SystemEventSetCreateRequestV1) (err error) {
 	var frame struct {
 		request SystemEventSetCreateRequestV1
 	}
+	if request.Version == 0 {
+		request.Version = 16777232
+	}
 	err = procSystemEventSetCreate.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.request, request, unsafe.Offsetof(frame.request)))
 	back(request, &frame.request)
 	return err
@@ -117,6 +120,9 @@ func SystemEventSetFree(request *SystemEventSetFreeRequestV1) (err error) {
 	}
 	var frame struct {
 		request SystemEventSetFreeRequestV1
+	}
+	if request.Version == 0 {
+		request.Version = 16777232
 	}
 	err = procSystemEventSetFree.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.request, request, unsafe.Offsetof(frame.request)))
 	back(request, &frame.request)
@@ -138,6 +144,9 @@ func SystemRegisterEvents(request *SystemRegisterEventRequestV1) (err error) {
 	var frame struct {
 		request SystemRegisterEventRequestV1
 	}
+	if request.Version == 0 {
+		request.Version = 16777240
+	}
 	err = procSystemRegisterEvents.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.request, request, unsafe.Offsetof(frame.request)))
 	back(request, &frame.request)
 	return err
@@ -157,6 +166,9 @@ func SystemEventSetWait(request *SystemEventSetWaitRequestV1) (err error) {
 	}
 	var frame struct {
 		request SystemEventSetWaitRequestV1
+	}
+	if request.Version == 0 {
+		request.Version = 16777248
 	}
 	err = procSystemEventSetWait.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.request, request, unsafe.Offsetof(frame.request)))
 	back(request, &frame.request)

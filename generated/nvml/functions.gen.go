@@ -15,6 +15,9 @@ func DeviceGetCapabilities(device Device, caps *DeviceCapabilitiesV1) (err error
 	var frame struct {
 		caps DeviceCapabilitiesV1
 	}
+	if caps.Version == 0 {
+		caps.Version = 16777224
+	}
 	err = procDeviceGetCapabilities.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -36,6 +39,9 @@ func DeviceGetSRAMUniqueUncorrectedECCErrorCounts(device Device, errorCounts *EC
 	}
 	var frame struct {
 		errorCounts ECCSRAMUniqueUncorrectedErrorCountsV1
+	}
+	if errorCounts.Version == 0 {
+		errorCounts.Version = 16777232
 	}
 	err = procDeviceGetSRAMUniqueUncorrectedECCErrorCounts.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -82,6 +88,9 @@ func DeviceSetRusdSettingsV1(device Device, settings *RusdSettingsV1) (err error
 	}
 	var frame struct {
 		settings RusdSettingsV1
+	}
+	if settings.Version == 0 {
+		settings.Version = 16777232
 	}
 	err = procDeviceSetRusdSettingsV1.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

@@ -23,6 +23,9 @@ func GPMMetricsGet(metricsGet *GPMMetrics) (err error) {
 	var frame struct {
 		metricsGet GPMMetrics
 	}
+	if metricsGet.Version == 0 {
+		metricsGet.Version = 1
+	}
 	err = procGPMMetricsGet.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.metricsGet, metricsGet, unsafe.Offsetof(frame.metricsGet)))
 	back(metricsGet, &frame.metricsGet)
 	return err
@@ -95,6 +98,9 @@ func GPMQueryDeviceSupport(device Device, gpmSupport *GPMSupport) (err error) {
 	var frame struct {
 		gpmSupport GPMSupport
 	}
+	if gpmSupport.Version == 0 {
+		gpmSupport.Version = 1
+	}
 	err = procGPMQueryDeviceSupport.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -157,6 +163,9 @@ func GPMMetricsGetNVML12_9(metricsGet *GPMMetricsNVML12_9) (err error) {
 	var frame struct {
 		metricsGet GPMMetricsNVML12_9
 	}
+	if metricsGet.Version == 0 {
+		metricsGet.Version = 1
+	}
 	err = procGPMMetricsGetNVML12_9.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.metricsGet, metricsGet, unsafe.Offsetof(frame.metricsGet)))
 	back(metricsGet, &frame.metricsGet)
 	return err
@@ -178,6 +187,9 @@ func GPMMetricsGetNVML13_2(metricsGet *GPMMetricsNVML13_2) (err error) {
 	}
 	var frame struct {
 		metricsGet GPMMetricsNVML13_2
+	}
+	if metricsGet.Version == 0 {
+		metricsGet.Version = 1
 	}
 	err = procGPMMetricsGetNVML13_2.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.metricsGet, metricsGet, unsafe.Offsetof(frame.metricsGet)))
 	back(metricsGet, &frame.metricsGet)

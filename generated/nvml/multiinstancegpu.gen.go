@@ -84,6 +84,9 @@ func DeviceGetGPUInstanceProfileInfoV(device Device, profile uint32, info *GPUIn
 	var frame struct {
 		info GPUInstanceProfileInfoV2
 	}
+	if info.Version == 0 {
+		info.Version = 33554584
+	}
 	err = procDeviceGetGPUInstanceProfileInfoV.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -303,6 +306,9 @@ func GPUInstanceGetComputeInstanceProfileInfoV(gpuInstance GPUInstance, profile 
 	}
 	var frame struct {
 		info ComputeInstanceProfileInfoV2
+	}
+	if info.Version == 0 {
+		info.Version = 33554568
 	}
 	err = procGPUInstanceGetComputeInstanceProfileInfoV.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -623,6 +629,9 @@ func DeviceGetGPUInstanceProfileInfoByIDV(device Device, profileID uint32, info 
 	}
 	var frame struct {
 		info GPUInstanceProfileInfoV2
+	}
+	if info.Version == 0 {
+		info.Version = 33554584
 	}
 	err = procDeviceGetGPUInstanceProfileInfoByIDV.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

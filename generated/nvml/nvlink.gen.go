@@ -316,6 +316,9 @@ func DeviceGetNvLinkSupportedBwModes(device Device, supportedBwMode *NvLinkSuppo
 	var frame struct {
 		supportedBwMode NvLinkSupportedBwModesV1
 	}
+	if supportedBwMode.Version == 0 {
+		supportedBwMode.Version = 16777244
+	}
 	err = procDeviceGetNvLinkSupportedBwModes.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -339,6 +342,9 @@ func DeviceGetNvLinkBwMode(device Device, getBwMode *NvLinkGetBwModeV1) (err err
 	}
 	var frame struct {
 		getBwMode NvLinkGetBwModeV1
+	}
+	if getBwMode.Version == 0 {
+		getBwMode.Version = 16777228
 	}
 	err = procDeviceGetNvLinkBwMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -364,6 +370,9 @@ func DeviceSetNvLinkBwMode(device Device, setBwMode *NvLinkSetBwModeV1) (err err
 	var frame struct {
 		setBwMode NvLinkSetBwModeV1
 	}
+	if setBwMode.Version == 0 {
+		setBwMode.Version = 16777228
+	}
 	err = procDeviceSetNvLinkBwMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -387,6 +396,9 @@ func DeviceGetNvLinkInfo(device Device, info *NvLinkInfoV2) (err error) {
 	}
 	var frame struct {
 		info NvLinkInfoV2
+	}
+	if info.Version == 0 {
+		info.Version = 33556044
 	}
 	err = procDeviceGetNvLinkInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

@@ -17,6 +17,9 @@ func DeviceWorkloadPowerProfileGetProfilesInfo(device Device, profilesInfo *Work
 	var frame struct {
 		profilesInfo WorkloadPowerProfileProfilesInfoV1
 	}
+	if profilesInfo.Version == 0 {
+		profilesInfo.Version = 16788472
+	}
 	err = procDeviceWorkloadPowerProfileGetProfilesInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -40,6 +43,9 @@ func DeviceWorkloadPowerProfileGetCurrentProfiles(device Device, currentProfiles
 	}
 	var frame struct {
 		currentProfiles WorkloadPowerProfileCurrentProfilesV1
+	}
+	if currentProfiles.Version == 0 {
+		currentProfiles.Version = 16777316
 	}
 	err = procDeviceWorkloadPowerProfileGetCurrentProfiles.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -67,6 +73,9 @@ func DeviceWorkloadPowerProfileSetRequestedProfiles(device Device, requestedProf
 	var frame struct {
 		requestedProfiles WorkloadPowerProfileRequestedProfilesV1
 	}
+	if requestedProfiles.Version == 0 {
+		requestedProfiles.Version = 16777252
+	}
 	err = procDeviceWorkloadPowerProfileSetRequestedProfiles.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -92,6 +101,9 @@ func DeviceWorkloadPowerProfileClearRequestedProfiles(device Device, requestedPr
 	}
 	var frame struct {
 		requestedProfiles WorkloadPowerProfileRequestedProfilesV1
+	}
+	if requestedProfiles.Version == 0 {
+		requestedProfiles.Version = 16777252
 	}
 	err = procDeviceWorkloadPowerProfileClearRequestedProfiles.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

@@ -17,6 +17,9 @@ func DevicePowerSmoothingActivatePresetProfile(device Device, profile *PowerSmoo
 	var frame struct {
 		profile PowerSmoothingProfileV1
 	}
+	if profile.Version == 0 {
+		profile.Version = 16777240
+	}
 	err = procDevicePowerSmoothingActivatePresetProfile.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -41,6 +44,9 @@ func DevicePowerSmoothingUpdatePresetProfileParam(device Device, profile *PowerS
 	var frame struct {
 		profile PowerSmoothingProfileV1
 	}
+	if profile.Version == 0 {
+		profile.Version = 16777240
+	}
 	err = procDevicePowerSmoothingUpdatePresetProfileParam.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -64,6 +70,9 @@ func DevicePowerSmoothingSetState(device Device, state *PowerSmoothingStateV1) (
 	}
 	var frame struct {
 		state PowerSmoothingStateV1
+	}
+	if state.Version == 0 {
+		state.Version = 16777224
 	}
 	err = procDevicePowerSmoothingSetState.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

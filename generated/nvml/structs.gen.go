@@ -40,7 +40,7 @@ type Memory struct {
 	Used  uint64
 }
 
-// MemoryV2 is the struct nvmlMemory_v2_t. Make one with [NewMemoryV2].
+// MemoryV2 is the struct nvmlMemory_v2_t. A call fills in Version if it is 0.
 type MemoryV2 struct {
 	_       structs.HostLayout
 	Version uint32
@@ -662,8 +662,7 @@ type GPUInstanceProfileInfo struct {
 	MemorySizeMB        uint64
 }
 
-// GPUInstanceProfileInfoV2 is the struct nvmlGpuInstanceProfileInfo_v2_t. Make one with
-// [NewGPUInstanceProfileInfoV2].
+// GPUInstanceProfileInfoV2 is the struct nvmlGpuInstanceProfileInfo_v2_t. A call fills in Version if it is 0.
 type GPUInstanceProfileInfoV2 struct {
 	_                   structs.HostLayout
 	Version             uint32
@@ -720,8 +719,8 @@ type ComputeInstanceProfileInfo struct {
 	SharedOfaCount        uint32
 }
 
-// ComputeInstanceProfileInfoV2 is the struct nvmlComputeInstanceProfileInfo_v2_t. Make one with
-// [NewComputeInstanceProfileInfoV2].
+// ComputeInstanceProfileInfoV2 is the struct nvmlComputeInstanceProfileInfo_v2_t. A call fills in Version if it is
+// 0.
 type ComputeInstanceProfileInfoV2 struct {
 	_                     structs.HostLayout
 	Version               uint32
@@ -772,7 +771,7 @@ type GPMMetric struct {
 	MetricInfo GPMMetricMetricInfo
 }
 
-// GPMMetrics is the struct nvmlGpmMetricsGet_t.
+// GPMMetrics is the struct nvmlGpmMetricsGet_t. A call fills in Version if it is 0.
 //
 // Deprecated: it left nvml.h in 12.9.
 type GPMMetrics struct {
@@ -784,7 +783,15 @@ type GPMMetrics struct {
 	Metrics    [98]GPMMetric
 }
 
-// GPMSupport is the struct nvmlGpmSupport_t. Make one with [NewGPMSupport].
+// NewGPMMetrics returns a GPMMetrics that is filled in as NVML_GPM_METRICS_GET_VERSION does, by which the library
+// knows its layout.
+func NewGPMMetrics() *GPMMetrics {
+	r := new(GPMMetrics)
+	r.Version = 1
+	return r
+}
+
+// GPMSupport is the struct nvmlGpmSupport_t. A call fills in Version if it is 0.
 type GPMSupport struct {
 	_                 structs.HostLayout
 	Version           uint32
@@ -817,7 +824,7 @@ type ProcessDetailV1 struct {
 	UsedGPUCCProtectedMemory uint64
 }
 
-// ProcessDetailListV1 is the struct nvmlProcessDetailList_v1_t. Make one with [NewProcessDetailListV1].
+// ProcessDetailListV1 is the struct nvmlProcessDetailList_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.2.
 type ProcessDetailListV1 struct {
 	_                   structs.HostLayout
@@ -888,7 +895,7 @@ type ConfComputeGPUAttestationReport struct {
 	CecAttestationReport          [4096]uint8
 }
 
-// PowerValueV2 is the struct nvmlPowerValue_v2_t. Make one with [NewPowerValueV2].
+// PowerValueV2 is the struct nvmlPowerValue_v2_t. A call fills in Version if it is 0.
 // Since NVML 12.2.
 type PowerValueV2 struct {
 	_            structs.HostLayout
@@ -907,24 +914,21 @@ func NewPowerValueV2() *PowerValueV2 {
 	return r
 }
 
-// C2cModeInfoV1 is the struct nvmlC2cModeInfo_v1_t. Make one with [NewC2cModeInfoV1].
+// C2cModeInfoV1 is the struct nvmlC2cModeInfo_v1_t.
 // Since NVML 12.3.
 type C2cModeInfoV1 struct {
 	_            structs.HostLayout
 	IsC2cEnabled uint32
 }
 
-// NewC2cModeInfoV1 returns a C2cModeInfoV1 that is filled in as nvmlC2cModeInfo_v1 does, by which the library knows
-// its layout.
+// NewC2cModeInfoV1 returns a zero C2cModeInfoV1, which has no stamp.
 // Since NVML 12.3.
 func NewC2cModeInfoV1() *C2cModeInfoV1 {
 	r := new(C2cModeInfoV1)
-	r.IsC2cEnabled = 16777220
 	return r
 }
 
-// GPUInstanceProfileInfoV3 is the struct nvmlGpuInstanceProfileInfo_v3_t. Make one with
-// [NewGPUInstanceProfileInfoV3].
+// GPUInstanceProfileInfoV3 is the struct nvmlGpuInstanceProfileInfo_v3_t. A call fills in Version if it is 0.
 // Since NVML 12.3.
 type GPUInstanceProfileInfoV3 struct {
 	_                   structs.HostLayout
@@ -953,8 +957,8 @@ func NewGPUInstanceProfileInfoV3() *GPUInstanceProfileInfoV3 {
 	return r
 }
 
-// ComputeInstanceProfileInfoV3 is the struct nvmlComputeInstanceProfileInfo_v3_t. Make one with
-// [NewComputeInstanceProfileInfoV3].
+// ComputeInstanceProfileInfoV3 is the struct nvmlComputeInstanceProfileInfo_v3_t. A call fills in Version if it is
+// 0.
 // Since NVML 12.3.
 type ComputeInstanceProfileInfoV3 struct {
 	_                     structs.HostLayout
@@ -981,7 +985,7 @@ func NewComputeInstanceProfileInfoV3() *ComputeInstanceProfileInfoV3 {
 	return r
 }
 
-// PCIInfoExtV1 is the struct nvmlPciInfoExt_v1_t. Make one with [NewPCIInfoExtV1].
+// PCIInfoExtV1 is the struct nvmlPciInfoExt_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type PCIInfoExtV1 struct {
 	_              structs.HostLayout
@@ -1009,7 +1013,7 @@ func NewPCIInfoExtV1() *PCIInfoExtV1 {
 // Since NVML 12.4.
 type PCIInfoExt = PCIInfoExtV1
 
-// VGPUHeterogeneousModeV1 is the struct nvmlVgpuHeterogeneousMode_v1_t. Make one with [NewVGPUHeterogeneousModeV1].
+// VGPUHeterogeneousModeV1 is the struct nvmlVgpuHeterogeneousMode_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type VGPUHeterogeneousModeV1 struct {
 	_       structs.HostLayout
@@ -1030,7 +1034,7 @@ func NewVGPUHeterogeneousModeV1() *VGPUHeterogeneousModeV1 {
 // Since NVML 12.4.
 type VGPUHeterogeneousMode = VGPUHeterogeneousModeV1
 
-// VGPUPlacementIDV1 is the struct nvmlVgpuPlacementId_v1_t. Make one with [NewVGPUPlacementIDV1].
+// VGPUPlacementIDV1 is the struct nvmlVgpuPlacementId_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type VGPUPlacementIDV1 struct {
 	_           structs.HostLayout
@@ -1051,7 +1055,7 @@ func NewVGPUPlacementIDV1() *VGPUPlacementIDV1 {
 // Since NVML 12.4.
 type VGPUPlacementID = VGPUPlacementIDV1
 
-// VGPUPlacementListV1 is the struct nvmlVgpuPlacementList_v1_t. Make one with [NewVGPUPlacementListV1].
+// VGPUPlacementListV1 is the struct nvmlVgpuPlacementList_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type VGPUPlacementListV1 struct {
 	_             structs.HostLayout
@@ -1090,8 +1094,8 @@ type VGPUInstanceUtilizationInfoV1 struct {
 	OfaUtil      Value
 }
 
-// VGPUInstancesUtilizationInfoV1 is the struct nvmlVgpuInstancesUtilizationInfo_v1_t. Make one with
-// [NewVGPUInstancesUtilizationInfoV1].
+// VGPUInstancesUtilizationInfoV1 is the struct nvmlVgpuInstancesUtilizationInfo_v1_t. A call fills in Version if it
+// is 0.
 // Since NVML 12.4.
 type VGPUInstancesUtilizationInfoV1 struct {
 	_                 structs.HostLayout
@@ -1132,8 +1136,8 @@ type VGPUProcessUtilizationInfoV1 struct {
 	OfaUtil      uint32
 }
 
-// VGPUProcessesUtilizationInfoV1 is the struct nvmlVgpuProcessesUtilizationInfo_v1_t. Make one with
-// [NewVGPUProcessesUtilizationInfoV1].
+// VGPUProcessesUtilizationInfoV1 is the struct nvmlVgpuProcessesUtilizationInfo_v1_t. A call fills in Version if it
+// is 0.
 // Since NVML 12.4.
 type VGPUProcessesUtilizationInfoV1 struct {
 	_                 structs.HostLayout
@@ -1171,8 +1175,7 @@ type ProcessUtilizationInfoV1 struct {
 	_         [4]byte
 }
 
-// ProcessesUtilizationInfoV1 is the struct nvmlProcessesUtilizationInfo_v1_t. Make one with
-// [NewProcessesUtilizationInfoV1].
+// ProcessesUtilizationInfoV1 is the struct nvmlProcessesUtilizationInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type ProcessesUtilizationInfoV1 struct {
 	_                   structs.HostLayout
@@ -1195,7 +1198,7 @@ func NewProcessesUtilizationInfoV1() *ProcessesUtilizationInfoV1 {
 // Since NVML 12.4.
 type ProcessesUtilizationInfo = ProcessesUtilizationInfoV1
 
-// ECCSRAMErrorStatusV1 is the struct nvmlEccSramErrorStatus_v1_t. Make one with [NewECCSRAMErrorStatusV1].
+// ECCSRAMErrorStatusV1 is the struct nvmlEccSramErrorStatus_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type ECCSRAMErrorStatusV1 struct {
 	_                       structs.HostLayout
@@ -1229,8 +1232,7 @@ func NewECCSRAMErrorStatusV1() *ECCSRAMErrorStatusV1 {
 // Since NVML 12.4.
 type ECCSRAMErrorStatus = ECCSRAMErrorStatusV1
 
-// SystemConfComputeSettingsV1 is the struct nvmlSystemConfComputeSettings_v1_t. Make one with
-// [NewSystemConfComputeSettingsV1].
+// SystemConfComputeSettingsV1 is the struct nvmlSystemConfComputeSettings_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type SystemConfComputeSettingsV1 struct {
 	_            structs.HostLayout
@@ -1254,8 +1256,8 @@ func NewSystemConfComputeSettingsV1() *SystemConfComputeSettingsV1 {
 // Since NVML 12.4.
 type SystemConfComputeSettings = SystemConfComputeSettingsV1
 
-// ConfComputeSetKeyRotationThresholdInfoV1 is the struct nvmlConfComputeSetKeyRotationThresholdInfo_v1_t. Make one
-// with [NewConfComputeSetKeyRotationThresholdInfoV1].
+// ConfComputeSetKeyRotationThresholdInfoV1 is the struct nvmlConfComputeSetKeyRotationThresholdInfo_v1_t. A call
+// fills in Version if it is 0.
 // Since NVML 12.4.
 type ConfComputeSetKeyRotationThresholdInfoV1 struct {
 	_                    structs.HostLayout
@@ -1277,8 +1279,8 @@ func NewConfComputeSetKeyRotationThresholdInfoV1() *ConfComputeSetKeyRotationThr
 // Since NVML 12.4.
 type ConfComputeSetKeyRotationThresholdInfo = ConfComputeSetKeyRotationThresholdInfoV1
 
-// ConfComputeGetKeyRotationThresholdInfoV1 is the struct nvmlConfComputeGetKeyRotationThresholdInfo_v1_t. Make one
-// with [NewConfComputeGetKeyRotationThresholdInfoV1].
+// ConfComputeGetKeyRotationThresholdInfoV1 is the struct nvmlConfComputeGetKeyRotationThresholdInfo_v1_t. A call
+// fills in Version if it is 0.
 // Since NVML 12.4.
 type ConfComputeGetKeyRotationThresholdInfoV1 struct {
 	_                 structs.HostLayout
@@ -1300,7 +1302,7 @@ func NewConfComputeGetKeyRotationThresholdInfoV1() *ConfComputeGetKeyRotationThr
 // Since NVML 12.4.
 type ConfComputeGetKeyRotationThresholdInfo = ConfComputeGetKeyRotationThresholdInfoV1
 
-// GPUFabricInfoV2 is the struct nvmlGpuFabricInfo_v2_t. Make one with [NewGPUFabricInfoV2].
+// GPUFabricInfoV2 is the struct nvmlGpuFabricInfo_v2_t. A call fills in Version if it is 0.
 // Since NVML 12.4.
 type GPUFabricInfoV2 struct {
 	_           structs.HostLayout
@@ -1326,7 +1328,7 @@ func NewGPUFabricInfoV2() *GPUFabricInfoV2 {
 // Since NVML 12.4.
 type GPUFabricInfoV = GPUFabricInfoV2
 
-// ClockOffsetV1 is the struct nvmlClockOffset_v1_t. Make one with [NewClockOffsetV1].
+// ClockOffsetV1 is the struct nvmlClockOffset_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.5.
 type ClockOffsetV1 struct {
 	_                 structs.HostLayout
@@ -1351,7 +1353,7 @@ func NewClockOffsetV1() *ClockOffsetV1 {
 // Since NVML 12.5.
 type ClockOffset = ClockOffsetV1
 
-// DeviceCapabilitiesV1 is the struct nvmlDeviceCapabilities_v1_t. Make one with [NewDeviceCapabilitiesV1].
+// DeviceCapabilitiesV1 is the struct nvmlDeviceCapabilities_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.5.
 type DeviceCapabilitiesV1 struct {
 	_       structs.HostLayout
@@ -1372,7 +1374,7 @@ func NewDeviceCapabilitiesV1() *DeviceCapabilitiesV1 {
 // Since NVML 12.5.
 type DeviceCapabilities = DeviceCapabilitiesV1
 
-// VGPUTypeBAR1InfoV1 is the struct nvmlVgpuTypeBar1Info_v1_t. Make one with [NewVGPUTypeBAR1InfoV1].
+// VGPUTypeBAR1InfoV1 is the struct nvmlVgpuTypeBar1Info_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.6.
 type VGPUTypeBAR1InfoV1 struct {
 	_        structs.HostLayout
@@ -1394,8 +1396,7 @@ func NewVGPUTypeBAR1InfoV1() *VGPUTypeBAR1InfoV1 {
 // Since NVML 12.6.
 type VGPUTypeBAR1Info = VGPUTypeBAR1InfoV1
 
-// SystemDriverBranchInfoV1 is the struct nvmlSystemDriverBranchInfo_v1_t. Make one with
-// [NewSystemDriverBranchInfoV1].
+// SystemDriverBranchInfoV1 is the struct nvmlSystemDriverBranchInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.6.
 type SystemDriverBranchInfoV1 struct {
 	_       structs.HostLayout
@@ -1416,7 +1417,7 @@ func NewSystemDriverBranchInfoV1() *SystemDriverBranchInfoV1 {
 // Since NVML 12.6.
 type SystemDriverBranchInfo = SystemDriverBranchInfoV1
 
-// CoolerInfoV1 is the struct nvmlCoolerInfo_v1_t. Make one with [NewCoolerInfoV1].
+// CoolerInfoV1 is the struct nvmlCoolerInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type CoolerInfoV1 struct {
 	_          structs.HostLayout
@@ -1439,7 +1440,7 @@ func NewCoolerInfoV1() *CoolerInfoV1 {
 // Since NVML 12.8.
 type CoolerInfo = CoolerInfoV1
 
-// DRAMEncryptionInfoV1 is the struct nvmlDramEncryptionInfo_v1_t. Make one with [NewDRAMEncryptionInfoV1].
+// DRAMEncryptionInfoV1 is the struct nvmlDramEncryptionInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type DRAMEncryptionInfoV1 struct {
 	_               structs.HostLayout
@@ -1460,7 +1461,7 @@ func NewDRAMEncryptionInfoV1() *DRAMEncryptionInfoV1 {
 // Since NVML 12.8.
 type DRAMEncryptionInfo = DRAMEncryptionInfoV1
 
-// MarginTemperatureV1 is the struct nvmlMarginTemperature_v1_t. Make one with [NewMarginTemperatureV1].
+// MarginTemperatureV1 is the struct nvmlMarginTemperature_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type MarginTemperatureV1 struct {
 	_                 structs.HostLayout
@@ -1481,7 +1482,7 @@ func NewMarginTemperatureV1() *MarginTemperatureV1 {
 // Since NVML 12.8.
 type MarginTemperature = MarginTemperatureV1
 
-// FanSpeedInfoV1 is the struct nvmlFanSpeedInfo_v1_t. Make one with [NewFanSpeedInfoV1].
+// FanSpeedInfoV1 is the struct nvmlFanSpeedInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type FanSpeedInfoV1 struct {
 	_       structs.HostLayout
@@ -1503,7 +1504,7 @@ func NewFanSpeedInfoV1() *FanSpeedInfoV1 {
 // Since NVML 12.8.
 type FanSpeedInfo = FanSpeedInfoV1
 
-// DevicePerfModesV1 is the struct nvmlDevicePerfModes_v1_t. Make one with [NewDevicePerfModesV1].
+// DevicePerfModesV1 is the struct nvmlDevicePerfModes_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type DevicePerfModesV1 struct {
 	_       structs.HostLayout
@@ -1524,8 +1525,7 @@ func NewDevicePerfModesV1() *DevicePerfModesV1 {
 // Since NVML 12.8.
 type DevicePerfModes = DevicePerfModesV1
 
-// DeviceCurrentClockFreqsV1 is the struct nvmlDeviceCurrentClockFreqs_v1_t. Make one with
-// [NewDeviceCurrentClockFreqsV1].
+// DeviceCurrentClockFreqsV1 is the struct nvmlDeviceCurrentClockFreqs_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type DeviceCurrentClockFreqsV1 struct {
 	_       structs.HostLayout
@@ -1546,7 +1546,7 @@ func NewDeviceCurrentClockFreqsV1() *DeviceCurrentClockFreqsV1 {
 // Since NVML 12.8.
 type DeviceCurrentClockFreqs = DeviceCurrentClockFreqsV1
 
-// PlatformInfoV1 is the struct nvmlPlatformInfo_v1_t. Make one with [NewPlatformInfoV1].
+// PlatformInfoV1 is the struct nvmlPlatformInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type PlatformInfoV1 struct {
 	_                         structs.HostLayout
@@ -1570,7 +1570,7 @@ func NewPlatformInfoV1() *PlatformInfoV1 {
 	return r
 }
 
-// PlatformInfoV2 is the struct nvmlPlatformInfo_v2_t. Make one with [NewPlatformInfoV2].
+// PlatformInfoV2 is the struct nvmlPlatformInfo_v2_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type PlatformInfoV2 struct {
 	_                   structs.HostLayout
@@ -1598,7 +1598,7 @@ func NewPlatformInfoV2() *PlatformInfoV2 {
 // Since NVML 12.8.
 type PlatformInfo = PlatformInfoV2
 
-// VGPUPlacementListV2 is the struct nvmlVgpuPlacementList_v2_t. Make one with [NewVGPUPlacementListV2].
+// VGPUPlacementListV2 is the struct nvmlVgpuPlacementList_v2_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type VGPUPlacementListV2 struct {
 	_             structs.HostLayout
@@ -1620,7 +1620,7 @@ func NewVGPUPlacementListV2() *VGPUPlacementListV2 {
 	return r
 }
 
-// VGPURuntimeStateV1 is the struct nvmlVgpuRuntimeState_v1_t. Make one with [NewVGPURuntimeStateV1].
+// VGPURuntimeStateV1 is the struct nvmlVgpuRuntimeState_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type VGPURuntimeStateV1 struct {
 	_       structs.HostLayout
@@ -1642,7 +1642,7 @@ func NewVGPURuntimeStateV1() *VGPURuntimeStateV1 {
 // Since NVML 12.8.
 type VGPURuntimeState = VGPURuntimeStateV1
 
-// TemperatureV1 is the struct nvmlTemperature_v1_t. Make one with [NewTemperatureV1].
+// TemperatureV1 is the struct nvmlTemperature_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type TemperatureV1 struct {
 	_           structs.HostLayout
@@ -1664,8 +1664,7 @@ func NewTemperatureV1() *TemperatureV1 {
 // Since NVML 12.8.
 type Temperature = TemperatureV1
 
-// NvLinkSupportedBwModesV1 is the struct nvmlNvlinkSupportedBwModes_v1_t. Make one with
-// [NewNvLinkSupportedBwModesV1].
+// NvLinkSupportedBwModesV1 is the struct nvmlNvlinkSupportedBwModes_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type NvLinkSupportedBwModesV1 struct {
 	_            structs.HostLayout
@@ -1687,7 +1686,7 @@ func NewNvLinkSupportedBwModesV1() *NvLinkSupportedBwModesV1 {
 // Since NVML 12.8.
 type NvLinkSupportedBwModes = NvLinkSupportedBwModesV1
 
-// NvLinkGetBwModeV1 is the struct nvmlNvlinkGetBwMode_v1_t. Make one with [NewNvLinkGetBwModeV1].
+// NvLinkGetBwModeV1 is the struct nvmlNvlinkGetBwMode_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type NvLinkGetBwModeV1 struct {
 	_       structs.HostLayout
@@ -1710,7 +1709,7 @@ func NewNvLinkGetBwModeV1() *NvLinkGetBwModeV1 {
 // Since NVML 12.8.
 type NvLinkGetBwMode = NvLinkGetBwModeV1
 
-// NvLinkSetBwModeV1 is the struct nvmlNvlinkSetBwMode_v1_t. Make one with [NewNvLinkSetBwModeV1].
+// NvLinkSetBwModeV1 is the struct nvmlNvlinkSetBwMode_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type NvLinkSetBwModeV1 struct {
 	_        structs.HostLayout
@@ -1740,8 +1739,7 @@ type Mask255 struct {
 	Mask [8]uint32
 }
 
-// WorkloadPowerProfileInfoV1 is the struct nvmlWorkloadPowerProfileInfo_v1_t. Make one with
-// [NewWorkloadPowerProfileInfoV1].
+// WorkloadPowerProfileInfoV1 is the struct nvmlWorkloadPowerProfileInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type WorkloadPowerProfileInfoV1 struct {
 	_               structs.HostLayout
@@ -1764,8 +1762,8 @@ func NewWorkloadPowerProfileInfoV1() *WorkloadPowerProfileInfoV1 {
 // Since NVML 12.8.
 type WorkloadPowerProfileInfo = WorkloadPowerProfileInfoV1
 
-// WorkloadPowerProfileProfilesInfoV1 is the struct nvmlWorkloadPowerProfileProfilesInfo_v1_t. Make one with
-// [NewWorkloadPowerProfileProfilesInfoV1].
+// WorkloadPowerProfileProfilesInfoV1 is the struct nvmlWorkloadPowerProfileProfilesInfo_v1_t. A call fills in
+// Version if it is 0.
 // Since NVML 12.8.
 type WorkloadPowerProfileProfilesInfoV1 struct {
 	_                structs.HostLayout
@@ -1787,8 +1785,8 @@ func NewWorkloadPowerProfileProfilesInfoV1() *WorkloadPowerProfileProfilesInfoV1
 // Since NVML 12.8.
 type WorkloadPowerProfileProfilesInfo = WorkloadPowerProfileProfilesInfoV1
 
-// WorkloadPowerProfileCurrentProfilesV1 is the struct nvmlWorkloadPowerProfileCurrentProfiles_v1_t. Make one with
-// [NewWorkloadPowerProfileCurrentProfilesV1].
+// WorkloadPowerProfileCurrentProfilesV1 is the struct nvmlWorkloadPowerProfileCurrentProfiles_v1_t. A call fills in
+// Version if it is 0.
 // Since NVML 12.8.
 type WorkloadPowerProfileCurrentProfilesV1 struct {
 	_                     structs.HostLayout
@@ -1811,8 +1809,8 @@ func NewWorkloadPowerProfileCurrentProfilesV1() *WorkloadPowerProfileCurrentProf
 // Since NVML 12.8.
 type WorkloadPowerProfileCurrentProfiles = WorkloadPowerProfileCurrentProfilesV1
 
-// WorkloadPowerProfileRequestedProfilesV1 is the struct nvmlWorkloadPowerProfileRequestedProfiles_v1_t. Make one
-// with [NewWorkloadPowerProfileRequestedProfilesV1].
+// WorkloadPowerProfileRequestedProfilesV1 is the struct nvmlWorkloadPowerProfileRequestedProfiles_v1_t. A call fills
+// in Version if it is 0.
 // Since NVML 12.8.
 type WorkloadPowerProfileRequestedProfilesV1 struct {
 	_                     structs.HostLayout
@@ -1833,7 +1831,7 @@ func NewWorkloadPowerProfileRequestedProfilesV1() *WorkloadPowerProfileRequested
 // Since NVML 12.8.
 type WorkloadPowerProfileRequestedProfiles = WorkloadPowerProfileRequestedProfilesV1
 
-// PowerSmoothingProfileV1 is the struct nvmlPowerSmoothingProfile_v1_t. Make one with [NewPowerSmoothingProfileV1].
+// PowerSmoothingProfileV1 is the struct nvmlPowerSmoothingProfile_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type PowerSmoothingProfileV1 struct {
 	_         structs.HostLayout
@@ -1857,7 +1855,7 @@ func NewPowerSmoothingProfileV1() *PowerSmoothingProfileV1 {
 // Since NVML 12.8.
 type PowerSmoothingProfile = PowerSmoothingProfileV1
 
-// PowerSmoothingStateV1 is the struct nvmlPowerSmoothingState_v1_t. Make one with [NewPowerSmoothingStateV1].
+// PowerSmoothingStateV1 is the struct nvmlPowerSmoothingState_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.8.
 type PowerSmoothingStateV1 struct {
 	_       structs.HostLayout
@@ -1895,7 +1893,7 @@ func (r *UUIDValue) Bytes() *[16]uint8 {
 	return member[[16]uint8](r, 0)
 }
 
-// UUIDV1 is the struct nvmlUUID_v1_t. Make one with [NewUUIDV1].
+// UUIDV1 is the struct nvmlUUID_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type UUIDV1 struct {
 	_       structs.HostLayout
@@ -1917,7 +1915,7 @@ func NewUUIDV1() *UUIDV1 {
 // Since NVML 12.9.
 type UUID = UUIDV1
 
-// VGPUTypeIDInfoV1 is the struct nvmlVgpuTypeIdInfo_v1_t. Make one with [NewVGPUTypeIDInfoV1].
+// VGPUTypeIDInfoV1 is the struct nvmlVgpuTypeIdInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type VGPUTypeIDInfoV1 struct {
 	_           structs.HostLayout
@@ -1939,7 +1937,7 @@ func NewVGPUTypeIDInfoV1() *VGPUTypeIDInfoV1 {
 // Since NVML 12.9.
 type VGPUTypeIDInfo = VGPUTypeIDInfoV1
 
-// VGPUTypeMaxInstanceV1 is the struct nvmlVgpuTypeMaxInstance_v1_t. Make one with [NewVGPUTypeMaxInstanceV1].
+// VGPUTypeMaxInstanceV1 is the struct nvmlVgpuTypeMaxInstance_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type VGPUTypeMaxInstanceV1 struct {
 	_                structs.HostLayout
@@ -1961,8 +1959,7 @@ func NewVGPUTypeMaxInstanceV1() *VGPUTypeMaxInstanceV1 {
 // Since NVML 12.9.
 type VGPUTypeMaxInstance = VGPUTypeMaxInstanceV1
 
-// ActiveVGPUInstanceInfoV1 is the struct nvmlActiveVgpuInstanceInfo_v1_t. Make one with
-// [NewActiveVGPUInstanceInfoV1].
+// ActiveVGPUInstanceInfoV1 is the struct nvmlActiveVgpuInstanceInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type ActiveVGPUInstanceInfoV1 struct {
 	_             structs.HostLayout
@@ -1984,7 +1981,7 @@ func NewActiveVGPUInstanceInfoV1() *ActiveVGPUInstanceInfoV1 {
 // Since NVML 12.9.
 type ActiveVGPUInstanceInfo = ActiveVGPUInstanceInfoV1
 
-// VGPUSchedulerStateV1 is the struct nvmlVgpuSchedulerState_v1_t. Make one with [NewVGPUSchedulerStateV1].
+// VGPUSchedulerStateV1 is the struct nvmlVgpuSchedulerState_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type VGPUSchedulerStateV1 struct {
 	_               structs.HostLayout
@@ -2008,8 +2005,7 @@ func NewVGPUSchedulerStateV1() *VGPUSchedulerStateV1 {
 // Since NVML 12.9.
 type VGPUSchedulerState = VGPUSchedulerStateV1
 
-// VGPUSchedulerStateInfoV1 is the struct nvmlVgpuSchedulerStateInfo_v1_t. Make one with
-// [NewVGPUSchedulerStateInfoV1].
+// VGPUSchedulerStateInfoV1 is the struct nvmlVgpuSchedulerStateInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type VGPUSchedulerStateInfoV1 struct {
 	_               structs.HostLayout
@@ -2033,7 +2029,7 @@ func NewVGPUSchedulerStateInfoV1() *VGPUSchedulerStateInfoV1 {
 // Since NVML 12.9.
 type VGPUSchedulerStateInfo = VGPUSchedulerStateInfoV1
 
-// VGPUSchedulerLogInfoV1 is the struct nvmlVgpuSchedulerLogInfo_v1_t. Make one with [NewVGPUSchedulerLogInfoV1].
+// VGPUSchedulerLogInfoV1 is the struct nvmlVgpuSchedulerLogInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type VGPUSchedulerLogInfoV1 struct {
 	_               structs.HostLayout
@@ -2060,8 +2056,8 @@ func NewVGPUSchedulerLogInfoV1() *VGPUSchedulerLogInfoV1 {
 // Since NVML 12.9.
 type VGPUSchedulerLogInfo = VGPUSchedulerLogInfoV1
 
-// VGPUCreatablePlacementInfoV1 is the struct nvmlVgpuCreatablePlacementInfo_v1_t. Make one with
-// [NewVGPUCreatablePlacementInfoV1].
+// VGPUCreatablePlacementInfoV1 is the struct nvmlVgpuCreatablePlacementInfo_v1_t. A call fills in Version if it is
+// 0.
 // Since NVML 12.9.
 type VGPUCreatablePlacementInfoV1 struct {
 	_             structs.HostLayout
@@ -2087,8 +2083,8 @@ func NewVGPUCreatablePlacementInfoV1() *VGPUCreatablePlacementInfoV1 {
 // Since NVML 12.9.
 type VGPUCreatablePlacementInfo = VGPUCreatablePlacementInfoV1
 
-// SystemEventSetCreateRequestV1 is the struct nvmlSystemEventSetCreateRequest_v1_t. Make one with
-// [NewSystemEventSetCreateRequestV1].
+// SystemEventSetCreateRequestV1 is the struct nvmlSystemEventSetCreateRequest_v1_t. A call fills in Version if it is
+// 0.
 // Since NVML 12.9.
 type SystemEventSetCreateRequestV1 struct {
 	_       structs.HostLayout
@@ -2110,8 +2106,7 @@ func NewSystemEventSetCreateRequestV1() *SystemEventSetCreateRequestV1 {
 // Since NVML 12.9.
 type SystemEventSetCreateRequest = SystemEventSetCreateRequestV1
 
-// SystemEventSetFreeRequestV1 is the struct nvmlSystemEventSetFreeRequest_v1_t. Make one with
-// [NewSystemEventSetFreeRequestV1].
+// SystemEventSetFreeRequestV1 is the struct nvmlSystemEventSetFreeRequest_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type SystemEventSetFreeRequestV1 struct {
 	_       structs.HostLayout
@@ -2133,8 +2128,8 @@ func NewSystemEventSetFreeRequestV1() *SystemEventSetFreeRequestV1 {
 // Since NVML 12.9.
 type SystemEventSetFreeRequest = SystemEventSetFreeRequestV1
 
-// SystemRegisterEventRequestV1 is the struct nvmlSystemRegisterEventRequest_v1_t. Make one with
-// [NewSystemRegisterEventRequestV1].
+// SystemRegisterEventRequestV1 is the struct nvmlSystemRegisterEventRequest_v1_t. A call fills in Version if it is
+// 0.
 // Since NVML 12.9.
 type SystemRegisterEventRequestV1 struct {
 	_          structs.HostLayout
@@ -2166,8 +2161,7 @@ type SystemEventDataV1 struct {
 	_         [4]byte
 }
 
-// SystemEventSetWaitRequestV1 is the struct nvmlSystemEventSetWaitRequest_v1_t. Make one with
-// [NewSystemEventSetWaitRequestV1].
+// SystemEventSetWaitRequestV1 is the struct nvmlSystemEventSetWaitRequest_v1_t. A call fills in Version if it is 0.
 // Since NVML 12.9.
 type SystemEventSetWaitRequestV1 struct {
 	_         structs.HostLayout
@@ -2192,7 +2186,7 @@ func NewSystemEventSetWaitRequestV1() *SystemEventSetWaitRequestV1 {
 // Since NVML 12.9.
 type SystemEventSetWaitRequest = SystemEventSetWaitRequestV1
 
-// GPMMetricsNVML12_9 is the struct nvmlGpmMetricsGet_t@12.9.
+// GPMMetricsNVML12_9 is the struct nvmlGpmMetricsGet_t@12.9. A call fills in Version if it is 0.
 // Since NVML 12.9.
 //
 // Deprecated: it left nvml.h in 13.2.
@@ -2205,7 +2199,16 @@ type GPMMetricsNVML12_9 struct {
 	Metrics    [210]GPMMetric
 }
 
-// DeviceAddressingModeV1 is the struct nvmlDeviceAddressingMode_v1_t. Make one with [NewDeviceAddressingModeV1].
+// NewGPMMetricsNVML12_9 returns a GPMMetricsNVML12_9 that is filled in as NVML_GPM_METRICS_GET_VERSION does, by
+// which the library knows its layout.
+// Since NVML 12.9.
+func NewGPMMetricsNVML12_9() *GPMMetricsNVML12_9 {
+	r := new(GPMMetricsNVML12_9)
+	r.Version = 1
+	return r
+}
+
+// DeviceAddressingModeV1 is the struct nvmlDeviceAddressingMode_v1_t. A call fills in Version if it is 0.
 // Since NVML 13.0.
 type DeviceAddressingModeV1 struct {
 	_       structs.HostLayout
@@ -2226,7 +2229,7 @@ func NewDeviceAddressingModeV1() *DeviceAddressingModeV1 {
 // Since NVML 13.0.
 type DeviceAddressingMode = DeviceAddressingModeV1
 
-// RepairStatusV1 is the struct nvmlRepairStatus_v1_t. Make one with [NewRepairStatusV1].
+// RepairStatusV1 is the struct nvmlRepairStatus_v1_t. A call fills in Version if it is 0.
 // Since NVML 13.0.
 type RepairStatusV1 struct {
 	_                     structs.HostLayout
@@ -2248,7 +2251,7 @@ func NewRepairStatusV1() *RepairStatusV1 {
 // Since NVML 13.0.
 type RepairStatus = RepairStatusV1
 
-// PdiV1 is the struct nvmlPdi_v1_t. Make one with [NewPdiV1].
+// PdiV1 is the struct nvmlPdi_v1_t. A call fills in Version if it is 0.
 // Since NVML 13.0.
 type PdiV1 struct {
 	_       structs.HostLayout
@@ -2291,8 +2294,8 @@ type ECCSRAMUniqueUncorrectedErrorEntryV1 struct {
 	Count       uint32
 }
 
-// ECCSRAMUniqueUncorrectedErrorCountsV1 is the struct nvmlEccSramUniqueUncorrectedErrorCounts_v1_t. Make one with
-// [NewECCSRAMUniqueUncorrectedErrorCountsV1].
+// ECCSRAMUniqueUncorrectedErrorCountsV1 is the struct nvmlEccSramUniqueUncorrectedErrorCounts_v1_t. A call fills in
+// Version if it is 0.
 // Since NVML 13.0.
 type ECCSRAMUniqueUncorrectedErrorCountsV1 struct {
 	_          structs.HostLayout
@@ -2314,7 +2317,7 @@ func NewECCSRAMUniqueUncorrectedErrorCountsV1() *ECCSRAMUniqueUncorrectedErrorCo
 // Since NVML 13.0.
 type ECCSRAMUniqueUncorrectedErrorCounts = ECCSRAMUniqueUncorrectedErrorCountsV1
 
-// GPUFabricInfoV3 is the struct nvmlGpuFabricInfo_v3_t. Make one with [NewGPUFabricInfoV3].
+// GPUFabricInfoV3 is the struct nvmlGpuFabricInfo_v3_t. A call fills in Version if it is 0.
 // Since NVML 13.0.
 type GPUFabricInfoV3 struct {
 	_             structs.HostLayout
@@ -2338,7 +2341,7 @@ func NewGPUFabricInfoV3() *GPUFabricInfoV3 {
 	return r
 }
 
-// NvLinkInfoV1 is the struct nvmlNvLinkInfo_v1_t. Make one with [NewNvLinkInfoV1].
+// NvLinkInfoV1 is the struct nvmlNvLinkInfo_v1_t. A call fills in Version if it is 0.
 // Since NVML 13.0.
 type NvLinkInfoV1 struct {
 	_             structs.HostLayout
@@ -2374,7 +2377,7 @@ type NvLinkFirmwareInfo struct {
 	NumValidEntries uint32
 }
 
-// NvLinkInfoV2 is the struct nvmlNvLinkInfo_v2_t. Make one with [NewNvLinkInfoV2].
+// NvLinkInfoV2 is the struct nvmlNvLinkInfo_v2_t. A call fills in Version if it is 0.
 // Since NVML 13.0.
 type NvLinkInfoV2 struct {
 	_             structs.HostLayout
@@ -2429,7 +2432,7 @@ type HostnameV1 struct {
 	Value [64]byte
 }
 
-// RusdSettingsV1 is the struct nvmlRusdSettings_v1_t. Make one with [NewRusdSettingsV1].
+// RusdSettingsV1 is the struct nvmlRusdSettings_v1_t. A call fills in Version if it is 0.
 // Since NVML 13.1.
 type RusdSettingsV1 struct {
 	_        structs.HostLayout
@@ -2481,8 +2484,7 @@ type PRMCounterListV1 struct {
 	Counters    *PRMCounterV1
 }
 
-// WorkloadPowerProfileUpdateProfilesV1 is the struct nvmlWorkloadPowerProfileUpdateProfiles_v1_t. Make one with
-// [NewWorkloadPowerProfileUpdateProfilesV1].
+// WorkloadPowerProfileUpdateProfilesV1 is the struct nvmlWorkloadPowerProfileUpdateProfiles_v1_t.
 // Since NVML 13.1.
 type WorkloadPowerProfileUpdateProfilesV1 struct {
 	_                  structs.HostLayout
@@ -2490,12 +2492,10 @@ type WorkloadPowerProfileUpdateProfilesV1 struct {
 	UpdateProfilesMask Mask255
 }
 
-// NewWorkloadPowerProfileUpdateProfilesV1 returns a WorkloadPowerProfileUpdateProfilesV1 that is filled in as
-// nvmlWorkloadPowerProfileUpdateProfiles_v1 does, by which the library knows its layout.
+// NewWorkloadPowerProfileUpdateProfilesV1 returns a zero WorkloadPowerProfileUpdateProfilesV1, which has no stamp.
 // Since NVML 13.1.
 func NewWorkloadPowerProfileUpdateProfilesV1() *WorkloadPowerProfileUpdateProfilesV1 {
 	r := new(WorkloadPowerProfileUpdateProfilesV1)
-	r.Operation = 16777252
 	return r
 }
 
@@ -2547,7 +2547,7 @@ type VGPUSchedulerStateV2 struct {
 	Frequency       uint32
 }
 
-// GPMMetricsNVML13_2 is the struct nvmlGpmMetricsGet_t@13.2.
+// GPMMetricsNVML13_2 is the struct nvmlGpmMetricsGet_t@13.2. A call fills in Version if it is 0.
 // Since NVML 13.2.
 type GPMMetricsNVML13_2 struct {
 	_          structs.HostLayout
@@ -2556,6 +2556,15 @@ type GPMMetricsNVML13_2 struct {
 	Sample1    GPMSample
 	Sample2    GPMSample
 	Metrics    [333]GPMMetric
+}
+
+// NewGPMMetricsNVML13_2 returns a GPMMetricsNVML13_2 that is filled in as NVML_GPM_METRICS_GET_VERSION does, by
+// which the library knows its layout.
+// Since NVML 13.2.
+func NewGPMMetricsNVML13_2() *GPMMetricsNVML13_2 {
+	r := new(GPMMetricsNVML13_2)
+	r.Version = 1
+	return r
 }
 
 // BBXTimeDataV1 is the struct nvmlBBXTimeData_v1_t.

@@ -23,6 +23,8 @@ var library = description{
 	Invalid:    ErrInvalidArgument,
 }
 
+var ask_nvmlSystemGetDriverVersion = proc{Library: &library, Symbol: "nvmlSystemGetDriverVersion", Since: 12000, Refs: 0b1}
+
 func procsOf(name string) []*proc {
 	switch name {
 	case "nvmlComputeInstanceDestroy":

@@ -3,6 +3,7 @@
 package nvml
 
 import (
+	"errors"
 	"math"
 	"runtime"
 	"unsafe"
@@ -100,7 +101,7 @@ var procSystemGetProcessName = proc{Library: &library, Symbol: "nvmlSystemGetPro
 //
 //	nvmlReturn_t nvmlSystemGetHicVersion(unsigned int *hwbcCount, nvmlHwbcEntry_t *hwbcEntries)
 //
-// With too short a slice, or none, the count that comes back is the length that is needed.
+// With too short a slice it fails, and need not say what length is needed.
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlSystemQueries.html
 func SystemGetHicVersion(hwbcEntries []HwbcEntry) (hwbcCount int, err error) {
@@ -145,6 +146,13 @@ func SystemGetTopologyGPUSet(cpuNumber uint32, deviceArray []Device) (count int,
 		first(deviceArray),
 	)
 	runtime.KeepAlive(deviceArray)
+	if len(deviceArray) > 0 && int(frame.count) == len(deviceArray) && (err == nil || errors.Is(err, ErrInsufficientSize)) {
+		if counted, failed := SystemGetTopologyGPUSet(cpuNumber, nil); failed == nil || errors.Is(failed, ErrInsufficientSize) {
+			if frame.count = uint32(counted); counted > len(deviceArray) {
+				err = newError("nvmlSystemGetTopologyGpuSet", int32(ErrInsufficientSize))
+			}
+		}
+	}
 	return int(frame.count), err
 }
 

@@ -151,7 +151,7 @@ var procUnitGetFanSpeedInfo = proc{Library: &library, Symbol: "nvmlUnitGetFanSpe
 //
 //	nvmlReturn_t nvmlUnitGetDevices(nvmlUnit_t unit, unsigned int *deviceCount, nvmlDevice_t *devices)
 //
-// With too short a slice, or none, the count that comes back is the length that is needed.
+// With too short a slice it fails, and need not say what length is needed.
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlUnitQueries.html
 func UnitGetDevices(unit Unit, devices []Device) (deviceCount int, err error) {

@@ -186,6 +186,9 @@ func DeviceGetVGPUInstancesUtilizationInfo(device Device, vgpuUtilInfo *VGPUInst
 	var frame struct {
 		vgpuUtilInfo VGPUInstancesUtilizationInfoV1
 	}
+	if vgpuUtilInfo.Version == 0 {
+		vgpuUtilInfo.Version = 16777248
+	}
 	err = procDeviceGetVGPUInstancesUtilizationInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -209,6 +212,9 @@ func DeviceGetVGPUProcessesUtilizationInfo(device Device, vgpuProcUtilInfo *VGPU
 	}
 	var frame struct {
 		vgpuProcUtilInfo VGPUProcessesUtilizationInfoV1
+	}
+	if vgpuProcUtilInfo.Version == 0 {
+		vgpuProcUtilInfo.Version = 16777240
 	}
 	err = procDeviceGetVGPUProcessesUtilizationInfo.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

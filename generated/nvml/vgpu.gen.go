@@ -127,6 +127,8 @@ var procDeviceGetCreatableVGPUs = proc{Library: &library, Symbol: "nvmlDeviceGet
 //
 //	nvmlReturn_t nvmlVgpuTypeGetClass(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeClass, unsigned int *size)
 //
+// The text ends at its NUL, whatever count comes back.
+//
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpu.html
 func VGPUTypeGetClass(vgpuTypeID VGPUTypeID, vgpuTypeClass []byte) (size int, err error) {
 	if len(vgpuTypeClass) > math.MaxInt32 {
@@ -152,6 +154,8 @@ var procVGPUTypeGetClass = proc{Library: &library, Symbol: "nvmlVgpuTypeGetClass
 // Since NVML 12.0.
 //
 //	nvmlReturn_t nvmlVgpuTypeGetName(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeName, unsigned int *size)
+//
+// The text ends at its NUL, whatever count comes back.
 //
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpu.html
 func VGPUTypeGetName(vgpuTypeID VGPUTypeID, vgpuTypeName []byte) (size int, err error) {
@@ -704,6 +708,8 @@ var procVGPUInstanceGetGPUInstanceID = proc{Library: &library, Symbol: "nvmlVgpu
 //
 //	nvmlReturn_t nvmlVgpuInstanceGetGpuPciId(nvmlVgpuInstance_t vgpuInstance, char *vgpuPciId, unsigned int *length)
 //
+// The text ends at its NUL, whatever count comes back.
+//
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpu.html
 func VGPUInstanceGetGPUPCIID(vgpuInstance VGPUInstance, vgpupciid []byte) (length int, err error) {
 	if len(vgpupciid) > math.MaxInt32 {
@@ -759,6 +765,9 @@ func VGPUTypeGetBAR1Info(vgpuTypeID VGPUTypeID, bar1Info *VGPUTypeBAR1InfoV1) (e
 	var frame struct {
 		bar1Info VGPUTypeBAR1InfoV1
 	}
+	if bar1Info.Version == 0 {
+		bar1Info.Version = 16777232
+	}
 	err = procVGPUTypeGetBAR1Info.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(vgpuTypeID),
@@ -782,6 +791,9 @@ func GPUInstanceGetCreatableVGPUs(gpuInstance GPUInstance, vgpUs *VGPUTypeIDInfo
 	}
 	var frame struct {
 		vgpUs VGPUTypeIDInfoV1
+	}
+	if vgpUs.Version == 0 {
+		vgpUs.Version = 16777232
 	}
 	err = procGPUInstanceGetCreatableVGPUs.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -807,6 +819,9 @@ func VGPUTypeGetMaxInstancesPerGPUInstance(maxInstance *VGPUTypeMaxInstanceV1) (
 	var frame struct {
 		maxInstance VGPUTypeMaxInstanceV1
 	}
+	if maxInstance.Version == 0 {
+		maxInstance.Version = 16777228
+	}
 	err = procVGPUTypeGetMaxInstancesPerGPUInstance.Call(unsafe.Pointer(&frame), unsafe.Sizeof(frame), in(&frame.maxInstance, maxInstance, unsafe.Offsetof(frame.maxInstance)))
 	back(maxInstance, &frame.maxInstance)
 	return err
@@ -826,6 +841,9 @@ func GPUInstanceGetActiveVGPUs(gpuInstance GPUInstance, vgpuInstanceInfo *Active
 	}
 	var frame struct {
 		vgpuInstanceInfo ActiveVGPUInstanceInfoV1
+	}
+	if vgpuInstanceInfo.Version == 0 {
+		vgpuInstanceInfo.Version = 16777232
 	}
 	err = procGPUInstanceGetActiveVGPUs.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -855,6 +873,9 @@ func GPUInstanceSetVGPUSchedulerState(gpuInstance GPUInstance, scheduler *VGPUSc
 	var frame struct {
 		scheduler VGPUSchedulerStateV1
 	}
+	if scheduler.Version == 0 {
+		scheduler.Version = 16777240
+	}
 	err = procGPUInstanceSetVGPUSchedulerState.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(gpuInstance),
@@ -882,6 +903,9 @@ func GPUInstanceGetVGPUSchedulerState(gpuInstance GPUInstance, schedulerStateInf
 	}
 	var frame struct {
 		schedulerStateInfo VGPUSchedulerStateInfoV1
+	}
+	if schedulerStateInfo.Version == 0 {
+		schedulerStateInfo.Version = 16777240
 	}
 	err = procGPUInstanceGetVGPUSchedulerState.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -911,6 +935,9 @@ func GPUInstanceGetVGPUSchedulerLog(gpuInstance GPUInstance, schedulerLogInfo *V
 	var frame struct {
 		schedulerLogInfo VGPUSchedulerLogInfoV1
 	}
+	if schedulerLogInfo.Version == 0 {
+		schedulerLogInfo.Version = 16786848
+	}
 	err = procGPUInstanceGetVGPUSchedulerLog.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(gpuInstance),
@@ -934,6 +961,9 @@ func GPUInstanceGetVGPUTypeCreatablePlacements(gpuInstance GPUInstance, creatabl
 	}
 	var frame struct {
 		creatablePlacementInfo VGPUCreatablePlacementInfoV1
+	}
+	if creatablePlacementInfo.Version == 0 {
+		creatablePlacementInfo.Version = 16777248
 	}
 	err = procGPUInstanceGetVGPUTypeCreatablePlacements.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -959,6 +989,9 @@ func GPUInstanceGetVGPUHeterogeneousMode(gpuInstance GPUInstance, heterogeneousM
 	var frame struct {
 		heterogeneousMode VGPUHeterogeneousModeV1
 	}
+	if heterogeneousMode.Version == 0 {
+		heterogeneousMode.Version = 16777224
+	}
 	err = procGPUInstanceGetVGPUHeterogeneousMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(gpuInstance),
@@ -982,6 +1015,11 @@ func GPUInstanceSetVGPUHeterogeneousMode(gpuInstance GPUInstance, heterogeneousM
 	}
 	var frame struct {
 		heterogeneousMode VGPUHeterogeneousModeV1
+	}
+	if heterogeneousMode.Version == 0 {
+		stamped := *heterogeneousMode
+		stamped.Version = 16777224
+		heterogeneousMode = &stamped
 	}
 	return procGPUInstanceSetVGPUHeterogeneousMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

@@ -65,6 +65,8 @@ var procGetVGPUCompatibilityRaw = proc{Library: &library, Symbol: "nvmlGetVgpuCo
 //
 //	nvmlReturn_t nvmlDeviceGetPgpuMetadataString(nvmlDevice_t device, char *pgpuMetadata, unsigned int *bufferSize)
 //
+// The text ends at its NUL, whatever count comes back.
+//
 // See https://docs.nvidia.com/deploy/nvml-api/group__nvmlVgpuMigration.html
 func DeviceGetPgpuMetadataString(device Device, pgpuMetadata []byte) (bufferSize int, err error) {
 	if len(pgpuMetadata) > math.MaxInt32 {

@@ -89,6 +89,9 @@ func DeviceGetVGPUHeterogeneousMode(device Device, heterogeneousMode *VGPUHetero
 	var frame struct {
 		heterogeneousMode VGPUHeterogeneousModeV1
 	}
+	if heterogeneousMode.Version == 0 {
+		heterogeneousMode.Version = 16777224
+	}
 	err = procDeviceGetVGPUHeterogeneousMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -113,6 +116,11 @@ func DeviceSetVGPUHeterogeneousMode(device Device, heterogeneousMode *VGPUHetero
 	var frame struct {
 		heterogeneousMode VGPUHeterogeneousModeV1
 	}
+	if heterogeneousMode.Version == 0 {
+		stamped := *heterogeneousMode
+		stamped.Version = 16777224
+		heterogeneousMode = &stamped
+	}
 	return procDeviceSetVGPUHeterogeneousMode.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -134,6 +142,9 @@ func VGPUInstanceGetPlacementID(vgpuInstance VGPUInstance, placement *VGPUPlacem
 	}
 	var frame struct {
 		placement VGPUPlacementIDV1
+	}
+	if placement.Version == 0 {
+		placement.Version = 16777224
 	}
 	err = procVGPUInstanceGetPlacementID.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -163,6 +174,9 @@ func DeviceGetVGPUTypeSupportedPlacements(device Device, vgpuTypeID VGPUTypeID, 
 	var frame struct {
 		placementList VGPUPlacementListV1
 	}
+	if placementList.Version == 0 {
+		placementList.Version = 16777240
+	}
 	err = procDeviceGetVGPUTypeSupportedPlacements.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -191,6 +205,9 @@ func DeviceGetVGPUTypeCreatablePlacements(device Device, vgpuTypeID VGPUTypeID, 
 	}
 	var frame struct {
 		placementList VGPUPlacementListV1
+	}
+	if placementList.Version == 0 {
+		placementList.Version = 16777240
 	}
 	err = procDeviceGetVGPUTypeCreatablePlacements.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
@@ -271,6 +288,9 @@ func DeviceGetVGPUTypeSupportedPlacementsV2(device Device, vgpuTypeID VGPUTypeID
 	var frame struct {
 		placementList VGPUPlacementListV2
 	}
+	if placementList.Version == 0 {
+		placementList.Version = 33554464
+	}
 	err = procDeviceGetVGPUTypeSupportedPlacementsV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -298,6 +318,9 @@ func DeviceGetVGPUTypeCreatablePlacementsV2(device Device, vgpuTypeID VGPUTypeID
 	var frame struct {
 		placementList VGPUPlacementListV2
 	}
+	if placementList.Version == 0 {
+		placementList.Version = 33554464
+	}
 	err = procDeviceGetVGPUTypeCreatablePlacementsV2.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),
 		word(device),
@@ -322,6 +345,9 @@ func VGPUInstanceGetRuntimeStateSize(vgpuInstance VGPUInstance, state *VGPURunti
 	}
 	var frame struct {
 		state VGPURuntimeStateV1
+	}
+	if state.Version == 0 {
+		state.Version = 16777232
 	}
 	err = procVGPUInstanceGetRuntimeStateSize.Call(
 		unsafe.Pointer(&frame), unsafe.Sizeof(frame),

@@ -27,6 +27,8 @@ type Package struct {
 	VersionCall    VersionCall
 	Foreign        []*Type // the types of other packages that it uses
 	DevicePointer  GoType  // the address in a Scalar; empty if no function takes one
+	Questions      []*Question
+	ScalarTypes    []ScalarType
 	Pointers       []PointerRole
 
 	LeftOut    []error  // the functions that cannot be bound, each with its reason
@@ -46,16 +48,19 @@ type Options struct {
 type binder struct {
 	Package
 	Options
-	history   *model.History
-	abi       classifier
-	overrides *Overrides
-	ledger    Ledger
-	errs      []error
-	matched   map[string]bool // the overrides that were applied, as "func.foo"
-	usedRules map[*rule]bool
-	aliases   map[string]bool // the typedefs that have a Go name
-	types     map[string]*Type
-	pending   []*Type // to be emitted, and not yet laid out
+	history         *model.History
+	abi             classifier
+	overrides       *Overrides
+	ledger          Ledger
+	errs            []error
+	matched         map[string]bool // the overrides that were applied, as "func.foo"
+	usedRules       map[*rule]bool
+	aliases         map[string]bool // the typedefs that have a Go name
+	types           map[string]*Type
+	constants       map[string]*model.ConstantHistory // made on first use
+	usedScalarRules map[*scalarRule]bool
+	unchecked       []string // the scalars that no rule covers
+	pending         []*Type  // to be emitted, and not yet laid out
 
 	revisions map[string][]*model.FunctionHistory // by name without the revision
 	linuxOnly map[string]bool                     // see otherOnWindows
@@ -88,7 +93,8 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 	}
 	b := &binder{
 		Options: options, history: history, overrides: overrides, ledger: ledger,
-		matched: map[string]bool{}, usedRules: map[*rule]bool{}, aliases: map[string]bool{}, types: map[string]*Type{}, abi: newClassifier(history),
+		matched: map[string]bool{}, usedRules: map[*rule]bool{}, usedScalarRules: map[*scalarRule]bool{},
+		aliases: map[string]bool{}, types: map[string]*Type{}, abi: newClassifier(history),
 	}
 	b.Library, b.Oldest = *overrides.library, history.Releases[0].Version
 	b.MaxVersion, b.revisions = cmp.Or(b.MaxVersion, history.Newest()), recentRevisions(history)
@@ -112,11 +118,13 @@ func Bind(history *model.History, overrides *Overrides, ledger Ledger, options O
 	b.linuxOnly = b.otherOnWindows()
 	b.bindFuncs(funcs)
 	b.bindTypes(types)
+	b.stampedParams()
 
 	b.checkLibrary()
 	b.checkMatched()
 	b.checkRules()
 	b.checkInitializers()
+	b.checkScalarRules()
 	if b.Strict {
 		b.errs = append(b.errs, b.LeftOut...)
 	}

@@ -22,20 +22,25 @@ type Func struct {
 	Siblings []*Func  // the functions for the other revisions and signatures of its name
 	Forward  *Func    // it is a second name for this function
 
-	Params    []*Param // in C's order
-	Frame     []*Param // those that have a slot in the frame, most aligned first
-	PadFrame  bool     // the frame needs help to be a multiple of 4 bytes long
-	Result    *Value   // nil if it returns a result code, nothing, or a struct, which is the first of Params
-	Plain     bool     // it does not return a result code
-	Long      bool     // it takes long, or another type that Windows lays out in its own way
-	CountFrom *Func    // gives the length of what it fills
-	Capacity  int      // or this does
+	Params    []*Param   // in C's order
+	Frame     []*Param   // those that have a slot in the frame, most aligned first
+	PadFrame  bool       // the frame needs help to be a multiple of 4 bytes long
+	Result    *Value     // nil if it returns a result code, nothing, or a struct, which is the first of Params
+	Plain     bool       // it does not return a result code
+	Long      bool       // it takes long, or another type that Windows lays out in its own way
+	Asks      []*Setting // the calls that its checks of scalars need
+	Thread    string     // ThreadBegins, ThreadEnds or ""
+	CountFrom *Func      // gives the length of what it fills
+	Capacity  int        // or this does
 
 	key    string // in the overrides
 	given  *funcOverride
 	names  scope
 	inHand string // the parameter that is being bound
 }
+
+// What a function does with state that the library keeps for its thread, on which the goroutine stays meanwhile.
+const ThreadBegins, ThreadEnds = "begins", "ends"
 
 // Value is an integer, a float or a pointer.
 type Value struct {

@@ -173,28 +173,3 @@ func (b *binder) cAlign(c model.Type) int64 {
 
 // align returns the alignment of c's Go type.
 func (b *binder) align(c model.Type) int64 { return min(b.cAlign(c), 8) }
-
-// stamp works out what a struct's constructor sets. Such a struct keeps the members that are newer than MaxVersion,
-// since its stamp covers them.
-func (b *binder) stamp(t *Type) {
-	if t.C.Init == nil {
-		return
-	}
-	for _, value := range t.C.Init.Values {
-		i := slices.IndexFunc(t.Slots, func(s Slot) bool { return s.C.Name == value.Name })
-		if i < 0 || t.Slots[i].Kind == Pointer || t.Slots[i].C.Type.IsArray() || b.isRecord(t.Slots[i].C.Type) {
-			b.errs = append(b.errs, b.Library.Fault("initializers", "%s sets %s.%s, which is no plain number in Go; leave this macro out", t.C.Init.Macro, t.C.Name, value.Name))
-			continue
-		}
-		t.Stamps = append(t.Stamps, Stamp{t.Slots[i].Name, string(value.Value)})
-	}
-}
-
-// checkInitializers refuses an entry that gave no struct a constructor.
-func (b *binder) checkInitializers() {
-	for _, given := range b.Library.Initializers {
-		if !slices.ContainsFunc(b.history.Types, func(t *model.TypeHistory) bool { return t.Init != nil && given.Macro.Match(t.Init.Macro) }) {
-			b.errs = append(b.errs, b.Library.Fault("initializers", "no macro that matches %v has its struct %s in any release; correct the entry, and import any specs again", given.Macro, given.Type))
-		}
-	}
-}

@@ -19,7 +19,8 @@ var runtimeNames = strings.Fields("Callback Error FuncPtr Load Loaded Of Require
 
 // reservedLocals are the names that a wrapper's body uses.
 var reservedLocals = strings.Fields(`frame err word at in back first pointer truth address hasNUL cString cStrings terminated goString
-	text borrowed slotBytes register lookup entryOf releaseHandle unsafe runtime math raw counted withStatus wideString wideText wideGoString`)
+	text borrowed slotBytes register lookup entryOf releaseHandle unsafe runtime math raw counted failed stamped ask scalarTypeOf widen narrow newError errors lockThread unlockThread
+	withStatus wideString wideText wideGoString`)
 
 var (
 	camelWords  = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+|[0-9]+`)

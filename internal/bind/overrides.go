@@ -35,11 +35,13 @@ type overridesFile struct {
 	Field  map[string]struct{ Name, Type string }
 	Func   map[string]*funcOverride
 	Rule   []*rule
+	Scalar []*scalarRule
 }
 
 type typeOverride struct {
 	Name   string
 	Status string            // the member of a struct that says whether a function that returns it has failed
+	Stamp  map[string]string // the members of a struct that must be set, each with its constant
 	Data   *string           // a callback's user data parameter, or "" if it has none
 	String map[string]string // a callback's string parameters, each with its length parameter or ""
 
@@ -57,6 +59,9 @@ type funcOverride struct {
 	Room                                          map[string]int // the outputs that may be written as an array, each with its greatest length
 	KeepRaw                                       bool           `toml:"keep_raw"`
 	Since                                         model.Version
+	Thread                                        string
+	Recount                                       string
+	Wider                                         *widerOverride
 	Capacity                                      int
 	Callback                                      map[string]struct{ Data, Until, Stream, Handle string }
 
@@ -125,6 +130,13 @@ func parseOverrides(name string, text []byte) (*Overrides, library.File, error) 
 			r.Count = library.Pattern{}
 		}
 		errs = append(errs, r.check())
+	}
+	for i, r := range o.file.Scalar {
+		r.where = file.Where("scalar", strconv.Itoa(i))
+		errs = append(errs, r.check())
+	}
+	if len(o.file.Scalar) > maxRules {
+		errs = []error{fmt.Errorf("%s: the file has more than the limit of %d entries for scalars", o.file.Scalar[maxRules].where, maxRules)}
 	}
 	if len(o.file.Rule) > maxRules {
 		errs = []error{fmt.Errorf("%s: the file has more than the limit of %d rules", o.file.Rule[maxRules].where, maxRules)}
@@ -206,6 +218,7 @@ func (o *Overrides) overlay(top *Overrides) {
 	overlay(&o.file.Field, top.file.Field)
 	overlay(&o.file.Func, top.file.Func)
 	o.file.Rule = slices.Concat(top.file.Rule, o.file.Rule)
+	o.file.Scalar = slices.Concat(top.file.Scalar, o.file.Scalar)
 	maps.Copy(o.origins, top.origins)
 }
 

@@ -65,7 +65,11 @@ type Param struct {
 	Source *Param // of a count: the array that sets it; of user data: its Function
 	Narrow bool   // a count that cannot hold every length
 
-	Use *CallbackUse // of a Function
+	Use     *CallbackUse // of a Function
+	Check   ScalarCheck
+	Stamped *Type  // the struct, if it has a stamp
+	Recount *Const // the result for too short a Slice, whose count is asked for again if it comes back unchanged
+	Wider   *Wider // of a Slice
 
 	cType   model.Type // after any override
 	held    model.Type // in the frame
@@ -76,14 +80,15 @@ type Param struct {
 // paramBinder applies one function's override.
 type paramBinder struct {
 	*binder
-	f      *Func
-	byName map[string]*Param
+	f        *Func
+	byName   map[string]*Param
+	settings map[string]*Setting
 }
 
 func (b *binder) bindParams(f *Func) {
 	f.names, f.Capacity = b.newScope(), f.given.Capacity
 	f.Long = slices.ContainsFunc(typesOf(f.C.Signature), func(c model.Type) bool { return b.linuxOnly[c.Base()] })
-	pb := paramBinder{b, f, map[string]*Param{}}
+	pb := paramBinder{b, f, map[string]*Param{}, map[string]*Setting{}}
 	pb.structResult()
 	for _, c := range f.C.Params {
 		p := &Param{C: c, cType: c.Type}
@@ -107,6 +112,11 @@ func (b *binder) bindParams(f *Func) {
 	pb.modifiers()
 	pb.widths()
 	pb.result()
+	pb.checkScalars()
+	pb.mendCounts()
+	if f.Thread = f.given.Thread; f.Thread != "" && f.Thread != ThreadBegins && f.Thread != ThreadEnds {
+		b.fault("func", f.key, "thread is %q or %q", ThreadBegins, ThreadEnds)
+	}
 	// The frame starts at a multiple of 128. Windows wants the copy of a struct argument at a multiple of 16.
 	slices.SortStableFunc(f.Frame, func(p, q *Param) int { return cmp.Compare(q.align, p.align) })
 	f.PadFrame = len(f.Frame) > 0 && !slices.ContainsFunc(f.Frame, func(p *Param) bool { return b.align(p.held) >= 4 })

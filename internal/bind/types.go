@@ -47,6 +47,7 @@ type Type struct {
 	Accessors   []Member // the members that cannot be fields
 	Constructor string   // for a record that is stamped, or that needs more alignment than Go gives
 	Stamps      []Stamp  // what the constructor sets
+	StampedBy   string   // the macro that does so in C
 
 	Callback *Callback // nil until the overrides describe it: it is a FuncPtr then, and its Name ends in Raw
 	RawName  string    // the name that a callback had until a user described it
@@ -139,7 +140,7 @@ func (b *binder) nameType(t *Type) {
 		return
 	case c.Kind == model.Callback && given.fromUser:
 		t.RawName = t.Name + "Raw"
-	case c.IsRecord() && (c.Align > 8 || c.Init != nil):
+	case c.IsRecord() && (c.Align > 8 || c.Init != nil || len(given.Stamp) > 0):
 		t.Constructor = "New" + t.Name
 	}
 	for _, alias := range c.Aliases {

@@ -173,6 +173,8 @@ func (e *emitter) paramNote(p *bind.Param) (note string) {
 	switch {
 	case p.Keep:
 		return fmt.Sprintf("The %s keeps %s after the call, so hold Go memory there with a [runtime.Pinner].", e.Library.Noun, p.Name)
+	case p.Role == bind.Scalar && (p.Check.Place == nil || p.Check.Type == nil && p.Type == bind.UntypedScalar):
+		note = fmt.Sprintf("Nothing checks that %s is in the place, and of the type, that the %s expects. ", p.Name, e.Library.Noun)
 	case p.Message:
 		return p.Name + " comes back with the error that it explains."
 	case p.Use != nil && p.Use.Stream != nil:

@@ -57,7 +57,7 @@ func (e *emitter) function(f *bind.Func) {
 
 // isOneCall reports whether nothing has to follow the call, so that its error can be returned directly.
 func (w *wrapper) isOneCall() bool {
-	return len(w.results) == 0 && !slices.ContainsFunc(w.f.Params, func(p *bind.Param) bool {
+	return len(w.results) == 0 && w.f.Thread == "" && !slices.ContainsFunc(w.f.Params, func(p *bind.Param) bool {
 		return p.Kind == bind.Pointer || p.Releases || !slices.Contains([]bind.Role{bind.ByValue, bind.Struct, bind.In, bind.InValue}, p.Role)
 	})
 }
@@ -73,6 +73,8 @@ func (w *wrapper) body() {
 	for _, p := range w.f.Params {
 		w.check(p)
 	}
+	w.checkScalars()
+	w.holdThread()
 	w.declareFrame()
 	for _, p := range w.f.Params {
 		w.prepare(p)
@@ -97,6 +99,11 @@ func (w *wrapper) body() {
 	}
 	for _, step := range w.after {
 		w.Add(step)
+	}
+	for _, p := range w.f.Params {
+		if p.Recount != nil {
+			w.Add(w.recount(p))
+		}
 	}
 	w.finish()
 }
@@ -208,7 +215,12 @@ func (w *wrapper) prepare(p *bind.Param) {
 		w.Id(p.Temp).Op(":=").Add(value)
 		keep(p.Temp)
 	}
+	if p.Stamped != nil {
+		w.stamp(p)
+	}
 	switch {
+	case p.Wider != nil:
+		w.widen(p)
 	case p.Role == bind.Status:
 		w.Defer().Add(call("withStatus", jen.Id("&err"), jen.Op("&").Add(slot(p))))
 	case p.Role == bind.String:

@@ -44,6 +44,7 @@ func (e *emitter) library() {
 	file.Line().Var().Id("library").Op("=").Add(e.description())
 
 	e.foreignTypes(file)
+	e.questions(file)
 
 	procs := map[string][]jen.Code{}
 	for _, f := range e.Funcs {

@@ -49,10 +49,13 @@ func (e *emitter) copyRuntime(out map[string][]byte) error {
 	}
 	callbacks := e.anyParam(func(p *bind.Param) bool { return p.Releases }) || slices.ContainsFunc(e.Types, func(t *bind.Type) bool { return t.Callback != nil })
 	capture := e.anyParam(func(p *bind.Param) bool { return p.Use != nil && p.Use.Stream != nil })
+	asks := slices.ContainsFunc(e.Funcs, func(f *bind.Func) bool { return len(f.Asks) > 0 })
 	unused := map[string]bool{
 		"declared.go": true, "capture.go": !capture, "callback.go": !callbacks, "scalar.go": e.DevicePointer == "",
 		"errors.go": e.Library.Result == "", "invalid.go": e.Invalid != nil, "status.go": e.Status == nil,
-		"wide.go": !e.Wide, "wide_utf16.go": !e.Wide, "wide_utf32.go": !e.Wide,
+		"scalar_check.go": e.DevicePointer == "", "setting.go": !asks, "wider.go": !e.anyParam(func(p *bind.Param) bool { return p.Wider != nil }),
+		"thread.go": !slices.ContainsFunc(e.Funcs, func(f *bind.Func) bool { return f.Thread != "" }),
+		"wide.go":   !e.Wide, "wide_utf16.go": !e.Wide, "wide_utf32.go": !e.Wide,
 	}
 	for name, text := range sources {
 		if !unused[name] {

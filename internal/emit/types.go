@@ -21,7 +21,9 @@ func (e *emitter) typeDecl(t *bind.Type) {
 		name = "callbacks"
 	case t.C.IsRecord():
 		name, summary = "structs", fmt.Sprintf("%s is the %s %s.", t.Name, t.C.Kind, t.C.Name)
-		if t.C.Init != nil {
+		if len(t.Stamps) == 1 {
+			summary += " A call fills in " + t.Stamps[0].Field + " if it is 0."
+		} else if len(t.Stamps) > 1 {
 			summary += " Make one with [" + t.Constructor + "]."
 		}
 	case t.C.Kind == model.Handle:
@@ -124,8 +126,11 @@ func (e *emitter) constructor(file *jen.File, t *bind.Type) {
 	summary := fmt.Sprintf("%s returns a zero %s at a multiple of %d bytes, which C expects and Go does not give a variable.", t.Constructor, t.Name, t.C.Align)
 	value := jen.Id("aligned").Types(jen.Id(t.Name)).Call(number(t.C.Align))
 	body := []jen.Code{jen.Return(value)}
-	if t.C.Init != nil {
-		summary = fmt.Sprintf("%s returns a %s that is filled in as %s does, by which the %s knows its layout.", t.Constructor, t.Name, t.C.Init.Macro, e.Library.Noun)
+	if len(t.Stamps) > 0 || t.C.Align <= 8 {
+		summary = fmt.Sprintf("%s returns a %s that is filled in as %s does, by which the %s knows its layout.", t.Constructor, t.Name, t.StampedBy, e.Library.Noun)
+		if len(t.Stamps) == 0 {
+			summary = fmt.Sprintf("%s returns a zero %s, which has no stamp.", t.Constructor, t.Name)
+		}
 		if t.C.Align <= 8 {
 			value = jen.New(jen.Id(t.Name))
 		}

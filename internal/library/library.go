@@ -41,13 +41,14 @@ type Library struct {
 	DevicePointer string            `toml:"device_pointer"` // the name in Types of an address on the device
 
 	// How it is bound.
-	Prefixes, Suffixes []string      // cut from C names, first match first
-	Result             string        // the enum that functions return, or Struct.member for a struct that holds it; empty if there is none
-	ErrorPrefix        string        `toml:"error_prefix"` // becomes Err
-	Invalid            string        // the result for arguments that cannot be passed to C
-	Oldest             model.Version // the oldest release that is called, if not the first of the oldest spec's major
-	Reviewed           model.Version // every pointer up to this release is described
-	Retired            string        `toml:"keep_raw_after"` // a key of format 1 that has no effect
+	Prefixes, Suffixes []string          // cut from C names, first match first
+	Result             string            // the enum that functions return, or Struct.member for a struct that holds it; empty if there is none
+	ScalarTypes        map[string]string `toml:"scalar_types"` // the type that each constant stands for
+	ErrorPrefix        string            `toml:"error_prefix"` // becomes Err
+	Invalid            string            // the result for arguments that cannot be passed to C
+	Oldest             model.Version     // the oldest release that is called, if not the first of the oldest spec's major
+	Reviewed           model.Version     // every pointer up to this release is described
+	Retired            string            `toml:"keep_raw_after"` // a key of format 1 that has no effect
 
 	// How it is loaded.
 	Missing          string                   // the Go name of the error that there is no library
@@ -91,8 +92,9 @@ type Group struct {
 
 // Initializer links macros to the struct that each fills in. Type may refer to the groups of Macro, as ${1}.
 type Initializer struct {
-	Macro Pattern
-	Type  string
+	Macro  Pattern
+	Type   string
+	Member string // that a lone number is for; a struct that starts with another has no stamp
 }
 
 // Parse reads a description. Tables other than [library] are overrides, which package bind reads from Source.
@@ -126,6 +128,9 @@ func (l *Library) complete(defaults *Library) {
 	l.Noun, l.Missing = cmp.Or(l.Noun, defaults.Noun), cmp.Or(l.Missing, defaults.Missing)
 	l.Advice = cmp.Or(l.Advice, strings.ReplaceAll(defaults.Advice, "{product}", l.Product))
 	l.DevicePointer = cmp.Or(l.DevicePointer, defaults.DevicePointer)
+	own := l.ScalarTypes
+	l.ScalarTypes = maps.Clone(defaults.ScalarTypes)
+	maps.Copy(l.ScalarTypes, own)
 	if l.Suffixes == nil {
 		l.Suffixes = defaults.Suffixes
 	}

@@ -30,5 +30,7 @@ var _ = []any{
 	Scalar[byte].isZero, Scalar[byte].ref, Scalar[byte].in, Scalar[byte].back,
 	UntypedScalar.isZero, UntypedScalar.isTooLarge, UntypedScalar.ref, UntypedScalar.in, UntypedScalar.back,
 	withStatus, wideString, wideText, wideGoString,
+	Scalar[byte].checkPlace, UntypedScalar.checkPlace, UntypedScalar.checkType, scalarType.complexIf, scalarType.orReal,
+	kindInt8, kindInt16, kindInt32, kindUint32, ask, widen[byte], narrow[byte], lockThread, unlockThread,
 	member[byte, byte], aligned[byte], bitField.signed, bitField.set,
 }

@@ -20,16 +20,19 @@ func TestADescribedLibraryIsCalledAsItsRulesSay(t *testing.T) {
     <slice.count = "COUNT" | out = ["count"] | inout = ["count"] | out = ["count"] with type.count = "int[N] *" | device = ["count"] | address = ["count"]>
 left out (1):
   widget.h:32: widgetPrint cannot be bound: it takes a variable number of arguments
+warnings (1):
+  widget.toml: nothing checks the place or the type of 2 scalars, such as widgetAddEx: alpha; add entries to the list scalar
 `, m.run("cudagen", "generate", "--api", "widget.toml", "widget.h", "-o", "widget"))
 	assert.Contains(t, m.read("widget/doc.gen.go"), "//   - widgetPrint cannot be bound: it takes a variable number of arguments\n")
 	assert.Equal(t, `version 2.3 <nil>
 stamped 100 <nil>
-not stamped true widget: widgetCreate: WIDGET_STATUS_BAD_VALUE
+not stamped true widget: widgetCreate: config was not made by NewConfig: WIDGET_STATUS_BAD_VALUE
 shared types 123 <nil>
 room 5 <nil>
 terminated 303 <nil>
 host (1+2i) (2+14i) <nil>
 device <nil>
+widget: widgetAdd_v2: result is on the host, and mode says the device: WIDGET_STATUS_BAD_VALUE
 untyped host [4 34 9] <nil>
 untyped device <nil>
 widget: widgetAddEx: alpha is neither on the host nor on the device: WIDGET_STATUS_BAD_VALUE
@@ -62,6 +65,16 @@ func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
 		{`"x", role = "device"`, `"x", roll = "device"`, `widget.toml:4: unknown key "roll"; correct its spelling`},
 		{`"x", role = "device"`, `"*x", role = "device"`, `widget.toml:4: "*x" is not a regular expression`},
 		{`role = "scalar"`, `role = "out"`, `widget.toml:5: widgetAddEx: parameter "alpha" points to const void, which cannot be copied; give it a type, or list it under address; narrow this rule`},
+		{`place = "mode"`, `place = "node"`, "scalar: this entry matches no scalar that earlier ones leave"},
+		{`place = "mode"`, `place = "widgetGetVersion(mode, ?)"`, "scalar: widgetGetVersion must be a function with one signature, and be given all its arguments"},
+		{`place = "mode"`, `place = "widgetGetSizes(?)"`, `"?" cannot be given to widgetGetSizes as size_t *`},
+		{`place = "mode"`, `type = "mode"`, "place goes with host and device"},
+		{`["WIDGET_ON_HOST"]`, `["WIDGET_HOST"]`, `scalar: no release has the constant "WIDGET_HOST"`},
+		{"[[scalar]]", "[[scalar]]\ntype = 'mode'\n[[scalar]]", "scalar_types: no constant has a type"},
+		{`terminated = ["data"]`, `recount = "WIDGET_STATUS_BAD_VALUE"`, "widgetRead: recount is for a function that returns a result code, and has one slice whose count is a pointer"},
+		{`terminated = ["data"]`, `thread = "locks"`, `widgetRead: thread is "begins" or "ends"`},
+		{"[const]", "[type]\nwidgetConfig_t.stamp.version = 'WIDGET_MAJOR'\n[const]", "stamp needs a member of the struct and a constant"},
+		{`"WIDGET_CONFIG_INITIALIZER", type = "widgetConfig_t"`, `"WIDGET_TAG", type = "widgetTag_t"`, "WIDGET_TAG would be put in widgetTag_t.enabled; give the entry the name of the member"},
 		{"[const]", "[constants]", `widget.toml:25: unknown key "constants"`},
 		{"[const]", "stand_ins.'cuComplex.h' = '#if'\n[const]", "see to stand_ins at widget.toml:25"},
 	} {

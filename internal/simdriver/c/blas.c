@@ -39,6 +39,17 @@ BLAS_API(cublasSetPointerMode_v2, (Blas *h, int mode), (h, mode)) {
   return CUDA_SUCCESS;
 }
 
+BLAS_API(cublasGetPointerMode_v2, (Blas *h, int *mode), (h, mode)) {
+  REQUIRE(h && mode);
+  *mode = h->scalars_on_device;
+  return CUDA_SUCCESS;
+}
+
+BLAS_API(cublasDestroy_v2, (Blas *h), (h)) {
+  free(h);
+  return CUDA_SUCCESS;
+}
+
 // As in the real library, setting the stream forgets the workspace.
 BLAS_API(cublasSetStream_v2, (Blas *h, CUstream stream), (h, stream)) {
   h->stream = stream;
@@ -96,6 +107,10 @@ BLAS_API(cublasScalEx_64, (Blas *h, int64_t n, const void *alpha, int ta, CUdevi
   TRY(expect_scalars(h, false));
   REQUIRE(ta == scalar_type(tx) && compute == ta);
   return blas_submit(h, (Product){.c = vector(x, tx, n, incx), .beta = read_scalar(alpha, ta), .count = 1});
+}
+
+BLAS_API(cublasSscal_v2, (Blas *h, int n, const float *alpha, CUdeviceptr x, int incx), (h, n, alpha, x, incx)) {
+  return cublasScalEx_64_body(h, n, alpha, TYPE_F32, x, TYPE_F32, incx, TYPE_F32);
 }
 
 static CUresult reduce(const Blas *h, Matrix x, Matrix y, Matrix result, int compute, bool root) {

@@ -8,6 +8,7 @@ typedef struct {
 } Description;
 
 enum { MATMUL_TRANS_A = 3, MATMUL_TRANS_B = 4, MATMUL_EPILOGUE = 7, MATMUL_BIAS = 8, TRANSFORM_TRANS_A = 2 };
+enum { MATMUL_SCALE = 1, TRANSFORM_SCALE = 0 };
 enum { PREFER_WORKSPACE = 1, PREFER_ALIGNMENT = 5 }; // that of A, which those of B, C and D follow
 
 // An algorithm is what it was promised.
@@ -19,6 +20,11 @@ EXPORT int cublasLtGetProperty(int which, int *out);
 int cublasLtGetProperty(int which, int *out) { return blas_property(which, out); }
 
 BLAS_API(cublasLtCreate, (Blas **out), (out)) { return blas_create(out); }
+
+BLAS_API(cublasLtDestroy, (Blas *h), (h)) {
+  free(h);
+  return CUDA_SUCCESS;
+}
 
 static CUresult describe(Description **out, int compute, int scale) {
   *out = NEW(Description);
@@ -49,6 +55,18 @@ DESTROY(MatrixLayout)
 DESCRIPTION(MatmulDesc, MATMUL_BIAS)
 DESCRIPTION(MatmulPreference, PREFER_WORKSPACE)
 DESCRIPTION(MatrixTransformDesc, -1u)
+
+#define READABLE(kind, scale_attribute)                                                                                    \
+  BLAS_API(cublasLt##kind##GetAttribute, (Description * d, unsigned attribute, int *value, size_t size, size_t *written), \
+           (d, attribute, value, size, written)) {                                                                         \
+    REQUIRE(d && attribute < LENGTH(d->attributes) && size == sizeof *value);                                              \
+    *value = attribute == scale_attribute ? d->scale : (int)d->attributes[attribute];                                      \
+    *written = size;                                                                                                       \
+    return CUDA_SUCCESS;                                                                                                   \
+  }
+
+READABLE(MatmulDesc, MATMUL_SCALE)
+READABLE(MatrixTransformDesc, TRANSFORM_SCALE)
 
 BLAS_API(cublasLtMatmulDescCreate, (Description **out, int compute, int scale), (out, compute, scale)) { return describe(out, compute, scale); }
 BLAS_API(cublasLtMatrixTransformDescCreate, (Description **out, int scale), (out, scale)) { return describe(out, 0, scale); }

@@ -279,6 +279,11 @@ static int add(Task task) {
   return depth ? NCCL_OK : start_grouped();
 }
 
+NCCL(ncclRedOpCreatePreMulSum, void) {
+  ENTER_NCCL();
+  return MISUSE("operators of the caller's own are not simulated");
+}
+
 NCCL(ncclAllReduce, CUdeviceptr send, CUdeviceptr recv, size_t count, int type, int op, Comm *c, CUstream s) {
   ENTER_NCCL();
   return add((Task){ALL_REDUCE, send, recv, count, type, op, 0, c, s});

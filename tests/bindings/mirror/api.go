@@ -44,8 +44,9 @@ type overrides struct {
 		Data   string
 		String map[string]string
 	}
-	Func map[string]override
-	Rule []rule
+	Func   map[string]override
+	Rule   []rule
+	Scalar []struct{ Place, Type string }
 }
 
 type override struct {
@@ -54,6 +55,8 @@ type override struct {
 	Address, Keep, Device, Scalar, Raw            []string
 	Room                                          map[string]int
 	CountFrom                                     string `toml:"count_from"`
+	Recount                                       string
+	Wider                                         struct{ Version string }
 	Capacity                                      int
 	Callback                                      map[string]struct{ Data, Until, Stream string }
 }

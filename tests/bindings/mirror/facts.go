@@ -152,7 +152,9 @@ func (a *api) addType(e entry) {
 	}
 	if d.Init != nil && a.hasHeader(r) && slices.ContainsFunc(a.ledger, func(c entry) bool { return c.goName == "New"+e.goName }) {
 		value := d.Init.Macro
-		if len(d.Init.Values) == 1 { // the macro is that field's value
+		if len(d.Init.Values) == 1 && d.Init.Values[0].Name != "version" { // it has a macro, and no member for it
+			value = "{0}"
+		} else if len(d.Init.Values) == 1 { // the macro is that field's value
 			value = "{." + d.Init.Values[0].Name + " = " + value + "}"
 		}
 		a.addFact(r, plan.Fact{Kind: plan.Initial, Go: "New" + e.goName, C: "({ static const " + c + " v = " + value + "; checksum(&v, sizeof v); })"})

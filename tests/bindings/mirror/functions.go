@@ -44,6 +44,9 @@ func (a *api) writeFunction(f *function, isHelper bool) {
 	if f.Symbol == a.library.Version {
 		line(w, "if (mirror.mode == LOADING) { %s return 0; }", a.answerVersion(f))
 	}
+	if a.isAsked(f.Symbol) { // a failure, which leaves the check undone; tests/libraries/checks has the answers
+		line(w, "if (strcmp(mirror.target, %q)) return 1;", f.Symbol)
+	}
 	if isHelper {
 		handle, answer := "0", ""
 		for _, p := range f.Params {

@@ -55,7 +55,7 @@ func (a *api) addFunctions() {
 			f.override = override{}
 		}
 		f.assignRoles(a.library.Result)
-		helpers[f.Helper] = true
+		helpers[f.Helper], f.Recounts = true, f.override.Recount != ""
 	}
 	for _, f := range all {
 		differs := slices.ContainsFunc(f.c.Params, func(p model.Param) bool { return a.differs(f.release, p.Type) })
@@ -73,6 +73,16 @@ func (a *api) addFunctions() {
 			}
 		}
 	}
+}
+
+// isAsked reports whether other functions' wrappers call a symbol for their checks.
+func (a *api) isAsked(symbol string) bool {
+	for _, o := range a.overrides.Func {
+		if o.Wider.Version == symbol {
+			return true
+		}
+	}
+	return slices.ContainsFunc(a.overrides.Scalar, func(s struct{ Place, Type string }) bool { return strings.HasPrefix(s.Place+s.Type, symbol+"(") })
 }
 
 // isSuperseded reports whether a wrapper takes a layout of a struct that the newest header has replaced.

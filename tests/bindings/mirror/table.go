@@ -103,7 +103,13 @@ func (a *api) directCall(e entry, f plan.Func) string {
 		case isPointer:
 			argument = "&" + name
 		}
-		locals = append(locals, "var "+name+" "+t+";")
+		value := ""
+		if slices.ContainsFunc(a.ledger, func(e entry) bool { return e.goName == "New"+t }) { // it may be refused without its stamp
+			shared, value = append(shared, fmt.Sprintf("new%d := New%s();", i, t)), fmt.Sprint(" = *new", i)
+		} else if strings.HasSuffix(t, "DataType") || t == "ScalarResidence" { // a value that no scalar can disagree with
+			value = " = 99"
+		}
+		locals = append(locals, "var "+name+" "+t+value+";")
 		args = append(args, argument)
 	}
 	call := fmt.Sprintf("func() error { %s %serr := %s(%s); return err }",

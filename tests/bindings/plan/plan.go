@@ -18,6 +18,7 @@ type Func struct {
 	Result     Result
 	Raw        bool   // the wrapper takes each parameter as a Value
 	Revised    bool   // it takes an earlier revision of a struct than the library's header, so the caller gives the size
+	Recounts   bool   // it calls again if a count comes back unchanged
 	Helper     string // a function that the wrapper calls first, with the first handle that it is given
 }
 

@@ -138,7 +138,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 				l.expect(f.Symbol, quiet)
 				require.NoError(t, direct(), f.Go)
 				assert.Zero(t, testing.AllocsPerRun(10, func() { _ = direct() }), f.Go)
-				assert.EqualValues(t, 12, l.state.calls, f.Go)
+				assert.EqualValues(t, map[bool]int{false: 12, true: 24}[f.Recounts], l.state.calls, f.Go)
 				checked++
 			}
 		}

@@ -27,6 +27,7 @@ func main() {
 	err = widget.Add(widget.ModeHost, 1, 2, 3, 4, 5, 2, widget.OnHost(&alpha), widget.OnHost(&result))
 	fmt.Println("host", alpha, result, err)
 	fmt.Println("device", widget.Add(widget.ModeDevice, 1, 2, 3, 4, 5, 2, widget.OnDevice[complex128](4096), widget.OnDevice[complex128](8192)))
+	fmt.Println(widget.Add(widget.ModeDevice, 1, 2, 3, 4, 5, 2, widget.OnDevice[complex128](4096), widget.OnHost(&result)))
 	small := [3]int16{4, 30, 9}
 	err = widget.AddEx(widget.ModeHost, widget.OnHost(&small[0]).Untyped(), widget.OnHost(&small[1]).Untyped())
 	fmt.Println("untyped host", small, err)

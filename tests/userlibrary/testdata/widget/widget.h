@@ -32,3 +32,6 @@ widgetStatus_t widgetUnexported(void);
 widgetStatus_t widgetPrint(const char *format, ...);
 /* It reads up to a NUL, and gives 100 times the size plus how far that was. */
 widgetStatus_t widgetRead(const void *data, size_t size, uint64_t *sum);
+/* It has a macro, and no member for it. */
+typedef struct { int enabled; } widgetTag_t;
+#define WIDGET_TAG 0x1000004

@@ -1,0 +1,5 @@
+//go:build !purego && (linux || !race)
+
+package checks
+
+const allocationFree = true

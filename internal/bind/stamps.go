@@ -9,7 +9,7 @@ import (
 )
 
 // stampName is what a member is called that holds a stamp, unless the description says.
-var stampName = regexp.MustCompile(`(?i)version|size`)
+var stampName = regexp.MustCompile(`(?i)version|size|magic`)
 
 // stamp works out what a struct's constructor sets. Such a struct keeps the members that are newer than MaxVersion,
 // since its stamp covers them.
@@ -45,8 +45,9 @@ func (b *binder) stampValues(t *Type) (values []model.Constant) {
 		case entry.Member != "" && entry.Member != init.Values[0].Name:
 			return nil
 		case entry.Member == "" && !stampName.MatchString(init.Values[0].Name):
-			b.errs = append(b.errs, b.Library.Fault("initializers", "%s would be put in %s.%s; give the entry the name of the member that holds a stamp, as in member = %q",
-				init.Macro, t.C.Name, init.Values[0].Name, "version"))
+			b.Warnings = append(b.Warnings, b.Library.Fault("initializers", "%s is not put in %s.%s, which is not named like a stamp; if it is one, add member = %[3]q to the entry",
+				init.Macro, t.C.Name, init.Values[0].Name).Error())
+			return nil
 		}
 	}
 	t.StampedBy = init.Macro

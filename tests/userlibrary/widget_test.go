@@ -43,6 +43,19 @@ true widget: the library of Widget 2.3 does not export widgetUnexported
 `, m.run("go", "run", "main.go"))
 }
 
+func TestANumberIsNoStampForAMemberOfAnotherName(t *testing.T) {
+	m := newModule(t, "widget")
+	right := m.read("widget.toml")
+	generate := func(more string) string {
+		m.write("widget.toml", strings.Replace(right, "initializers = [", `initializers = [{ macro = "WIDGET_TAG", type = "widgetTag_t"`+more+" }, ", 1))
+		return m.run("cudagen", "generate", "--api", "widget.toml", "widget.h", "-o", "widget")
+	}
+	assert.Contains(t, generate(""), `WIDGET_TAG is not put in widgetTag_t.enabled, which is not named like a stamp; if it is one, add member = "enabled"`)
+	assert.NotContains(t, m.read("widget/structs.gen.go"), "r.Enabled =")
+	assert.NotContains(t, generate(`, member = "enabled"`), "WIDGET_TAG")
+	assert.Contains(t, m.read("widget/structs.gen.go"), "r.Enabled = 16777220")
+}
+
 func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
 	m := newModule(t, "widget")
 	right := m.read("widget.toml")
@@ -74,7 +87,6 @@ func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
 		{`terminated = ["data"]`, `recount = "WIDGET_STATUS_BAD_VALUE"`, "widgetRead: recount is for a function that returns a result code, and has one slice whose count is a pointer"},
 		{`terminated = ["data"]`, `thread = "locks"`, `widgetRead: thread is "begins" or "ends"`},
 		{"[const]", "[type]\nwidgetConfig_t.stamp.version = 'WIDGET_MAJOR'\n[const]", "stamp needs a member of the struct and a constant"},
-		{`"WIDGET_CONFIG_INITIALIZER", type = "widgetConfig_t"`, `"WIDGET_TAG", type = "widgetTag_t"`, "WIDGET_TAG would be put in widgetTag_t.enabled; give the entry the name of the member"},
 		{"[const]", "[constants]", `widget.toml:25: unknown key "constants"`},
 		{"[const]", "stand_ins.'cuComplex.h' = '#if'\n[const]", "see to stand_ins at widget.toml:25"},
 	} {

@@ -47,12 +47,12 @@ func TestANumberIsNoStampForAMemberOfAnotherName(t *testing.T) {
 	m := newModule(t, "widget")
 	right := m.read("widget.toml")
 	generate := func(more string) string {
-		m.write("widget.toml", strings.Replace(right, "initializers = [", `initializers = [{ macro = "WIDGET_TAG", type = "widgetTag_t"`+more+" }, ", 1))
+		m.write("widget.toml", strings.Replace(right, "initializers = [", `initializers = [{ macro = "WIDGET_TAG_STAMP", type = "widgetTag_t"`+more+" }, ", 1))
 		return m.run("cudagen", "generate", "--api", "widget.toml", "widget.h", "-o", "widget")
 	}
-	assert.Contains(t, generate(""), `WIDGET_TAG is not put in widgetTag_t.enabled, which is not named like a stamp; if it is one, add member = "enabled"`)
+	assert.Contains(t, generate(""), `WIDGET_TAG_STAMP is not put in widgetTag_t.enabled, which is not named like a stamp; if it is one, add member = "enabled"`)
 	assert.NotContains(t, m.read("widget/structs.gen.go"), "r.Enabled =")
-	assert.NotContains(t, generate(`, member = "enabled"`), "WIDGET_TAG")
+	assert.NotContains(t, generate(`, member = "enabled"`), "WIDGET_TAG_STAMP")
 	assert.Contains(t, m.read("widget/structs.gen.go"), "r.Enabled = 16777220")
 }
 

@@ -106,7 +106,7 @@ func (a *api) directCall(e entry, f plan.Func) string {
 		value := ""
 		if slices.ContainsFunc(a.ledger, func(e entry) bool { return e.goName == "New"+t }) { // it may be refused without its stamp
 			shared, value = append(shared, fmt.Sprintf("new%d := New%s();", i, t)), fmt.Sprint(" = *new", i)
-		} else if strings.HasSuffix(t, "DataType") || t == "ScalarResidence" { // a value that no scalar can disagree with
+		} else if strings.HasSuffix(t, "DataType") || t == "ComputeType" || t == "ScalarResidence" { // a value that no scalar can disagree with
 			value = " = 99"
 		}
 		locals = append(locals, "var "+name+" "+t+value+";")

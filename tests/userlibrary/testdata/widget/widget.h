@@ -34,4 +34,4 @@ widgetStatus_t widgetPrint(const char *format, ...);
 widgetStatus_t widgetRead(const void *data, size_t size, uint64_t *sum);
 /* It has a macro, and no member for it. */
 typedef struct { int enabled; } widgetTag_t;
-#define WIDGET_TAG 0x1000004
+#define WIDGET_TAG_STAMP 0x1000004

@@ -40,6 +40,7 @@ gpu:
 	cp examples/python/square.py build/gpu/python/
 	go build -o build/gpu/bench ./tests/bench
 	CGO_ENABLED=0 go test -c -o build/gpu/libraries.test ./tests/libraries
+	CGO_ENABLED=0 go test -c -o build/gpu/checks.test ./tests/libraries/checks
 	CGO_ENABLED=0 go build -o build/gpu/cost ./tests/libraries/cost
 	go test -count=1 -run CuSOLVER ./tests/userlibrary -args -program $(CURDIR)/build/gpu/userlibrary
 	go test -count=1 -run CuFile ./tests/userlibrary -args -shapes $(CURDIR)/build/gpu/shapes

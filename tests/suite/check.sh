@@ -11,6 +11,7 @@ for example in examples/*; do
 done
 echo "== libraries"
 ./libraries.test
+./checks.test
 ./userlibrary
 ./shapes gpu
 echo "== collective"

@@ -24,6 +24,7 @@ func WarpReduce[T any](t Thread, v T, op func(a, b T) T) T {
 func BlockReduce[T any](t Thread, v T, op func(a, b T) T) T {
 	totals := warpTotals(t, WarpScan(t, v, op))
 	total := totals[0]
+	//cudagen:unroll 2
 	for warp := 1; warp < t.warps(); warp++ {
 		total = op(total, totals[warp&31])
 	}
@@ -37,6 +38,7 @@ func BlockScan[T any](t Thread, v, start T, op func(a, b T) T) (before, total T)
 	below := Shuffle(t, through, t.Lane()-1)
 	totals := warpTotals(t, through)
 	before, total = start, start
+	//cudagen:unroll 2
 	for warp := range t.warps() {
 		if warp == t.Warp() {
 			before = total

@@ -48,15 +48,15 @@ func MatchBits(t Thread, v uint32, n int) uint32 {
 	same := t.Ballot(true)
 	//cudagen:unroll
 	for bit := range n {
-		set := v&(1<<uint(bit)) != 0
-		votes := t.Ballot(set)
-		if !set {
-			votes = ^votes
-		}
-		same &= votes
+		same &= t.agree(v, 1<<uint(bit))
 	}
 	return same
 }
+
+// agree returns the lanes whose v has the same bit as this one's. Lanes that take no part may be among them.
+//
+//cudagen:intrinsic
+func (t Thread) agree(v, bit uint32) uint32 { return Match(t, v&bit) }
 
 // Shuffle returns the v that the given lane passed, counting modulo 32. The result is undefined if that lane has returned or does not exist.
 // T holds no pointers.

@@ -105,6 +105,15 @@ func Holds(content string, m *Manifest, images [][][]byte) bool {
 	})
 }
 
+// Intact reports whether content is an archive with this manifest, whose images all have their checksums.
+func Intact(content string, m *Manifest) bool {
+	a, err := Open(content)
+	return err == nil && reflect.DeepEqual(&a.Manifest, m) && !slices.ContainsFunc(a.images, func(file *zip.File) bool {
+		_, err := read(file)
+		return err != nil
+	})
+}
+
 func read(file *zip.File) ([]byte, error) {
 	r, err := file.Open()
 	if err != nil {

@@ -56,6 +56,11 @@ func Pack(ctx context.Context, modules []Module, o PackOptions) (*Archive, error
 		}
 		images[i] = make([][]byte, len(targets))
 	}
+	// The ID is that of the input, so that a fresh clone, whose cache is empty, need not compile to find that nothing has changed.
+	m.ID = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, *m, o.Flags, modules)))
+	if content, _ := os.ReadFile(filepath.Join(o.Dir, emit.KernelArchive)); kernelpack.Intact(string(content), m) {
+		return &Archive{Manifest: m, Content: content, Compiler: tools.String(), Reach: reach(m, tools)}, nil
+	}
 	err = cmp.Or(each(modules, func(i int, module Module) error {
 		return cmp.Or(each(targets, func(j int, target kernelpack.Target) error {
 			image, err := tools.compile(ctx, unit{name: module.Name, text: module.Text, target: target, flags: o.Flags})
@@ -87,14 +92,16 @@ func addSource(m *kernelpack.Manifest, name string, paramBytes int64) {
 	}
 }
 
-// newArchive gives a manifest its ID, and packs the images, which are by source and then by target.
+// newArchive gives a manifest an ID if it has none, and packs the images, which are by source and then by target.
 func newArchive(dir string, tools *toolchain, m *kernelpack.Manifest, images [][][]byte) (a *Archive, err error) {
-	id := sha256.New()
-	fmt.Fprint(id, *m)
-	for _, image := range slices.Concat(images...) {
-		id.Write(image)
+	if m.ID == "" {
+		id := sha256.New()
+		fmt.Fprint(id, *m)
+		for _, image := range slices.Concat(images...) {
+			id.Write(image)
+		}
+		m.ID = fmt.Sprintf("%.8x", id.Sum(nil))
 	}
-	m.ID = fmt.Sprintf("%.8x", id.Sum(nil))
 	a = &Archive{Manifest: m, Compiler: tools.String(), Reach: reach(m, tools)}
 	// Another release of Go may compress in another way, which must not make a package out of date.
 	if a.Content, _ = os.ReadFile(filepath.Join(dir, emit.KernelArchive)); !kernelpack.Holds(string(a.Content), m, images) {

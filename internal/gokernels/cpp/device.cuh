@@ -16,6 +16,14 @@ GO_INLINE unsigned go_dynamic_bytes() {
   return bytes;
 }
 
+// The lanes whose v has the same bit as this one's. Written in C++, the bit is tested twice.
+GO_INLINE unsigned go_agree(unsigned v, unsigned bit) {
+  unsigned lanes;
+  asm volatile("{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0; vote.sync.ballot.b32 %0, set, -1; @!set mad.lo.s32 %0, %0, -1, -1; }"
+               : "=r"(lanes) : "r"(v), "r"(bit));
+  return lanes;
+}
+
 // Unlike a trap, this leaves the context alive, and the thread counts as arrived at every barrier.
 GO_INLINE void go_exit() {
   asm volatile("exit;" ::: "memory");

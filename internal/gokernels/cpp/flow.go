@@ -94,6 +94,8 @@ func (w *writer) copyOf(l *ir.Loop, slow, rare bool) {
 	w.counted++
 	if w.copies[l] = w.counted; l.Unroll {
 		w.put(`_Pragma("unroll")`)
+	} else if l.Together > 0 {
+		w.put(`_Pragma("unroll %d")`, l.Together)
 	} else if rare && !l.IndexesLocal {
 		w.put(`_Pragma("unroll 1")`)
 	}

@@ -18,18 +18,22 @@ struct go_report {
 
 GO_INLINE bool go_has_panicked(const go_report &r) { return *(volatile u64 *)r.flag == r.ticket; }
 
-GO_INLINE void go_panic(const go_report &r, u32 site, u64 x, u64 y) {
-  volatile u64 *record = r.record;
-  if (!go_has_panicked(r) && atomicExch(r.flag, r.ticket) != r.ticket && record[0] == 0) {
-    record[1] = r.tag;
+// This is out of line, or it would be most of a kernel's code.
+static __device__ __attribute__((noinline)) void go_record(u64 *flag, volatile u64 *record, u64 ticket, u64 tag, u32 site, u64 x, u64 y) {
+  if (*(volatile u64 *)flag != ticket && atomicExch(flag, ticket) != ticket && record[0] == 0) {
+    record[1] = tag;
     record[2] = site;
     record[3] = x;
     record[4] = y;
     record[5] = blockIdx.x | (u64)(blockIdx.y | blockIdx.z << 16) << 32;
     record[6] = threadIdx.x | (u64)(threadIdx.y | threadIdx.z << 16) << 32;
     __threadfence_system();
-    record[0] = r.ticket;
+    record[0] = ticket;
   }
+}
+
+GO_INLINE void go_panic(const go_report &r, u32 site, u64 x, u64 y) {
+  go_record(r.flag, r.record, r.ticket, r.tag, site, x, y);
   go_exit();
 }
 

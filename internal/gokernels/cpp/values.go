@@ -111,6 +111,9 @@ func (w *writer) expression(v *ir.Value) string { return fmt.Sprintf(format(v), 
 
 // format has a verb for each argument.
 func format(v *ir.Value) string {
+	if v.Compares() && v.Narrow != (ir.Type{}) {
+		return fmt.Sprintf("(%s)%%s %s (%[1]s)%%s", typeName(v.Narrow), operators[v.Op])
+	}
 	switch v.Op {
 	case ir.Pure, ir.Collective, ir.Effect:
 		return v.Text

@@ -12,7 +12,9 @@ type Loop struct {
 	// Where Guard holds on entry, none of the Hoisted checks can fail.
 	Guard   *Value
 	Hoisted []*Value
-	Unroll  bool
+	Unroll  bool // wholly
+	// Together is how many rounds its directive asks to have written as one, or 0.
+	Together int
 	// IndexesLocal says that a variable stays in registers only if the loop is unrolled.
 	IndexesLocal bool
 	// Spins says that the loop may be waiting for another thread.
@@ -74,7 +76,7 @@ func (b *Block) take(from *Block, values []*Value) {
 		v.Block = b
 	}
 	b.Values, b.Succs, b.Cond = append(b.Values, values...), from.Succs, from.Cond
-	b.Unroll = b.Unroll || from.Unroll
+	b.Unroll = max(b.Unroll, from.Unroll)
 	for _, to := range b.Succs {
 		to.Preds[slices.Index(to.Preds, from)] = b
 	}

@@ -130,7 +130,7 @@ type Value struct {
 	// Exact says that the operation cannot overflow, shift by too much or divide by -1, or that a Move does not overlap,
 	// or that an Atomic is on no Local.
 	Exact bool
-	// Narrow, if it is not zero, is a cheaper type that holds the operands of a division.
+	// Narrow, if it is not zero, is a cheaper type that holds the operands of a division or a comparison.
 	Narrow Type
 	// Carried marks the Local that takes a loop's variable from one round to the next.
 	Carried  bool
@@ -183,7 +183,7 @@ type Block struct {
 	Preds, Succs []*Block
 	Cond         *Value
 	Header       bool // a loop of the source starts here
-	Unroll       bool // it is in the body of one that is marked //cudagen:unroll
+	Unroll       int  // the rounds of //cudagen:unroll, if it is in the body of one that has that
 
 	// [Func.Analyze] sets the rest.
 	Dominator   *Block

@@ -30,7 +30,7 @@ type Program struct {
 	decls    map[types.Object]*reach.Decl
 	needed   map[*reach.Decl]bool
 	rounding map[token.Pos]bool
-	unrolled map[token.Pos]bool
+	unrolled map[token.Pos]int
 }
 
 // Kernel is one instance of a kernel.
@@ -48,7 +48,7 @@ func (f importer) Import(path string) (*types.Package, error) { return f(path) }
 func Load(r *reach.Program) (*Program, error) {
 	p := &Program{
 		Program: r, packages: map[*types.Package]*reach.Package{}, files: map[string]*reach.File{}, decls: map[types.Object]*reach.Decl{},
-		needed: map[*reach.Decl]bool{}, rounding: map[token.Pos]bool{}, unrolled: map[token.Pos]bool{},
+		needed: map[*reach.Decl]bool{}, rounding: map[token.Pos]bool{}, unrolled: map[token.Pos]int{},
 		Info: &types.Info{
 			Types: map[ast.Expr]types.TypeAndValue{}, Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{},
 			Implicits: map[ast.Node]types.Object{}, Instances: map[*ast.Ident]types.Instance{}, Scopes: map[ast.Node]*types.Scope{},

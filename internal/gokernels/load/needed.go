@@ -147,7 +147,7 @@ func (p *Program) markUnrolled(f *reach.File) {
 		case *ast.RangeStmt:
 			body = n.Body
 		}
-		if body == nil || !slices.Contains(lines, p.Position(n.Pos()).Line) {
+		if body == nil || lines[p.Position(n.Pos()).Line] == 0 {
 			continue
 		}
 		at := body.Lbrace
@@ -155,12 +155,12 @@ func (p *Program) markUnrolled(f *reach.File) {
 		body.List = slices.Insert(body.List, 0, ast.Stmt(&ast.AssignStmt{
 			Lhs: []ast.Expr{&ast.Ident{NamePos: at, Name: "_"}}, Tok: token.ASSIGN, Rhs: []ast.Expr{&ast.UnaryExpr{OpPos: at, Op: token.AND, X: empty}},
 		}))
-		p.unrolled[at] = true
+		p.unrolled[at] = lines[p.Position(n.Pos()).Line]
 	}
 }
 
-// Unrolls reports whether the variable at a position stands for //cudagen:unroll.
-func (p *Program) Unrolls(pos token.Pos) bool { return p.unrolled[pos] }
+// Unrolls returns the rounds of the //cudagen:unroll that the variable at a position stands for, or 0.
+func (p *Program) Unrolls(pos token.Pos) int { return p.unrolled[pos] }
 
 // Initializer returns the expression that a package's variable starts with, or nil for its zero value.
 func (p *Program) Initializer(v *types.Var) ast.Expr {

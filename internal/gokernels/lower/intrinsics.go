@@ -162,6 +162,8 @@ func (f *frame) gpu(name string, args parts) (results parts, ok bool) {
 		f.effect(ir.Effect, "__threadfence()")
 	case "Ballot":
 		results = parts{f.collective(ir.Uint32, "__ballot_sync(~0u, %s)", args...)}
+	case "agree":
+		results = parts{f.collective(ir.Uint32, "go_agree(%s, %s)", args...)}
 	case "Match":
 		word := ir.Type{Kind: ir.Unsigned, Size: max(args[0].Type.Size, 4), Align: max(args[0].Type.Size, 4)}
 		results = parts{f.collective(ir.Uint32, "__match_any_sync(~0u, %s)", f.Convert(args[0], word))}
@@ -197,6 +199,8 @@ func (f *frame) generic(name string, t types.Type, args parts) (results parts) {
 	case name == "store":
 		f.move(ir.Move, "go_store", layout, args[4], args[0], args[3])
 		return nil
+	case name == "aligned" && layout.Align <= f.layouts.Of(f.fn.TypeArgs()[1]).Align:
+		return parts{f.Bool(true)}
 	case name == "aligned":
 		return parts{f.pure(ir.Boolean, fmt.Sprintf("go_aligned(%%s, %d)", layout.Align), args[0])}
 	case name == "reinterpret":

@@ -4,6 +4,7 @@
 package prove
 
 import (
+	"math"
 	"slices"
 
 	"github.com/cudagen/cudagen/internal/gokernels/ir"
@@ -55,6 +56,9 @@ func (p *prover) decide() (changed bool) {
 func (p *prover) markExact() {
 	for _, b := range p.Body {
 		for _, v := range b.Values {
+			if v.Compares() && v.Args[0].Type.IsInteger() && v.Args[0].Type.Size == 8 {
+				v.Narrow = forComparison(p.spanAt(v.Args[0], p.points[v.ID]).join(p.spanAt(v.Args[1], p.points[v.ID])), v)
+			}
 			if !v.IsPure() || !v.Type.IsInteger() {
 				continue
 			}
@@ -63,6 +67,17 @@ func (p *prover) markExact() {
 			}
 		}
 	}
+}
+
+// forComparison returns a type of 32 bits in which operands compare the same, since NVRTC keeps to two instructions for 64.
+// A loop's own test is left alone, or NVRTC could not count its rounds.
+func forComparison(operands span, v *ir.Value) ir.Type {
+	if l := v.Block.Loop; l != nil && v.Block.Cond == v && (!l.Contains(v.Block.Succs[0]) || !l.Contains(v.Block.Succs[1])) {
+		return ir.Type{}
+	} else if operands.within(spanOf(ir.Uint32)) {
+		return ir.Uint32
+	}
+	return ir.Type{}
 }
 
 func narrowest(operands span) ir.Type {
@@ -82,9 +97,11 @@ const (
 
 // plan decides how to write a loop, after those inside it.
 func (p *prover) plan(l *ir.Loop, uses []int32) {
-	marked, waits, exits := false, false, 0
+	waits, exits := false, 0
 	for _, b := range l.Blocks {
-		marked = marked || b.Unroll && b.Loop == l
+		if b.Loop == l {
+			l.Together = max(l.Together, b.Unroll)
+		}
 		for _, to := range b.Succs {
 			if !l.Contains(to) {
 				exits++
@@ -97,7 +114,8 @@ func (p *prover) plan(l *ir.Loop, uses []int32) {
 	}
 	l.Spins = waits && (exits > 1 || len(p.counters(l)) == 0)
 	rounds, collective := p.rounds(l), l.Has(ir.Collective)
-	l.Unroll = marked || (l.IndexesLocal || collective) && rounds > 0 && rounds*p.size(l) <= maxOperations
+	marked := l.Together > 0
+	l.Unroll = l.Together == math.MaxInt || !marked && (l.IndexesLocal || collective) && rounds > 0 && rounds*p.size(l) <= maxOperations
 	// Threads that took different copies of a loop would not meet at its barriers.
 	if !marked && !collective {
 		p.hoist(l)

@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -43,14 +44,30 @@ func directives(group *ast.CommentGroup, name string) (found []*ast.Comment) {
 	return found
 }
 
-// Unrolled returns the lines of a file that follow //cudagen:unroll.
-func (p *Program) Unrolled(f *File) (lines []int) {
+// Unrolled returns the lines of a file that follow //cudagen:unroll, each with how many rounds to write as one.
+// That is [math.MaxInt] where the directive has no number.
+func (p *Program) Unrolled(f *File) map[int]int {
+	lines := map[int]int{}
 	for _, group := range f.Comments {
-		if len(directives(group, "unroll")) > 0 {
-			lines = append(lines, p.Fset.PositionFor(group.End(), false).Line+1)
+		for _, c := range directives(group, "unroll") {
+			lines[p.Fset.PositionFor(group.End(), false).Line+1] = unrolledRounds(c)
 		}
 	}
 	return lines
+}
+
+const maxUnrolled = 64
+
+// unrolledRounds returns 0 for a directive that is wrong.
+func unrolledRounds(c *ast.Comment) int {
+	words := strings.Fields(c.Text)
+	if len(words) == 1 {
+		return math.MaxInt
+	}
+	if n, err := strconv.Atoi(words[1]); err == nil && n >= 1 && n <= maxUnrolled && len(words) == 2 {
+		return n
+	}
+	return 0
 }
 
 func (p *Program) fail(pos token.Pos, format string, args ...any) {
@@ -95,6 +112,8 @@ func (p *Program) findKernels(f *File) {
 			word := strings.Fields(c.Text)[0]
 			if word == prefix+"kernel" && !slices.Contains(placed, c) {
 				p.fail(c.Pos(), "%s belongs directly above a function", word)
+			} else if word == prefix+"unroll" && unrolledRounds(c) == 0 {
+				p.fail(c.Pos(), "%s takes nothing, or a number of rounds from 1 to %d", word, maxUnrolled)
 			} else if strings.HasPrefix(word, prefix) && word != prefix+"kernel" && word != prefix+"unroll" {
 				p.fail(c.Pos(), "%s is no directive; there are %[2]skernel and %[2]sunroll", word, prefix)
 			}

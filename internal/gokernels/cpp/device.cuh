@@ -16,6 +16,18 @@ GO_INLINE unsigned go_dynamic_bytes() {
   return bytes;
 }
 
+GO_INLINE float go_from_half(unsigned short h) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h));
+  return x;
+}
+
+GO_INLINE unsigned short go_to_half(float x) {
+  unsigned short h;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x));
+  return h;
+}
+
 // The lanes whose v has the same bit as this one's. Written in C++, the bit is tested twice.
 GO_INLINE unsigned go_agree(unsigned v, unsigned bit) {
   unsigned lanes;

@@ -31,6 +31,10 @@ func (f *frame) intrinsic(args parts) (results parts, ok bool) {
 		results = f.math(name, args)
 	case "math/bits":
 		results = f.bits(name, args)
+	case "github.com/x448/float16": // whose Float16 is package half's
+		if function := halves[name]; function != "" {
+			results = parts{f.pure(f.result(), function+"(%s)", args...)}
+		}
 	case "sync/atomic":
 		if match := orderedAtomic.FindStringSubmatch(name); match != nil && !isMethod {
 			return f.ordered(match[1], args), true
@@ -38,6 +42,8 @@ func (f *frame) intrinsic(args parts) (results parts, ok bool) {
 	}
 	return results, results != nil
 }
+
+var halves = map[string]string{"Float32": "go_from_half", "Fromfloat32": "go_to_half"}
 
 // sameInC has the functions of math, and of gpu with an f, that CUDA names likewise.
 var sameInC = strings.Fields(`Acos Acosh Asin Asinh Atan Atan2 Atanh Cbrt Ceil Copysign Cos Cosh Erf Erfc Erfcinv Erfinv Exp Exp2 Expm1 FMA Floor

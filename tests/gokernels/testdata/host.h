@@ -26,6 +26,7 @@ GO_INLINE void __threadfence() {}
 GO_INLINE void __threadfence_system() {}
 GO_INLINE bool __isLocal(void *) { return true; }
 GO_INLINE unsigned __ballot_sync(unsigned, bool vote) { return vote; }
+GO_INLINE unsigned go_agree(unsigned, unsigned) { return ~0u; }
 template <class T> GO_INLINE T __shfl_sync(unsigned, T v, int) { return v; }
 
 #define ATOMIC(name, result) template <class T> GO_INLINE T name(T *p, T v) { T old = *p; *p = result; return old; }
@@ -36,6 +37,9 @@ template <class T> GO_INLINE T atomicCAS(T *p, T want, T v) { T old = *p; *p = o
 #define CAST(name, To, From) GO_INLINE To name(From from) { To to; memcpy(&to, &from, sizeof to); return to; }
 CAST(__float_as_uint, unsigned, float) CAST(__uint_as_float, float, unsigned)
 CAST(__double_as_longlong, long long, double) CAST(__longlong_as_double, double, long long)
+CAST(go_half, _Float16, unsigned short) CAST(go_half_bits, unsigned short, _Float16)
+GO_INLINE float go_from_half(unsigned short h) { return go_half(h); }
+GO_INLINE unsigned short go_to_half(float x) { return go_half_bits((_Float16)x); }
 
 #define SATURATE(name, T) \
   GO_INLINE T __double2##name##_rz(double x) { \

@@ -22,6 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	serveStart()
+	serveLoad()
 	// The simulator runs simple PTX alone.
 	startSource, startForm = `extern "C" __global__ void sum(unsigned *x) { if (threadIdx.x == 0) *x = 256; }`, "compute_"
 	m.Run()

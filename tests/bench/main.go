@@ -23,6 +23,7 @@ type options struct {
 
 func main() {
 	serveStart()
+	serveLoad()
 	var o options
 	var names []string
 	for _, p := range plans {

@@ -28,6 +28,7 @@ type plan struct {
 var plans = []plan{
 	{name: "waits", measure: waits}, // before anything else has started threads
 	{name: "requests", measure: requests},
+	{name: "service", measure: service},
 	{name: "intrusions", measure: intrusions},
 	{name: "scaling", measure: scaling},
 	{name: "fill", measure: fill},

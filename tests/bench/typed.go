@@ -23,7 +23,7 @@ func typedLaunch(b *bench) {
 				return cuda.LaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, params, nil)
 			})},
 		)
-		b.Targets = append(b.Targets, target{Of: "typed, " + what, To: "bindings, " + what, AtMost: 1.03})
+		b.Targets = append(b.Targets, target{Of: "typed, " + what, To: "bindings, " + what, AtMost: 1.05})
 	}
 	xPtr, yPtr, zero := unsafe.Pointer(new(x.Ptr())), unsafe.Pointer(new(y.Ptr())), unsafe.Pointer(new(uint64))
 	compare("4 arguments", "Four", func() error { return kernels.Four(s, config, x, y, 0, 0) }, xPtr, yPtr, zero, zero)

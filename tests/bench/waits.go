@@ -133,7 +133,7 @@ func requests(b *bench) {
 	b.Targets = []target{
 		{Of: "pool, 1 goroutine", To: "pool, 256 with a stream each", AtLeast: 2},
 		{Of: "cache, 1 goroutine", To: "cache, 256 with a stream each", AtLeast: 2},
-		{Of: "pool, 1 goroutine", To: "pool, 256 on one stream"},
+		{Of: "pool, 1 goroutine", To: "pool, 256 on one stream", AtLeast: 1},
 	}
 }
 

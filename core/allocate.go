@@ -43,7 +43,6 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 	}
 	r := b.open(s, size)
 	if a.capture != nil {
-		b.uses.Renew(order.Point{}) // it has no memory until a launch
 		a.capture.allocated(r)
 	}
 	if a.Ptr == 0 && size > 0 || a.Kind > ManagedMemory {

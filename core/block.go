@@ -28,6 +28,7 @@ type block struct {
 	traced *record        // what the leak tracers know of it
 
 	uses   memory.Uses
+	solo   atomic.Pointer[Stream]                    // home, except for graph memory; it may be read without a hold
 	keptBy atomic.Pointer[capture]                   // one of those that hold it, to spare a lock
 	ticket atomic.Pointer[cuda.MemPoolPtrExportData] // once it has been exported
 }
@@ -49,17 +50,27 @@ type traits struct {
 	view       bool
 }
 
-// open returns the region of a block that has just been given an allocation, in the order of a stream.
+// open returns the region of a block that has just been given an allocation, in the order of a stream. It is small enough to be
+// inlined, since passing a region costs as much as the rest of a cache hit.
 func (b *block) open(s *Stream, size uint64) region {
-	b.home, b.size, b.uses.Born = s, size, s.record.End()
+	return region{b, b.Ptr, size, traits{generation: b.begin(s, size), kind: b.Kind}}
+}
+
+func (b *block) begin(s *Stream, size uint64) refcount.Generation {
+	if b.home, b.size, b.uses.Born = s, size, s.record.End(); b.capture != nil {
+		b.uses.Born, s = order.Point{}, nil // it has no memory until a launch, and each allocates it anew
+	}
+	if b.solo.Load() != s {
+		b.solo.Store(s)
+	}
 	if tracers.active.Load() != nil {
 		b.track()
 	}
-	return region{b, b.Ptr, size, traits{generation: b.refs.Generation(), kind: b.Kind}}
+	return b.refs.Generation()
 }
 
-// isHome reports whether the block needs no ordering on a stream. Graph memory has no such stream, as any launch allocates it anew.
-func (b *block) isHome(s *Stream) bool { return b.home == s && b.capture == nil }
+// isHome reports whether the block needs no ordering on a stream.
+func (b *block) isHome(s *Stream) bool { return b.solo.Load() == s }
 
 // lastUses returns the points after which no work that has been submitted uses the block.
 func (b *block) lastUses() []order.Point {

@@ -32,9 +32,18 @@ func Alloc[T any](resource MemoryResource, s *Stream, n int) (Buffer[T], error) 
 	if err != nil {
 		return Buffer[T]{}, err
 	}
-	if c, ok := resource.(*Cache); ok && s != nil && testhook.Refusals.Load() == 0 {
-		if b := s.take(c, size); b != nil {
-			return Buffer[T]{r: b.open(s, size)}, nil
+	if s != nil && testhook.Refusals.Load() == 0 {
+		switch resource := resource.(type) {
+		case *Cache:
+			if b := s.take(resource, size); b != nil {
+				return Buffer[T]{r: b.open(s, size)}, nil
+			}
+		case *Pool:
+			if b, done, err := s.quickAlloc(resource, size); err != nil {
+				return Buffer[T]{}, err
+			} else if done {
+				return Buffer[T]{r: b.open(s, size)}, nil
+			}
 		}
 	}
 	r, err := allocate(resource, s, size)

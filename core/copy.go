@@ -10,6 +10,11 @@ import (
 //
 // It never waits. While a copy to or from the host is queued behind a running kernel, the driver holds up every stream's downloads.
 func (b Buffer[T]) CopyFrom(s *Stream, src Buffer[T], options *CopyOptions) error {
+	if s != nil && options == nil {
+		if done, err := s.quickCopy(&b.r, &src.r); done {
+			return err
+		}
+	}
 	return s.copy(b.r, src.r, elementSize[T](), options)
 }
 

@@ -36,15 +36,26 @@ func (b *block) release() error {
 func (b *block) drop() { driver.Warn(b.release()) }
 
 // free frees a block that has no holder, and has moved on to a generation that no Buffer has.
-func (b *block) free() (err error) {
+func (b *block) free() error {
 	if b.traced != nil {
 		b.untrack()
 	}
-	alone := b.freeOn == nil && !b.uses.Shared()
-	if alone && b.cache != nil && !b.refs.Exhausted() && b.home.put(b, b.size) {
+	switch {
+	case !b.direct || b.freeOn != nil || b.uses.Shared():
+		return b.freeInOrder()
+	case b.cache == nil:
+		if done, err := b.home.quickFree(b); done {
+			return err
+		}
+	case !b.refs.Exhausted() && b.home.put(b, b.size):
 		return nil
-	} else if alone && b.direct || b.Free == nil { // a pool's Free deals with a closed or captured stream itself
-		return b.callFree(b.home)
+	}
+	return b.callFree(b.home) // a pool's Free deals with a closed or captured stream itself
+}
+
+func (b *block) freeInOrder() (err error) {
+	if b.Free == nil {
+		return b.callFree(nil)
 	}
 	on := cmp.Or(b.freeOn, b.home)
 	if c := b.capture; c != nil && on.capture.Load() == c { // the free is part of the graph

@@ -49,7 +49,7 @@ func (c *LaunchConfig) inRange() bool {
 	return uint(c.Grid.X|c.Grid.Y|c.Grid.Z|c.Block.X|c.Block.Y|c.Block.Z) <= math.MaxInt32 && c.Block.X != 0
 }
 
-func (k *Kernel) launch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
+func (k *Kernel) generalLaunch(s *Stream, config *LaunchConfig, args []kernelargs.Word) error {
 	if !config.inRange() {
 		return errorf(ErrRange, "a grid of %v and blocks of %v; each size is from 0 to %d, and Block.X at least 1", config.Grid, config.Block, math.MaxInt32)
 	}

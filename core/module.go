@@ -83,6 +83,10 @@ func (m *Module) release() error {
 	if !m.refs.Release() {
 		return nil
 	}
+	return m.unload()
+}
+
+func (m *Module) unload() error {
 	return errors.Join(m.device.ctx.Call(driver.Release, func() error { return cuda.ModuleUnload(m.handle) }), m.device.ctx.Release())
 }
 

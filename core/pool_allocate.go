@@ -22,7 +22,7 @@ func (p *Pool) Allocate(s *Stream, size uint64) (a Allocation, err error) {
 	if err := p.use(); err != nil {
 		return a, err
 	}
-	if p.device.order.Streams() > manyStreams && p.origin == owned && !p.raw.Selective.Load() {
+	if p.isTurning() {
 		driver.Warn(p.raw.TurnSelective())
 	}
 	if size < searchFrom {
@@ -38,6 +38,11 @@ func (p *Pool) Allocate(s *Stream, size uint64) (a Allocation, err error) {
 		p.drop()
 	}
 	return a, err
+}
+
+// isTurning reports whether it is time for the pool to turn selective.
+func (p *Pool) isTurning() bool {
+	return p.device.order.Streams() > manyStreams && p.origin == owned && !p.raw.Selective.Load()
 }
 
 func (p *Pool) search(s *Stream, size uint64, a *Allocation) error {

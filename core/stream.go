@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/kernelargs"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -25,7 +26,9 @@ type Stream struct {
 	captured       bool // at some time
 	users, freeing int  // what keeps its handle after Close, and how many of those are calls of a resource's Free
 	slot           *report.Slot
-	queued         int // transfers since its work was last known to have caught up with them
+	frame          kernelargs.Frame // of its quick launches
+	spare          *block           // for its next quick allocation
+	queued         int              // transfers since its work was last known to have caught up with them
 	lastQueued     order.Point
 }
 

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"unsafe"
@@ -58,39 +57,60 @@ func (b Buffer[T]) transfer(ctx context.Context, s *Stream, host []T, way stagin
 	return errWaiting(ctx, s.transfer(ctx, b.r, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(host))), b.r.size), way))
 }
 
-// transfer queues a small copy on the stream. Any other, and one that cannot be queued, first waits for the stream.
-func (s *Stream) transfer(ctx context.Context, r region, host []byte, way staging.Direction) error {
+// holding runs a transfer with a region held, and the stream's device, whose staging memory it uses.
+func (s *Stream) holding(r region, transfer func() error) error {
 	if err := r.acquire(s); err != nil {
 		return err
 	}
 	defer r.block.drop()
-	if err := cmp.Or(ctx.Err(), s.check()); err != nil {
+	if r.size == 0 {
+		err := s.enter(whyNoTransfer)
+		if err == nil {
+			s.record.Leave()
+		}
 		return err
 	}
-	if r.kind != PinnedMemory && (r.size <= queuedPiece || way == staging.Up && r.size <= maxQueuedUpload) {
-		for r.size > 0 {
-			n := min(r.size, queuedPiece)
-			if err := s.queue(ctx, r, host[:n], way); errors.Is(err, pinned.ErrNone) || errors.Is(err, staging.ErrMustWait) {
-				break
-			} else if err != nil || n == r.size {
+	if d := s.device; d.deviceState != r.block.device.deviceState { // which the block holds
+		if err := s.pin(); err != nil {
+			return err
+		}
+		d.ctx.Refs.Retain()
+		defer d.ctx.Drop()
+		driver.Warn(s.unpin())
+	}
+	return transfer()
+}
+
+// transfer queues a small copy on the stream. Any other, and one that cannot be queued, first waits for the stream.
+func (s *Stream) transfer(ctx context.Context, r region, host []byte, way staging.Direction) error {
+	return s.holding(r, func() error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		small := r.kind != PinnedMemory && (r.size <= queuedPiece || way == staging.Up && r.size <= maxQueuedUpload)
+		for waited := false; ; waited = true {
+			for small && (!waited || s.record.End().Finished()) { // unless other goroutines keep the stream busy
+				n := min(r.size, queuedPiece)
+				if err := s.queue(ctx, r, host[:n], way); errors.Is(err, pinned.ErrNone) || errors.Is(err, staging.ErrMustWait) {
+					break
+				} else if err != nil || n == r.size {
+					return err
+				}
+				r, host, waited = r.sub(n, r.size-n), host[n:], false
+			}
+			if waited {
+				_, err := s.transferAside(ctx, r, &staging.Transfer{Way: way, Host: host, Parallel: true})
+				return err
+			} else if err := s.sync(ctx, whyNoTransfer, r.block); err != nil {
 				return err
 			}
-			r, host = r.sub(n, r.size-n), host[n:]
 		}
-	}
-	_, err := s.transferAside(ctx, r, &staging.Transfer{Way: way, Host: host, Parallel: true})
-	return err
+	})
 }
 
 // queue copies the start of a region through one chunk, on the stream itself.
 func (s *Stream) queue(ctx context.Context, r region, host []byte, way staging.Direction) error {
 	d := s.device
-	if d != r.block.device { // which the block holds
-		if err := s.pin(); err != nil {
-			return err
-		}
-		defer func() { driver.Warn(s.unpin()) }()
-	}
 	chunk, err := d.staging.Borrow(ctx, len(host))
 	if err != nil {
 		return err
@@ -128,25 +148,9 @@ func (s *Stream) queue(ctx context.Context, r region, host []byte, way staging.D
 	return err
 }
 
-// transferAside waits for the stream, and then moves a region, which the caller holds, on a stream that has no user's work.
+// transferAside moves a region, once the stream has been waited for, on a stream that has no user's work.
 func (s *Stream) transferAside(ctx context.Context, r region, t *staging.Transfer) (uint64, error) {
-	if err := s.pin(); err != nil {
-		return 0, err
-	}
 	d := s.device
-	d.ctx.Refs.Retain()
-	defer d.ctx.Drop()
-	driver.Warn(s.unpin())
-	if r.size == 0 {
-		err := s.enter(whyNoTransfer)
-		if err == nil {
-			s.record.Leave()
-		}
-		return 0, err
-	}
-	if err := s.sync(ctx, whyNoTransfer, r.block); err != nil {
-		return 0, err
-	}
 	if t.Ptr, t.Size, t.Check = r.ptr, r.size, r.check; r.kind == PinnedMemory {
 		t.Pinned = r.hostPointer()
 	} else if len(t.Host) > queuedPiece && ctx.Done() == nil { // memory that is pinned already needs no staging

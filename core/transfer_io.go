@@ -110,13 +110,16 @@ func (s *Stream) exchange(ctx context.Context, r region, way staging.Direction, 
 	if ctx == nil {
 		return 0, errNil("context")
 	}
-	if err := r.acquire(s); err != nil {
-		return 0, err
-	}
-	defer r.block.drop()
-	n, err := s.transferAside(ctx, r, &staging.Transfer{Way: way, Exchange: f, Parallel: parallel})
-	if err != nil {
-		err = fmt.Errorf("core: after %d of %d bytes: %w", n, r.size, err)
-	}
+	var n uint64
+	err := s.holding(r, func() error {
+		err := s.sync(ctx, whyNoTransfer, r.block)
+		if err != nil {
+			return errWaiting(ctx, err)
+		}
+		if n, err = s.transferAside(ctx, r, &staging.Transfer{Way: way, Exchange: f, Parallel: parallel}); err != nil {
+			return fmt.Errorf("core: after %d of %d bytes: %w", n, r.size, err)
+		}
+		return nil
+	})
 	return int64(n), err
 }

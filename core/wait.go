@@ -19,12 +19,18 @@ func (s *Stream) Sync(ctx context.Context) error {
 	return errWaiting(ctx, s.sync(ctx, "captured work does not run, so it cannot be waited for; launch the graph first"))
 }
 
-// sync waits for the stream once blocks are ordered on it. refusal is why that cannot be done during a capture.
+// sync waits for the stream once a block, if there is one, is ordered on it. refusal is why that cannot be done during a capture.
 func (s *Stream) sync(ctx context.Context, refusal string, blocks ...*block) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	end := s.record.End() // now, so that an event which another goroutine records meanwhile will do
 	if err := s.enter(refusal, blocks...); err != nil {
 		return err
 	}
-	end := s.record.End()
+	if s.isDefault() || len(blocks) > 0 && !blocks[0].isHome(s) { // entering may have added to it
+		end = s.record.End()
+	}
 	history, err := end.History(), s.record.Mark(end)
 	if s.record.Leave(); err == nil {
 		err = end.Wait(ctx)

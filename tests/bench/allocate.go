@@ -73,7 +73,8 @@ func cachedAllocation(b *bench) {
 	b.Title = "Allocate and close 10 bytes from a cache"
 	s, pool := b.stream(), b.pool()
 	b.interleave(
-		allocation("core", cacheBatch, b.cache(pool), s),
+		allocation("core", cacheBatch, b.cache(pool), b.stream()),
+		allocation("core, after Stream.Handle", cacheBatch, b.cache(pool), s),
 		allocationInC("C, driver pool", pool, s),
 		way{name: "cupy.cuda.alloc", n: poolBatch, peer: "CuPy"},
 		way{name: "torch.empty, with its tensor", n: poolBatch, peer: "PyTorch"},

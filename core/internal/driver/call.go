@@ -34,7 +34,7 @@ func (c *Context) Call(how How, f func() error) error {
 		return nil
 	}
 	if how&Admitted != 0 {
-		defer c.callers.Leave(c.callers.Enter())
+		defer c.Callers.Leave(c.Callers.Enter())
 	}
 	if made, err := c.attempt(how, f); err != nil {
 		return c.retry(how, f, made, err)
@@ -64,7 +64,7 @@ func (c *Context) attempt(how How, f func() error) (made bool, err error) {
 		}
 		defer func() { Warn(Twice(func() error { return cuda.ThreadExchangeStreamCaptureMode(new(mode)) })) }()
 	}
-	if how&Bound != 0 && (how&Often == 0 || !c.isCurrent()) {
+	if how&Bound != 0 && (how&Often == 0 || !c.IsCurrent()) {
 		if err := cuda.CtxPushCurrent(c.Handle); err != nil {
 			return false, err
 		}
@@ -76,22 +76,31 @@ func (c *Context) attempt(how How, f func() error) (made bool, err error) {
 	return true, f()
 }
 
-func (c *Context) isCurrent() bool {
+// IsCurrent reports whether the context is that of the thread, which is locked.
+func (c *Context) IsCurrent() bool {
 	current, err := cuda.CtxGetCurrent()
 	Warn(err)
 	return current == c.Handle
 }
 
-// retry makes a call again if its failure shows that it has had no effect, and that it needs more than it was given.
-func (c *Context) retry(how How, f func() error, made bool, err error) error {
+// Settled reports whether a call that was made as it is has failed, and would fail with a context too. It explains the error.
+func (c *Context) Settled(err error) (bool, error) {
 	if err = Explain(err); Ruins(err) {
 		cause, _ := errors.AsType[*cuda.Error](err) // without what the caller has wrapped it in
 		c.fault.CompareAndSwap(nil, new(error(cause)))
 	}
-	unbound := made && how&Bound == 0 && c.Handle != 0
-	switch {
 	// Without a context, the driver calls a copy across two mappings of virtual memory an invalid value.
-	case unbound && (errors.Is(err, cuda.ErrInvalidContext) || how&Once == 0 && (errors.Is(err, cuda.ErrInvalidHandle) || errors.Is(err, cuda.ErrInvalidValue))):
+	return err != nil && !errors.Is(err, cuda.ErrInvalidContext) && !errors.Is(err, cuda.ErrInvalidHandle) && !errors.Is(err, cuda.ErrInvalidValue), err
+}
+
+// Retry finishes a call whose first attempt the caller has made itself, and which has failed.
+func (c *Context) Retry(how How, f func() error, err error) error { return c.retry(how, f, true, err) }
+
+// retry makes a call again if its failure shows that it has had no effect, and that it needs more than it was given.
+func (c *Context) retry(how How, f func() error, made bool, err error) error {
+	settled, err := c.Settled(err)
+	switch {
+	case made && !settled && how&Bound == 0 && c.Handle != 0 && (how&Once == 0 || errors.Is(err, cuda.ErrInvalidContext)):
 		return c.Call(how&^Admitted|Bound, f)
 	case how&Once != 0 && (!made || errors.Is(err, cuda.ErrStreamCaptureUnsupported)): // nothing else will make the release
 		_, again := c.attempt(how|Relaxed, f)

@@ -24,7 +24,7 @@ const callerPatience = 10 * time.Millisecond
 type Context struct {
 	Handle  cuda.Context
 	Poller  *poll.Poller
-	callers *admit.Limiter
+	Callers *admit.Limiter
 	fault   atomic.Pointer[error]
 	parts   []func() error
 
@@ -34,7 +34,7 @@ type Context struct {
 
 // Open retains a GPU's primary context.
 func Open(device cuda.Device) (*Context, error) {
-	c := &Context{callers: admit.New(MaxCallers, callerPatience)}
+	c := &Context{Callers: admit.New(MaxCallers, callerPatience)}
 	var err error
 	if c.Poller, err = poll.New(func(f func() error) error { return c.Call(Relaxed, f) }, c.Happened); err != nil {
 		return nil, fmt.Errorf("core: opening a device: %w", err)

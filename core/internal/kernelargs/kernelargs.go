@@ -117,9 +117,12 @@ func (f *Frame) At(slot *Slot) unsafe.Pointer {
 
 // LayOut sets Pointers to where each argument of a plan goes.
 func (f *Frame) LayOut(plan *Plan) {
-	if f.plan == plan {
-		return
+	if f.plan != plan {
+		f.layOut(plan)
 	}
+}
+
+func (f *Frame) layOut(plan *Plan) {
 	var spareWords, sparePointers int
 	if plan.padded {
 		const maxParameters, maxParameterBytes = 1024, 32 << 10

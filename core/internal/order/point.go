@@ -70,7 +70,7 @@ func (s *Stream) Mark(p Point) error {
 	}
 	// The number is taken first, so that whoever reads the end from now on needs a later event.
 	state := s.state.Load()
-	m.number, m.frees = (state+oneNumber-1)/oneNumber, state%oneNumber != 0
+	m.number, m.frees = (state+oneNumber-1)/oneNumber, state&(unseenWork|unseenFrees) != 0
 	s.state.Store(m.number*oneNumber | state&unseenWork)
 	if err := s.record(m.event); err != nil {
 		s.state.Or(state & unseenFrees)

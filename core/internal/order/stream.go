@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/driver/admit"
 	"github.com/cudagen/cudagen/core/internal/misuse"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -40,9 +41,10 @@ const (
 	Stalled               // any time, for another stream or the host, which can block a hardware queue that streams share
 )
 
-// What a stream may have after its latest number. Either makes its end the next number, which only a new event reaches.
+// What a stream may have after its latest number. Any makes its end the next number, which only a new event reaches.
 const (
 	unseenWork  = 1 << iota
+	unseenShort // an allocation
 	unseenFrees // that no synchronize has told the driver's pools of
 	oneNumber
 )
@@ -55,12 +57,14 @@ type Stream struct {
 	state    atomic.Uint64 // the latest number, and below it what is unseen; written with the submit lock held
 	finished atomic.Uint64 // the watermark
 
-	submitting sync.Mutex          // the submit lock: guards the next five, and is held for each call that takes the handle
-	Handle     cuda.Stream         // 0 once the stream has ended
-	guests     int                 // calls in progress that submit work without numbering it
-	paused     bool                // by a capture of ours, so that no work is real
+	submitting sync.Mutex  // the submit lock: guards this group, and is held for each call that takes the handle
+	Handle     cuda.Stream // 0 once the stream has ended
+	guests     int         // calls in progress that submit work without numbering it
+	paused     bool        // by a capture of ours, so that no work is real
+	admitted   bool        // within TryQuick, with pass
+	pass       admit.Pass
 	followed   Point               // the latest that it was made to wait for
-	latest     [Stalled + 1]uint64 // the number of the last submission that was at least so long
+	latest     [Stalled + 1]uint64 // the number of the last submission of each length
 
 	mu    sync.Mutex // guards marks and failures
 	marks []*mark    // oldest first
@@ -135,6 +139,39 @@ func (s *Stream) Leave() {
 	s.submitting.Unlock()
 }
 
+// TryQuick is Enter for a caller that calls the driver itself. It reports false where that would not do, or would have to wait for the lock.
+// LeaveQuick must follow otherwise.
+func (s *Stream) TryQuick() bool {
+	if s.kind >= Default || !s.submitting.TryLock() {
+		return false
+	}
+	if s.admitted = s.Handle != 0 && s.device.Streams() > driver.MaxCallers && !s.paused; s.admitted {
+		s.pass = s.device.Callers.Enter()
+	}
+	return true
+}
+
+// LeaveQuick follows TryQuick.
+func (s *Stream) LeaveQuick() {
+	if s.admitted {
+		s.device.Callers.Leave(s.pass)
+	}
+	s.submitting.Unlock()
+}
+
+// Uncaptured reports, within TryQuick, whether the stream is known to have a handle that nobody is capturing.
+func (s *Stream) Uncaptured() bool {
+	return s.Handle != 0 && !s.paused && (!s.exposed.Load() || s.askUncaptured())
+}
+
+func (s *Stream) askUncaptured() bool {
+	status, err := cuda.StreamIsCapturing(s.Handle)
+	if settled, _ := s.device.Settled(err); settled {
+		driver.Warn(err)
+	}
+	return err == nil && status == cuda.StreamCaptureStatusNone
+}
+
 // Exposed reports whether other code has the handle.
 func (s *Stream) Exposed() bool { return s.exposed.Load() }
 
@@ -158,12 +195,10 @@ func (s *Stream) Call(how driver.How, f func() error) error {
 // Next returns the point that the next submission will be.
 func (s *Stream) Next() Point { return Point{s, s.state.Load()/oneNumber + 1} }
 
-// Advance numbers a submission. It follows the driver's call, also one that has failed, which may run all the same.
+// Advance numbers a submission, also one that fails, which may run all the same.
 func (s *Stream) Advance(length Length) Point {
 	number := s.state.Add(oneNumber) / oneNumber
-	for ; length > Short; length-- {
-		s.latest[length] = number
-	}
+	s.latest[length] = number
 	return Point{s, number}
 }
 
@@ -183,6 +218,13 @@ func (s *Stream) Behind() Length {
 func (s *Stream) Freed() {
 	if !s.paused && s.Handle != 0 && s.state.Load()&unseenFrees == 0 {
 		s.state.Or(unseenFrees)
+	}
+}
+
+// Allocated is Advance for short work whose point is the stream's end. A run of such work writes nothing.
+func (s *Stream) Allocated() {
+	if s.state.Load()&unseenShort == 0 {
+		s.state.Or(unseenShort)
 	}
 }
 
@@ -300,7 +342,7 @@ func (s *Stream) Close(then func() error) error {
 		})
 		return nil
 	}
-	s.state.And(^uint64(unseenFrees))
+	s.state.And(^uint64(oneNumber - 1))
 	end := s.End()
 	s.Handle, s.followed = 0, Point{}
 	s.Unlock()

@@ -44,6 +44,9 @@ type Staging struct {
 
 	returned      func() chan loan // has room for every chunk of the queued share
 	returnedBytes atomic.Int64
+
+	mu       sync.Mutex // guards download
+	download order.Point
 }
 
 // loan is a chunk that comes back at a point.
@@ -117,16 +120,29 @@ func (t *Staging) Return(chunk pinned.Chunk, until order.Point) {
 // ErrMustWait is the error of a copy that cannot be queued behind its stream's work.
 var ErrMustWait = errors.New("the stream's work may be long")
 
-// Queue submits a copy to or from a chunk, on a user's stream whose submit lock is held. Behind long work a kernel moves the bytes.
-// Behind a stall even that can block a hardware queue, which only an upload risks, since it must not wait.
+// Queue submits a copy to or from a chunk, on a user's stream whose submit lock is held.
+//
+// Behind long work a kernel moves the bytes. That blocks one of the eight hardware queues until the work ends, which an upload risks
+// since it must not wait. Of downloads only one at a time does, and none behind a stall: it spares a lone caller a second wait.
 func (t *Staging) Queue(s *order.Stream, ptr cuda.DevicePtr, chunk []byte, way Direction) error {
 	switch behind := s.Behind(); {
 	case behind == order.Short:
 		return s.Call(0, func() error { return copyHost(ptr, chunk, way, s.Handle) })
-	case behind == order.Stalled && way == Down || t.kernels[way] == 0:
+	case t.kernels[way] == 0, way == Down && (behind == order.Stalled || !t.claimDownload(s.Next())):
 		return ErrMustWait
 	}
 	return s.Call(0, func() error { return launchCopy(t.kernels[way], ptr, chunk, way, s.Handle) })
+}
+
+// claimDownload reports whether the download that will be a point is the only one that is queued behind long work.
+func (t *Staging) claimDownload(p order.Point) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.download.Finished() {
+		return false
+	}
+	t.download = p
+	return true
 }
 
 // copyAside submits a copy on the direction's own stream, with an event.

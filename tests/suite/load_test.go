@@ -163,10 +163,10 @@ func TestAPoolAmongManyStreamsSearchesOnlyWhereThatSavesMemory(t *testing.T) {
 	assert.EqualValues(t, 64<<20, must(r.pool.Stats())(t).ReservedPeak)
 
 	if sim != nil {
-		fresh := keep(r.device.NewStream(nil))(t) // the quick path of the others would take the one failure, and try again
+		wrapped := core.NewStatsResource(pool) // the quick path would take the one failure, and try again
 		sim.Fail(simdriver.Fault{Nth: 1, Symbol: "cuMemAllocFromPoolAsync", Code: int(cuda.ErrOutOfMemory)})
 		sim.StartTrace()
-		keep(core.Alloc[byte](pool, fresh, 1))(t)
+		keep(core.Alloc[byte](wrapped, r.stream, 1))(t)
 		assert.Contains(t, sim.StopTrace(), "cuMemPoolSetAttribute", "a small allocation searches before it fails")
 	}
 }

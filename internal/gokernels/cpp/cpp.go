@@ -69,7 +69,7 @@ func Kernel(f *ir.Func) (text string, sites []Site) {
 	for _, p := range f.Params {
 		fmt.Fprintf(&out, "%s %s, ", typeName(p.Type), p.Text)
 	}
-	fmt.Fprintf(&out, "go_report report) {\n%s", &w.memory)
+	fmt.Fprintf(&out, "go_report report) {\n  u32 go_spins = 0;\n%s", &w.memory)
 	for _, t := range slices.Sorted(maps.Keys(w.declare)) {
 		for names := range slices.Chunk(w.declare[t], 16) {
 			fmt.Fprintf(&out, "  %s %s;\n", t, strings.Join(names, ", "+strings.Repeat("*", strings.Count(t, "*"))))

@@ -101,8 +101,8 @@ func (w *writer) copyOf(l *ir.Loop, slow, rare bool) {
 	}
 	w.put("for (;;) {")
 	w.region(l, l.Blocks, slow)
-	if w.put("%s:;", w.label(l.Header, l)); l.Spins { // what it waits for may never come
-		w.put("if (go_has_panicked(report)) go_exit();")
+	if w.put("%s:;", w.label(l.Header, l)); l.Spins { // what it waits for may never come, but asking in each round would double its time
+		w.put("if (++go_spins %% 32 == 0 && go_has_panicked(report)) go_exit();")
 	}
 	w.put("}")
 }

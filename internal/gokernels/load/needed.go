@@ -133,7 +133,7 @@ func mayBeFloat(t types.Type) bool {
 // Rounds reports whether the negation at a position stands for the rounding of a conversion.
 func (p *Program) Rounds(pos token.Pos) bool { return p.rounding[pos] }
 
-// markUnrolled starts the body of each loop under //cudagen:unroll with `_ = &struct{}{}`, whose instruction survives go/ssa.
+// markUnrolled starts the body of each loop under //cudagen:unroll with `func() {}()`, whose instruction survives go/ssa.
 func (p *Program) markUnrolled(f *reach.File) {
 	lines := p.Unrolled(f)
 	if len(lines) == 0 {
@@ -151,15 +151,13 @@ func (p *Program) markUnrolled(f *reach.File) {
 			continue
 		}
 		at := body.Lbrace
-		empty := &ast.CompositeLit{Type: &ast.StructType{Struct: at, Fields: &ast.FieldList{}}, Lbrace: at, Rbrace: at}
-		body.List = slices.Insert(body.List, 0, ast.Stmt(&ast.AssignStmt{
-			Lhs: []ast.Expr{&ast.Ident{NamePos: at, Name: "_"}}, Tok: token.ASSIGN, Rhs: []ast.Expr{&ast.UnaryExpr{OpPos: at, Op: token.AND, X: empty}},
-		}))
+		empty := &ast.FuncLit{Type: &ast.FuncType{Func: at, Params: &ast.FieldList{}}, Body: &ast.BlockStmt{Lbrace: at, Rbrace: at}}
+		body.List = slices.Insert(body.List, 0, ast.Stmt(&ast.ExprStmt{X: &ast.CallExpr{Fun: empty, Lparen: at, Rparen: at}}))
 		p.unrolled[at] = lines[p.Position(n.Pos()).Line]
 	}
 }
 
-// Unrolls returns the rounds of the //cudagen:unroll that the variable at a position stands for, or 0.
+// Unrolls returns the rounds of the //cudagen:unroll that the call at a position stands for, or 0.
 func (p *Program) Unrolls(pos token.Pos) int { return p.unrolled[pos] }
 
 // Initializer returns the expression that a package's variable starts with, or nil for its zero value.

@@ -26,6 +26,7 @@ func (f *frame) translate(instruction ssa.Instruction) parts {
 	case *ssa.BinOp:
 		return f.binary(in)
 	case *ssa.Call:
+		f.Block.Unroll = max(f.Block.Unroll, f.program.Unrolls(in.Pos()))
 		return f.call(in)
 	case *ssa.ChangeType:
 		return f.retype(in.X, in.Type())

@@ -22,8 +22,6 @@ func (l *lowerer) local(layout *subset.Layout, name string) *ir.Value {
 func (f *frame) variable(in *ssa.Alloc) parts {
 	if first := f.carried[in]; first != nil {
 		return f.value(first)
-	} else if rounds := f.program.Unrolls(in.Pos()); rounds > 0 {
-		f.Block.Unroll = rounds
 	}
 	address := f.local(f.pointee(in), in.Comment)
 	f.store(address, f.pointee(in), f.constant(in.Type().Underlying().(*types.Pointer).Elem(), nil))

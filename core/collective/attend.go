@@ -22,23 +22,28 @@ const farewellTime = 200 * time.Millisecond
 
 var thisProcess = rand.Text()
 
-// attend returns once every rank has come to the ID's meeting, and reports whether there are others on this machine.
-func (m member) attend(ctx context.Context) (neighbours bool, err error) {
+// outcome is what a rank takes away from a meeting.
+type outcome struct {
+	answer
+	link *link
+}
+
+// attend returns once every rank has come to the ID's meeting.
+func (m member) attend(ctx context.Context) (a outcome, err error) {
 	version, err := nccl.GetVersion()
 	if err != nil {
-		return false, fmt.Errorf("collective: %w", err)
+		return outcome{}, fmt.Errorf("collective: %w", err)
 	}
 	hello := arrival{
 		Format: meetingFormat, Key: m.id.key(""), Rank: m.rank, Size: m.size, NCCL: version, Foreign: m.foreign,
 		Machine: cmp.Or(os.Getenv("NCCL_HOSTID"), thisMachine()), Process: thisProcess, Presence: presenceIdentity(),
 	}
-	var a answer
 	switch root, ok := m.id.root(); {
 	case ok && m.id.meetingPort() != 0:
 		a, err = hello.send(ctx, netip.AddrPortFrom(root.Addr(), m.id.meetingPort()))
 		if err != nil && ctx.Err() == nil {
 			if m.foreign { // the first such rank has ended the meeting
-				return false, nil
+				return outcome{}, nil
 			}
 			err = fmt.Errorf("%w; the ID is of an earlier run, or has been used, or another rank has given up", err)
 		}
@@ -47,20 +52,20 @@ func (m member) attend(ctx context.Context) (neighbours bool, err error) {
 		hello.Key = m.id.key(m.job)
 		a, err = hello.sendOnceOpen(ctx, root)
 	default:
-		return false, errorf(core.ErrArgument, "the ID was not made by NewID; a group with a rank in another language needs JoinOptions.ForeignRanks")
+		return outcome{}, errorf(core.ErrArgument, "the ID was not made by NewID; a group with a rank in another language needs JoinOptions.ForeignRanks")
 	}
 	if err = cmp.Or(err, a.err()); err != nil {
-		return false, failure(m.rank, m.size, err)
+		return outcome{}, failure(m.rank, m.size, err)
 	}
-	return a.Neighbours, nil
+	return a, nil
 }
 
 // sendOnceOpen is send to an address that all ranks were given, where rank 0 holds the meeting when it gets there.
-func (hello arrival) sendOnceOpen(ctx context.Context, address netip.AddrPort) (answer, error) {
+func (hello arrival) sendOnceOpen(ctx context.Context, address netip.AddrPort) (outcome, error) {
 	if hello.Rank == 0 {
 		m, err := startMeeting(address, hello.Key, nil)
 		if err != nil {
-			return answer{}, err
+			return outcome{}, err
 		}
 		defer m.cancel("rank 0 has given up the join")
 		return hello.send(ctx, address)
@@ -76,12 +81,16 @@ func (hello arrival) sendOnceOpen(ctx context.Context, address netip.AddrPort) (
 	}
 }
 
-func (hello arrival) send(ctx context.Context, address netip.AddrPort) (a answer, err error) {
+func (hello arrival) send(ctx context.Context, address netip.AddrPort) (a outcome, err error) {
 	conn, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, address)
 	if err != nil {
 		return a, cmp.Or(interrupted(ctx), err)
 	}
-	defer conn.Close()
+	defer func() {
+		if a.link == nil {
+			_ = conn.Close() // all has been read
+		}
+	}()
 	if err := json.NewEncoder(conn).Encode(hello); err != nil {
 		return a, err
 	}
@@ -89,7 +98,8 @@ func (hello arrival) send(ctx context.Context, address netip.AddrPort) (a answer
 		_ = conn.CloseWrite()
 		_ = conn.SetReadDeadline(time.Now().Add(farewellTime))
 	})()
-	err = json.NewDecoder(io.LimitReader(conn, helloBytes)).Decode(&a)
+	in := json.NewDecoder(io.LimitReader(conn, helloBytes))
+	err = in.Decode(&a.answer)
 	switch {
 	case ctx.Err() != nil && a.Refusal != "":
 		return a, fmt.Errorf("%w: %w", interrupted(ctx), a.err())
@@ -97,6 +107,9 @@ func (hello arrival) send(ctx context.Context, address netip.AddrPort) (a answer
 		return a, interrupted(ctx)
 	case err != nil:
 		return a, fmt.Errorf("waiting for the ranks at %v: %w", address, err)
+	case a.Relayed:
+		early, _ := io.ReadAll(in.Buffered()) // from memory
+		a.link = newLink(conn, a.InRank, early)
 	}
 	return a, nil
 }

@@ -72,7 +72,7 @@ func (c *check) isNew() bool {
 // reserve chooses the checker's streams and slots.
 func (c *check) reserve() (slots []cuda.DevicePtr, err error) {
 	n := len(c.collectives) + 2*len(c.pairs)
-	status, capture, _, _, err := cuda.StreamGetCaptureInfo(c.streams[0])
+	status, capture, err := captureOf(c.streams[0])
 	if err != nil {
 		return nil, err
 	}

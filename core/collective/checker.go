@@ -69,10 +69,10 @@ func (c *checker) open() error {
 		if c.module, err = cuda.ModuleLoadData(checkKernels); err != nil {
 			return err
 		}
-		if c.post, err = cuda.ModuleGetFunction(c.module, "post"); err != nil {
+		if c.post, err = cuda.ModuleGetFunction(c.module, "cudagen_core_post"); err != nil {
 			return err
 		}
-		if c.compare, err = cuda.ModuleGetFunction(c.module, "compare"); err != nil {
+		if c.compare, err = cuda.ModuleGetFunction(c.module, "cudagen_core_compare"); err != nil {
 			return err
 		}
 		if c.event, err = cuda.EventCreate(cuda.EventDisableTiming); err != nil {
@@ -185,10 +185,15 @@ func (c *checker) addSides() (err error) {
 	return nil
 }
 
+func captureOf(s cuda.Stream) (status cuda.StreamCaptureStatus, id uint64, err error) {
+	status, id, _, _, err = cuda.StreamGetCaptureInfo(s) //nolint:staticcheck // every driver has this form, and 12.0 has no other
+	return status, id, err
+}
+
 // sidesIn returns the streams that have joined a capture, or else some that can. That of the checks always joins first.
 func (c *checker) sidesIn(capture uint64) (idle sides, err error) {
 	for _, s := range c.streams[1:] {
-		switch status, id, _, _, err := cuda.StreamGetCaptureInfo(s.checks); {
+		switch status, id, err := captureOf(s.checks); {
 		case err != nil:
 			return s, err
 		case status == cuda.StreamCaptureStatusNone:

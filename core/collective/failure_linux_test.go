@@ -24,10 +24,20 @@ func eachLink(t *testing.T, w world, f func(*rank)) {
 	t.Helper()
 	t.Parallel()
 	apart, direct := w, w
-	apart.apart, direct.direct = true, true
+	apart.apart, direct.direct, direct.env = true, true, oneMachine
 	t.Run("network", func(t *testing.T) { apart.run(t, f) })
 	t.Run("direct", func(t *testing.T) { direct.run(t, f) })
 }
+
+// eachWatch runs a test of two ranks whose abort completes the other's work, with each way in which they hear of that first.
+func eachWatch(t *testing.T, f func(*rank)) {
+	t.Helper()
+	t.Parallel()
+	t.Run("one-machine", func(t *testing.T) { world{size: 2, direct: true, env: oneMachine}.run(t, f) })
+	t.Run("two-machines", func(t *testing.T) { world{size: 2, direct: true, apart: true}.run(t, f) })
+}
+
+func oneMachine(int) []string { return []string{"NCCL_HOSTID=one"} }
 
 // recover checks that the stream and a new group work after a failure.
 func (r *rank) recover(failed *collective.Group, size int) {
@@ -73,9 +83,6 @@ func TestARankIsKilledInAnAllReduce(t *testing.T) {
 			all.Go(func() { _ = r.failed(wait) })
 		}
 		all.Wait()
-		if os.Getenv("NCCL_NET") != "" {
-			require.ErrorAs(r, g.Err(), new(nccl.Result))
-		}
 		require.ErrorIs(r, r.stream.Sync(r.ctx), collective.ErrFailed, "it stays")
 		require.ErrorIs(r, errOf(after.Done()), collective.ErrFailed)
 		y := keep(core.Alloc[float32](r.pool, bystander, 1))(r.T)
@@ -107,6 +114,9 @@ func TestARankIsKilledUnderLoad(t *testing.T) {
 				require.Equal(r, []int32{2 * step}, slices.Compact(got), "success means the right sum")
 			}
 		})
+		if os.Getenv("NCCL_NET") != "" {
+			require.ErrorAs(r, g.Err(), new(nccl.Result))
+		}
 		r.recover(g, 1)
 	})
 }
@@ -121,6 +131,21 @@ func TestAFailureOutlivesItsStreamAndItsGroup(t *testing.T) {
 			_ = r.failed(func(ctx context.Context) error { return x.DownloadContext(ctx, r.stream, make([]float32, 2)) })
 		}
 		r.meet("closed")
+	})
+}
+
+// The ranks hear of each other's failures through that process, so without it each fails its own work before any aborts.
+func TestTheRankThatMadeTheIDDies(t *testing.T) {
+	world{size: 3, direct: true, apart: true, dies: []int{0}}.run(t, func(r *rank) {
+		g, x := r.join(3), zeros[float32](r, 2)
+		r.sum(g)
+		if r.meet("summed"); r.n == 0 {
+			r.die()
+		}
+		err := r.failed(func(ctx context.Context) error {
+			return errors.Join(collective.AllReduce(g, r.stream, x, x, collective.Sum), r.stream.Sync(ctx))
+		})
+		require.ErrorContains(r, err, "the rank that made its ID has ended")
 	})
 }
 
@@ -144,7 +169,7 @@ func TestEndingWithWorkPending(t *testing.T) {
 		"Close": func(r *rank, g *collective.Group) { assert.NoError(r, g.Close()) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachLink(t, world{size: 2}, func(r *rank) {
+			test := func(r *rank) {
 				g, x := r.join(2), zeros[float32](r, 2)
 				r.sum(g)
 				resume := func() {}
@@ -154,24 +179,28 @@ func TestEndingWithWorkPending(t *testing.T) {
 				require.NoError(r, collective.AllReduce(g, r.stream, x, x, collective.Sum))
 				if r.meet("submitted"); r.n == 0 { // its part runs once NCCL has been told to give up
 					go func() {
-						for g.Err() == nil {
+						for g.Err() == nil || sim != nil && sim.Calls("ncclCommAbort") == 0 {
 							time.Sleep(time.Millisecond)
 						}
-						time.Sleep(answerTime)
+						if sim == nil {
+							time.Sleep(abortTime)
+						}
 						resume()
 					}()
 					end(r, g)
 				}
 				_ = r.failed(r.stream.Sync)
 				r.recover(g, 2)
-			})
+			}
+			eachWatch(t, test)
+			t.Run("network", func(t *testing.T) { world{size: 2, apart: true}.run(t, test) })
 		})
 	}
 }
 
 // Between the GPUs of one machine, what is left of an aborted rank's work completes that of its peers.
 func TestARankThatMissesAnAbortTakesNothingForAResult(t *testing.T) {
-	world{size: 2, direct: true}.run(t, func(r *rank) {
+	eachWatch(t, func(r *rank) {
 		resume := func() {}
 		if r.n == 1 {
 			resume = collective.StopWatching()
@@ -191,8 +220,8 @@ func TestARankThatMissesAnAbortTakesNothingForAResult(t *testing.T) {
 	})
 }
 
-// answerTime is ample for an abort to reach NCCL.
-const answerTime = 500 * time.Millisecond
+// abortTime is ample for an abort to reach the real NCCL.
+const abortTime = time.Second
 
 func TestAbortEndsACallThatWaitsForAPeer(t *testing.T) { world{size: 2}.run(t, abortWhileConnecting) }
 

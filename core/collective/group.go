@@ -26,6 +26,7 @@ type Group struct {
 	joined     bool // set before the user has the group
 	dependency *core.Dependency
 	presence   *presence
+	link       *link
 	checker    *checker // nil for a lone rank, and with foreign ones
 	split      split
 	closed     atomic.Bool
@@ -45,10 +46,10 @@ type Group struct {
 
 var lastSerial atomic.Uint64
 
-// newGroup returns a group without a communicator, which takes over the presence. Closing it undoes this.
-func newGroup(device *core.Device, m member, p *presence) (*Group, error) {
+// newGroup returns a group without a communicator, which takes over the presence, and the link if it succeeds.
+func newGroup(device *core.Device, m member, p *presence, l *link) (*Group, error) {
 	g := &Group{
-		rank: m.rank, size: m.size, serial: lastSerial.Add(1), device: device, presence: p,
+		rank: m.rank, size: m.size, serial: lastSerial.Add(1), device: device, presence: p, link: l,
 		ending: make(chan struct{}), freed: make(chan struct{}), released: make(chan struct{}), ended: make(chan struct{}),
 	}
 	if m.size > 1 && !m.foreign {
@@ -164,7 +165,7 @@ func (g *Group) verify() error {
 // verdict returns why work that ends now has no result, or nil. A process that has stood still may have missed a peer's failure,
 // which leaves garbage in the check too.
 func (g *Group) verdict() error {
-	if g.presence.spoilt() {
+	if g.presence.spoilt() || g.link.spoilt() {
 		return errors.New("a rank gave it up while another was not answering")
 	}
 	return g.checker.disagreement()

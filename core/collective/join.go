@@ -55,15 +55,7 @@ func (m member) join(ctx context.Context, device *core.Device) (*Group, error) {
 	if err := forbidBlocking(); err != nil {
 		return nil, err
 	}
-	neighbours, err := m.attend(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p, err := openPresence(m.id, m.rank, m.size)
-	if err != nil && (neighbours || errors.Is(err, core.ErrArgument)) {
-		return nil, err
-	}
-	g, err := newGroup(device, m, p)
+	g, err := m.meet(ctx, device)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +83,26 @@ func (m member) join(ctx context.Context, device *core.Device) (*Group, error) {
 		return nil, err
 	}
 	g.joined = true
+	return g, nil
+}
+
+// meet returns a group without communicators, once all ranks have arrived.
+func (m member) meet(ctx context.Context, device *core.Device) (g *Group, err error) {
+	met, err := m.attend(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := openPresence(m.id, m.rank, m.size)
+	if err == nil || !met.Neighbours && !errors.Is(err, core.ErrArgument) {
+		if m.foreign {
+			warn(err)
+		}
+		g, err = newGroup(device, m, p, met.link)
+	}
+	if err != nil {
+		met.link.announceFailure(false)
+		return nil, errors.Join(err, met.link.close())
+	}
 	return g, nil
 }
 

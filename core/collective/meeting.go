@@ -24,6 +24,7 @@ type meeting struct {
 	guests map[int]guest
 	size   int
 	over   bool
+	relay  *relay // of a group that has formed, and spans machines
 }
 
 type guest struct {
@@ -57,6 +58,8 @@ type answer struct {
 	Refusal     string
 	Unsupported bool // the refusal is for what NCCL lacks
 	Neighbours  bool // there are other ranks on this one's machine
+	Relayed     bool // the connection stays open, as a link
+	InRank      bool // the meeting is in the process of a rank
 }
 
 func startMeeting(address netip.AddrPort, key string, failed func()) (*meeting, error) {
@@ -90,15 +93,36 @@ func (m *meeting) serve(conn net.Conn) {
 		g.tell(answer{Refusal: "another job is using the address " + conn.LocalAddr().String()})
 		return
 	}
-	_ = conn.SetReadDeadline(time.Time{}) // if it fails, so does the copy
+	_ = conn.SetReadDeadline(time.Time{}) // if it fails, so does the next read
 	m.admit(g)
-	_, _ = io.Copy(io.Discard, conn) // until the rank gives up, or has been answered
-	m.cancel(fmt.Sprintf("rank %d has given up the join", g.Rank))
+	for word, words := []byte{0}, []byte{sayFailed}; ; {
+		if _, err := conn.Read(word); err != nil {
+			m.cancel(fmt.Sprintf("rank %d has given up the join", g.Rank))
+			m.stopped(conn, nil)
+			return
+		}
+		switch word[0] {
+		case sayDisagreed:
+			words = []byte{sayDisagreed, sayFailed}
+		case sayFailed:
+			m.stopped(conn, words)
+		}
+	}
+}
+
+func (m *meeting) stopped(conn net.Conn, words []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.relay != nil {
+		m.relay.stopped(conn, words)
+	}
 }
 
 func (g guest) tell(a answer) {
 	_ = json.NewEncoder(g.conn).Encode(a) // a rank that has gone needs none
-	_ = g.conn.Close()
+	if !a.Relayed {
+		_ = g.conn.Close()
+	}
 }
 
 func (m *meeting) admit(g guest) {
@@ -160,7 +184,8 @@ func (m *meeting) review() answer {
 		}
 		machines[g.Machine], processes[g.Process] = g, g
 	}
-	return answer{}
+	_, inRank := processes[thisProcess]
+	return answer{Relayed: len(machines) > 1, InRank: inRank}
 }
 
 // cancel ends a meeting that has not ended, and says who was missing.
@@ -192,6 +217,9 @@ func (m *meeting) end(a answer) {
 	warn(m.listener.Close())
 	if a.Refusal != "" && m.failed != nil {
 		m.failed()
+	}
+	if a.Relayed {
+		m.relay = newRelay(m.guests)
 	}
 	ranksOn := map[string]int{}
 	for _, g := range m.guests {

@@ -63,6 +63,17 @@ func TestFailedJoinsLeaveNoSockets(t *testing.T) {
 	})
 }
 
+func TestAClosedGroupLeavesNoSockets(t *testing.T) {
+	needSim(t)
+	world{size: 2}.run(t, func(r *rank) {
+		before, g := openSockets(), r.join(2)
+		r.sum(g)
+		r.meet("summed")
+		require.NoError(r, g.Close())
+		assert.EventuallyWithT(r, func(c *assert.CollectT) { assert.Equal(c, before, openSockets()) }, patience, time.Millisecond)
+	})
+}
+
 func TestRanksThatDoNotFitAreAllRefused(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -77,7 +88,7 @@ func TestRanksThatDoNotFitAreAllRefused(t *testing.T) {
 			text:  "all need the same release",
 		},
 		"unwatched": {
-			world: world{apart: true, env: func(int) []string { return []string{"NCCL_HOSTID=one"} }},
+			world: world{apart: true, env: oneMachine},
 			text:  "ranks 0 and 1 are on one machine, and cannot see each other fail",
 		},
 	} {
@@ -192,8 +203,8 @@ func TestJobsOfMPICHInOneFolderDoNotMix(t *testing.T) {
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), jobEnv+"="+value, dirEnv+"="+notes)
 		jobs.Go(func() {
 			out, err := cmd.CombinedOutput()
-			assert.NoError(t, err, "%s", out)
 			assert.Equal(t, 2, strings.Count(string(out), "--- PASS"), "%s", out)
+			assert.NoError(t, err, "%s", out)
 		})
 	}
 	jobs.Wait()

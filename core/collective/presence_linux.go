@@ -34,11 +34,6 @@ const (
 )
 
 const (
-	// lastWorkTime is how long an operation has to finish here after a peer has finished it and gone.
-	lastWorkTime = 2 * time.Second
-	// answerTime is how long a failing rank waits for the others to see that.
-	answerTime = time.Second
-
 	// Linux's locks that belong to an open file, and not to a process, which may have several ranks.
 	testLock, tryLock, waitLock = 36, 37, 38
 )

@@ -3,6 +3,7 @@ package collective
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -82,6 +83,18 @@ func listensAt(fd int, address netip.AddrPort) bool {
 		return netip.AddrFrom16(name.Addr) == address.Addr().WithZone("") && name.Port == int(address.Port())
 	}
 	return false
+}
+
+// readNow reads what has arrived, without waiting.
+func readNow(conn *net.TCPConn, into []byte) (n int, open bool) {
+	raw, err := conn.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { // it fails only once conn is closed
+			n, err = syscall.Read(int(fd), into)
+			open = n > 0 || errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EINTR)
+		})
+	}
+	return max(n, 0), open
 }
 
 // yield lets NCCL's thread have the core, if the two share one.

@@ -4,6 +4,7 @@ package collective
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 )
 
@@ -17,9 +18,10 @@ func (*presence) announceFailure(disagreement)     {}
 func (*presence) spoilt() bool                     { return false }
 func (*presence) close() error                     { return nil }
 
-func presenceIdentity() string           { return "" }
-func thisMachine() string                { return "" }
-func thisNetwork() string                { return "" }
-func hydraJob() string                   { return "" }
-func stopListening(netip.AddrPort) error { return errors.ErrUnsupported }
-func yield()                             {}
+func presenceIdentity() string                 { return "" }
+func thisMachine() string                      { return "" }
+func thisNetwork() string                      { return "" }
+func hydraJob() string                         { return "" }
+func stopListening(netip.AddrPort) error       { return errors.ErrUnsupported }
+func readNow(*net.TCPConn, []byte) (int, bool) { return 0, false }
+func yield()                                   {}

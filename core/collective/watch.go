@@ -16,7 +16,7 @@ var watchPeriod = 25 * time.Millisecond
 const (
 	// endPatience bounds the wait for NCCL to free a communicator, which in turn waits for the ranks of this machine, for
 	// graphs that use it, and for the device. It goes on in the background after that.
-	endPatience = 3 * time.Second
+	endPatience = 5 * time.Second
 	// checkTime is how long a failure may wait for a check to end, so that every rank can name a disagreement.
 	checkTime = 250 * time.Millisecond
 )
@@ -37,7 +37,7 @@ func (g *Group) startWatching() error {
 		err := g.device.Do(func() error {
 			close(running)
 			g.watch(period)
-			err := errors.Join(g.free(), g.presence.close())
+			err := errors.Join(g.free(), g.presence.close(), g.link.close())
 			close(g.freed)
 			<-g.released // a graph may have the checker's kernels until then
 			return errors.Join(err, g.checker.close())
@@ -70,6 +70,11 @@ func (g *Group) watch(period time.Duration) {
 		}
 		if err := cmp.Or(g.presence.check(), g.verdict(), clock.check(g)); err != nil {
 			g.fail(err)
+		} else if err := g.link.check(); err != nil {
+			if disagreed, _ := g.link.has(sayDisagreed); disagreed {
+				err = g.diagnose(err)
+			}
+			g.fail(err)
 		} else if err := g.idleStatus(); err != nil {
 			g.fail(g.diagnose(err))
 		}
@@ -86,7 +91,7 @@ func (g *Group) idleStatus() error {
 	return err
 }
 
-// diagnose returns the disagreement that has led to an error of NCCL's, if one has.
+// diagnose returns the disagreement that has led to an error of NCCL's, or to another rank's failure, if one has.
 func (g *Group) diagnose(err error) error {
 	for range checkTime / pollPeriod {
 		if _, checking := g.checker.progress(); !checking || g.dependency.Err() != nil {
@@ -126,10 +131,9 @@ func (g *Group) free() error {
 	cause := g.dependency.Err()
 	if cause != nil {
 		d, disagreed := errors.AsType[disagreement](cause)
+		g.link.announceFailure(disagreed)
 		g.presence.announceFailure(d)
-		if disagreed {
-			time.Sleep(checkTime / 2) // this rank's part of the check may not have left yet
-		}
+		g.link.awaitOthers()
 	}
 	g.mu.Lock()
 	if cause == nil {

@@ -52,7 +52,7 @@ func launch(ctx context.Context, size int) ([][]float32, error) {
 	for rank := range size {
 		cmd := exec.CommandContext(ctx, self)
 		cmd.Dir, cmd.Stderr = dir, os.Stderr
-		cmd.Env = append(os.Environ(), fmt.Sprint("RANK=", rank), fmt.Sprint("WORLD_SIZE=", size), "LOCAL_RANK=0",
+		cmd.Env = append(os.Environ(), fmt.Sprint("RANK=", rank), fmt.Sprint("WORLD_SIZE=", size), "LOCAL_RANK=0", "MASTER_PORT=29500",
 			fmt.Sprint("NCCL_HOSTID=host", rank), "NCCL_NET=Socket", "NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1",
 			"NCCL_DEBUG_FILE=/dev/stderr")
 		ranks.Go(func() {

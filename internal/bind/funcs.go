@@ -40,7 +40,10 @@ type Func struct {
 }
 
 // What a function does with state that the library keeps for its thread, on which the goroutine stays meanwhile.
-const ThreadBegins, ThreadEnds = "begins", "ends"
+const (
+	ThreadBegins = "begins"
+	ThreadEnds   = "ends"
+)
 
 // Value is an integer, a float or a pointer.
 type Value struct {

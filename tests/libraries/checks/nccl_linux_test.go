@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"syscall"
@@ -18,14 +19,14 @@ func TestAGroupKeepsItsGoroutineOnOneThread(t *testing.T) {
 	var all sync.WaitGroup
 	for range 16 {
 		all.Go(func() {
-			assert.NoError(t, nccl.GroupStart())
+			started := nccl.GroupStart()
 			thread, moved := syscall.Gettid(), false
 			for range 200 {
 				runtime.Gosched()
 				moved = moved || syscall.Gettid() != thread
 			}
 			assert.False(t, moved)
-			assert.NoError(t, nccl.GroupEnd())
+			assert.NoError(t, errors.Join(started, nccl.GroupEnd()))
 		})
 	}
 	all.Wait()

@@ -82,7 +82,7 @@ func TestProcessesAreReadOnEveryDriver(t *testing.T) {
 			cmd := exec.Command(must(os.Executable()), "-test.run", "^"+t.Name()+"$", "-test.v")
 			cmd.Env = append(os.Environ(), driverEnv+"="+driver)
 			out, err := cmd.CombinedOutput()
-			assert.NoError(t, err, "%s: %s", driver, out)
+			require.NoError(t, err, "%s: %s", driver, out)
 			assert.Contains(t, string(out), "--- PASS")
 		}
 		return

@@ -9,6 +9,7 @@ import (
 	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/refcount"
+	"github.com/cudagen/cudagen/core/internal/trace"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -19,13 +20,13 @@ type block struct {
 	refs refcount.Count
 	Allocation
 	size   uint64
-	home   *Stream        // that allocated it; all of its work counts as using the block, so that it need not be noted
-	device *Device        // whose memory or pool this is; held, unless the block is direct
-	direct bool           // Free is that of a pool or a cache, with no wrapper
-	cache  *Cache         // if it is direct and from one
-	host   unsafe.Pointer // where the host sees it, if that is not at Ptr
-	freeOn *Stream        // the one that CloseOn named
-	traced *record        // what the leak tracers know of it
+	home   *Stream                // that allocated it; all of its work counts as using the block, so that it need not be noted
+	device *Device                // whose memory or pool this is; held, unless the block is direct
+	direct bool                   // Free is that of a pool or a cache, with no wrapper
+	cache  *Cache                 // if it is direct and from one
+	host   unsafe.Pointer         // where the host sees it, if that is not at Ptr
+	freeOn *Stream                // the one that CloseOn named
+	traced *trace.Record[subject] // what the leak tracers know of it
 
 	uses   memory.Uses
 	solo   atomic.Pointer[Stream]                    // home, except for graph memory; it may be read without a hold
@@ -63,7 +64,7 @@ func (b *block) begin(s *Stream, size uint64) refcount.Generation {
 	if b.solo.Load() != s {
 		b.solo.Store(s)
 	}
-	if tracers.active.Load() != nil {
+	if tracers.Running() != nil {
 		b.track()
 	}
 	return b.refs.Generation()

@@ -3,38 +3,27 @@ package core
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/core/internal/memory/freelist"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Cache is a [MemoryResource] that keeps freed blocks of a device pool for the stream that freed them, which can reuse
-// them at once with no driver call. Streams do not contend for it. The blocks of a closed stream pass to a later one,
-// once its work has finished.
+// them at once with no driver call. Streams do not contend for it. Once two have used it at the same time, the blocks of a closed stream
+// pass to a later one; until then they go back to the pool.
 //
 // It passes an allocation straight to the pool during a capture, on a stream from [Device.WrapStream], and if the pool is shared.
 type Cache struct {
 	pool     *Pool
-	maxBlock uint64
 	freeFunc func(*Stream, cuda.DevicePtr, uint64) error
-	closed   atomic.Bool
-
-	_ [64]byte // a hit reads the fields above, and must not share their cache line with what a miss writes
-
-	budget    freelist.Budget
-	live      atomic.Int64  // bytes, besides those that lists count
-	hits      atomic.Uint64 // likewise
-	misses    atomic.Uint64
-	overflows atomic.Uint64
-	users     atomic.Int32 // streams that have a list, and have not finished
-
-	mu    sync.Mutex // guards lists
-	lists map[*freeList]struct{}
+	blocks   memory.Cache[*block, *Stream]
+	misses   atomic.Uint64
 }
+
+type freeLists = memory.Lists[*block, *Stream]
 
 // CacheOptions bounds a cache.
 type CacheOptions struct {
@@ -60,18 +49,21 @@ func NewCache(pool *Pool, options *CacheOptions) (*Cache, error) {
 		return nil, errorf(ErrArgument, "a cache serves only device memory; use the %v pool itself", pool.kind)
 	}
 	o := orDefault(options)
-	c := &Cache{pool: pool, budget: freelist.Budget{Max: cmp.Or(o.MaxBytes, 32<<20)}, lists: map[*freeList]struct{}{}}
-	if !pool.shared() {
-		c.maxBlock = min(cmp.Or(o.MaxBlockSize, 1<<20), c.budget.Max, 1<<48)
+	c := &Cache{pool: pool}
+	if c.blocks.Budget.Max = cmp.Or(o.MaxBytes, 32<<20); !pool.shared() {
+		c.blocks.MaxBlock = min(cmp.Or(o.MaxBlockSize, 1<<20), c.blocks.Budget.Max, 1<<48)
 	}
-	c.freeFunc = c.free
+	c.freeFunc, c.blocks.Free = c.free, func(s *Stream, b *block, size uint64) error {
+		defer b.recycle()
+		return pool.free(s, b.Ptr, size)
+	}
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	if pool.refs.Closed() {
 		return nil, errClosed("pool")
 	}
 	pool.caches = append(pool.caches, c)
-	track(CacheObject, pool.device, c.closed.Load)
+	track(CacheObject, pool.device, c.blocks.Closed.Load)
 	return c, nil
 }
 
@@ -83,7 +75,7 @@ func (p *Pool) openCaches() []*Cache {
 
 func (p *Pool) flushCaches() (err error) {
 	for _, c := range p.openCaches() {
-		err = errors.Join(err, c.flush(everything))
+		err = errors.Join(err, c.blocks.Flush(memory.Blocks))
 	}
 	return err
 }
@@ -92,7 +84,7 @@ func (c *Cache) check() error {
 	if c == nil || c.pool == nil {
 		return errNil("cache")
 	}
-	if c.closed.Load() {
+	if c.blocks.Closed.Load() {
 		return errClosed("cache")
 	}
 	return nil
@@ -103,7 +95,7 @@ func (c *Cache) Allocate(s *Stream, size uint64) (Allocation, error) {
 	if err := c.check(); err != nil {
 		return Allocation{}, err
 	}
-	if size-1 < c.maxBlock && s != nil {
+	if size-1 < c.blocks.MaxBlock && s != nil {
 		_, size = freelist.Class(size)
 		if b := s.take(c, size); b != nil {
 			defer b.recycle()
@@ -115,79 +107,63 @@ func (c *Cache) Allocate(s *Stream, size uint64) (Allocation, error) {
 		return a, err
 	}
 	c.misses.Add(1)
-	c.live.Add(int64(size))
+	c.blocks.Live.Add(int64(size))
 	if a.capture != nil {
-		return afterFree(a, func() { c.live.Add(-int64(size)) }), nil
+		return afterFree(a, func() { c.blocks.Live.Add(-int64(size)) }), nil
 	}
 	a.Free = c.freeFunc
 	return a, nil
 }
 
-func (c *Cache) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
-	const sweepEvery = 256
-	full := false
-	if size <= c.maxBlock && s != nil {
-		b := spareBlocks.Get().(*block)
-		b.Allocation, b.device, b.direct, b.cache = Allocation{Ptr: ptr, Free: c.freeFunc, pool: c.pool}, c.pool.device, true, c
-		if _, size = freelist.Class(size); s.put(b, size) {
-			return nil
+// take returns a cached block, or nil. A graph must not be given one, whoever is capturing it.
+func (s *Stream) take(c *Cache, size uint64) *block {
+	if c == nil || s.lists == nil || s.capture.Load() != nil || s.record.Exposed() && s.record.MayBeCaptured() {
+		return nil
+	}
+	return s.lists.Take(&c.blocks, s, size)
+}
+
+func (c *Cache) free(s *Stream, ptr cuda.DevicePtr, size uint64) (err error) {
+	if size <= c.blocks.MaxBlock && s != nil {
+		if _, size = freelist.Class(size); s.lists != nil && s.device.is(c.pool.device) {
+			b := spareBlocks.Get().(*block)
+			b.Allocation, b.device, b.direct, b.cache = Allocation{Ptr: ptr, Free: c.freeFunc, pool: c.pool}, c.pool.device, true, c
+			if s.lists.Put(&c.blocks, s, b, size) {
+				return nil
+			}
+			b.recycle()
+			err = c.blocks.Overflowed()
 		}
-		b.recycle()
-		full = s.lists != nil
 	}
-	c.live.Add(-int64(size))
-	err := c.pool.free(s, ptr, size)
-	// A full cache makes room by dropping the sizes that nobody has asked for since the last time it did.
-	if full && c.overflows.Add(1)%sweepEvery == 0 {
-		err = errors.Join(err, c.flush(idleBins))
-	}
-	return err
-}
-
-func (c *Cache) allLists() []*freeList {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.lists))
-}
-
-func (c *Cache) flush(what sweep) (err error) {
-	for _, list := range c.allLists() {
-		err = errors.Join(err, list.flush(what))
-	}
-	return err
+	c.blocks.Live.Add(-int64(size))
+	return errors.Join(err, c.pool.free(s, ptr, size))
 }
 
 // Stats returns the cache's figures. While other goroutines allocate, they are not all from one instant.
 func (c *Cache) Stats() (stats CacheStats) {
-	if c == nil {
-		return stats
+	if c != nil {
+		stats.Live, stats.Cached, stats.Hits = c.blocks.Stats()
+		stats.Misses = c.misses.Load()
 	}
-	var live int64
-	for _, list := range c.allLists() {
-		list.owner.mu.Lock()
-		live, stats.Cached, stats.Hits = live+list.Live, stats.Cached+list.Cached, stats.Hits+list.Hits
-		list.owner.mu.Unlock()
-	}
-	stats.Live, stats.Hits, stats.Misses = uint64(max(live+c.live.Load(), 0)), stats.Hits+c.hits.Load(), c.misses.Load()
 	return stats
 }
 
 // Flush gives every block that the cache keeps back to the pool, in the order of its stream.
-// [Pool.Trim] does that too, and so does closing the last stream that uses the cache.
+// [Pool.Trim] does that too.
 func (c *Cache) Flush() error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	return c.flush(everything)
+	return c.blocks.Flush(memory.Blocks)
 }
 
 // Close flushes the cache, and leaves its pool open. Its buffers stay usable, and go back to the pool when they are closed.
 func (c *Cache) Close() error {
-	if c == nil || c.pool == nil || c.closed.Swap(true) {
+	if c == nil || c.pool == nil || c.blocks.Closed.Swap(true) {
 		return nil
 	}
 	c.pool.mu.Lock()
 	c.pool.caches = slices.DeleteFunc(c.pool.caches, func(other *Cache) bool { return other == c })
 	c.pool.mu.Unlock()
-	return c.flush(listItself)
+	return c.blocks.Flush(memory.ListsThemselves)
 }

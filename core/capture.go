@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/launch"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/core/internal/report"
@@ -34,7 +35,7 @@ type capture struct {
 	graph        cuda.Graph
 	blocks       []*block
 	dependencies []*Dependency
-	clusters     []nodeCluster
+	clusters     []launch.Cluster
 
 	// The graph's lock guards these.
 	exec     cuda.GraphExec // which an update hands on to the next capture
@@ -86,8 +87,8 @@ func (s *Stream) captureAll(f func() error) (*capture, error) {
 	}()
 	err := f()
 	returned = true
-	if err = errors.Join(err, c.end()); err == nil {
-		err = c.listClusters()
+	if err = errors.Join(err, c.end()); err == nil && c.mayCluster.Load() && c.device.info.Major >= 9 {
+		c.clusters, err = driver.Get(c.device.ctx, func() ([]launch.Cluster, error) { return launch.Clusters(c.graph) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.close())

@@ -3,13 +3,13 @@ package core
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/cudagen/cudagen/core/compiler"
+	"github.com/cudagen/cudagen/core/internal/imageinfo"
 	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -44,7 +44,11 @@ func (d *Device) compile(ctx context.Context, options *compiler.Options, build f
 		flag = strings.TrimSpace(flag)
 		return strings.HasPrefix(flag, "-arch") || strings.HasPrefix(flag, "--gpu-architecture")
 	}) {
-		if archs, err = d.compileTargets(); err != nil {
+		info, err := compiler.Describe()
+		if err == nil {
+			archs, err = imageinfo.Targets(info.Archs, cuda.Version(info.Version), d.info.Major*10+d.info.Minor, d.version)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -64,32 +68,6 @@ func (d *Device) compile(ctx context.Context, options *compiler.Options, build f
 		}
 	}
 	return m, err
-}
-
-// compileTargets returns the architectures to try. Machine code loads soonest, and a driver takes that of a newer compiler of
-// its major release. PTX serves a device that the compiler does not know, unless the compiler is newer than the driver.
-func (d *Device) compileTargets() (archs []string, err error) {
-	info, err := compiler.Describe()
-	if err != nil {
-		return nil, err
-	}
-	device, release := d.info.Major*10+d.info.Minor, cuda.Version(info.Version)
-	supported := slices.DeleteFunc(info.Archs, func(arch int) bool { return arch > device })
-	if slices.Contains(supported, device) && release/1000 <= d.version/1000 {
-		archs = append(archs, fmt.Sprint("sm_", device))
-	}
-	if len(supported) > 0 && release <= d.version {
-		archs = append(archs, fmt.Sprint("compute_", slices.Max(supported)))
-	}
-	if archs != nil {
-		return archs, nil
-	}
-	suitable := d.version / 1000
-	if len(supported) == 0 { // each major release drops the oldest devices
-		suitable = min(suitable, release/1000-1)
-	}
-	return nil, errorf(errors.ErrUnsupported, "NVRTC %v cannot compile for compute capability %d.%d on a CUDA %v driver; give NVRTC %d to nvrtc.Load, or load PTX with LoadModule",
-		release, d.info.Major, d.info.Minor, d.version, suitable)
 }
 
 // LoadImage is [Device.LoadModule] for what package [compiler] made. The module knows the image's name expressions.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/cudagen/cudagen/core/internal/copying"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -144,7 +145,7 @@ func (b Buffer[T]) CopyRectFrom(s *Stream, src Buffer[T], rect Rect) error {
 		pitches[i] = uint64(pitch) * element
 	}
 	width, height := uint64(rect.Width)*element, uint64(rect.Height)
-	if b.r.block == src.r.block && rowsOverlap(b.r.ptr, src.r.ptr, pitches[0], pitches[1], width, height) {
+	if b.r.block == src.r.block && copying.RowsOverlap(b.r.ptr, src.r.ptr, pitches[0], pitches[1], width, height) {
 		return errorf(ErrArgument, "the rectangles at %#x and %#x overlap", uint64(b.r.ptr), uint64(src.r.ptr))
 	}
 	if err := s.enter("", b.r.block, src.r.block); err != nil {
@@ -168,19 +169,4 @@ func (b Buffer[T]) CopyRectFrom(s *Stream, src Buffer[T], rect Rect) error {
 		}
 	}
 	return err
-}
-
-// rowsOverlap walks the rows of two rectangles in the order of their addresses.
-func rowsOverlap(a, b cuda.DevicePtr, aPitch, bPitch, width, height uint64) bool {
-	for i, j := uint64(0), uint64(0); width > 0 && i < height && j < height; {
-		switch x, y := uint64(a)+i*aPitch, uint64(b)+j*bPitch; {
-		case x+width <= y:
-			i++
-		case y+width <= x:
-			j++
-		default:
-			return true
-		}
-	}
-	return false
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/cudagen/cudagen/core/internal/copying"
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -79,13 +80,8 @@ func (s *Stream) copyWithOptions(list []transfer) (mustWait bool, err error) {
 		reason = "the stream is the legacy default stream"
 	case peer:
 		reason = "the copy is between two devices"
-	case len(list) == 1 && d.version >= 13020:
-		t := &list[0]
-		return false, s.record.Call(0, func() error {
-			return cuda.MemcpyWithAttributesAsync(t.dst.ptr, t.src.ptr, t.dst.size, new(t.options.attributes()), s.record.Handle)
-		})
 	default:
-		return false, s.copyBatch(list)
+		return false, s.record.Call(driver.Bound, func() error { return copying.Submit(items(list), d.version, s.record.Handle) })
 	}
 
 	mustWait = slices.ContainsFunc(list, func(t transfer) bool { return t.options.SrcAccess == AccessDuringCall })
@@ -105,22 +101,10 @@ func (s *Stream) copyWithOptions(list []transfer) (mustWait bool, err error) {
 	return mustWait, err
 }
 
-func (s *Stream) copyBatch(list []transfer) error {
-	dsts, srcs, sizes := make([]cuda.DevicePtr, len(list)), make([]cuda.DevicePtr, len(list)), make([]uint64, len(list))
-	var attributes []cuda.MemcpyAttributes
-	var starts []uint64 // of the runs that share attributes
+func items(list []transfer) []copying.Item {
+	items := make([]copying.Item, len(list))
 	for i, t := range list {
-		dsts[i], srcs[i], sizes[i] = t.dst.ptr, t.src.ptr, t.dst.size
-		if i == 0 || t.options != list[i-1].options {
-			attributes, starts = append(attributes, t.options.attributes()), append(starts, uint64(i))
-		}
+		items[i] = copying.Item{Dst: t.dst.ptr, Src: t.src.ptr, Size: t.dst.size, Attributes: t.options.attributes()}
 	}
-	// Before 13.2 this always needs a context.
-	return s.device.ctx.Call(driver.Bound, func() error {
-		if s.device.version >= 13000 {
-			return cuda.MemcpyBatchAsyncV2(dsts, srcs, sizes, attributes, starts, s.record.Handle)
-		}
-		_, err := cuda.MemcpyBatchAsync(dsts, srcs, sizes, attributes, starts, s.record.Handle) //nolint:staticcheck // 12.8 and 12.9 have no other
-		return err
-	})
+	return items
 }

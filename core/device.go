@@ -116,7 +116,7 @@ func OpenDevice(ordinal int) (*Device, error) {
 	}
 	d.legacy = &Stream{device: d, lists: new(freeLists)}
 	d.legacy.record.Open(d.order, cuda.StreamLegacy, order.Default)
-	d.legacy.lists.attach(d.legacy)
+	d.legacy.lists.Open(d.legacy)
 	track(DeviceObject, d, d.ctx.Refs.Closed)
 	return d, nil
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cudagen/cudagen/generated/cuda"
+	"github.com/cudagen/cudagen/core/internal/driver"
 )
 
 // OpenDeviceByUUID opens the GPU with a UUID. If the process cannot see it, the error matches [ErrRange] and lists those that it can.
@@ -25,7 +25,7 @@ func OpenDeviceByUUID(uuid UUID) (*Device, error) {
 // OpenDeviceByPCI opens the GPU at a PCI address, as nvidia-smi (00000000:18:00.0), sysfs (0000:18:00.0) or lspci (18:00.0) writes it.
 // If the process cannot see one there, the error matches [ErrRange] and lists those that it can.
 func OpenDeviceByPCI(address string) (*Device, error) {
-	want, ok := parsePCI(address)
+	want, ok := driver.ParsePCI(address)
 	if !ok {
 		return nil, errorf(ErrArgument, "%.80q is not a PCI address, which looks like 0000:18:00.0", address)
 	}
@@ -34,7 +34,7 @@ func OpenDeviceByPCI(address string) (*Device, error) {
 		return nil, err
 	}
 	for _, info := range devices {
-		have, err := pciAddress(info.Ordinal)
+		have, err := driver.PCIAddress(info.Ordinal)
 		if err != nil {
 			return nil, err
 		}
@@ -45,30 +45,10 @@ func OpenDeviceByPCI(address string) (*Device, error) {
 	return nil, errUnseen("GPU at "+want, devices)
 }
 
-// parsePCI returns an address as sysfs writes it.
-func parsePCI(address string) (string, bool) {
-	if address = strings.TrimSpace(address); strings.Count(address, ":") == 1 {
-		address = "0:" + address
-	}
-	var domain, bus, device, function uint32
-	_, err := fmt.Sscanf(address+"\n", "%x:%x:%x.%x\n", &domain, &bus, &device, &function)
-	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function), err == nil && !strings.ContainsAny(address, " \t\r\n")
-}
-
-func pciAddress(ordinal int) (string, error) {
-	handle, err := cuda.DeviceGet(int32(ordinal))
-	if err != nil {
-		return "", err
-	}
-	address, err := cuda.DeviceGetPCIBusID(handle)
-	address, _ = parsePCI(address)
-	return address, err
-}
-
 func errUnseen(what string, devices []DeviceInfo) error {
 	seen := make([]string, len(devices))
 	for i, info := range devices {
-		address, err := pciAddress(info.Ordinal)
+		address, err := driver.PCIAddress(info.Ordinal)
 		if err != nil {
 			return err
 		}

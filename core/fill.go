@@ -3,13 +3,12 @@ package core
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/copying"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/staging"
-	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // The driver can set runs of aligned 1, 2 or 4-byte units at full speed, and columns of them slowly. A value that is one unit over
@@ -35,7 +34,7 @@ func (s *Stream) fill(r region, value []byte) error {
 	var set, uploaded uint64 // how many bytes at the start are written by either means
 	switch {
 	case r.size == 0 || bytes.Equal(value[unit:], value[:element-unit]):
-		return s.submit(r, func() error { return setRun(r.ptr, r.size, value[:unit], s.record.Handle) })
+		return s.submit(r, func() error { return copying.SetRun(r.ptr, r.size, value[:unit], s.record.Handle) })
 	case r.kind == PinnedMemory && (element > maxColumnsValue || r.size > maxColumnsSize):
 		return s.fillOnHost(r, bytes.Clone(value))
 	case element <= maxColumnsValue:
@@ -48,27 +47,11 @@ func (s *Stream) fill(r region, value []byte) error {
 		}
 	}
 	return s.submit(r, func() error {
-		if err := setColumns(r.ptr, set, value, unit, s.record.Handle); err != nil {
+		if err := copying.SetColumns(r.ptr, set, value, unit, s.record.Handle); err != nil {
 			return err
 		}
-		return s.repeat(r, set+uploaded)
+		return copying.Repeat(r.ptr, r.size, set+uploaded, s.record.Handle)
 	})
-}
-
-// repeat copies the start of a region over the rest. The copies double in length until they fill a good part of the device's cache,
-// and then each reads what the last has left there. The submit lock is held.
-func (s *Stream) repeat(r region, have uint64) error {
-	const cached, maxCopies = 16 << 20, 256 // a stream's queue takes about a thousand
-	longest := (max(cached, r.size/maxCopies) + have - 1) / have * have
-	for step := have; have < r.size; {
-		to := r.ptr + cuda.DevicePtr(have)
-		if err := cuda.MemcpyAsync(to, to-cuda.DevicePtr(step), min(step, r.size-have), s.record.Handle); err != nil {
-			return err
-		}
-		have += step
-		step = min(have, longest)
-	}
-	return nil
 }
 
 // fillOnHost is for pinned memory, within which the driver would copy only after blocking until the stream is idle.
@@ -100,29 +83,4 @@ func (s *Stream) uploadValue(r region, value []byte) error {
 	}
 	copy(unsafe.Slice((*byte)(source.hostPointer()), r.size), value)
 	return errors.Join(s.copy(r, source, 1, nil), source.close(nil))
-}
-
-func setRun(ptr cuda.DevicePtr, size uint64, unit []byte, stream cuda.Stream) error {
-	switch len(unit) {
-	case 4:
-		return cuda.MemsetD32Async(ptr, binary.NativeEndian.Uint32(unit), size/4, stream)
-	case 2:
-		return cuda.MemsetD16Async(ptr, binary.NativeEndian.Uint16(unit), size/2, stream)
-	}
-	return cuda.MemsetD8Async(ptr, unit[0], size, stream)
-}
-
-func setColumns(ptr cuda.DevicePtr, size uint64, value []byte, unit uint64, stream cuda.Stream) (err error) {
-	pitch := uint64(len(value))
-	for offset := uint64(0); offset < min(pitch, size) && err == nil; offset += unit {
-		switch column, rows := ptr+cuda.DevicePtr(offset), size/pitch; unit {
-		case 4:
-			err = cuda.MemsetD2D32Async(column, pitch, binary.NativeEndian.Uint32(value[offset:]), 1, rows, stream)
-		case 2:
-			err = cuda.MemsetD2D16Async(column, pitch, binary.NativeEndian.Uint16(value[offset:]), 1, rows, stream)
-		default:
-			err = cuda.MemsetD2D8Async(column, pitch, value[offset], 1, rows, stream)
-		}
-	}
-	return err
 }

@@ -1,9 +1,6 @@
 package core
 
 import (
-	"errors"
-	"runtime"
-	"sync"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
@@ -79,31 +76,9 @@ func (d *Device) register(start unsafe.Pointer, size uint64) (Allocation, error)
 	if err := d.supports(hostRegistration); err != nil || size == 0 {
 		return Allocation{Kind: PinnedMemory}, err
 	}
-	pinner := new(runtime.Pinner)
-	pinner.Pin(start)
-	if err := d.ctx.Call(driver.Aside, func() error {
-		return cuda.MemHostRegister(start, size, cuda.MemHostRegisterPortable|cuda.MemHostRegisterDeviceMap)
-	}); err != nil {
-		pinner.Unpin()
-		return Allocation{}, err
-	}
-	// A pinner that is collected while it pins ends the program, so one is kept for as long as the driver has the memory.
-	registered.Store(pinner, nil)
-	unregister := func() error {
-		return d.ctx.Call(driver.Release, func() error {
-			err := cuda.MemHostUnregister(start)
-			if err == nil {
-				pinner.Unpin()
-				registered.Delete(pinner)
-			}
-			return err
-		})
-	}
-	ptr, err := driver.Get(d.ctx, func() (cuda.DevicePtr, error) { return cuda.MemHostGetDevicePointer(start, 0) })
+	ptr, unregister, err := memory.Register(d.ctx, start, size)
 	if err != nil {
-		return Allocation{}, errors.Join(err, unregister())
+		return Allocation{}, err
 	}
 	return Allocation{Ptr: ptr, Kind: PinnedMemory}.waitThen(d, unregister), nil
 }
-
-var registered sync.Map // of *runtime.Pinner

@@ -38,7 +38,8 @@ func (b *block) drop() { driver.Warn(b.release()) }
 // free frees a block that has no holder, and has moved on to a generation that no Buffer has.
 func (b *block) free() error {
 	if b.traced != nil {
-		b.untrack()
+		b.traced.Forget()
+		b.traced = nil
 	}
 	switch {
 	case !b.direct || b.freeOn != nil || b.uses.Shared():
@@ -47,7 +48,7 @@ func (b *block) free() error {
 		if done, err := b.home.quickFree(b); done {
 			return err
 		}
-	case !b.refs.Exhausted() && b.home.put(b, b.size):
+	case !b.refs.Exhausted() && b.home.lists != nil && b.home.lists.Put(&b.cache.blocks, b.home, b, b.size):
 		return nil
 	}
 	return b.callFree(b.home) // a pool's Free deals with a closed or captured stream itself

@@ -60,7 +60,7 @@ func (g *Graph) Launch(s *Stream) error {
 		if err = c.prepare(s, earlier); err == nil {
 			err = c.launch(g, s)
 		}
-		if driver.Warn(c.release()); !errors.Is(err, errAgain) {
+		if driver.Warn(c.release()); !errors.Is(err, order.ErrAgain) {
 			return err
 		}
 	}
@@ -108,7 +108,7 @@ func (c *capture) launch(g *Graph, s *Stream) (err error) {
 	switch {
 	case err != nil:
 	case g.current != c || !c.launches.Oldest().Finished():
-		err = errAgain
+		err = order.ErrAgain
 	case c.launches != nil:
 		s.record.MayFail()
 		mark, err = c.launches.Launch(s.record.Next(), s.slot, launch)

@@ -58,38 +58,3 @@ func (g *Graph) adopt(next *capture) (spent *capture, err error) {
 	g.current = next
 	return old, nil
 }
-
-// nodeCluster is the cluster of one of a graph's kernels. The 13.0 driver reports success for an update that gives a programmatic
-// launch a cluster, and runs the kernel without it.
-type nodeCluster struct {
-	node int
-	size cuda.LaunchAttributeValueClusterDim
-}
-
-// listClusters asks the driver, since other libraries choose their clusters by the size of the work.
-func (c *capture) listClusters() error {
-	if !c.mayCluster.Load() || c.device.info.Major < 9 {
-		return nil
-	}
-	return c.device.ctx.Call(driver.Aside, func() error {
-		nodes, err := cuda.GraphGetNodes(c.graph)
-		if err != nil {
-			return err
-		}
-		for i, node := range nodes {
-			if kind, err := cuda.GraphNodeGetType(node); err != nil {
-				return err
-			} else if kind != cuda.GraphNodeTypeKernel {
-				continue
-			}
-			value, err := cuda.GraphKernelNodeGetAttribute(node, cuda.LaunchAttributeClusterDimension)
-			if err != nil {
-				return err
-			}
-			if size := *value.ClusterDim(); size.X != 0 {
-				c.clusters = append(c.clusters, nodeCluster{i, size})
-			}
-		}
-		return nil
-	})
-}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/kernelargs"
+	"github.com/cudagen/cudagen/core/internal/launch"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -55,7 +56,8 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 		if err != nil || !k.described {
 			return err
 		}
-		return k.describe()
+		k.sizes, err = launch.Parameters(k.handle)
+		return err
 	})
 	if errors.Is(err, cuda.ErrNotFound) {
 		return nil, fmt.Errorf(`core: the module has no kernel %q; one in C++ needs extern "C", or a place in compiler.Options.Names: %w`, name, err)
@@ -94,19 +96,6 @@ func (m *Module) Kernels() (names []string, err error) {
 	}
 	slices.Sort(names)
 	return names, nil
-}
-
-// describe reads the size of each parameter. The driver says where they end by refusing the next index.
-func (k *Kernel) describe() error {
-	for {
-		_, size, err := cuda.FuncGetParamInfo(k.handle, uint64(len(k.sizes)))
-		if errors.Is(driver.Explain(err), cuda.ErrInvalidValue) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		k.sizes = append(k.sizes, size)
-	}
 }
 
 // Handle returns the driver's handle, or 0 once the module is closed.
@@ -152,24 +141,11 @@ func (k *Kernel) allowShared(bytes int) error {
 		return nil
 	}
 	d := k.module.device
-	return d.ctx.Call(driver.Aside, func() error {
-		limit, err := d.attribute(cuda.DeviceAttributeMaxSharedMemoryPerBlockOptin)
-		if err != nil {
-			return err
-		}
-		static, err := cuda.FuncGetAttribute(cuda.FuncAttributeSharedSizeBytes, k.handle)
-		if err != nil {
-			return err
-		}
-		if bytes < 0 || bytes > limit-int(static) {
-			return fmt.Errorf("%w: %w", errorf(ErrRange, "%d bytes of shared memory, where a block can have %d, of which %s takes %d itself",
-				bytes, limit, k.name, static), cuda.ErrInvalidValue)
-		}
-		if err = cuda.FuncSetAttribute(k.handle, cuda.FuncAttributeMaxDynamicSharedSizeBytes, int32(bytes)); err == nil {
-			k.maxShared.Store(int64(bytes))
-		}
-		return err
-	})
+	err := d.ctx.Call(driver.Aside, func() error { return launch.AllowShared(d.handle, k.handle, k.name, bytes) })
+	if err == nil {
+		k.maxShared.Store(int64(bytes))
+	}
+	return err
 }
 
 // Attribute returns a property of the kernel, such as how many registers it uses.

@@ -1,11 +1,14 @@
 package core
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/kernelargs"
+	"github.com/cudagen/cudagen/core/internal/launch"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -117,4 +120,22 @@ func (f *launchFrame) launch(k *Kernel, s *Stream, c *LaunchConfig, args []kerne
 	})
 	s.leave(order.Long, f.blocks...)
 	return true, err
+}
+
+// failure explains a launch that the driver has refused. No submit lock is held.
+func (k *Kernel) failure(c *LaunchConfig, err error) error {
+	limit := ""
+	for _, code := range []error{cuda.ErrInvalidValue, cuda.ErrLaunchOutOfResources, cuda.ErrCooperativeLaunchTooLarge, cuda.ErrInvalidClusterSize} {
+		if errors.Is(err, code) {
+			_ = k.query(0, func() error { // without the figures, the driver's error stands alone
+				x, y, z := k.options.Cluster.sizes()
+				limit = launch.PassedLimit(k.module.device.handle, k.handle, c.forDriver(), [3]uint32{x, y, z}, k.options.Cooperative)
+				return nil
+			})
+		}
+	}
+	if limit != "" {
+		err = fmt.Errorf("%s: %w", limit, err)
+	}
+	return fmt.Errorf("core: launching %s with %+v: %w", k.name, *c, err)
 }

@@ -83,7 +83,7 @@ func (k *Kernel) attributesFor(o LaunchOptions) (list []cuda.LaunchAttribute, er
 		if uint(c.X|c.Y|c.Z) > math.MaxInt16 || c.X == 0 {
 			return nil, errorf(ErrRange, "a cluster of %v; each size is from 0 to %d, and X at least 1", c, math.MaxInt16)
 		}
-		if err = d.supports(clusterLaunch); err == nil && c.count() > portableCluster {
+		if err = d.supports(clusterLaunch); err == nil && c.X*max(c.Y, 1)*max(c.Z, 1) > portableCluster {
 			err = d.ctx.Call(driver.Aside, func() error {
 				return cuda.FuncSetAttribute(k.handle, cuda.FuncAttributeNonPortableClusterSizeAllowed, 1)
 			})
@@ -95,9 +95,6 @@ func (k *Kernel) attributesFor(o LaunchOptions) (list []cuda.LaunchAttribute, er
 }
 
 func (d Dim3) sizes() (x, y, z uint32) { return uint32(d.X), uint32(max(d.Y, 1)), uint32(max(d.Z, 1)) }
-
-// count returns the product, which may not fit an int.
-func (d Dim3) count() float64 { return float64(d.X) * float64(max(d.Y, 1)) * float64(max(d.Z, 1)) }
 
 func (c *LaunchConfig) forDriver() (config cuda.LaunchConfig) {
 	config.GridDimX, config.GridDimY, config.GridDimZ = c.Grid.sizes()

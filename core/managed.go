@@ -1,19 +1,18 @@
 package core
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/memory"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 var (
 	managedControl = feature{"steering managed memory", 0, cuda.DeviceAttributeConcurrentManagedAccess, "the driver moves it by itself, or use device memory and copies"}
-	numaAdvice     = feature{"a NUMA node as the location of managed memory", 12020, 0, "use OnHost"}
+	numaAdvice     = feature{"a NUMA node as the location of managed memory", memory.NUMASince, 0, "use OnHost"}
 	discarding     = feature{"discarding managed memory", 13000, cuda.DeviceAttributeConcurrentManagedAccess, "leave it out, or use Prefetch"}
 )
 
@@ -60,33 +59,11 @@ func checkLocation(what string, location cuda.MemLocation) error {
 	return nil
 }
 
-// allConcurrent reports whether every device has concurrent managed access, which managed pools and the calls for batches demand.
-func allConcurrent() (bool, error) {
-	count, err := cuda.DeviceGetCount()
-	if err != nil {
-		return false, err
+func (d *Device) supportsLocation(location cuda.MemLocation) error {
+	if location.Type == cuda.MemLocationTypeDevice || location.Type == cuda.MemLocationTypeHost {
+		return nil
 	}
-	for ordinal := range count {
-		device, err := cuda.DeviceGet(ordinal)
-		if err != nil {
-			return false, err
-		}
-		if concurrent, err := cuda.DeviceGetAttribute(managedControl.attribute, device); err != nil || concurrent == 0 {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-// oldLocation returns a location as drivers before 12.2 take it.
-func (d *Device) oldLocation(location cuda.MemLocation) (cuda.Device, error) {
-	switch location.Type {
-	case cuda.MemLocationTypeDevice:
-		return cuda.Device(location.ID), nil
-	case cuda.MemLocationTypeHost:
-		return cuda.DeviceCPU, nil
-	}
-	return 0, d.supports(numaAdvice)
+	return d.supports(numaAdvice)
 }
 
 // Advise tells the driver how a managed buffer will be used. The location is that of the advice to prefer a location,
@@ -108,67 +85,25 @@ func (b Buffer[T]) Advise(advice cuda.MemAdvice, location cuda.MemLocation) erro
 		return err
 	}
 	return b.r.withManaged(func(d *Device) error {
-		if d.version >= numaAdvice.since {
-			err := cuda.MemAdviseV2(b.r.ptr, b.r.size, advice, location)
-			if err != nil && b.r.block.pool != nil {
-				return fmt.Errorf("core: advising a pool's memory, which not every driver allows; use Device.PlainResource(ManagedMemory): %w", err)
-			}
+		if err := d.supportsLocation(location); err != nil {
 			return err
 		}
-		device, err := d.oldLocation(location)
-		if err != nil {
-			return err
+		err := memory.Managed{Version: d.version}.Advise(b.r.ptr, b.r.size, advice, location)
+		if err != nil && b.r.block.pool != nil {
+			return fmt.Errorf("core: advising a pool's memory, which not every driver allows; use Device.PlainResource(ManagedMemory): %w", err)
 		}
-		return cuda.MemAdvise(b.r.ptr, b.r.size, advice, device) //nolint:staticcheck // older drivers have no other
+		return err
 	})
 }
 
 // Advice reads back what [Buffer.Advise] and [Prefetch] have set.
-func (b Buffer[T]) Advice() (advice Advice, err error) {
-	err = b.r.withManaged(func(d *Device) (err error) {
-		advice, err = b.r.advice(d)
+func (b Buffer[T]) Advice() (Advice, error) {
+	var advice memory.Advice
+	err := b.r.withManaged(func(d *Device) (err error) {
+		advice, err = memory.Managed{Version: d.version}.Advice(b.r.ptr, b.r.size)
 		return err
 	})
-	return advice, err
-}
-
-func (r region) advice(d *Device) (advice Advice, err error) {
-	read := func(attribute cuda.MemRangeAttribute, n int) []int32 {
-		data, values := make([]byte, 4*n), make([]int32, n)
-		if err == nil {
-			err = cuda.MemRangeGetAttribute(data, attribute, r.ptr, r.size)
-		}
-		_, _ = binary.Decode(data, binary.NativeEndian, values) // the sizes match
-		return values
-	}
-	fromDevice := func(device int32) (location cuda.MemLocation) {
-		if cuda.Device(device) == cuda.DeviceCPU {
-			return OnHost()
-		} else if device >= 0 {
-			return OnDevice(int(device))
-		}
-		return location
-	}
-	location := func(device, kind, id cuda.MemRangeAttribute) cuda.MemLocation {
-		if d.version >= numaAdvice.since && cuda.MemLocationType(read(kind, 1)[0]) == cuda.MemLocationTypeHostNUMA {
-			return OnNUMANode(int(read(id, 1)[0]))
-		}
-		return fromDevice(read(device, 1)[0])
-	}
-
-	count, err := cuda.DeviceGetCount()
-	advice.ReadMostly = read(cuda.MemRangeAttributeReadMostly, 1)[0] != 0
-	advice.PreferredLocation = location(cuda.MemRangeAttributePreferredLocation, cuda.MemRangeAttributePreferredLocationType, cuda.MemRangeAttributePreferredLocationID)
-	advice.LastPrefetch = location(cuda.MemRangeAttributeLastPrefetchLocation, cuda.MemRangeAttributeLastPrefetchLocationType, cuda.MemRangeAttributeLastPrefetchLocationID)
-	for _, device := range slices.Sorted(slices.Values(read(cuda.MemRangeAttributeAccessedBy, int(count)+1))) {
-		if cuda.Device(device) != cuda.DeviceInvalid {
-			advice.AccessedBy = append(advice.AccessedBy, fromDevice(device))
-		}
-	}
-	if err != nil {
-		return Advice{}, err
-	}
-	return advice, nil
+	return Advice(advice), err
 }
 
 // Prefetch submits a move of managed buffers to a location, in one driver call from CUDA 13.0 on.
@@ -176,24 +111,11 @@ func Prefetch[T any](s *Stream, to cuda.MemLocation, buffers ...Buffer[T]) error
 	if err := checkLocation("a prefetch", to); err != nil {
 		return err
 	}
-	return steer(s, managedControl, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) (err error) {
-		d := s.device
-		if len(ptrs) > 1 && d.version >= discarding.since && !s.isDefault() {
-			if batches, err := allConcurrent(); err != nil {
-				return err
-			} else if batches {
-				return cuda.MemPrefetchBatchAsync(ptrs, sizes, []cuda.MemLocation{to}, []uint64{0}, 0, s.record.Handle)
-			}
+	return steer(s, managedControl, buffers, func(ptrs []cuda.DevicePtr, sizes []uint64) error {
+		if err := s.device.supportsLocation(to); err != nil {
+			return err
 		}
-		for i := 0; i < len(ptrs) && err == nil; i++ {
-			var device cuda.Device
-			if d.version >= numaAdvice.since {
-				err = cuda.MemPrefetchAsyncV2(ptrs[i], sizes[i], to, 0, s.record.Handle)
-			} else if device, err = d.oldLocation(to); err == nil {
-				err = cuda.MemPrefetchAsync(ptrs[i], sizes[i], device, s.record.Handle) //nolint:staticcheck // older drivers have no other
-			}
-		}
-		return err
+		return memory.Managed{Version: s.device.version}.Prefetch(ptrs, sizes, to, s.record.Handle)
 	})
 }
 
@@ -223,7 +145,7 @@ func (s *Stream) mayDiscard() error {
 }
 
 func needAllConcurrent(f feature) error {
-	all, err := allConcurrent()
+	all, err := memory.AllConcurrent()
 	if err == nil && !all {
 		return errorf(errors.ErrUnsupported, "%s needs %v of every device; %s", f.name, f.attribute, f.instead)
 	}

@@ -154,7 +154,7 @@ func (e *Event) Export() (Descriptor, error) {
 	if !e.options.Shared {
 		return Descriptor{}, errorf(ErrArgument, "only an event that was made with EventOptions.Shared can be exported")
 	}
-	handle, err := driver.Get(e.device.ctx, func() (cuda.IPCEventHandle, error) { return cuda.IPCGetEventHandle(e.handle) })
+	handle, err := driver.Get(e.device.ctx, func() (cuda.IPCEventHandle, error) { return cuda.IPCGetEventHandle(e.event.Handle) })
 	if err != nil {
 		return Descriptor{}, err
 	}

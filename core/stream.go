@@ -55,7 +55,7 @@ func (d *Device) NewStream(options *StreamOptions) (*Stream, error) {
 	}
 	s := &Stream{device: d, handle: handle, lists: &handle.State}
 	s.record.Open(d.order, handle.Stream, order.Plain)
-	s.lists.attach(s)
+	s.lists.Open(s)
 	track(StreamObject, d, s.closed.Load)
 	return s, nil
 }
@@ -198,8 +198,9 @@ func (s *Stream) close() error {
 	default:
 		s.closed.Store(true)
 		s.users++
+		passOn := s.mayPassOn()
 		s.record.Unlock()
-		return errors.Join(err, s.lists.close(), s.unpin())
+		return errors.Join(err, s.lists.Close(passOn), s.unpin())
 	}
 	s.record.Unlock()
 	return err
@@ -239,16 +240,13 @@ func (s *Stream) unpin() error {
 	return s.record.Close(s.finish)
 }
 
-// finish passes on what a closed stream has, once its work has finished. Other code may still have a handle that it was given, or
-// may have set something on it.
+// mayPassOn reports whether another stream can have the handle. Other code may keep one that it was given, or may have set something on it.
+func (s *Stream) mayPassOn() bool { return s.handle != nil && !s.record.Exposed() && !s.captured }
+
+// finish passes on what a closed stream has, once its work has finished.
 func (s *Stream) finish() error {
-	s.device.board.Put(s.slot)
-	err := s.lists.detach()
-	if s.handle != nil && !s.record.Exposed() && !s.captured && s.device.handles.Put(s.handle) {
-		return err
+	if s.device.board.Put(s.slot); s.handle == nil || s.mayPassOn() && s.device.handles.Put(s.handle) {
+		return nil
 	}
-	if err = errors.Join(err, s.lists.flush()); s.handle != nil {
-		err = errors.Join(err, s.device.handles.Discard(s.handle))
-	}
-	return err
+	return errors.Join(s.lists.Close(false), s.device.handles.Discard(s.handle))
 }

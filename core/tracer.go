@@ -1,51 +1,29 @@
 package core
 
 import (
-	"cmp"
-	"maps"
+	"fmt"
 	"math/bits"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 	"unsafe"
 
-	"github.com/cudagen/cudagen/core/internal/sample"
+	"github.com/cudagen/cudagen/core/internal/trace"
+	"github.com/cudagen/cudagen/core/internal/trace/sample"
 )
 
 // LeakTracer remembers where and when each object was made, until it is closed.
-type LeakTracer struct {
-	device  *Device
-	sampler *sample.Sampler
-
-	mu      sync.Mutex // guards the rest, and no other lock is taken with it
-	count   uint64
-	live    map[*record]struct{}
-	sweepAt int
-}
-
-// record is what one tracer knows of one object. A block removes its own records; those of other objects are swept.
-type record struct {
-	tracer  *LeakTracer
-	next    *record // another tracer's, of the same block
-	order   uint64
-	weight  int
-	made    time.Time
-	callers []uintptr
-	backed  atomic.Uint64 // the bytes of size that have memory
-	subject
-}
+type LeakTracer struct{ tracer trace.Tracer[subject] }
 
 type subject struct {
 	kind     ObjectKind
-	device   *Device
-	closed   func() bool // nil for a buffer
-	size     uint64
 	memory   MemoryKind
 	borrowed bool
+	device   *Device
 }
+
+var tracers trace.Set[subject]
 
 // TraceOptions configures a leak tracer.
 type TraceOptions struct {
@@ -56,125 +34,108 @@ type TraceOptions struct {
 	Sampled bool
 }
 
-var tracers struct {
-	active atomic.Pointer[[]*LeakTracer] // nil for none, so that an allocation pays one load
-	mu     sync.Mutex                    // guards changes of active
-}
+const sizeGroups = 65
 
 // NewLeakTracer starts a tracer that records beside any others, until it is stopped. A record takes about a microsecond.
 func NewLeakTracer(options *TraceOptions) *LeakTracer {
-	o := orDefault(options)
-	t := &LeakTracer{device: o.Device, live: map[*record]struct{}{}}
-	if o.Sampled {
-		t.sampler = sample.New(sizeGroups + len(objectKinds))
+	o, t := orDefault(options), new(LeakTracer)
+	t.tracer.Wants = func(s subject) bool {
+		return (o.Device == nil || s.device == o.Device) && (s.device == nil || !s.device.untraced)
 	}
-	editTracers(func(list []*LeakTracer) []*LeakTracer { return append(list, t) })
+	if o.Sampled {
+		t.tracer.Sampler = sample.New(sizeGroups + len(objectKinds))
+	}
+	tracers.Run(&t.tracer, true)
 	return t
 }
 
 // Stop ends the recording. [LeakTracer.Objects] still follows what was recorded.
 func (t *LeakTracer) Stop() {
-	editTracers(func(list []*LeakTracer) []*LeakTracer {
-		return slices.DeleteFunc(list, func(other *LeakTracer) bool { return other == t })
-	})
-}
-
-func editTracers(edit func([]*LeakTracer) []*LeakTracer) {
-	tracers.mu.Lock()
-	defer tracers.mu.Unlock()
-	if list := edit(slices.Clone(activeTracers())); len(list) > 0 {
-		tracers.active.Store(&list)
-	} else {
-		tracers.active.Store(nil)
+	if t != nil {
+		tracers.Run(&t.tracer, false)
 	}
-}
-
-func activeTracers() []*LeakTracer {
-	if list := tracers.active.Load(); list != nil {
-		return *list
-	}
-	return nil
 }
 
 // track tells the tracers of a new object that is no buffer. closed must take no lock.
 func track(kind ObjectKind, d *Device, closed func() bool) {
-	for _, t := range activeTracers() {
-		if weight := t.weigh(d, sizeGroups+int(kind), rand.Uint64(), 0); weight > 0 {
-			t.add(weight, subject{kind: kind, device: d, closed: closed})
-		}
+	if tracers.Running() != nil {
+		tracers.Track(subject{kind: kind, device: d}, closed, sizeGroups+int(kind), rand.Uint64(), 0)
 	}
 }
 
-const sizeGroups = 65
-
-// track tells the tracers of a block that has just been given an allocation.
+// track tells them of a block that has just been given an allocation.
 func (b *block) track() {
-	d, place, turn := b.home.device, uint64(uintptr(unsafe.Pointer(b))), uint64(b.refs.Generation())
-	for _, t := range activeTracers() {
-		if weight := t.weigh(d, bits.Len64(b.size), place, turn); weight > 0 {
-			r := t.add(weight, subject{kind: BufferObject, device: d, size: b.size, memory: b.Kind, borrowed: b.Free == nil})
-			b.traced, r.next = r, b.traced
-		}
+	s := subject{BufferObject, b.Kind, b.Free == nil, b.home.device}
+	b.traced = tracers.Track(s, nil, bits.Len64(b.size), uint64(uintptr(unsafe.Pointer(b))), uint64(b.refs.Generation()))
+	b.traced.Resize(b.size)
+}
+
+// ObjectKind is the type of an [Object].
+type ObjectKind uint8
+
+// The kinds of object.
+const (
+	BufferObject ObjectKind = iota // a VirtualBuffer too
+	StreamObject
+	EventObject
+	PoolObject
+	CacheObject
+	ModuleObject
+	GraphObject
+	HoldObject
+	DependencyObject // what another library's handle or communicator appears as
+	DeviceObject
+)
+
+var objectKinds = [...]string{"buffer", "stream", "event", "pool", "cache", "module", "graph", "hold", "dependency", "device"}
+
+func (k ObjectKind) String() string {
+	if int(k) >= len(objectKinds) {
+		return fmt.Sprintf("ObjectKind(%d)", k)
 	}
+	return objectKinds[k]
 }
 
-func (b *block) untrack() {
-	for r := b.traced; r != nil; r = r.next {
-		r.tracer.mu.Lock()
-		delete(r.tracer.live, r)
-		r.tracer.mu.Unlock()
+// Object is something that a [LeakTracer] saw being made, and that is still open. A closed buffer counts for as long as a graph or
+// a [Hold] keeps it.
+type Object struct {
+	Kind   ObjectKind
+	Device *Device // that it was made from; nil for a dependency
+	Age    time.Duration
+	// File and Line are where it was made: the innermost call outside this package and those below it.
+	File   string
+	Line   int
+	Frames []runtime.Frame // that call, and those that led to it; the objects of one stack share the slice
+	Weight int             // how many objects it stands for: 1 unless the tracer samples
+
+	// The rest describes a buffer.
+	Size     uint64 // in bytes; for a virtual buffer, what it has grown to
+	Memory   MemoryKind
+	Borrowed bool // closing it frees nothing
+}
+
+func (o Object) String() string {
+	what := o.Kind.String()
+	if o.Kind == BufferObject {
+		what = fmt.Sprintf("buffer of %d bytes", o.Size)
 	}
-	b.traced = nil
+	return fmt.Sprintf("%s:%d: the %s that was made %v ago was not closed", o.File, o.Line, what, o.Age.Round(time.Millisecond))
 }
 
-// trackBacked tells the tracers how much of a virtual buffer's block, which the caller holds, has memory.
-func (b *block) trackBacked(size uint64) {
-	for r := b.traced; r != nil; r = r.next {
-		r.backed.Store(size)
-	}
-}
-
-// weigh returns how many objects a new one stands for, or 0 to leave it out.
-func (t *LeakTracer) weigh(d *Device, group int, place, turn uint64) int {
-	switch {
-	case t.device != nil && t.device != d, d != nil && d.untraced:
-		return 0
-	case t.sampler != nil:
-		return t.sampler.Weight(group, place, turn)
-	}
-	return 1
-}
-
-func (t *LeakTracer) add(weight int, s subject) *record {
-	var callers [64]uintptr
-	r := &record{tracer: t, weight: weight, made: time.Now(), subject: s}
-	r.callers = slices.Clone(callers[:runtime.Callers(3, callers[:])])
-	r.backed.Store(s.size)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.count++
-	r.order, t.live[r] = t.count, struct{}{}
-	if len(t.live) > t.sweepAt {
-		t.sweep()
-	}
-	return r
-}
-
-// sweep forgets the objects that have been closed. mu is held.
-func (t *LeakTracer) sweep() {
-	maps.DeleteFunc(t.live, func(r *record, _ struct{}) bool { return r.closed != nil && r.closed() })
-	t.sweepAt = 2*len(t.live) + 64
-}
-
-// remaining returns the records of what is open, oldest first.
-func (t *LeakTracer) remaining() []*record {
+// Objects returns the recorded objects of every kind that are still open, oldest first. A device's default stream and default
+// resource are closed with it, and are left out.
+func (t *LeakTracer) Objects() (objects []Object) {
 	if t == nil {
 		return nil
 	}
-	t.mu.Lock()
-	t.sweep()
-	records := slices.Collect(maps.Keys(t.live))
-	t.mu.Unlock()
-	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.order, b.order) })
-	return records
+	now := time.Now()
+	t.tracer.Each(corePath, func(r *trace.Record[subject], frames []runtime.Frame) {
+		objects = append(objects, Object{
+			Kind: r.Subject.kind, Device: r.Subject.device, Age: now.Sub(r.Made), File: frames[0].File, Line: frames[0].Line, Frames: frames,
+			Weight: r.Weight, Size: r.Size.Load(), Memory: r.Subject.memory, Borrowed: r.Subject.borrowed,
+		})
+	})
+	return objects
 }
+
+var corePath = reflect.TypeFor[Object]().PkgPath()

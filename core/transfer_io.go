@@ -1,12 +1,9 @@
 package core
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/cudagen/cudagen/core/internal/staging"
 )
@@ -26,61 +23,7 @@ func (b Buffer[T]) UploadFromContext(ctx context.Context, s *Stream, r io.Reader
 	if r == nil {
 		return 0, errNil("reader")
 	}
-	file := asFile(r)
-	if file == nil {
-		return s.exchange(ctx, b.r, staging.Up, false, func(part []byte, _ uint64) (int, error) { return readFull(r, part) })
-	}
-	start, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return 0, err
-	}
-	n, err := s.exchange(ctx, b.r, staging.Up, true, func(part []byte, offset uint64) (int, error) {
-		return readFull(io.NewSectionReader(file, start+int64(offset), int64(len(part))), part)
-	})
-	if _, failed := file.Seek(start+n, io.SeekStart); failed != nil {
-		err = errors.Join(err, failed)
-	}
-	return n, err
-}
-
-type seekingReaderAt interface {
-	io.ReaderAt
-	io.Seeker
-}
-
-// asFile returns a reader whose ReadAt is known to give what its Read does, or nil. Having the methods is not enough: a type that
-// embeds a file to hash or decrypt it has them too.
-func asFile(r io.Reader) seekingReaderAt {
-	switch r := r.(type) {
-	case *bytes.Reader:
-		return r
-	case *io.SectionReader:
-		return r
-	case *os.File:
-		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() >= staging.BytesPerHelper {
-			return r
-		}
-	}
-	return nil
-}
-
-func readFull(r io.Reader, part []byte) (int, error) {
-	n, err := io.ReadFull(countedReader{r}, part)
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
-}
-
-// countedReader refuses a count that is too large, which io.ReadFull passes on, and which would become the size of a copy.
-type countedReader struct{ io.Reader }
-
-func (r countedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if n < 0 || n > len(p) {
-		return 0, errorf(ErrRange, "the reader claims to have read %d of %d bytes", n, len(p))
-	}
-	return n, err
+	return staging.ReadFrom(r, func(t *staging.Transfer) (int64, error) { return s.exchange(ctx, b.r, t) })
 }
 
 // DownloadTo writes the buffer's bytes to w through pinned staging memory, and returns how many it has written.
@@ -93,20 +36,11 @@ func (b Buffer[T]) DownloadToContext(ctx context.Context, s *Stream, w io.Writer
 	if w == nil {
 		return 0, errNil("writer")
 	}
-	return s.exchange(ctx, b.r, staging.Down, false, func(part []byte, _ uint64) (int, error) {
-		n, err := w.Write(part)
-		if n < 0 || n > len(part) {
-			return 0, errorf(ErrRange, "the writer claims to have written %d of %d bytes", n, len(part))
-		}
-		if err == nil && n < len(part) {
-			err = io.ErrShortWrite
-		}
-		return n, err
-	})
+	return s.exchange(ctx, b.r, staging.WriteTo(w))
 }
 
-// exchange passes each piece of a region to a function that reads into it or writes from it.
-func (s *Stream) exchange(ctx context.Context, r region, way staging.Direction, parallel bool, f func([]byte, uint64) (int, error)) (int64, error) {
+// exchange makes a transfer with a reader or a writer.
+func (s *Stream) exchange(ctx context.Context, r region, t *staging.Transfer) (int64, error) {
 	if ctx == nil {
 		return 0, errNil("context")
 	}
@@ -116,7 +50,7 @@ func (s *Stream) exchange(ctx context.Context, r region, way staging.Direction, 
 		if err != nil {
 			return errWaiting(ctx, err)
 		}
-		if n, err = s.transferAside(ctx, r, &staging.Transfer{Way: way, Exchange: f, Parallel: parallel}); err != nil {
+		if n, err = s.transferAside(ctx, r, t); err != nil {
 			return fmt.Errorf("core: after %d of %d bytes: %w", n, r.size, err)
 		}
 		return nil

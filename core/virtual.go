@@ -38,7 +38,7 @@ func Reserve[T any](s *Stream, capacity int) (*VirtualBuffer[T], error) {
 	}), s, size); err != nil {
 		return nil, err
 	}
-	v.whole.block.trackBacked(0)
+	v.whole.block.traced.Resize(0)
 	return v, nil
 }
 
@@ -62,7 +62,7 @@ func (v *VirtualBuffer[T]) GrowTo(n int) (Buffer[T], error) {
 		return Buffer[T]{}, errAllocating(uint64(n-v.length)*elementSize[T](), DeviceMemory, err)
 	}
 	v.length = max(v.length, n)
-	v.whole.block.trackBacked(v.view().Size())
+	v.whole.block.traced.Resize(v.view().Size())
 	return v.view(), nil
 }
 

@@ -295,8 +295,8 @@ func TestARequestsStreamInheritsTheCachedBlocksOfAFinishedOne(t *testing.T) {
 	before := s.cache.Stats()
 	s.serve(t, 50)
 	assert.Equal(t, before.Misses+1, s.cache.Stats().Misses)
-	require.NoError(t, busy.Close())
-	assert.Zero(t, s.cache.Stats().Cached, "the last stream empties the cache")
+	require.NoError(t, errors.Join(busy.Close(), s.cache.Flush(), s.device.Sync(t.Context())))
+	assert.Zero(t, must(s.pool.Stats())(t).Used-s.weights.Size())
 }
 
 func TestAnAllocationThatWouldFailWaitsForFreesThatWerePutOff(t *testing.T) {

@@ -193,8 +193,9 @@ func TestRandomRequestsFollowTheRulesOfOrder(t *testing.T) {
 			r := newRig(t)
 			captureLogs(t)
 			requests := keep(r.device.NewPool(capped(core.DeviceMemory, 32<<20)))(t)
+			cache := keep(core.NewCache(requests, nil))(t)
 			m := &orderModel{
-				rig: r, t: t, random: rand.New(rand.NewPCG(seed, 0)), resources: []core.MemoryResource{requests, keep(core.NewCache(requests, nil))(t)},
+				rig: r, t: t, random: rand.New(rand.NewPCG(seed, 0)), resources: []core.MemoryResource{requests, cache},
 				failer: newFailer(t, r.device), code: upload(t, r.pool, r.stream, []uint64{1}), event: keep(r.device.NewEvent(nil))(t),
 				results: upload(t, r.pool, r.stream, make([]uint32, modelSteps)),
 			}
@@ -212,6 +213,7 @@ func TestRandomRequestsFollowTheRulesOfOrder(t *testing.T) {
 			for _, resume := range m.resumes {
 				resume()
 			}
+			require.NoError(t, cache.Flush())
 			m.wait(past{failed: m.ended}, r.device.Sync)
 			assert.Equal(t, m.expected, download(t, r.stream, m.results)[:len(m.expected)])
 			assert.Zero(t, must(requests.Stats())(t).Used)

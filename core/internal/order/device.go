@@ -159,15 +159,21 @@ func (d *Device) Check() error {
 		return err
 	}
 	defer d.dropMark(m)
-	return d.Call(driver.Relaxed, func() error {
-		_, err := d.Happened(m.event)
-		return err
-	})
+	_, err = d.ask(m.event)
+	return err
 }
 
-// Synchronize makes the driver's own wait for an event that has happened. A pool takes that, and no query, as leave to give
+func (d *Device) ask(event cuda.Event) (done bool, err error) {
+	err = d.Call(driver.Relaxed, func() (err error) {
+		done, err = d.Happened(event)
+		return err
+	})
+	return done, err
+}
+
+// synchronize makes the driver's own wait for an event that has happened. A pool takes that, and no query, as leave to give
 // memory back, and to hand it to other streams without searching.
-func (d *Device) Synchronize(event cuda.Event) error {
+func (d *Device) synchronize(event cuda.Event) error {
 	return d.Call(driver.Relaxed|driver.Admitted, func() error { return cuda.EventSynchronize(event) })
 }
 

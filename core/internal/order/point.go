@@ -162,11 +162,7 @@ func (p Point) Poll() bool {
 		return p.Finished()
 	}
 	defer p.letGo(m)
-	var done bool
-	err := p.stream.device.Call(driver.Relaxed, func() (err error) {
-		done, err = p.stream.device.Happened(m.event)
-		return err
-	})
+	done, err := p.stream.device.ask(m.event)
 	if done {
 		poll.Raise(&p.stream.finished, m.number)
 		err = p.stream.prune()
@@ -228,7 +224,7 @@ func (s *Stream) prune() (err error) {
 	s.mu.Unlock()
 	defer d.Drop()
 	if frees {
-		err = d.Synchronize(passed[len(passed)-1].event)
+		err = d.synchronize(passed[len(passed)-1].event)
 	}
 	for _, m := range passed {
 		d.dropMark(m)
@@ -259,14 +255,14 @@ func (s *Stream) Follow(p Point) error {
 	if err := s.RefuseCapture(WhyNoWait); err != nil {
 		return err
 	}
-	return s.WaitEvent(m.event, Point{p.stream, m.number})
+	return s.waitEvent(m.event, Point{p.stream, m.number})
 }
 
 // WhyNoWait is the reason for refusing Follow.
 const WhyNoWait = "a stream cannot wait for work outside its capture; wait, or call UseOn, before the capture begins"
 
-// WaitEvent makes the stream's later work wait for an event, which follows a point. The submit lock is held.
-func (s *Stream) WaitEvent(event cuda.Event, after Point) error {
+// waitEvent makes the stream's later work wait for an event, which follows a point. The submit lock is held.
+func (s *Stream) waitEvent(event cuda.Event, after Point) error {
 	err := s.Call(0, func() error { return cuda.StreamWaitEvent(s.Handle, event, 0) })
 	s.Advance(Stalled)
 	if s.Freed(); err == nil { // the other stream's frees come before this one's waits

@@ -57,7 +57,7 @@ type Stream struct {
 	state    atomic.Uint64 // the latest number, and below it what is unseen; written with the submit lock held
 	finished atomic.Uint64 // the watermark
 
-	submitting sync.Mutex  // the submit lock: guards this group, and is held for each call that takes the handle
+	submitting submitLock  // the submit lock: guards this group, and is held for each call that takes the handle
 	Handle     cuda.Stream // 0 once the stream has ended
 	guests     int         // calls in progress that submit work without numbering it
 	paused     bool        // by a capture of ours, so that no work is real
@@ -172,6 +172,15 @@ func (s *Stream) askUncaptured() bool {
 	return err == nil && status == cuda.StreamCaptureStatusNone
 }
 
+// MayBeCaptured is Capturing for a caller that holds no lock, and cannot fail.
+func (s *Stream) MayBeCaptured() bool {
+	s.Lock()
+	defer s.Unlock()
+	capturing, err := s.Capturing()
+	driver.Warn(err)
+	return capturing || err != nil
+}
+
 // Exposed reports whether other code has the handle.
 func (s *Stream) Exposed() bool { return s.exposed.Load() }
 
@@ -269,7 +278,7 @@ func (s *Stream) askCapture() (status cuda.StreamCaptureStatus, err error) {
 
 // Capturing reports whether anyone is capturing the stream.
 func (s *Stream) Capturing() (bool, error) {
-	if s.paused || !s.exposed.Load() || s.kind == Default {
+	if s.paused || !s.exposed.Load() || s.kind == Default || s.Handle == 0 {
 		return s.paused, nil
 	}
 	status, err := s.askCapture()

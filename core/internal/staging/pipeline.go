@@ -18,7 +18,7 @@ import (
 // The device wants large copies, as each costs it microseconds besides its bytes. The processors want small ones, to share them out.
 const (
 	taskSize         = 256 << 10
-	BytesPerHelper   = 1 << 20  // what is worth a further goroutine
+	bytesPerHelper   = 1 << 20  // what is worth a further goroutine
 	uncachedFrom     = 16 << 20 // of downloads: a smaller slice may be in the processors' caches, or be wanted there
 	largestLonePiece = 1 << 20  // of a transfer with no helpers
 	maxPieces        = 16
@@ -77,7 +77,7 @@ func (t *Staging) Run(ctx context.Context, p *Transfer) (uint64, error) {
 		largest /= 2 // its share is the smaller
 	}
 	if p.Parallel {
-		helpers, depth = min(int((p.Size-1)/BytesPerHelper), maxHelpers[p.Way], runtime.GOMAXPROCS(0)-1), maxPieces
+		helpers, depth = min(int((p.Size-1)/bytesPerHelper), maxHelpers[p.Way], runtime.GOMAXPROCS(0)-1), maxPieces
 	}
 	if helpers == 0 {
 		largest = largestLonePiece

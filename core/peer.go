@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"errors"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
@@ -57,7 +58,7 @@ func (p *Pool) accessibleFrom(d *Device) (bool, error) {
 }
 
 // SetPeerAccess grants or revokes another device's access to all the pool's memory, now and in future.
-// Wait for that device's work on the memory before revoking it. Closing the pool does both, though the access to a
+// Revoking it first waits for the work that has been submitted to peer. Closing the pool revokes it too, though the access to a
 // borrowed or imported pool is put back only by the last Pool that changed it.
 func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 	return p.withPeer(peer, func() error {
@@ -72,7 +73,11 @@ func (p *Pool) SetPeerAccess(peer *Device, granted bool) error {
 				return errorf(errors.ErrUnsupported, "device %d cannot access device %d; copy between them with CopyFrom", ordinal, p.device.info.Ordinal)
 			}
 		}
-		p.hasPeers.Store(true)
+		if p.hasPeers.Store(true); !granted {
+			if err := peer.order.Wait(context.Background()); err != nil {
+				return err
+			}
+		}
 		return p.raw.SetAccess(ordinal, granted)
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,7 +84,7 @@ func TestABatchReadsDuringTheCallWhereAnItemAsks(t *testing.T) {
 		{Dst: must(dst.Slice(0, 1))(t), Src: must(src.Slice(0, 1))(t)},
 		{Dst: must(dst.Slice(1, 2))(t), Src: must(src.Slice(1, 2))(t), Options: &core.CopyOptions{SrcAccess: core.AccessDuringCall}},
 	}
-	time.AfterFunc(30*time.Millisecond, stall(t, r.stream))
+	whenBlocked(stall(t, r.stream))
 	require.NoError(t, core.CopyBatch(r.stream, batch))
 	must(src.UnsafeHost())(t)[1] = 9
 	assert.Equal(t, []byte{1, 2}, download(t, r.stream, dst))

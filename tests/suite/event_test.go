@@ -23,7 +23,7 @@ func TestEventIsDoneOnceItsWorkIs(t *testing.T) {
 		resume := stall(t, r.stream)
 		require.NoError(t, event.Record(r.stream))
 		assert.False(t, must(event.Done())(t))
-		time.AfterFunc(5*time.Millisecond, resume)
+		whenBlocked(resume)
 		require.NoError(t, event.Sync(ctx))
 		assert.True(t, must(event.Done())(t))
 		require.NoError(t, r.device.Do(func() error { return cuda.EventQuery(event.Handle()) }))

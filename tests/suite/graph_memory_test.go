@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -87,7 +86,7 @@ func TestAGraphsBufferDiesBeforeIt(t *testing.T) {
 					return nil
 				})
 				require.NoError(t, scratch.Close())
-				time.AfterFunc(10*time.Millisecond, stall(t, runner))
+				whenBlocked(stall(t, runner))
 				for range launches {
 					require.NoError(t, g.Launch(runner))
 				}

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -121,7 +120,8 @@ func TestALaunchFollowsThoseFromBeforeAnUpdate(t *testing.T) {
 	r := newRig(t)
 	a, b, other := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{0}), keep(r.device.NewStream(nil))(t)
 	g := keep(r.stream.Capture(func() error { return b.Fill(r.stream, 7) }))(t)
-	require.NoError(t, errors.Join(other.HostFunc(func() { time.Sleep(20 * time.Millisecond) }), g.Launch(other)))
+	stallBriefly(t, other)
+	require.NoError(t, g.Launch(other))
 	for range 2 { // anew, and then in place
 		require.NoError(t, g.Update(r.stream, func() error { return a.add(r.stream, b, 1) }))
 	}

@@ -64,6 +64,16 @@ func TestPeerAccessEndsWithThePool(t *testing.T) {
 	}
 }
 
+func TestRevokingAccessWaitsForThePeersWork(t *testing.T) {
+	near, far := peerRigs(t)
+	b := upload(t, near.pool, near.stream, []uint32{1})
+	require.NoError(t, errors.Join(near.stream.Sync(t.Context()), near.pool.SetPeerAccess(far.device, true)))
+	a := newAdder(t, far.device)
+	stallBriefly(t, far.stream)
+	require.NoError(t, errors.Join(a.add(far.stream, b, 5), near.pool.SetPeerAccess(far.device, false), far.stream.Sync(t.Context())))
+	assert.Equal(t, []uint32{6}, download(t, near.stream, b))
+}
+
 func TestAClosedPoolLastsForItsPeersWork(t *testing.T) {
 	near, far := peerRigs(t)
 	pool := must(near.device.NewPool(capped(core.DeviceMemory, 1<<30)))(t)

@@ -39,7 +39,7 @@ func TestCopiesWithARegisteredSliceAreAsynchronousUntilClose(t *testing.T) {
 	resume := stall(t, other)
 	require.NoError(t, b.CopyFrom(other, src, nil))
 	assert.Zero(t, host[0])
-	time.AfterFunc(20*time.Millisecond, resume)
+	whenBlocked(resume)
 	require.NoError(t, b.Close())
 	assert.Equal(t, sequence(1, registeredLen), host)
 	keep(core.Register(r.stream, host))(t) // which the driver refuses unless Close has unpinned it

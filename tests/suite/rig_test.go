@@ -73,7 +73,7 @@ func watchDriver(tb testing.TB) {
 		sim.ClearOverrides()
 		sim.SetStrict(false)
 		// The driver destroys some things only once their work has run.
-		for start := time.Now(); sim.Live() != before && time.Since(start) < 5*time.Second; {
+		for start := time.Now(); sim.Live() != before && time.Since(start) < 20*time.Second; {
 			time.Sleep(time.Millisecond)
 		}
 		assert.Equal(tb, before, sim.Live(), "what is left in the driver")
@@ -137,8 +137,41 @@ func wait(tb testing.TB, streams ...*core.Stream) {
 // stall's resume must be called, or deferred, before anything that waits for the whole device.
 var stall = coretest.Stall
 
-// dawdle holds a stream up for a moment, so that what is submitted next is still pending when the test moves on.
-func dawdle(s *core.Stream) error { return s.HostFunc(func() { time.Sleep(time.Millisecond) }) }
+// untilBlocked returns a function that returns once the calling goroutine is parked, is staying in a call of the driver, or has ended.
+func untilBlocked() func() {
+	var own [32]byte
+	id, _, _ := bytes.Cut(own[:runtime.Stack(own[:], false)], []byte("["))
+	return func() {
+		var last []byte
+		for stacks, same := make([]byte, 1<<20), 0; same < 3; {
+			_, stack, _ := bytes.Cut(stacks[:runtime.Stack(stacks, true)], id)
+			stack, _, _ = bytes.Cut(stack, []byte("\n\n"))
+			if same++; bytes.HasPrefix(stack, []byte("[runn")) || !bytes.Equal(stack, last) {
+				same = 0
+			}
+			last = append(last[:0], stack...)
+			time.Sleep(200 * time.Microsecond)
+		}
+	}
+}
+
+// whenBlocked calls resume once the test has got as far as it can without that.
+func whenBlocked(resume func()) {
+	wait := untilBlocked()
+	go func() {
+		wait()
+		resume()
+	}()
+}
+
+// dawdle holds a stream up until then, so that work which fails to wait for it runs first. Unlike stall, it allows calls that wait
+// for the whole device.
+func dawdle(s *core.Stream) error { return s.HostFunc(untilBlocked()) }
+
+func stallBriefly(tb testing.TB, s *core.Stream) {
+	tb.Helper()
+	require.NoError(tb, dawdle(s))
+}
 
 // goroutinesIn returns how many goroutines are blocked in a function, or in what that calls.
 func goroutinesIn(function string) (n int) {

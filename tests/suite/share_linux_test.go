@@ -55,7 +55,7 @@ func TestSharedBuffersAndViewsAreOneMemory(t *testing.T) {
 func TestExportAndTheCloseOfAnImportWaitForWork(t *testing.T) {
 	fillLate := func(t *testing.T, p party, b core.Buffer[uint32], value uint32) {
 		s := keep(p.device.NewStream(nil))(t)
-		time.AfterFunc(50*time.Millisecond, stall(t, s))
+		whenBlocked(stall(t, s))
 		require.NoError(t, b.Fill(s, value))
 	}
 	betweenProcesses(t, func(t *testing.T, p party) {
@@ -88,7 +88,7 @@ func TestSharedEventOrdersTwoProcesses(t *testing.T) {
 		require.NoError(t, errors.Join(b.Fill(p.stream, 10), e.Record(p.stream)))
 		p.meet()
 		p.meet() // it has seen the event pending
-		time.AfterFunc(50*time.Millisecond, resume)
+		whenBlocked(resume)
 		p.meet() // it has recorded the event in its turn
 		require.NoError(t, e.Sync(p.ctx))
 		assert.Equal(t, []uint32{15, 15}, download(t, p.stream, b))

@@ -19,13 +19,6 @@ import (
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// stallBriefly holds a stream back for long enough that work which fails to wait for it runs first. Unlike stall, it allows
-// calls that wait for the whole device.
-func stallBriefly(tb testing.TB, s *core.Stream) {
-	tb.Helper()
-	require.NoError(tb, s.HostFunc(func() { time.Sleep(10 * time.Millisecond) }))
-}
-
 func TestStreamPriorityIsClampedToTheDevicesRange(t *testing.T) {
 	r := newRig(t)
 	least, greatest, err := r.device.StreamPriorityRange()
@@ -58,7 +51,7 @@ func TestStreamWaitsOrderLaterWorkWithoutBlocking(t *testing.T) {
 			resume := stall(t, r.stream)
 			require.NoError(t, b.Fill(r.stream, 2))
 			require.NoError(t, order(second, r.stream, event))
-			time.AfterFunc(10*time.Millisecond, resume)
+			whenBlocked(resume)
 			assert.Equal(t, []uint32{2}, download(t, second, b))
 		})
 	}
@@ -88,7 +81,7 @@ func TestStreamAndEventWaitsEndWithTheirContextAndLeaveNoGoroutine(t *testing.T)
 	assert.Less(t, runtime.NumGoroutine(), before+rounds/4, "timers and the driver's thread may add a few")
 	assert.False(t, ran.Load())
 
-	time.AfterFunc(5*time.Millisecond, resume)
+	whenBlocked(resume)
 	require.NoError(t, r.stream.Sync(t.Context()))
 	assert.True(t, ran.Load(), "cancelling ends the wait, not the work")
 }

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -266,7 +265,7 @@ func TestAnUploadThatACaptureOvertakesIsWholeAndLeavesTheCaptureAlone(t *testing
 	b, next := upload(t, r.pool, r.stream, make([]byte, 2*piece)), upload(t, r.pool, other, make([]byte, piece))
 	ones, twos := bytes.Repeat([]byte{1}, piece), bytes.Repeat([]byte{2}, piece)
 	must(next.UploadFrom(other, bytes.NewReader(twos)))(t) // which makes the staging memory
-	time.AfterFunc(100*time.Millisecond, stall(t, r.stream))
+	whenBlocked(stall(t, r.stream))
 	must(b.UploadFrom(r.stream, io.MultiReader(bytes.NewReader(ones), readerFunc(func([]byte) (int, error) {
 		return 0, cmp.Or(r.device.Do(func() error { return cuda.StreamBeginCapture(handle, cuda.StreamCaptureModeRelaxed) }), io.EOF)
 	}), bytes.NewReader(ones))))(t)

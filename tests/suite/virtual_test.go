@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,7 +88,7 @@ func TestClosingAVirtualBufferWaitsForItsWork(t *testing.T) {
 	other, out := keep(r.device.NewStream(nil))(t), upload(t, r.pool, r.stream, []uint32{0, 0})
 	v := keep(core.Reserve[uint32](r.stream, 2))(t)
 	b := must(v.GrowTo(2))(t)
-	time.AfterFunc(30*time.Millisecond, stall(t, other))
+	whenBlocked(stall(t, other))
 	require.NoError(t, errors.Join(b.Fill(other, 4), out.CopyFrom(other, b, nil), v.Close()))
 	assert.Equal(t, []uint32{4, 4}, download(t, r.stream, out))
 }

@@ -52,7 +52,7 @@ func TestDeviceSyncWaitsForOpenClosedAndDefaultStreams(t *testing.T) {
 				require.NoError(t, s.Close())
 			}
 			require.ErrorIs(t, r.device.Sync(expiring(t)), context.DeadlineExceeded)
-			time.AfterFunc(5*time.Millisecond, resume)
+			whenBlocked(resume)
 			require.NoError(t, r.device.Sync(context.Background()))
 			assert.True(t, ran.Load())
 		})

@@ -103,6 +103,17 @@ func (s *Stream) implicit() []*Stream {
 
 // Sync waits for all that has been submitted or put off, and returns the first failure.
 func (d *Device) Sync(ctx context.Context) error {
+	failure, err := d.wait(ctx)
+	return cmp.Or(err, failure)
+}
+
+// Wait is Sync that reports no failure.
+func (d *Device) Wait(ctx context.Context) error {
+	_, err := d.wait(ctx)
+	return err
+}
+
+func (d *Device) wait(ctx context.Context) (failure, err error) {
 	var histories []History
 	var refused error // the default stream's work, unless a blocking stream's capture has an event that follows it
 	covered := false
@@ -114,23 +125,22 @@ func (d *Device) Sync(ctx context.Context) error {
 		case s.kind == Default && errors.Is(err, misuse.ErrCapturing):
 			refused = err
 		default:
-			return err
+			return nil, err
 		}
 	}
 	if refused != nil && !covered {
-		return refused
+		return nil, refused
 	}
-	var failure error
 	if ended := d.failure.Load(); ended != nil {
 		failure = *ended
 	}
 	for _, h := range histories {
 		if err := h.own.Wait(ctx); err != nil {
-			return err
+			return nil, err
 		}
 		failure = cmp.Or(failure, h.Err())
 	}
-	return cmp.Or(d.Drain(ctx), failure)
+	return failure, d.Drain(ctx)
 }
 
 // ClearFailure clears every stream's failure, and forgets those of streams that have ended.

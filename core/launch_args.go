@@ -56,6 +56,14 @@ func Null[T any]() Buffer[T] { return Buffer[T]{r: region{traits: traits{generat
 // untracked reports whether the region is a bare address, which a launch neither orders nor holds.
 func (r *region) untracked() bool { return r.block == nil && r.generation == 1 }
 
+// regionOf returns the buffer that an argument refers to. Every Buffer[T] is laid out as its region.
+func regionOf(slot *kernelargs.Slot, data unsafe.Pointer, room *region) *region {
+	if slot.Kind == kernelargs.Boxed {
+		*room, data = unbox(data), unsafe.Pointer(room)
+	}
+	return (*region)(data)
+}
+
 // unbox returns the region of an AnyBuffer.
 func unbox(data unsafe.Pointer) region {
 	// Calling a method would move the caller's buffer to the heap, in case it is kept. This one is ours, and keeps nothing.
@@ -141,10 +149,7 @@ func (f *launchFrame) fill(k *Kernel, plan *kernelargs.Plan, s *Stream, args []k
 			f.report.Tag = (*Reporter)(arg.Data).tag
 			continue
 		}
-		r := (*region)(arg.Data) // every Buffer[T] is laid out as its region
-		if slot.Kind == kernelargs.Boxed {
-			r = new(unbox(arg.Data))
-		}
+		r := regionOf(slot, arg.Data, new(region))
 		if slot.Offset >= 0 {
 			*(*cuda.DevicePtr)(f.At(slot)) = r.ptr
 		}

@@ -111,7 +111,7 @@ func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (err
 	n, done := 0, true
 	for i := 0; i < len(args) && done; i++ {
 		arg, slot := &args[i], &plan.Slots[i]
-		switch at := (*region)(arg.Data); {
+		switch {
 		case arg.Type != slot.Type || arg.Data == nil:
 			done = false
 		case slot.Kind == kernelargs.Value:
@@ -121,9 +121,7 @@ func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (err
 				*(*report.Argument)(f.At(slot)) = s.slot.Argument(here, (*Reporter)(arg.Data).tag)
 			}
 		default:
-			if slot.Kind == kernelargs.Boxed {
-				at = new(unbox(arg.Data))
-			}
+			at := regionOf(slot, arg.Data, new(region))
 			if slot.Offset >= 0 {
 				*(*cuda.DevicePtr)(f.At(slot)) = at.ptr
 			}

@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,7 @@ func TestThePipelineNamesNoLibrary(t *testing.T) {
 		require.NoError(t, err)
 		require.NotEmpty(t, names)
 		for _, name := range names {
-			if strings.HasSuffix(name, "_test.go") || strings.HasPrefix(filepath.Base(name), "kernels") || filepath.Base(name) == "nvrtc.go" { // the other front end's
+			if strings.HasSuffix(name, "_test.go") || strings.HasPrefix(filepath.Base(name), "kernels") || slices.Contains([]string{"nvrtc.go", "program.go"}, filepath.Base(name)) { // the other front end's
 				continue
 			}
 			text := read(t, name)

@@ -56,14 +56,6 @@ func Null[T any]() Buffer[T] { return Buffer[T]{r: region{traits: traits{generat
 // untracked reports whether the region is a bare address, which a launch neither orders nor holds.
 func (r *region) untracked() bool { return r.block == nil && r.generation == 1 }
 
-// regionOf returns the buffer that an argument refers to. Every Buffer[T] is laid out as its region.
-func regionOf(slot *kernelargs.Slot, data unsafe.Pointer, room *region) *region {
-	if slot.Kind == kernelargs.Boxed {
-		*room, data = unbox(data), unsafe.Pointer(room)
-	}
-	return (*region)(data)
-}
-
 // unbox returns the region of an AnyBuffer.
 func unbox(data unsafe.Pointer) region {
 	// Calling a method would move the caller's buffer to the heap, in case it is kept. This one is ours, and keeps nothing.
@@ -149,7 +141,12 @@ func (f *launchFrame) fill(k *Kernel, plan *kernelargs.Plan, s *Stream, args []k
 			f.report.Tag = (*Reporter)(arg.Data).tag
 			continue
 		}
-		r := regionOf(slot, arg.Data, new(region))
+		var r *region
+		if slot.Kind == kernelargs.Boxed {
+			r = new(unbox(arg.Data))
+		} else { // every Buffer[T] is laid out as its region
+			r = (*region)(arg.Data)
+		}
 		if slot.Offset >= 0 {
 			*(*cuda.DevicePtr)(f.At(slot)) = r.ptr
 		}

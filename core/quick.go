@@ -121,7 +121,12 @@ func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (err
 				*(*report.Argument)(f.At(slot)) = s.slot.Argument(here, (*Reporter)(arg.Data).tag)
 			}
 		default:
-			at := regionOf(slot, arg.Data, new(region))
+			var at *region
+			if slot.Kind == kernelargs.Boxed {
+				at = new(unbox(arg.Data))
+			} else { // every Buffer[T] is laid out as its region
+				at = (*region)(arg.Data)
+			}
 			if slot.Offset >= 0 {
 				*(*cuda.DevicePtr)(f.At(slot)) = at.ptr
 			}

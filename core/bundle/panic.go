@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,7 +24,10 @@ type Site struct {
 func (k *GoKernel) describe(words [6]uint64) error {
 	if p, ok := kept.Load(words); ok {
 		named := *p.(*gpu.Panic)
-		named.Kernel = k.Name
+		named.Kernel, named.File = k.Name, path.Base(named.File) // as a GPU names them
+		if i := slices.IndexFunc(k.Sites, func(s Site) bool { return s.Line == named.Line && path.Base(s.File) == named.File }); i >= 0 {
+			named.File = k.Sites[i].File
+		}
 		return &named
 	} else if words[0] >= uint64(len(k.Sites)) {
 		return fmt.Errorf("kernel %s panicked, and its report is damaged: %#x", k.Name, words)

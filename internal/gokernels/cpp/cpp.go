@@ -52,6 +52,7 @@ type writer struct {
 
 // Kernel translates a function whose checks have been proved. It changes the function.
 func Kernel(f *ir.Func) (text string, sites []Site) {
+	shareDivisions(f)
 	fuse(f)
 	w := &writer{
 		Func: f, declared: map[*ir.Value]string{}, declare: map[string][]string{}, numbers: map[Site]int{},
@@ -83,31 +84,6 @@ var unusual = regexp.MustCompile(`[^\w./+@~-]`)
 
 // quote writes a file's name with only what NVRTC can pass on to PTX.
 func quote(name string) string { return `"` + unusual.ReplaceAllString(name, "_") + `"` }
-
-// fuse makes one operation of a product and the sum that is its only use.
-func fuse(f *ir.Func) {
-	uses := f.DropUnused()
-	for _, b := range f.Body {
-		for _, v := range b.Values {
-			if v.Type.Kind != ir.Float || v.Op != ir.Add && v.Op != ir.Sub {
-				continue
-			}
-			i := slices.IndexFunc(v.Args, func(arg *ir.Value) bool { return arg.Op == ir.Mul && uses[arg.ID] == 1 })
-			if i < 0 {
-				continue
-			}
-			v.Text = "fma(%s, %s, %s)"
-			if v.Op == ir.Sub {
-				v.Text = []string{"fma(%s, %s, -%s)", "fma(-%s, %s, %s)"}[i]
-			}
-			if v.Type == ir.Float32 {
-				v.Text = "fmaf" + v.Text[len("fma"):]
-			}
-			v.Op, v.Args = ir.Pure, append(slices.Clone(v.Args[i].Args), v.Args[1-i])
-		}
-	}
-	f.DropUnused()
-}
 
 // put adds to the current line, which stands for one line of Go.
 func (w *writer) put(format string, args ...any) { fmt.Fprintf(&w.body, " "+format, args...) }

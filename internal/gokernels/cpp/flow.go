@@ -20,9 +20,7 @@ func (w *writer) region(l *ir.Loop, blocks []*ir.Block, slow bool) {
 			w.loop(b.Loop, slow)
 			continue
 		}
-		for _, v := range b.Values {
-			w.statement(v)
-		}
+		w.statements(b.Values)
 		var next *ir.Block
 		if i+1 < len(own) {
 			next = own[i+1]

@@ -70,7 +70,7 @@ func (w *writer) store(address string, v *ir.Value) {
 }
 
 func (w *writer) statement(v *ir.Value) {
-	if v.Op == ir.Local || v.Op == ir.Closure || v.Op == ir.Zero || w.dropped[v] {
+	if v.Op == ir.Local || v.Op == ir.Closure || v.Op == ir.Zero {
 		return
 	}
 	if v.Op != ir.Phi {
@@ -90,9 +90,6 @@ func (w *writer) statement(v *ir.Value) {
 		w.put("go_assign%s((char *)&%s, %s);", arrayShape(v.Type), w.name(v), w.name(v.Args[0]))
 	case v.Op == ir.Store:
 		w.store(w.name(v.Args[0]), v.Args[1])
-	case v.Op == ir.Check:
-		operands := append(w.names(v.Args[1:]), "0", "0")
-		w.put("if (__builtin_expect(!%s, 0)) go_panic(report, %d, %s, %s);", w.name(v.Args[0]), w.site(v), operands[0], operands[1])
 	case v.Type.Kind == ir.Void:
 		w.put("%s;", w.expression(v))
 	default:
@@ -210,11 +207,17 @@ func integer(v *ir.Value) string {
 		if v.Op == ir.Rem {
 			minusOne = "0"
 		}
+		in := func(t ir.Type) string { return fmt.Sprintf("(%s)%%[1]s%s(%[1]s)%%[2]s", typeName(t), operator) }
 		if v.Narrow != (ir.Type{}) {
-			return fmt.Sprintf("(%s)%%s%s(%[1]s)%%s", typeName(v.Narrow), operator)
-		} else if !v.Exact && v.Type.Kind == ir.Signed {
-			return "%[2]s == -1 ? " + minusOne + " : %[1]s" + operator + "%[2]s"
+			return in(v.Narrow)
+		} else if v.Exact || v.Type.Kind == ir.Unsigned {
+			break
 		}
+		general := "%[2]s == -1 ? " + minusOne + " : " + in(v.Type)
+		if bits == 64 { // NVRTC has this short way too, but only after the test for -1
+			return "(u64)(%[1]s | %[2]s) >> 32 == 0 ? (u64)(" + in(ir.Uint32) + ") : " + general
+		}
+		return general
 	case ir.Shl, ir.Shr:
 		operand := unsigned + "%[1]s"
 		if v.Op == ir.Shr {

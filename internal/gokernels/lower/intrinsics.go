@@ -171,8 +171,7 @@ func (f *frame) gpu(name string, args parts) (results parts, ok bool) {
 	case "agree":
 		results = parts{f.collective(ir.Uint32, "go_agree(%s, %s)", args...)}
 	case "Match":
-		word := ir.Type{Kind: ir.Unsigned, Size: max(args[0].Type.Size, 4), Align: max(args[0].Type.Size, 4)}
-		results = parts{f.collective(ir.Uint32, "__match_any_sync(~0u, %s)", f.Convert(args[0], word))}
+		results = parts{f.collective(ir.Uint32, "__match_any_sync(~0u, %s)", args...)}
 	case "Pause":
 		f.Emit(ir.Value{Op: ir.Effect, Text: "__nanosleep(%s)", Args: parts{f.Convert(args[0], ir.Uint32)}})
 	case "Shuffle", "Shared", "DynamicShared", "SizeOf", "load", "store", "aligned", "reinterpret":

@@ -121,7 +121,15 @@ func (p *prover) learn(cond *ir.Value, holds bool, f fact) []*fact {
 	case !holds:
 		found[0] = &reverse
 	}
-	for _, f := range found {
+	for i := 0; i < len(found); i++ {
+		f := found[i]
+		if f.large.Op == ir.Min && f.large.Type.Kind == ir.Signed && !f.differ && !f.unsigned && len(found) < 8 {
+			for _, arg := range f.large.Args {
+				each := *f
+				each.large, each.tested = bare(arg), false
+				found = append(found, &each)
+			}
+		}
 		for _, v := range []*ir.Value{f.small, f.large} {
 			if v.Op != ir.Const {
 				p.facts[v] = append(p.facts[v], f)

@@ -20,6 +20,9 @@ func Checks(f *ir.Func) (remaining []*ir.Value) {
 		f.Simplify()
 	}
 	f.AddPreheaders()
+	for _, b := range f.Body {
+		gather(b)
+	}
 	uses, p := f.DropUnused(), analyze(f)
 	p.markExact()
 	for _, l := range slices.Backward(f.Loops) {

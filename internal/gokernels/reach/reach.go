@@ -36,6 +36,7 @@ func Find(ctx context.Context, dir, pattern string, flags ...string) (*Program, 
 	if err != nil {
 		return nil, err
 	}
+	p.selectName(selector{name: "Error"}) // of the one interface that no package declares
 	p.read(p.Root)
 	for _, f := range p.Root.Files {
 		p.findKernels(f)
@@ -45,6 +46,7 @@ func Find(ctx context.Context, dir, pattern string, flags ...string) (*Program, 
 		d.hideBody()
 		p.follow(d, d.Decl)
 	}
+	p.limitNesting()
 	return p, errors.Join(p.errs...)
 }
 
@@ -53,7 +55,7 @@ func (p *Program) keep(d *Decl) {
 		return
 	}
 	d.kept, d.File.Kept, p.kept = true, append(d.File.Kept, d), append(p.kept, d)
-	if g, ok := d.Decl.(*ast.GenDecl); !ok || g.Tok != token.TYPE {
+	if d.typeSpec() == nil {
 		return
 	}
 	pkg := d.File.Package
@@ -74,12 +76,8 @@ func (p *Program) keep(d *Decl) {
 }
 
 func (d *Decl) aliasOf() string {
-	if d != nil {
-		if g, ok := d.Decl.(*ast.GenDecl); ok {
-			if spec, ok := g.Specs[0].(*ast.TypeSpec); ok && spec.Assign.IsValid() {
-				return rootOf(spec.Type)
-			}
-		}
+	if spec := d.typeSpec(); spec != nil && spec.Assign.IsValid() {
+		return rootOf(spec.Type)
 	}
 	return ""
 }

@@ -34,6 +34,7 @@ func runOnGPU(t *testing.T, subjects []*subject) {
 	require.NoError(t, err)
 	subjects = subjects[len(subjects)*part/parts : len(subjects)*(part+1)/parts]
 	device := coretest.Device(t)
+	arch := fmt.Sprintf("sm_%d%d", device.Info().Major, device.Info().Minor)
 	groups := slices.Collect(slices.Chunk(subjects, 10))
 	images := make([]*compiler.Image, len(groups))
 	var compiles sync.WaitGroup
@@ -44,7 +45,7 @@ func runOnGPU(t *testing.T, subjects []*subject) {
 				source += s.Source
 			}
 			var err error
-			images[i], err = compiler.Compile(t.Context(), source, fmt.Sprint("sm_", device.Info().Major, device.Info().Minor), &compiler.Options{Flags: cpp.Flags})
+			images[i], err = compiler.Compile(t.Context(), source, arch, &compiler.Options{Flags: cpp.Flags})
 			assert.NoError(t, err)
 		})
 	}

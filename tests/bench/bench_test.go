@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,7 @@ func TestMain(m *testing.M) {
 	serveLoad()
 	// The simulator runs simple PTX alone.
 	startSource, startForm = `extern "C" __global__ void sum(unsigned *x) { if (threadIdx.x == 0) *x = 256; }`, "compute_"
+	plans = slices.DeleteFunc(plans, func(p plan) bool { return strings.HasPrefix(p.name, "go-") })
 	m.Run()
 }
 

@@ -12,3 +12,4 @@
 package main
 
 //go:generate go tool cudagen kernels empty.cu -o empty
+//go:generate go tool cudagen kernels nine.cu -o ninec

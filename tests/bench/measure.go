@@ -45,6 +45,8 @@ var plans = []plan{
 	{name: "graph", measure: graphUpdate},
 	{name: "restart", measure: secondStart, peers: []string{"CuPy"}},
 	{name: "typed", measure: typedLaunch},
+	{name: "go-launch", measure: goLaunch},
+	{name: "go-kernels", measure: nineKernels},
 	{name: "upload", measure: upload},
 	{name: "download", measure: download},
 	{name: "sweep", measure: sweep},

@@ -5,7 +5,7 @@ import (
 	"log"
 
 	"github.com/cudagen/cudagen/core"
-	"github.com/cudagen/cudagen/examples/vectoradd/vector"
+	"github.com/cudagen/cudagen/examples/cpp/vector"
 )
 
 // A program reaches a bundle through a package that `cudagen kernels` wrote, here for a kernel called add.

@@ -1,4 +1,4 @@
-// Command vectoradd adds two vectors on a GPU, through the package that `cudagen kernels` wrote for add.cu. It needs only the driver.
+// Command vectoradd adds two vectors on a GPU, with a kernel that is written in Go. It needs only the driver.
 package main
 
 import (
@@ -6,10 +6,19 @@ import (
 	"log"
 
 	"github.com/cudagen/cudagen/core"
-	"github.com/cudagen/cudagen/examples/vectoradd/vector"
+	"github.com/cudagen/cudagen/core/gpu"
 )
 
-//go:generate go tool cudagen kernels add.cu -o vector
+//go:generate go tool cudagen kernels .
+
+// add adds y to x. The GPU calls it once in each thread.
+//
+//cudagen:kernel
+func add(t gpu.Thread, x, y []float32) {
+	if i := t.Index(); i < len(x) {
+		x[i] += y[i]
+	}
+}
 
 func main() {
 	device := must(core.OpenDevice(0))
@@ -18,7 +27,7 @@ func main() {
 	defer stream.Close()
 	pool := must(device.NewPool(nil))
 	defer pool.Close()
-	kernels := must(vector.Load(device))
+	kernels := must(Load(device))
 	defer kernels.Close()
 
 	host := []float32{1, 2, 3, 4}
@@ -28,7 +37,7 @@ func main() {
 	defer y.Close()
 	check(x.Upload(stream, host))
 	check(y.Fill(stream, 10))
-	check(kernels.Add(stream, core.Linear(n, 256), x, y, int32(n)))
+	check(kernels.Add(stream, core.Linear(n, 256), x, y))
 	check(x.Download(stream, host))
 	fmt.Println(host) // [11 12 13 14]
 }

@@ -110,7 +110,7 @@ func TestPlatformsWithoutADriver(t *testing.T) {
 		t.Run(p.OS+"-"+p.Arch, func(t *testing.T) {
 			example := filepath.Join(t.TempDir(), "raw")
 			build := []string{"build", "-gcflags=all=-N -l -dwarf=false"} // a third quicker, and finds the same errors
-			for _, args := range [][]string{{"./generated/...", "./core/...", "./examples/vectoradd/vector"}, {"-o", example, "./examples/raw"}} {
+			for _, args := range [][]string{{"./generated/...", "./core/...", "./examples/cpp/vector"}, {"-o", example, "./examples/raw"}} {
 				out, err := p.Go(t, false, slices.Concat(build, args)...).CombinedOutput()
 				require.NoError(t, err, "%s", out)
 			}

@@ -40,7 +40,7 @@ func run(t *testing.T, line string) string {
 
 func TestExamples(t *testing.T) {
 	for line, want := range map[string]string{
-		"vectoradd":       `^\[11 12 13 14\]\n$`,
+		"cpp":             `^\[11 12 13 14\]\n$`,
 		"peaks":           `^load: peak 16 MiB, 16 MiB left in use\nwork: peak 64 MiB, 16 MiB left in use\nsave: peak 16 MiB, 0 MiB left in use\n$`,
 		"share":           `^ok: .*\[1 2 3 42 42 42\]\n$`,
 		"train":           `^one rank is within 0\.[01]\d of the true weights, .*\nok\n$`,

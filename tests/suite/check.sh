@@ -21,6 +21,11 @@ echo "== blas"
 ./search.test
 echo "== typed kernels"
 ./kernels-12.9.test
+echo "== kernels in Go"
+./device.test
+./picture.test
+compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 ./device.test -test.run 'WrongIndex|NoBarrier|Struct'
+seq 0 15 | xargs -P 16 -I PART ./gokernels.test -test.run Translation -saved programs.gz -shard PART/16
 echo "== doctor and metrics"
 ./cudagen doctor
 ./metrics.test

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/cudagen/cudagen/core/coretest"
-	"github.com/cudagen/cudagen/examples/vectoradd/vector"
+	"github.com/cudagen/cudagen/examples/cpp/vector"
 )
 
 func TestLeak(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/coretest"
-	"github.com/cudagen/cudagen/examples/vectoradd/vector"
+	"github.com/cudagen/cudagen/examples/cpp/vector"
 )
 
 func TestManyAtOnce(t *testing.T) {

@@ -67,7 +67,17 @@ func (b *block) begin(s *Stream, size uint64) refcount.Generation {
 	if tracers.Running() != nil {
 		b.track()
 	}
+	if b.home.record.Observed() {
+		b.observe(1)
+	}
 	return b.refs.Generation()
+}
+
+// observe tells a timeline that the block has been opened, or with -1 closed.
+func (b *block) observe(sign int64) {
+	if b.Free != nil && !b.virtual {
+		b.home.record.ObserveSize(uint8(b.Kind), sign*int64(b.size))
+	}
 }
 
 // isHome reports whether the block needs no ordering on a stream.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"github.com/cudagen/cudagen/core/internal/copying"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -53,7 +54,11 @@ func (s *Stream) copy(dst, src region, element uint64, options *CopyOptions) err
 	if dst.size == 0 {
 		return nil
 	}
-	return s.copyPlain(&t)
+	return s.record.Observe(t.op()).End(s.copyPlain(&t))
+}
+
+func (t *transfer) op() observe.Op {
+	return observe.Op{Kind: observe.Copy, Name: "copy", From: t.src.kind.String(), To: t.dst.kind.String(), Bytes: t.dst.size}
 }
 
 // hold holds both sides, and checks that the stream can copy between them. drop must follow, unless it fails.
@@ -155,6 +160,7 @@ func (b Buffer[T]) CopyRectFrom(s *Stream, src Buffer[T], rect Rect) error {
 	if width == 0 || height == 0 {
 		return nil
 	}
+	span := s.record.Observe((&transfer{dst: b.r.sub(0, width*height), src: src.r}).op())
 	err := s.record.Call(0, func() error {
 		return cuda.Memcpy2DAsync(&cuda.Memcpy2DParams{
 			DstMemoryType: cuda.MemoryTypeUnified, DstDevice: b.r.ptr, DstPitch: pitches[0],
@@ -162,7 +168,7 @@ func (b Buffer[T]) CopyRectFrom(s *Stream, src Buffer[T], rect Rect) error {
 			WidthInBytes: width, Height: height,
 		}, s.record.Handle)
 	})
-	if err != nil {
+	if span.End(err) != nil {
 		pitch := max(pitches[0], pitches[1])
 		if limit, _ := s.device.attribute(cuda.DeviceAttributeMaxPitch); limit > 0 && pitch > uint64(limit) {
 			return errorf(ErrRange, "a pitch of %d bytes, and the device allows %d; copy the rows with CopyBatch", pitch, limit)

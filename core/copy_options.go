@@ -8,6 +8,7 @@ import (
 
 	"github.com/cudagen/cudagen/core/internal/copying"
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -58,7 +59,12 @@ func (s *Stream) copyWithOptions(list []transfer) (mustWait bool, err error) {
 	if len(list) == 0 {
 		return false, nil
 	}
-	d := s.device
+	op := list[0].op()
+	for i := range list[1:] {
+		op = observe.Op{Kind: observe.Copy, Name: "batch of copies", Bytes: op.Bytes + list[1+i].dst.size}
+	}
+	d, span := s.device, s.record.Observe(op)
+	defer func() { err = span.End(err) }()
 	hasOptions := slices.ContainsFunc(list, func(t transfer) bool { return t.options != CopyOptions{} })
 	if len(list) == 1 && !hasOptions {
 		return false, s.copyPlain(&list[0])

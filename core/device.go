@@ -159,6 +159,15 @@ func (d *Device) use() error {
 	return nil
 }
 
+func init() {
+	order.OwnStream = func(device any) (*order.Stream, error) {
+		if err := device.(*Device).use(); err != nil {
+			return nil, err
+		}
+		return &device.(*Device).own.record, nil
+	}
+}
+
 // Close closes the device, its default stream and its default resource. What else was made from it works on, and the
 // context is released when the last of that is closed and has finished. Close waits for closed streams, for a second at most.
 func (d *Device) Close() (err error) {

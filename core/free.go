@@ -41,6 +41,9 @@ func (b *block) free() error {
 		b.traced.Forget()
 		b.traced = nil
 	}
+	if b.home.record.Observed() {
+		b.observe(-1)
+	}
 	switch {
 	case !b.direct || b.freeOn != nil || b.uses.Shared():
 		return b.freeInOrder()

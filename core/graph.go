@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -102,7 +103,7 @@ func (c *capture) launch(g *Graph, s *Stream) (err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	launch := func() error {
-		return s.record.Call(0, func() error { return cuda.GraphLaunch(c.exec, s.record.Handle) })
+		return s.record.Observe(observe.Op{Kind: observe.Graph}).End(s.record.Call(0, func() error { return cuda.GraphLaunch(c.exec, s.record.Handle) }))
 	}
 	mark := false
 	switch {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cudagen/cudagen/core/internal/kernelargs"
 	"github.com/cudagen/cudagen/core/internal/launch"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -110,14 +111,15 @@ func (f *launchFrame) launch(k *Kernel, s *Stream, c *LaunchConfig, args []kerne
 	if within := s.capture.Load(); within != nil {
 		within.keep(m, &m.refs, &m.keptBy)
 	}
-	err = s.record.Call(0, func() error {
+	span := s.record.Observe(observe.Op{Kind: observe.Kernel, Name: k.name, Grid: c.Grid, Block: c.Block})
+	err = span.End(s.record.Call(0, func() error {
 		if k.attributes != nil {
 			return k.launchWithOptions(s, c, f.Pointers)
 		}
 		x, y, z := c.Grid.sizes()
 		bx, by, bz := c.Block.sizes()
 		return cuda.LaunchKernel(k.handle, x, y, z, bx, by, bz, uint32(c.SharedMemory), s.record.Handle, f.Pointers, nil)
-	})
+	}))
 	s.leave(order.Long, f.blocks...)
 	return true, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/memory"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -182,5 +183,9 @@ func steer[T any](s *Stream, needs feature, buffers []Buffer[T], submit func([]c
 			return err
 		}
 	}
-	return s.device.ctx.Call(driver.Aside, func() error { return submit(ptrs, sizes) })
+	op := observe.Op{Kind: observe.Library}
+	for _, size := range sizes {
+		op.Bytes += size
+	}
+	return s.record.Observe(op).End(s.device.ctx.Call(driver.Aside, func() error { return submit(ptrs, sizes) }))
 }

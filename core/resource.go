@@ -54,6 +54,7 @@ type Allocation struct {
 	pool    *Pool
 	capture *capture // the one whose graph owns the memory
 	waits   bool     // Close waits for the work that uses the memory
+	virtual bool     // its size is that of its addresses
 }
 
 // OnDevice is the location of a GPU's memory.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 )
 
@@ -82,7 +83,7 @@ func (s *Stream) advance(length order.Length, blocks []*block) (p order.Point) {
 	return p
 }
 
-// submit submits one driver call that uses a region, unless that is empty.
+// submit submits the driver calls that fill a region, unless that is empty.
 func (s *Stream) submit(r region, call func() error) (err error) {
 	if err := r.acquire(s); err != nil {
 		return err
@@ -95,7 +96,7 @@ func (s *Stream) submit(r region, call func() error) (err error) {
 	if r.size == 0 {
 		return nil
 	}
-	return s.record.Call(0, call)
+	return s.record.Observe(observe.Op{Kind: observe.Copy, Name: "fill", Bytes: r.size}).End(s.record.Call(0, call))
 }
 
 // lengthOf returns how long it takes to copy or set so many bytes.

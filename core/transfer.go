@@ -7,6 +7,7 @@ import (
 
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/memory"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/staging"
 	"github.com/cudagen/cudagen/core/internal/staging/pinned"
@@ -149,8 +150,9 @@ func (s *Stream) queue(ctx context.Context, r region, host []byte, way staging.D
 }
 
 // transferAside moves a region, once the stream has been waited for, on a stream that has no user's work.
-func (s *Stream) transferAside(ctx context.Context, r region, t *staging.Transfer) (uint64, error) {
-	d := s.device
+func (s *Stream) transferAside(ctx context.Context, r region, t *staging.Transfer) (_ uint64, err error) {
+	d, span := s.device, s.record.ObserveHost(observe.Op{Kind: observe.Transfer, Name: t.Way.String(), Bytes: r.size})
+	defer func() { err = span.End(err) }()
 	if t.Ptr, t.Size, t.Check = r.ptr, r.size, r.check; r.kind == PinnedMemory {
 		t.Pinned = r.hostPointer()
 	} else if len(t.Host) > queuedPiece && ctx.Done() == nil { // memory that is pinned already needs no staging

@@ -34,7 +34,7 @@ func Reserve[T any](s *Stream, capacity int) (*VirtualBuffer[T], error) {
 		if err := v.space.Reserve(d.ctx, d.info.Ordinal, size); err != nil {
 			return Allocation{}, err
 		}
-		return Allocation{Ptr: v.space.Ptr}.waitThen(d, v.space.Free), nil
+		return Allocation{Ptr: v.space.Ptr, virtual: true}.waitThen(d, v.space.Free), nil
 	}), s, size); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -31,6 +32,7 @@ type workStream struct {
 	within  *capture // as it was entered
 	blocks  []*block // those of the scope's that were named for it
 	tickets []*order.Ticket
+	span    observe.Span
 }
 
 var workScopes = sync.Pool{New: func() any { return new(workScope) }}
@@ -44,7 +46,7 @@ var workScopes = sync.Pool{New: func() any { return new(workScope) }}
 func (s *Stream) Do(f func(Work) error, buffers ...Buffer[byte]) (err error) {
 	scope := workScopes.Get().(*workScope)
 	defer func() {
-		if failed := scope.close(); failed != nil {
+		if failed := scope.close(err); failed != nil {
 			err = errors.Join(err, failed)
 		}
 	}()
@@ -107,12 +109,12 @@ func (scope *workScope) run(s *Stream, f func(Work) error, buffers []Buffer[byte
 	if f == nil {
 		return errNil("function")
 	}
-	first := len(scope.blocks)
+	first, op := len(scope.blocks), observe.Op{Kind: observe.Library}
 	for i := range buffers {
 		if err := buffers[i].r.acquire(s); err != nil {
 			return err
 		}
-		scope.blocks = append(scope.blocks, buffers[i].r.block)
+		scope.blocks, op.Bytes = append(scope.blocks, buffers[i].r.block), op.Bytes+buffers[i].r.size
 	}
 	blocks := scope.blocks[first:]
 	if err := s.enter("", blocks...); err != nil {
@@ -124,17 +126,17 @@ func (scope *workScope) run(s *Stream, f func(Work) error, buffers []Buffer[byte
 	if within != nil {
 		within.mayCluster.Store(true)
 	}
-	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.record.Handle, within: within, blocks: blocks})
+	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.record.Handle, within: within, blocks: blocks, span: s.record.Observe(op)})
 	s.record.Leave()
 	w := Work{scope, scope.generation, len(scope.streams) - 1}
 	return s.device.ctx.Call(driver.Bound, func() error { return f(w) })
 }
 
 // close marks the end of the work on each stream, and lets go of everything.
-func (scope *workScope) close() (err error) {
+func (scope *workScope) close(result error) (err error) {
 	scope.generation++
 	for i := range scope.streams {
-		if failed := scope.streams[i].end(); failed != nil {
+		if failed := scope.streams[i].end(result); failed != nil {
 			err = errors.Join(err, failed)
 		}
 	}
@@ -153,12 +155,13 @@ func dropped[T interface{ drop() }](held []T) []T {
 
 func (s workStream) drop() { driver.Warn(s.unpin()) }
 
-func (s *workStream) end() (err error) {
+func (s *workStream) end(result error) (err error) {
 	s.record.Lock()
 	defer s.record.Unlock()
 	if s.capture.Load() != s.within { // some of the work may be real
 		err = errorf(ErrCapturing, "the capture ended while Do was submitting to it")
 	}
+	_ = s.span.End(result)
 	end := s.advance(order.Long, s.blocks)
 	s.record.Guest(-1)
 	s.record.Freed() // the library may have made some

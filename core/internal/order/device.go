@@ -11,12 +11,15 @@ import (
 
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/misuse"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Device is the streams of one context, their events, and what waits for them.
 type Device struct {
 	*driver.Context
+	Observer atomic.Pointer[observe.Observer] // nil unless a timeline is being recorded
+
 	defaultStream *Stream
 	count         atomic.Int32          // of streams
 	failure       atomic.Pointer[error] // the first that a stream has ended with

@@ -10,6 +10,7 @@ import (
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/driver/poll"
 	"github.com/cudagen/cudagen/core/internal/misuse"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -174,7 +175,12 @@ func (p Point) Poll() bool {
 }
 
 // Wait parks the goroutine until the point has finished, or ctx is done. It reports no failure but the context's fault.
-func (p Point) Wait(ctx context.Context) error { return p.wait(ctx, false) }
+func (p Point) Wait(ctx context.Context) error {
+	if s := p.stream; s != nil && s.Observed() && s.kind != Internal && !p.Finished() {
+		return s.ObserveHost(observe.Op{Kind: observe.Wait}).End(p.wait(ctx, false))
+	}
+	return p.wait(ctx, false)
+}
 
 func (p Point) wait(ctx context.Context, background bool) (err error) {
 	if p.stream == nil {

@@ -53,6 +53,7 @@ const (
 type Stream struct {
 	device   *Device
 	kind     Kind
+	opened   cuda.Stream // the handle that it was opened with, to name it by
 	exposed  atomic.Bool
 	state    atomic.Uint64 // the latest number, and below it what is unseen; written with the submit lock held
 	finished atomic.Uint64 // the watermark
@@ -80,7 +81,7 @@ var defaultStreams struct {
 
 // Open starts a stream's record. It holds the device until its work has finished, unless it is internal.
 func (s *Stream) Open(d *Device, handle cuda.Stream, kind Kind) {
-	s.device, s.Handle, s.kind = d, handle, kind
+	s.device, s.Handle, s.opened, s.kind = d, handle, handle, kind
 	if kind == Wrapped || kind == Blocking {
 		s.Expose()
 	}
@@ -139,10 +140,10 @@ func (s *Stream) Leave() {
 	s.submitting.Unlock()
 }
 
-// TryQuick is Enter for a caller that calls the driver itself. It reports false where that would not do, or would have to wait for the lock.
-// LeaveQuick must follow otherwise.
+// TryQuick is Enter for a caller that calls the driver itself. It reports false where that would not do, as under an observer,
+// or would have to wait for the lock. LeaveQuick must follow otherwise.
 func (s *Stream) TryQuick() bool {
-	if s.kind >= Default || !s.submitting.TryLock() {
+	if s.kind >= Default || s.device == nil || s.Observed() || !s.submitting.TryLock() {
 		return false
 	}
 	if s.admitted = s.Handle != 0 && s.device.Streams() > driver.MaxCallers && !s.paused; s.admitted {

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
+	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/staging/pinned"
 	"github.com/cudagen/cudagen/generated/cuda"
@@ -26,6 +27,8 @@ const (
 	Up Direction = iota // to the device
 	Down
 )
+
+func (way Direction) String() string { return [...]string{Up: "upload", Down: "download"}[way] }
 
 // A device's pinned memory is in two shares, so that nothing which stalls can keep a transfer from getting some.
 const (
@@ -125,13 +128,14 @@ var ErrMustWait = errors.New("the stream's work may be long")
 // Behind long work a kernel moves the bytes. That blocks one of the eight hardware queues until the work ends, which an upload risks
 // since it must not wait. Of downloads only one at a time does, and none behind a stall: it spares a lone caller a second wait.
 func (t *Staging) Queue(s *order.Stream, ptr cuda.DevicePtr, chunk []byte, way Direction) error {
+	op := observe.Op{Kind: observe.Copy, Name: way.String(), Bytes: uint64(len(chunk))}
 	switch behind := s.Behind(); {
 	case behind == order.Short:
-		return s.Call(0, func() error { return copyHost(ptr, chunk, way, s.Handle) })
+		return s.Observe(op).End(s.Call(0, func() error { return copyHost(ptr, chunk, way, s.Handle) }))
 	case t.kernels[way] == 0, way == Down && (behind == order.Stalled || !t.claimDownload(s.Next())):
 		return ErrMustWait
 	}
-	return s.Call(0, func() error { return launchCopy(t.kernels[way], ptr, chunk, way, s.Handle) })
+	return s.Observe(op).End(s.Call(0, func() error { return launchCopy(t.kernels[way], ptr, chunk, way, s.Handle) }))
 }
 
 // claimDownload reports whether the download that will be a point is the only one that is queued behind long work.

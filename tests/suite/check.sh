@@ -21,6 +21,7 @@ echo "== blas"
 ./search.test
 echo "== typed kernels"
 ./kernels-12.9.test
+./texture.test
 echo "== kernels in Go"
 ./device.test
 ./picture.test

@@ -110,7 +110,7 @@ func (r region) open() bool { return r.block != nil && r.block.refs.OpenAt(r.gen
 func (r region) check() error {
 	switch {
 	case r.block == nil:
-		return errNil("buffer")
+		return r.errNoBlock()
 	case !r.open():
 		return errClosed("buffer")
 	}
@@ -120,7 +120,7 @@ func (r region) check() error {
 // hold adds a holder to an open region. block.drop must follow.
 func (r region) hold() error {
 	if r.block == nil {
-		return errNil("buffer")
+		return r.errNoBlock()
 	}
 	if !r.block.refs.UseAt(r.generation) {
 		return errClosed("buffer")

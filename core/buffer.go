@@ -114,14 +114,16 @@ func (b Buffer[T]) Kind() MemoryKind { return b.r.kind }
 
 // Ptr returns the address of the first element, or 0 once the buffer is closed. See [Buffer.UseOn] before handing it on.
 func (b Buffer[T]) Ptr() cuda.DevicePtr {
-	if !b.r.open() {
+	if !b.r.open() && !b.r.untracked() {
 		return 0
 	}
 	return b.r.ptr
 }
 
 func (b Buffer[T]) String() string {
-	if !b.r.open() {
+	if b.r.untracked() {
+		return fmt.Sprintf("Buffer[%v](%d untracked elements at %#x)", reflect.TypeFor[T](), b.Len(), uint64(b.r.ptr))
+	} else if !b.r.open() {
 		return fmt.Sprintf("Buffer[%v](closed)", reflect.TypeFor[T]())
 	}
 	return fmt.Sprintf("Buffer[%v](%d elements of %v memory at %#x)", reflect.TypeFor[T](), b.Len(), b.r.kind, uint64(b.r.ptr))

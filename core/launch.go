@@ -38,6 +38,9 @@ func Linear(n, blockSize int) LaunchConfig {
 // that is laid out as the parameter is: an int32 for an int, a float32 for a float, a struct for a struct.
 // From CUDA 12.4 on, a wrong number or size of arguments is an error that matches [ErrMismatch].
 func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
+	if s != nil && s.unsafe {
+		return k.launchUnsafe(s, &config, kernelargs.Words(args))
+	}
 	return k.launch(s, &config, kernelargs.Words(args))
 }
 
@@ -46,7 +49,11 @@ func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
 func (k *Kernel) LaunchArgs(s *Stream, config LaunchConfig, args ...Arg) error {
 	// A launch keeps only blocks, which are on the heap. The compiler would take it to keep an AnyBuffer's value too, and allocate that.
 	hidden := uintptr(unsafe.Pointer(unsafe.SliceData(args)))
-	return k.launch(s, &config, unsafe.Slice(*(**kernelargs.Word)(unsafe.Pointer(&hidden)), len(args)))
+	words := unsafe.Slice(*(**kernelargs.Word)(unsafe.Pointer(&hidden)), len(args))
+	if s != nil && s.unsafe {
+		return k.launchUnsafe(s, &config, words)
+	}
+	return k.launch(s, &config, words)
 }
 
 func (c *LaunchConfig) inRange() bool {

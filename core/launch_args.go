@@ -76,7 +76,7 @@ func (k *Kernel) planFor(args []kernelargs.Word) (*kernelargs.Plan, error) {
 		}
 		switch n := plan.Parameters; {
 		case slot.Kind == kernelargs.Member && slot.Offset >= 0:
-			if n == 0 || plan.Slots[plan.Last].Kind != kernelargs.Value || uintptr(slot.Offset)+slot.Size > plan.Slots[plan.Last].Size || slot.Offset%8 != 0 {
+			if n == 0 || plan.Slots[plan.Last].Kind != kernelargs.Value || uintptr(slot.Offset)+slot.Size > plan.Slots[plan.Last].Size {
 				return nil, errorf(ErrArgument, "argument %d of %s is a member at offset %d, where no value before it has room for a pointer", i, k.name, slot.Offset)
 			}
 		case slot.Kind != kernelargs.Member && n < len(k.sizes) && uint64(slot.Size) != k.sizes[n] && mismatch == nil:

@@ -19,6 +19,7 @@ type Stream struct {
 	device *Device
 	handle *driver.Handle[freeLists] // nil unless it is from NewStream
 	lists  *freeLists                // nil if no cache serves it
+	unsafe bool                      // it is from UnsafeStream, and has only its record's handle
 
 	// The record's submit lock guards the rest. The first two may be read without it.
 	closed         atomic.Bool

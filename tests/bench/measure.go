@@ -47,6 +47,7 @@ var plans = []plan{
 	{name: "typed", measure: typedLaunch},
 	{name: "go-launch", measure: goLaunch},
 	{name: "go-kernels", measure: nineKernels},
+	{name: "unsafe", measure: unsafeLaunch},
 	{name: "upload", measure: upload},
 	{name: "download", measure: download},
 	{name: "sweep", measure: sweep},

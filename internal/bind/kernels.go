@@ -163,7 +163,7 @@ func (b *argumentBinder) kernelParams(params []model.KernelParam) (bound []Kerne
 		}
 		switch p.Name = names.take(p.Name, ""); {
 		case !c.Type.IsPointer():
-			p.Type = b.goType(c.Type)
+			p.Type, p.Holder = b.goType(c.Type), b.holder(c.Type, model.Pointee{})
 		case c.Type.Elem() != model.Void:
 			p.Type = b.goType(c.Type.Elem())
 		}

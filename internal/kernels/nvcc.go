@@ -90,7 +90,7 @@ func (n *nvccBackend) preprocess(ctx context.Context, u unit) (product, error) {
 	}
 	key := diskcache.KeyOf([]string{u.dir, u.name, u.tail, virtualArch(u)}, u.flags)
 	work := sync.OnceValues(func() (product, error) {
-		p, err := n.run(ctx, u, "source.cu", []byte(u.tail), "--preprocess", virtualArch(u), "--pre-include=./"+u.name)
+		p, err := n.run(ctx, u, "source.cu", []byte(u.tail), "--preprocess", virtualArch(u), "--pre-include="+u.name)
 		p.code, p.includes = relocate(p.code, u.name)
 		return p, err
 	})

@@ -17,7 +17,10 @@ import (
 	fetch "github.com/cudagen/cudagen/internal/source"
 )
 
-type nvrtcBackend struct{ path string }
+type nvrtcBackend struct {
+	path  string
+	major int
+}
 
 // openNVRTC loads a library, or the one that a search finds, or else the one that `cudagen fetch nvrtc` has left.
 func openNVRTC(path string) (*toolchain, error) {
@@ -37,7 +40,7 @@ func openNVRTC(path string) (*toolchain, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &toolchain{backend: nvrtcBackend{info.Path}, Info: info, name: "NVRTC"}, nil
+	return &toolchain{backend: nvrtcBackend{info.Path, int(info.Version) / 1000}, Info: info, name: "NVRTC"}, nil
 }
 
 func (nvrtcBackend) compile(ctx context.Context, u unit) (*compiler.Image, error) {
@@ -61,6 +64,12 @@ func (n nvrtcBackend) assemble(ctx context.Context, ptx []byte, u unit) ([]byte,
 		if err := nvjitlink.Load(filepath.Join(filepath.Dir(n.path), beside[i].Name())); err != nil {
 			return nil, err
 		}
+	}
+	// The package promises the drivers of NVRTC's major release, which may not load another's code.
+	if path, version, err := nvjitlink.Loaded(); err != nil {
+		return nil, err
+	} else if int(version)/1000 != n.major {
+		return nil, fmt.Errorf("%s is nvJitLink %v, and NVRTC %d needs one of its own major release; install that beside NVRTC", path, version, n.major)
 	}
 	var o compiler.LinkOptions
 	for _, flag := range u.flags {

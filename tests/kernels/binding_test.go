@@ -125,11 +125,12 @@ __device__ Light *lights;
 __global__ void render(Scene scene, Row **rows) {}
 `})
 	assert.NotContains(t, p.generate("a.cu"), "left out")
-	assert.Equal(t, []string{"Render(scene Scene, rows Buffer[cuda.DevicePtr])", "Lights() Buffer[cuda.DevicePtr]"}, p.methods())
+	assert.Equal(t, []string{"Render(scene SceneArg, rows Buffer[cuda.DevicePtr])", "Lights() Buffer[cuda.DevicePtr]"}, p.methods())
 	types := p.folder("out")["types.gen.go"]
-	assert.ElementsMatch(t, []string{"type Scene", "type Sphere", "type Float4", "type Finish", "type Light", "type Row"},
+	assert.ElementsMatch(t, []string{"type Scene", "type SceneArg", "type Sphere", "type Float4", "type Finish", "type Light", "type Row"},
 		regexp.MustCompile(`(?m)^type \w+`).FindAllString(types, -1))
 	assert.Contains(t, types, "unsafe.Offsetof(Sphere{}.At)-16]")
+	assert.Regexp(t, `Spheres \[2\]core.Buffer\[Sphere\]\n\tShapes +core.Buffer\[uint8\]\n\tHandle +core.Buffer\[uint8\]\n\tUnfit +core.Buffer\[uint8\]\n\tF +cuda.DevicePtr`, types)
 }
 
 func TestATemplateWithoutAnInstanceIsReported(t *testing.T) {

@@ -31,6 +31,7 @@ var numbers = map[string]string{"inc/sizes.h": "#pragma once\n// Threads.\n#defi
 #define MOST 0xFFFFFFFFFFFFFFFFull
 #define EPS 1e-6f
 #define TAU (2 * M_PI)
+#define LONG 0.5L
 #define TINY 4.9406564584124654e-324
 #ifndef GIVEN
 #define GIVEN 1
@@ -71,7 +72,7 @@ func checkConstants(t *testing.T, p project, choice string) {
 	said := p.generate(choice, "a.cu", "-DGIVEN=5", "--arch", "90")
 	assert.ElementsMatch(t, []string{
 		"BlockSize = 256", "Half = 128", "Area = 16384", "Less = -3", "Most = 18446744073709551615", "Eps float32 = 1e-06",
-		"Tau float64 = 6.283185307179586", "Tiny float64 = 5e-324", "Given = 5", "TileConst = 7", "GeoGravity float64 = -9.81", "GeoNone float64 = 0",
+		"Tau float64 = 6.283185307179586", "Long float64 = 0.5", "Tiny float64 = 5e-324", "Given = 5", "TileConst = 7", "GeoGravity float64 = -9.81", "GeoNone float64 = 0",
 		"GeoFlat = true", "GeoSides = 7", "GeoNorth = 0", "GeoSouth = 16", "GeoEast = 17", "ConfigWarps = 4", "Wide = 105",
 	}, p.constants())
 	assert.Contains(t, p.folder("out")["constants.gen.go"], "// Threads.\n\t// of a block\n\tBlockSize")
@@ -108,4 +109,13 @@ func TestCommentsOfEveryShapePassGofmt(t *testing.T) {
 		assert.Contains(t, files[name], "indented")
 	}
 	assert.Regexp(t, `(?s)// first\n\tA +int32\n\t// second\n\tB +int32.*// third\nfunc \(r \*S\) C\(\)`, files["types.gen.go"])
+}
+
+func TestAKeywordThatIsAMacro(t *testing.T) {
+	eachCompiler(t, map[string]string{"a.cu": "#define double float\n#define THIRD ((double)1 / 3)\n#define EXACT 0.1\n__global__ void k(double x) {}"},
+		func(t *testing.T, p project, choice string) {
+			p.generate(choice, "a.cu")
+			assert.Equal(t, []string{"Third float32 = 0.33333334", "Exact float64 = 0.1"}, p.constants())
+			assert.Equal(t, []string{"K(x float32)"}, p.methods())
+		})
 }

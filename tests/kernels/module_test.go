@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -47,6 +48,25 @@ func userModule(t *testing.T, release string) project {
 		}
 		assert.NotContains(t, p.run("cudagen", strings.Fields("kernels -o "+args)...), "left out")
 	}
+
+	// The driver of a GPU may not read nvcc's PTX, so that gets machine code too.
+	archs := "--arch=" + *arch
+	if *arch == "compute_75" && (os.Getenv("CUDAGEN_GPU") == "1" || *keepIn != "") {
+		archs = "--arch="
+	}
+	require.NoError(t, os.CopyFS(filepath.Join(p.dir, "existing"), os.DirFS("testdata/existing")))
+	linker := "--nvcc=" + strconv.FormatBool(release != "13.2") // there is no nvJitLink among the fixtures for the others
+	for _, args := range []string{
+		"filter --nvcc existing/filter.cu -I existing/common", "members --nvcc cuda/members.cu", "textures cuda/textures.cu",
+		"linked cuda/caller.cu cuda/callee.cu " + linker,
+	} {
+		p.withNVCC().with("LD_LIBRARY_PATH="+filepath.Dir(fixture.Library(t, "nvjitlink"))).run("cudagen", strings.Fields("kernels "+archs+" -o "+args)...)
+	}
+	p.write("empty.cu", "int main() {}")
+	p.write("names.cu", "__global__ void read_byte(int fmt) {}\n__global__ void scan() {}\n__global__ void marshal_JSON() {}")
+	for _, name := range []string{"empty", "names"} {
+		p.withNVCC().run("cudagen", "kernels", "--nvcc", name+".cu", "-o", name, "--arch=compute_75")
+	}
 	return p
 }
 
@@ -74,7 +94,7 @@ func TestGeneratedPackagesInAModuleOfTheirOwn(t *testing.T) {
 			p.write("cuda/offsets.cu", "#include \"layouts.cuh\"\n"+strings.Join(offsets, "\n")+"\n__global__ void k() {}")
 			p.generate("cuda/offsets.cu")
 			if release == "13.2" {
-				p.run("go", "vet", "./basic", "./gains", "./gpu", "./layouts")
+				p.run("go", "vet", "./basic", "./gains", "./gpu", "./layouts", "./filter", "./members", "./textures", "./linked", "./empty", "./names")
 				p.write("app/main.go", "package main\n\nimport \"user/basic\"\n\nfunc main() { basic.Load(nil) }\n")
 				assert.Regexp(t, `function basic\.Load needs CUDA 13\.2`, p.run("cudagen", "requires", "./app"))
 			}

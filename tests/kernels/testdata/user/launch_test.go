@@ -24,7 +24,7 @@ func TestArgumentsArrive(t *testing.T) {
 	assert.Equal(t, basic.Body{Mass: 1.5, Cell: basic.Int2{X: 5, Y: 216}, Flags: 7}, download(r, bodies)[1])
 
 	out := upload[int32](r, 0)
-	require.NoError(t, ks.Peek(r.stream, one, out, basic.Span{Data: upload[int32](r, 3, 4, 5).Ptr(), Padding: 2}))
+	require.NoError(t, ks.Peek(r.stream, one, out, basic.SpanArg{Data: upload[int32](r, 3, 4, 5), Padding: 2}))
 	assert.Equal(t, []int32{5}, download(r, out))
 	require.NoError(t, ks.Poke(r.stream, one, out))
 	assert.Equal(t, []int32{7}, download(r, out))

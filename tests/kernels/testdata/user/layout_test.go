@@ -12,6 +12,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/half"
+	"github.com/cudagen/cudagen/generated/cuda"
 
 	"user/layouts"
 )
@@ -39,6 +40,8 @@ func (l leaf) set(v reflect.Value) unsafe.Pointer {
 		}
 	}
 	switch to := v.Addr().Interface().(type) {
+	case *core.Buffer[float32]:
+		*to = core.UnsafeBuffer[float32](cuda.DevicePtr(l.value), 0)
 	case *half.Float16:
 		*to = half.ToFloat16(float32(l.value))
 	case *half.BFloat16:
@@ -49,16 +52,37 @@ func (l leaf) set(v reflect.Value) unsafe.Pointer {
 	return v.Addr().UnsafePointer()
 }
 
-type report[T any] func(*layouts.Kernels, *core.Stream, core.LaunchConfig, int8, T, core.Buffer[T], core.Buffer[float64]) error
+// fillPointers makes every buffer of a parameter null, so that only those that are leaves need be set.
+func fillPointers(v reflect.Value) {
+	switch b, ok := v.Addr().Interface().(*core.Buffer[float32]); {
+	case ok:
+		*b = core.Null[float32]()
+	case v.Kind() == reflect.Array:
+		for i := range v.Len() {
+			fillPointers(v.Index(i))
+		}
+	case v.Kind() == reflect.Struct:
+		for field, member := range v.Fields() {
+			if field.IsExported() {
+				fillPointers(member)
+			}
+		}
+	}
+}
+
+// In a parameter, a T that has pointers is an A.
+type report[A, T any] func(*layouts.Kernels, *core.Stream, core.LaunchConfig, int8, A, core.Buffer[T], core.Buffer[float64]) error
 
 // check logs where Go has each leaf, for NVRTC to confirm. On a GPU, a kernel also reports the offset of each, and its value
 // both in an argument and in the second element of a buffer.
-func check[T any](t *testing.T, name string, launch report[T], leaves []leaf) {
-	value := new(T)
+func check[A, T any](t *testing.T, name string, launch report[A, T], leaves []leaf) {
+	value, argument := new(T), new(A)
+	fillPointers(reflect.ValueOf(argument).Elem())
 	want := []float64{float64(unsafe.Sizeof(*value))}
 	t.Logf("static_assert(sizeof(%s) == %v, \"\");", name, want[0])
 	for _, l := range leaves {
 		offset := -1
+		l.set(reflect.ValueOf(argument).Elem())
 		if at := l.set(reflect.ValueOf(value).Elem()); at != nil {
 			offset = int(uintptr(at) - uintptr(unsafe.Pointer(value)))
 			t.Logf("static_assert(offsetof(%s, %s) == %d, \"\");", name, l.path, offset)
@@ -69,7 +93,7 @@ func check[T any](t *testing.T, name string, launch report[T], leaves []leaf) {
 		needGPU(t)
 		r := newRig(t)
 		out := upload(r, make([]float64, len(want))...)
-		require.NoError(t, launch(keep(layouts.Load(r.device))(t), r.stream, one, 0, *value, upload(r, *new(T), *value), out))
+		require.NoError(t, launch(keep(layouts.Load(r.device))(t), r.stream, one, 0, *argument, upload(r, *new(T), *value), out))
 		assert.Equal(t, want, download(r, out))
 	})
 }

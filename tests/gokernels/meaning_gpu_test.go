@@ -6,11 +6,9 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 	"unsafe"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
@@ -34,28 +32,15 @@ func runOnGPU(t *testing.T, subjects []*subject) {
 	require.NoError(t, err)
 	subjects = subjects[len(subjects)*part/parts : len(subjects)*(part+1)/parts]
 	device := coretest.Device(t)
-	arch := fmt.Sprintf("sm_%d%d", device.Info().Major, device.Info().Minor)
-	groups := slices.Collect(slices.Chunk(subjects, 10))
-	images := make([]*compiler.Image, len(groups))
-	var compiles sync.WaitGroup
-	for i, group := range groups {
-		compiles.Go(func() {
-			source := cpp.Device + cpp.Prelude
-			for _, s := range group {
-				source += s.Source
-			}
-			var err error
-			images[i], err = compiler.Compile(t.Context(), source, arch, &compiler.Options{Flags: cpp.Flags})
-			assert.NoError(t, err)
-		})
-	}
-	compiles.Wait()
-	require.False(t, t.Failed())
 	stream, err := device.NewStream(nil)
 	require.NoError(t, err)
 	defer stream.Close()
-	for i, group := range groups {
-		m, err := device.LoadImage(images[i])
+	for group := range slices.Chunk(subjects, 10) {
+		source := cpp.Device + cpp.Prelude
+		for _, s := range group {
+			source += s.Source
+		}
+		m, err := device.Compile(source, &compiler.Options{Flags: cpp.Flags})
 		require.NoError(t, err)
 		for _, s := range group {
 			kernel, err := m.Kernel(s.Symbol)
@@ -63,8 +48,8 @@ func runOnGPU(t *testing.T, subjects []*subject) {
 			s.launch(t, device, stream, kernel)
 		}
 		require.NoError(t, m.Close())
+		t.Logf("%d programs ran on %s", len(group), device.Info().Name)
 	}
-	t.Logf("%d programs ran on %s", len(subjects), device.Info().Name)
 }
 
 func (s *subject) launch(t *testing.T, device *core.Device, stream *core.Stream, kernel *core.Kernel) {

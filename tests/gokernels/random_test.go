@@ -1,11 +1,14 @@
 package gokernels
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 )
+
+var statements = flag.Int("statements", 16, "the most that a random program has, beside the accesses in its loops")
 
 // program writes a random kernel. It avoids what Go leaves open: each statement has one operation that can panic at most,
 // a call that changes variables stands alone, and no product can be fused.
@@ -39,7 +42,7 @@ var (
 )
 
 func randomProgram(seed uint64, index int) string {
-	p := &program{Rand: rand.New(rand.NewPCG(seed, uint64(index))), name: fmt.Sprint("random", index), budget: 22}
+	p := &program{Rand: rand.New(rand.NewPCG(seed, uint64(index))), name: fmt.Sprint("random", index), budget: *statements}
 	p.scope = []variable{{"a", "int", true}, {"b", "int", true}, {"x", "[]int32", true}, {"n", "int", true}}
 	p.line("//cudagen:kernel\nfunc %s(t gpu.Thread, a, b int, x []int32, out []uint64) {", p.name)
 	p.line("n := min(len(x), %d); _ = n", 3+p.IntN(10))
@@ -87,7 +90,7 @@ func summary(v variable) string {
 		"bool": "bit(%s)", "float32": "floatBits(float64(%s))", "float64": "floatBits(%s)", "*int32": "uint64(*%s)",
 		"complex64": "floatBits(float64(real(%s)))^floatBits(float64(imag(%[1]s)))*3", "complex128": "floatBits(real(%s))^floatBits(imag(%[1]s))*3",
 		"record": "uint64(%s.total())+bit(%[1]s.flag)+floatBits(float64(%[1]s.ratio))", "[]int32": "uint64(len(%s)+cap(%[1]s)<<8)",
-		"[4]int32": "uint64(%s[0]+%[1]s[1]*3+%[1]s[2]*5+%[1]s[3]*7)", "[40]int32": "uint64(sum(%s[:]...))",
+		"[4]int32": "uint64(%s[0]+%[1]s[1]*3+%[1]s[2]*5+%[1]s[3]*7)", "[40]int32": "uint64(%s[0]+%[1]s[3]*3+%[1]s[a&31]*5+%[1]s[b&31]*7)",
 	}
 	if format := formats[v.typ]; format != "" {
 		return fmt.Sprintf(format, v.name)

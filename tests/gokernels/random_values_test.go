@@ -150,7 +150,7 @@ func (p *program) slice(depth int) string {
 		low, high := p.expression("int", 1)+"&3", p.find("int", false)
 		return "x[" + pick(p, low+":", ":"+high, low+":"+high, low+":n:"+high) + "]"
 	case p.chance(30):
-		return "x[uint(" + p.find("int", false) + ")%uint(len(x)):]"
+		return "x[min(" + p.find("int", false) + "&15, len(x)-1):]"
 	case p.chance(10):
 		return "([]int32{1, " + p.expression("int32", 0) + ", 3})"
 	}
@@ -163,7 +163,7 @@ func (p *program) element() string {
 	} else if p.risky() {
 		return p.find("[]int32", false) + "[" + p.expression(pick(p, integers...), 1) + "]"
 	}
-	return "x[uint(" + p.expression("int", 1) + ")%uint(len(x))]"
+	return "x[min(" + p.expression("int", 1) + "&31, len(x)-1)]"
 }
 
 func (p *program) pointer() string {

@@ -35,7 +35,7 @@ var squares = [8]int32{0, 1, 4, 9, 16, 25, 7: -49}
 
 var records = []record{{small: 1, bytes: [3]uint8{1: 7}}, {2, inner{true, 1 << 40}, [3]uint8{1, 2, 3}, 0.5}}
 
-func keep(out []uint64, v uint64) { out[v%7] = out[v%7]*1099511628211 + v + out[7]; out[7]++ }
+func keep(out []uint64, v uint64) { out[7] = out[7]*1000003 ^ v }
 
 func bit(b bool) uint64 {
 	if b {

@@ -11,7 +11,7 @@ import (
 var statements = flag.Int("statements", 16, "the most that a random program has, beside the accesses in its loops")
 
 // program writes a random kernel. It avoids what Go leaves open: each statement has one operation that can panic at most,
-// a call that changes variables stands alone, and no product can be fused.
+// and no product can be fused. It does read variables beside a call that changes them, as that should follow Go's compiler.
 type program struct {
 	*rand.Rand
 	text    strings.Builder
@@ -205,7 +205,9 @@ func (p *program) closure() {
 	p.function(parameter)
 	for range 1 + p.IntN(2) {
 		result := p.fresh("v")
-		p.line("%s := %s", result, pick(p, name+"("+p.expression("int", 1)+")", "apply(a, "+name+")"))
+		call := pick(p, name+"("+p.expression("int", 1)+")", "apply(a, "+name+")")
+		before, after := p.expression("int", 1), p.expression("int", 1)
+		p.line("%s := %s", result, pick(p, call, before+" + "+call, before+" - "+call+"*"+after, "sum("+before+", "+call+", "+after+")"))
 		p.scope = append(p.scope, variable{name: result, typ: "int"})
 	}
 }

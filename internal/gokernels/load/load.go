@@ -86,7 +86,7 @@ func Load(r *reach.Program) (*Program, error) {
 		return nil, err
 	}
 	p.prepare()
-	program := ssa.NewProgram(r.Fset, ssa.InstantiateGenerics|ssa.BuildSerially)
+	program := ssa.NewProgram(r.Fset, ssa.InstantiateGenerics|ssa.GlobalDebug|ssa.BuildSerially)
 	program.CreatePackage(types.Unsafe, nil, nil, true)
 	for _, pkg := range r.Packages {
 		if syntax[pkg] != nil {
@@ -95,7 +95,8 @@ func Load(r *reach.Program) (*Program, error) {
 	}
 	program.Build()
 	for i, root := range roots {
-		p.Kernels[i].SSA = program.Package(p.Types).Func(root.Name).Blocks[0].Instrs[0].(*ssa.MakeInterface).X.(*ssa.Function)
+		body := program.Package(p.Types).Func(root.Name).Blocks[0].Instrs
+		p.Kernels[i].SSA = body[len(body)-1].(*ssa.Return).Results[0].(*ssa.MakeInterface).X.(*ssa.Function)
 	}
 	return p, nil
 }

@@ -127,7 +127,7 @@ func (f *frame) readBlock(b *ssa.BasicBlock) {
 	if slices.ContainsFunc(b.Preds, b.Dominates) {
 		f.Block.Header = true
 	}
-	for _, instruction := range b.Instrs {
+	for _, instruction := range f.instructions(f.fn)[b.Index] {
 		if f.work++; f.work+f.Count() > maxOperations {
 			panic(tooLarge{})
 		}

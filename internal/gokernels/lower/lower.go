@@ -37,6 +37,7 @@ type lowerer struct {
 	pending   map[*ir.Value]*pendingCall
 	shared    []sharedVariable
 	tables    map[*ssa.Global]parts
+	ordered   map[*ssa.Function][][]ssa.Instruction
 }
 
 // Kernel is a kernel as one function.
@@ -53,7 +54,7 @@ type tooLarge struct{}
 func Lower(program *load.Program, layouts *subset.Layouts, k *load.Kernel) (out Kernel, problems []ir.Problem) {
 	l := &lowerer{
 		program: program, layouts: layouts, functions: map[*ssa.Function]*ir.Value{}, recursive: map[*ssa.Function]bool{},
-		pending: map[*ir.Value]*pendingCall{}, tables: map[*ssa.Global]parts{},
+		pending: map[*ir.Value]*pendingCall{}, tables: map[*ssa.Global]parts{}, ordered: map[*ssa.Function][][]ssa.Instruction{},
 	}
 	l.Func = &ir.Func{Threads: k.Threads, Blocks: k.Blocks}
 	start := (&frame{lowerer: l, fn: k.SSA}).place(k.Func.Name.Pos())

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
-	"slices"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -139,13 +138,19 @@ func RuntimeError(v ssa.Value) string {
 func Absorbed(instruction ssa.Instruction) bool {
 	switch in := instruction.(type) {
 	case *ssa.MakeInterface:
-		return !slices.ContainsFunc(*in.Referrers(), func(user ssa.Instruction) bool {
+		absorbed := false
+		for _, user := range *in.Referrers() {
 			switch user.(type) {
+			case *ssa.DebugRef:
 			case *ssa.Panic, *ssa.TypeAssert:
-				return false
+				absorbed = true
+			default:
+				if absorbed = Absorbed(user); !absorbed {
+					return false
+				}
 			}
-			return !Absorbed(user)
-		}) && len(*in.Referrers()) > 0
+		}
+		return absorbed
 	case *ssa.ChangeInterface, *ssa.UnOp:
 		return RuntimeError(in.(ssa.Value)) != ""
 	case *ssa.Store:
@@ -164,7 +169,16 @@ func Absorbed(instruction ssa.Instruction) bool {
 // isPrinted reports whether a value is the array of a call's variadic interfaces. Unless the call is of gpu.Printf, it is refused.
 func isPrinted(v ssa.Value) bool {
 	array, ok := v.(*ssa.Alloc)
-	return ok && array.Comment == "varargs" && types.IsInterface(array.Type().(*types.Pointer).Elem().(*types.Array).Elem())
+	return ok && array.Comment == "varargs" && types.IsInterface(elementOf(array))
+}
+
+// elementOf returns the type of the elements of a variable, or if it is no array its own.
+func elementOf(variable *ssa.Alloc) types.Type {
+	t := variable.Type().Underlying().(*types.Pointer).Elem()
+	if array, ok := t.(*types.Array); ok {
+		return array.Elem()
+	}
+	return t
 }
 
 // Printed returns the operands that follow the format in a call of gpu.Printf, if they are written out there.

@@ -175,7 +175,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "5d9ead581667c52e0fe3575c",
-	ID:      "31c5dcc4956c0a2a",
+	ID:      "a2c653bbcdc7f1a5",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

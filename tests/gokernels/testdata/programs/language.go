@@ -335,3 +335,33 @@ done:
 		out[10+k] = gpu.BlockReduce(t, uint64(k+a), func(p, q uint64) uint64 { return p + q })
 	}
 }
+
+//cudagen:kernel
+func orderOfReads(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	v, r, list := a, record{small: 1}, [3]int{}
+	f := func() int { v++; r.small++; x[0]++; list[1]++; return b }
+	both := func() (int, int) { return v, f() }
+	early := v
+	out[0] = uint64(early + v + f())
+	out[1+v&1] = uint64(f())
+	out[3] = uint64(int(r.small)*int(x[0]) + f() + list[1] + f())
+	v += f()
+	p, q := v, f()
+	out[4] = uint64(p<<8 + q + sum(both()))
+	out[5] = uint64(choose(v > f(), v, f()) + min(v, 99) + f() + len(x[x[0]&1:]) + f())
+	out[6] = uint64([2]int{v, f()}[0] + record{small: int8(v), ratio: float32(f())}.total() + r.total() + f())
+	var (
+		first  = v
+		second = f()
+	)
+	list[v&1], list[2] = v, f()
+	list[0], list[1] = list[1], list[0]
+	out[7] = uint64(first + second + list[0]<<4 + list[1]<<8)
+	switch v {
+	case f(), f():
+		out[8] = 1
+	}
+	if w := v; w+v > f() {
+		out[9] = uint64(w)
+	}
+}

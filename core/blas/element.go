@@ -1,9 +1,12 @@
 package blas
 
 import (
+	"unsafe"
+
 	"github.com/cudagen/cudagen/core/half"
 	"github.com/cudagen/cudagen/generated/cublas"
 	"github.com/cudagen/cudagen/generated/cublaslt"
+	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Float is the types of element.
@@ -48,6 +51,16 @@ type scalar struct {
 func (e *element) scalarOf(x float64) scalar { return scalar{x, float32(x), e == float64s} }
 
 func (s scalar) isZero() bool { return s.double == 0 || !s.isDouble && s.single == 0 }
+
+func (s *scalar) address() unsafe.Pointer {
+	if s.isDouble {
+		return unsafe.Pointer(&s.double)
+	}
+	return unsafe.Pointer(&s.single)
+}
+
+// raw returns an address on the device as a Raw function takes it. The collector ignores what is not in Go's heap.
+func raw(p cuda.DevicePtr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&p)) }
 
 func (s *scalar) forBLAS() cublas.UntypedScalar {
 	if s.isDouble {

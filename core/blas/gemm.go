@@ -132,9 +132,11 @@ func (p *product) single(s *session) error {
 	if err != nil {
 		return err
 	}
-	alpha, beta, l := c.element.scalarOf(p.alpha), c.element.scalarOf(p.beta), &plan.layouts
-	return cublaslt.Matmul(s.lt, plan.desc, alpha.forLt(), b.ptr, l[0], a.ptr, l[1],
-		beta.forLt(), c.ptr, l[2], c.ptr, l[2], &plan.algorithm, s.workspace, s.size, s.target.stream)
+	// The plan was made for scalars of this type on the host. Matmul would ask the descriptor twice, for 3% of a small product's time.
+	s.alpha, s.beta = c.element.scalarOf(p.alpha), c.element.scalarOf(p.beta)
+	l := &plan.layouts
+	return cublaslt.MatmulRaw(s.lt, plan.desc, s.alpha.address(), raw(b.ptr), l[0], raw(a.ptr), l[1],
+		s.beta.address(), raw(c.ptr), l[2], raw(c.ptr), l[2], &plan.algorithm, raw(s.workspace), s.size, s.target.stream)
 }
 
 func (p *product) batched(s *session) error {

@@ -12,6 +12,8 @@ import (
 // session is the libraries' own handles, which a call borrows. They are never destroyed: that waits for the whole device,
 // which ruins every capture on it. Nor does each Handle have its own, since each takes megabytes of the device's memory.
 type session struct {
+	alpha, beta scalar // of the product that is being submitted
+
 	blas cublas.Handle
 	lt   cublaslt.Handle
 	mode cublas.PointerMode

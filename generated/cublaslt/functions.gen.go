@@ -126,6 +126,8 @@ var procHeuristicsCacheSetCapacity = proc{Library: &library, Symbol: "cublasLtHe
 //	cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc, const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc, const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta, const void *C, cublasLtMatrixLayout_t Cdesc, void *D, cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo, void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream)
 //
 // algo may be nil.
+//
+// Other forms: [MatmulRaw] (12.0).
 func Matmul(lightHandle Handle, computeDesc MatmulDesc, alpha UntypedScalar, a cuda.DevicePtr, adesc MatrixLayout, b cuda.DevicePtr, bdesc MatrixLayout, beta UntypedScalar, c cuda.DevicePtr, cdesc MatrixLayout, d cuda.DevicePtr, ddesc MatrixLayout, algo *MatmulAlgo, workspace cuda.DevicePtr, workspaceSizeInBytes uint64, stream cuda.Stream) (err error) {
 	if alpha.isZero() {
 		return procMatmul.Invalid("alpha is neither on the host nor on the device")
@@ -181,6 +183,47 @@ func Matmul(lightHandle Handle, computeDesc MatmulDesc, alpha UntypedScalar, a c
 }
 
 var procMatmul = proc{Library: &library, Symbol: "cublasLtMatmul", Since: 12000, Refs: 0b1000000000000}
+
+// MatmulRaw calls cublasLtMatmul.
+// Since cuBLASLt 12.0.
+//
+//	cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc, const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc, const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta, const void *C, cublasLtMatrixLayout_t Cdesc, void *D, cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo, void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream)
+//
+// Its pointers are passed as they are: each must point to as much as C reads or writes, for as long as C uses it.
+//
+// Other forms: [Matmul] (12.0).
+func MatmulRaw(lightHandle Handle, computeDesc MatmulDesc, alpha unsafe.Pointer, a unsafe.Pointer, adesc MatrixLayout, b unsafe.Pointer, bdesc MatrixLayout, beta unsafe.Pointer, c unsafe.Pointer, cdesc MatrixLayout, d unsafe.Pointer, ddesc MatrixLayout, algo *MatmulAlgo, workspace unsafe.Pointer, workspaceSizeInBytes uint64, stream cuda.Stream) (err error) {
+	err = procMatmulRaw.Call(
+		nil, 0,
+		word(lightHandle),
+		word(computeDesc),
+		pointer(alpha),
+		pointer(a),
+		word(adesc),
+		pointer(b),
+		word(bdesc),
+		pointer(beta),
+		pointer(c),
+		word(cdesc),
+		pointer(d),
+		word(ddesc),
+		pointer(unsafe.Pointer(algo)),
+		pointer(workspace),
+		word(workspaceSizeInBytes),
+		word(stream),
+	)
+	runtime.KeepAlive(alpha)
+	runtime.KeepAlive(a)
+	runtime.KeepAlive(b)
+	runtime.KeepAlive(beta)
+	runtime.KeepAlive(c)
+	runtime.KeepAlive(d)
+	runtime.KeepAlive(algo)
+	runtime.KeepAlive(workspace)
+	return err
+}
+
+var procMatmulRaw = proc{Library: &library, Symbol: "cublasLtMatmul", Since: 12000}
 
 // MatrixTransform calls cublasLtMatrixTransform.
 // Since cuBLASLt 12.0.

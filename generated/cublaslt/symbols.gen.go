@@ -176,7 +176,7 @@ func procsOf(name string) []*proc {
 	case "cublasLtLoggerSetMask":
 		return []*proc{&procLoggerSetMask}
 	case "cublasLtMatmul":
-		return []*proc{&procMatmul}
+		return []*proc{&procMatmul, &procMatmulRaw}
 	case "cublasLtMatmulAlgoCapGetAttribute":
 		return []*proc{&procMatmulAlgoCapGetAttribute}
 	case "cublasLtMatmulAlgoCheck":

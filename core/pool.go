@@ -211,7 +211,7 @@ func (p *Pool) destroy() (err error) {
 	switch {
 	case p.raw.Handle == 0:
 	case p.origin == owned:
-		err = errors.Join(err, d.ctx.Call(driver.Release, func() error { return cuda.MemPoolDestroy(p.raw.Handle) }))
+		err = errors.Join(err, d.ctx.Call(driver.Release, func() error { return driver.DestroyPool(p.raw.Handle) }))
 	case p.origin == imported:
 		err = errors.Join(err, p.raw.CloseImport())
 	}

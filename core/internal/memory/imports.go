@@ -49,7 +49,7 @@ func (p *Pool) Import(fd uintptr) error {
 
 // CloseImport follows Import.
 func (p *Pool) CloseImport() error {
-	return p.forget(importKey{pool: p.Handle}, func() error { return cuda.MemPoolDestroy(p.Handle) })
+	return p.forget(importKey{pool: p.Handle}, func() error { return driver.DestroyPool(p.Handle) })
 }
 
 // Map returns where an allocation of an imported pool is in this process, until unmap is called.

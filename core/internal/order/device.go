@@ -187,7 +187,7 @@ func (d *Device) ask(event cuda.Event) (done bool, err error) {
 // synchronize makes the driver's own wait for an event that has happened. A pool takes that, and no query, as leave to give
 // memory back, and to hand it to other streams without searching.
 func (d *Device) synchronize(event cuda.Event) error {
-	return d.Call(driver.Relaxed|driver.Admitted, func() error { return cuda.EventSynchronize(event) })
+	return d.Call(driver.Relaxed|driver.Admitted, func() error { return driver.SynchronizeEvent(event) })
 }
 
 // newMark returns a mark to record. Its event is destroyed only with the device, since the poller may still ask about it.

@@ -154,9 +154,10 @@ func (d *device) run() {
 			last = true
 		}
 		d.collect(last)
-		d.sampleBuffers()
+		if d.sampleBuffers(); last || r.now()-d.memory.measuredAt >= measureEvery {
+			d.measureMemory()
+		}
 	}
-	d.measureMemory()
 	r.mu.Lock()
 	d.holders--
 	done := d.holders == 0

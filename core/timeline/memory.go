@@ -15,8 +15,8 @@ type memory struct {
 		now, peak atomic.Int64 // the bytes opened less those closed; the most since the last sample
 		sampled   int64
 	}
-	sampledAt time.Duration
-	samples   []sample
+	sampledAt, measuredAt time.Duration
+	samples               []sample
 }
 
 type sample struct {
@@ -25,7 +25,10 @@ type sample struct {
 	bytes   int64
 }
 
-const inUse = "GPU memory in use"
+const (
+	inUse        = "GPU memory in use"
+	measureEvery = 50 * time.Millisecond // asking holds up other calls for some 20 µs
+)
 
 var bufferCounters = [...]string{
 	core.DeviceMemory: "device buffers, change", core.PinnedMemory: "pinned buffers, change", core.ManagedMemory: "managed buffers, change",
@@ -62,15 +65,15 @@ func (d *device) sampleBuffers() {
 	m.sampledAt = at
 }
 
-// measureMemory notes what all processes use of the GPU's. Asking holds up other calls, so it is done only at the start and the end.
-// A ruined context gives no figure.
+// measureMemory notes what all processes use of the GPU's. A ruined context gives no figure.
 func (d *device) measureMemory() {
 	var free, total uint64
+	d.memory.measuredAt = d.recording.now()
 	if d.order.Call(driver.Aside, func() (err error) {
 		free, total, err = cuda.MemGetInfo()
 		return err
 	}) == nil {
-		d.memory.samples = append(d.memory.samples, sample{inUse, d.recording.now(), int64(total - free)})
+		d.note(sample{inUse, d.memory.measuredAt, int64(total - free)})
 	}
 }
 

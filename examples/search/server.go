@@ -16,6 +16,7 @@ import (
 	"github.com/cudagen/cudagen/core/half"
 	"github.com/cudagen/cudagen/core/memprofile"
 	"github.com/cudagen/cudagen/core/metrics"
+	"github.com/cudagen/cudagen/core/timeline"
 )
 
 const readTimeout = 10 * time.Second
@@ -41,6 +42,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	routes.HandleFunc("POST /search", s.handleSearch)
 	routes.HandleFunc("GET /metrics", s.handleMetrics)
 	routes.Handle("GET /debug/pprof/gpu", memprofile.Handler(s.tracer))
+	routes.Handle("GET /debug/gpu/timeline", timeline.Handler(nil, s.index.stream.Device()))
 	web := &http.Server{Handler: routes, ReadTimeout: readTimeout, BaseContext: func(net.Listener) context.Context { return searching }}
 	refused := make(chan error, 1)
 	go func() { refused <- web.Serve(listener) }()
@@ -62,6 +64,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *server) handleSearch(w http.ResponseWriter, r *http.Request) {
+	defer timeline.Begin("query").End()
 	vector, err := readVector(r.Body, s.index.dim)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)

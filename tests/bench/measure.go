@@ -40,6 +40,8 @@ var plans = []plan{
 	{name: "live", measure: crowdedAllocation},
 	{name: "copy", measure: smallCopy},
 	{name: "launch", measure: launch},
+	{name: "timeline", measure: recordedLaunch},
+	{name: "recorded", measure: recordedService},
 	{name: "gemm", measure: largeGemm, peers: []string{"PyTorch:gemm-float32", "PyTorch:gemm-bfloat16"}},
 	{name: "gemm-submit", measure: smallGemm, peers: []string{"CuPy:gemm-small", "PyTorch:gemm-small"}},
 	{name: "graph", measure: graphUpdate},

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/timeline"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -34,6 +35,7 @@ type serviceLoad struct {
 	Cancel, Two      bool // such a one is given up after 5 ms; a second kernel follows
 	Pool             bool // in place of a cache
 	ByHand, Prepared bool // streams are reused, the weights go by address and a wait precedes the download; Device.Prepare has been called
+	Recorded         bool // a timeline is
 
 	Driver string
 	Shrink int
@@ -65,22 +67,7 @@ func serviceLoads() []serviceLoad {
 func service(b *bench) {
 	b.Title = "Requests with a stream each: the time between two when flat out, and otherwise p99 of those that are not slow"
 	for _, l := range serviceLoads() {
-		l.Gap, l.Size, l.Driver, l.Shrink = cmp.Or(l.Gap, 500*time.Microsecond), b.shrunk(cmp.Or(l.Size, 4<<10)), b.driver, b.shrink
-		l.Length = cmp.Or(l.Length, 2*time.Second) / time.Duration(b.shrink)
-		cmd := exec.Command(must(os.Executable()))
-		cmd.Env, cmd.Stderr = append(os.Environ(), serviceEnv+"="+string(must(json.Marshal(l)))), os.Stderr
-		var s served
-		check(json.Unmarshal(must(cmd.Output()), &s))
-		figure := s.P99
-		if l.Workers > 0 {
-			figure = 1e9 / s.Rate
-		}
-		b.Cases = append(b.Cases, series{Name: l.Name, Samples: []float64{figure}, Note: fmt.Sprintf(
-			"%.0f a second; median %s, p99 %s, worst %s; %d then %d MiB; %d then %d threads",
-			s.Rate, b.amount(s.Median), b.amount(s.P99), b.amount(s.Worst), s.Memory[0]>>20, s.Memory[1]>>20, s.Threads[0], s.Threads[1])})
-		if l.Burst || l.Slow && l.Size == b.shrunk(4<<10) && !l.Pool && !l.ByHand {
-			b.Cases = append(b.Cases, series{Name: l.Name + ", the worst", Samples: []float64{s.Worst}})
-		}
+		b.serve(l)
 	}
 	for _, limit := range []time.Duration{200 * time.Microsecond, 5 * time.Millisecond, 250 * time.Millisecond} {
 		b.Cases = append(b.Cases, series{Name: "a limit of " + limit.String(), Samples: []float64{float64(limit)}})
@@ -94,6 +81,26 @@ func service(b *bench) {
 	}
 	for _, name := range []string{"pool", "256 KiB", "4 MiB"} {
 		b.Targets = append(b.Targets, target{Of: name + ", slow, cancelled", To: name, AtMost: 1.5})
+	}
+}
+
+// serve measures a load.
+func (b *bench) serve(l serviceLoad) {
+	l.Gap, l.Size, l.Driver, l.Shrink = cmp.Or(l.Gap, 500*time.Microsecond), b.shrunk(cmp.Or(l.Size, 4<<10)), b.driver, b.shrink
+	l.Length = cmp.Or(l.Length, 2*time.Second) / time.Duration(b.shrink)
+	cmd := exec.Command(must(os.Executable()))
+	cmd.Env, cmd.Stderr = append(os.Environ(), serviceEnv+"="+string(must(json.Marshal(l)))), os.Stderr
+	var s served
+	check(json.Unmarshal(must(cmd.Output()), &s))
+	figure := s.P99
+	if l.Workers > 0 {
+		figure = 1e9 / s.Rate
+	}
+	b.Cases = append(b.Cases, series{Name: l.Name, Samples: []float64{figure}, Note: fmt.Sprintf(
+		"%.0f a second; median %s, p99 %s, worst %s; %d then %d MiB; %d then %d threads",
+		s.Rate, b.amount(s.Median), b.amount(s.P99), b.amount(s.Worst), s.Memory[0]>>20, s.Memory[1]>>20, s.Threads[0], s.Threads[1])})
+	if l.Burst || l.Slow && l.Size == b.shrunk(4<<10) && !l.Pool && !l.ByHand {
+		b.Cases = append(b.Cases, series{Name: l.Name + ", the worst", Samples: []float64{s.Worst}})
 	}
 }
 
@@ -129,6 +136,9 @@ func serveLoad() {
 	check(errors.Join(s.weights.Fill(first, 7), first.Sync(context.Background())))
 	if s.Prepared {
 		check(s.device.Prepare(256, nil))
+	}
+	if s.Recorded {
+		must(timeline.Start(&timeline.Options{Limit: 1 << 20}, s.device))
 	}
 	for range 10 {
 		s.request()

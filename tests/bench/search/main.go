@@ -40,6 +40,7 @@ var (
 	clients    = flag.Int("clients", 256, "concurrent clients")
 	rounds     = flag.Int("rounds", 3, "turns for each server")
 	turn       = flag.Duration("turn", time.Second, "the length of a turn")
+	tracePath  = flag.String("trace", "", "keep the last timeline of examples/search in `file`")
 )
 
 func main() {
@@ -74,8 +75,9 @@ func run() (err error) {
 	if err := compareAnswers(ours, theirs, queries); err != nil {
 		return err
 	}
+	recorded := &server{name: "examples/search, recording a timeline", address: ours.address}
 	for range *rounds {
-		if err := cmp.Or(theirs.measure(queries), ours.measure(queries)); err != nil {
+		if err := cmp.Or(theirs.measure(queries), recorded.measureRecording(queries), ours.measure(queries)); err != nil {
 			return err
 		}
 	}
@@ -94,7 +96,7 @@ func run() (err error) {
 	}
 	fmt.Printf("\n%d vectors, batches of up to %d, %d clients\n\n", *vectors, *batch, *clients)
 	fmt.Print("| Server | Queries a second | In each round | Median latency | p99 |\n|---|--:|--:|--:|--:|\n")
-	for _, s := range []*server{ours, theirs} {
+	for _, s := range []*server{ours, recorded, theirs} {
 		fmt.Printf("| %s | %.0f | %.0f | %.2f ms | %.2f ms |\n", s.name, quantile(s.rates, 0.5), s.rates, quantile(s.latencies, 0.5), quantile(s.latencies, 0.99))
 	}
 	fmt.Printf("| PyTorch's batch loop, without HTTP | %.0f | | | |\n\n", bare)
@@ -127,6 +129,31 @@ func start(name, program string, args ...string) (*server, error) {
 		}
 	}
 	return nil, errors.Join(fmt.Errorf("%s ended before it served", name), s.process.Wait())
+}
+
+// measureRecording is measure while the server records a timeline, and returns once that has been written.
+func (s *server) measureRecording(queries [][]byte) error {
+	fetched := make(chan error)
+	go func() { fetched <- s.fetchTimeline() }()
+	return errors.Join(s.measure(queries), <-fetched)
+}
+
+func (s *server) fetchTimeline() error {
+	response, err := http.Get(fmt.Sprintf("http://%s/debug/gpu/timeline?seconds=%f", s.address, turn.Seconds()))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	trace, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode != http.StatusOK:
+		return fmt.Errorf("recording a timeline: %s: %s", response.Status, trace)
+	case *tracePath != "":
+		return os.WriteFile(*tracePath, trace, 0o644)
+	}
+	return nil
 }
 
 func (s *server) stop() error {

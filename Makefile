@@ -34,7 +34,7 @@ gpu:
 	CGO_ENABLED=0 go test -c -o build/gpu/collective.test ./core/collective
 	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/blas ./examples/search
 	CGO_ENABLED=0 go build -o build/gpu/bench-search ./tests/bench/search
-	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/coretest ./core/dlpack ./core/metrics ./core/texture ./tests/python
+	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/coretest ./core/dlpack ./core/metrics ./core/texture ./core/timeline ./tests/python
 	CGO_ENABLED=0 go build -o build/gpu/ ./cmd/cudagen
 	go build -buildmode=c-shared -o build/gpu/python/libsquare.so ./examples/python
 	cp examples/python/square.py build/gpu/python/

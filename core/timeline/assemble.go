@@ -65,8 +65,8 @@ func (r *Recording) assemble() *Timeline {
 func (d *device) alignClock(records []*record) {
 	var moments []moment
 	for _, e := range append(slices.Clip(records), d.anchor) {
-		if e.device == d && e.timed {
-			moments = append(moments, moment{&e.onDevice.Start, e.onHost.Start}, moment{&e.onDevice.End, e.onHost.Start})
+		if earliest := e.onHost.Start + leastDelay; e.device == d && e.timed {
+			moments = append(moments, moment{&e.onDevice.Start, earliest}, moment{&e.onDevice.End, earliest})
 		}
 	}
 	toHost(moments)

@@ -9,6 +9,9 @@ import (
 // The device's clock is taken to gain or lose at most one part in so many against the host's.
 const drift = 10_000
 
+// No work starts sooner after its call. Perfetto drops an arrow whose two ends are at the same time.
+const leastDelay = 200 * time.Nanosecond
+
 // moment is a time on the device's clock, and the earliest that it can be on the host's.
 type moment struct {
 	at       *time.Duration

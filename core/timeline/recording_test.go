@@ -133,7 +133,7 @@ func TestEverySortOfWorkIsRecordedInItsOrder(t *testing.T) {
 		got = append(got, brief{e.Kind, e.Name, e.Call, e.Bytes})
 		assert.True(t, e.Timed && !e.Unfinished && e.Err == nil, "%+v", e)
 		assert.Equal(t, [2]int{r.device.Info().Ordinal, 1}, [2]int{e.Device, e.Stream})
-		assert.GreaterOrEqual(t, e.OnDevice.Start, e.OnHost.Start-rounding, "%s starts before its call", e.Name)
+		assert.True(t, e.OnDevice.Start > e.OnHost.Start || e.OnDevice == e.OnHost, "%s does not start after its call", e.Name)
 		assert.GreaterOrEqual(t, e.OnDevice.Start, previous-rounding, "%s starts before the work that it follows has ended", e.Name)
 		assert.LessOrEqual(t, e.OnDevice.End, timeline.Length, e.Name)
 		previous = e.OnDevice.End
@@ -295,7 +295,7 @@ func TestEventsAreReusedAndTheClockStaysTrue(t *testing.T) {
 	for pair := range slices.Chunk(entries, 2) {
 		kernel, wait := pair[0], pair[1]
 		assert.Greater(t, kernel.OnDevice.Duration(), 59*time.Millisecond)
-		assert.GreaterOrEqual(t, kernel.OnDevice.Start, kernel.OnHost.Start-rounding)
+		assert.Greater(t, kernel.OnDevice.Start, kernel.OnHost.Start)
 		assert.LessOrEqual(t, kernel.OnDevice.End, wait.OnHost.End)
 	}
 }
@@ -334,8 +334,8 @@ func TestRecordingsComeAndGoAmongRequests(t *testing.T) {
 			for ctx.Err() == nil {
 				span, s := Begin("request"), must(r.device.NewStream(nil))
 				x, host := must(core.Alloc[byte](r.pool, s, 64)), make([]byte, 64)
-				assert.NoError(t, errors.Join(myLibrary(s, x), x.Fill(s, worker), r.spin(s, 0), r.spin(r.stream, 0), x.Download(s, host), x.Close(), s.Close()))
-				assert.Equal(t, worker, host[63])
+				err := errors.Join(myLibrary(s, x), x.Fill(s, worker), r.spin(s, 0), r.spin(r.stream, 0), x.Download(s, host), x.Close(), s.Close())
+				assert.True(t, err == nil && host[63] == worker, "worker %d got %d, %v", worker, host[63], err)
 				span.End()
 			}
 		})

@@ -42,10 +42,10 @@ type details struct {
 	Error      string   `json:"error,omitempty"`
 }
 
-// A viewer groups rows by process. The goroutines are the first, and each device is one.
-const hostProcess = 1
+// A viewer groups rows by process. Each device is one, and the goroutines, which may be hundreds, come after those by number and by name.
+const hostProcess = 1000
 
-func deviceProcess(ordinal int) int { return hostProcess + 1 + ordinal }
+func deviceProcess(ordinal int) int { return 1 + ordinal }
 
 // traceWriter keeps its first error.
 type traceWriter struct {
@@ -62,11 +62,11 @@ func (t *Timeline) WriteTrace(w io.Writer) error {
 	if t == nil || w == nil {
 		return errNil
 	}
-	tw := &traceWriter{Timeline: t, out: bufio.NewWriterSize(w, 64<<10), threads: 1000} // above the processes, or one would be a main thread
+	tw := &traceWriter{Timeline: t, out: bufio.NewWriterSize(w, 64<<10), threads: hostProcess} // above the processes, or one would be a main thread
 	tw.encoder = json.NewEncoder(tw.out)
 	fmt.Fprintf(tw.out, `{"displayTimeUnit":"ns","otherData":{"version":"cudagen timeline 1","began":%q,"dropped":%q},"traceEvents":[`+"\n",
 		t.Began.Format(time.RFC3339Nano), t.Dropped.String())
-	tw.err = tw.encoder.Encode(naming("process_name", hostProcess, 0, "Go"))
+	tw.err = tw.encoder.Encode(naming("process_name", hostProcess, 0, "Host"))
 	if t.Dropped != (Dropped{}) {
 		tw.write(event{Phase: "i", Scope: "g", Name: t.Dropped.String(), Process: hostProcess, Time: micros(t.Dropped.Since)})
 	}

@@ -79,11 +79,11 @@ func TestAKernelIsDrawnOnItsStreamAndItsGoroutine(t *testing.T) {
 		"grid": "[4 1 1]", "block": "[32 2 1]", "queued_us": 4.0,
 	}
 	assert.Equal(t, []traceEvent{
-		{Ph: "M", Name: "process_name", Pid: 1, Args: map[string]any{"name": "Go"}},
-		{Ph: "M", Name: "thread_name", Pid: 5, Tid: 1001, Args: map[string]any{"name": "stream 2"}},
-		{Ph: "X", Name: valid, Cat: "kernel", Pid: 5, Tid: 1001, TS: 5, Dur: 4.5, Bind: 1, In: true, Args: args},
-		{Ph: "M", Name: "thread_name", Pid: 1, Tid: 1002, Args: map[string]any{"name": "goroutine 17"}},
-		{Ph: "X", Name: "submit " + valid, Cat: "submit", Pid: 1, Tid: 1002, TS: 1, Dur: 2, Bind: 1, Out: true, Args: args},
+		{Ph: "M", Name: "process_name", Pid: 1000, Args: map[string]any{"name": "Host"}},
+		{Ph: "M", Name: "thread_name", Pid: 4, Tid: 1001, Args: map[string]any{"name": "stream 2"}},
+		{Ph: "X", Name: valid, Cat: "kernel", Pid: 4, Tid: 1001, TS: 5, Dur: 4.5, Bind: 1, In: true, Args: args},
+		{Ph: "M", Name: "thread_name", Pid: 1000, Tid: 1002, Args: map[string]any{"name": "goroutine 17"}},
+		{Ph: "X", Name: "submit " + valid, Cat: "submit", Pid: 1000, Tid: 1002, TS: 1, Dur: 2, Bind: 1, Out: true, Args: args},
 	}, tr.TraceEvents)
 }
 

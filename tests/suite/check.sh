@@ -30,6 +30,8 @@ seq 0 15 | xargs -P 16 -I PART ./gokernels.test -test.run Translation -saved pro
 echo "== doctor and metrics"
 ./cudagen doctor
 ./metrics.test
+echo "== timeline"
+./timeline.test
 echo "== PyTorch and CuPy"
 ./dlpack.test -test.skip CAgrees # which compiles against DLPack's header
 ./python.test -example python

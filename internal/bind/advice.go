@@ -2,6 +2,7 @@ package bind
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,6 +74,12 @@ func (b *binder) choices(f *model.FunctionHistory, p model.Param) (choices []str
 		return choices
 	}
 
+	if !p.Type.IsPointer() && b.Library.IsUsers() { // a typedef, as a handle is
+		choices = append(choices, fmt.Sprintf("handles = [%q] under [library], and import again", p.Type.Base()))
+	}
+	if !elem.IsConst() && (elem == "char" || b.isWide(elem)) {
+		add(`fill.%[1]s = %[2]q with text = [%[1]q] with capacity = N`, b.countBeside(f, p))
+	}
 	if b.isVoid(elem) || b.size(elem) > 0 && b.cAlign(elem) <= 8 {
 		add("slice.%s = %q", b.countBeside(f, p))
 	}
@@ -91,6 +98,7 @@ func (b *binder) choices(f *model.FunctionHistory, p model.Param) (choices []str
 	if b.Library.Types[b.Library.DevicePointer] != "" { // its header has no type for those, so they look like the host's
 		add("device = [%q]")
 	}
+	add("keep = [%q]")
 	add("address = [%q]")
 	return choices
 }
@@ -98,11 +106,14 @@ func (b *binder) choices(f *model.FunctionHistory, p model.Param) (choices []str
 // isNumber reports whether a value of c could be a length.
 func (b *binder) isNumber(c model.Type) bool { return b.isInteger(c) && b.kind(c) == "" }
 
-// countBeside returns the number that follows or precedes a parameter, or a placeholder.
+var countName = regexp.MustCompile(`(?i:count|size|len|length|bytes)$|^(?i:num|nr?$)|^n[A-Z_]`)
+
+// countBeside returns the number that follows or precedes a parameter if it is named like a count, or else a placeholder.
+// Any other, such as flags or an index, would get the length of the slice.
 func (b *binder) countBeside(f *model.FunctionHistory, p model.Param) string {
 	at := slices.IndexFunc(f.Params, func(q model.Param) bool { return q.Name == p.Name })
 	for _, i := range []int{at + 1, at - 1} {
-		if i >= 0 && i < len(f.Params) && b.isNumber(f.Params[i].Type) {
+		if i >= 0 && i < len(f.Params) && b.isNumber(f.Params[i].Type) && countName.MatchString(f.Params[i].Name) {
 			return f.Params[i].Name
 		}
 	}

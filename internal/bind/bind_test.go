@@ -141,7 +141,7 @@ func TestStrictModeReportsEverythingInOneRun(t *testing.T) {
 	assert.Equal(t, []string{
 		`builtin.toml: cuC: parameter "x" is unreviewed; read its documentation, keep one choice of each <...>, join the lists of one role, and add:`,
 		`    [func.cuC]`,
-		`    <slice.x = "COUNT" | out = ["x"] | inout = ["x"] | out = ["x"] with type.x = "int[N] *" | address = ["x"]>`,
+		`    <slice.x = "COUNT" | out = ["x"] | inout = ["x"] | out = ["x"] with type.x = "int[N] *" | keep = ["x"] | address = ["x"]>`,
 		`builtin.toml: cuD: parameter "s" is unreviewed; add:`,
 		`    [func.cuD]`,
 		`    string = ["s"]`,
@@ -165,8 +165,10 @@ func TestAdviceStatesOnlyWhatTheDeclarationProves(t *testing.T) {
 		"const char *cuA(int n);":                                 `text = ["return"]`,
 		"int *cuA(void);":                                         `address = ["return"]`,
 		"CUresult cuA(void (*a)(void));":                          `address = ["a"]`,
-		"CUresult cuA(int n, void *a);":                           `<slice.a = "n" | address = ["a"]>`,
-		"CUresult cuA(const float *a);":                           `<slice.a = "COUNT" | in = ["a"] | in = ["a"] with type.a = "const float[N] *" | address = ["a"]>`,
+		"CUresult cuA(int n, void *a);":                           `<slice.a = "n" | keep = ["a"] | address = ["a"]>`,
+		"CUresult cuA(int nr, void *a, int flags);":               `<slice.a = "nr" | keep = ["a"] | address = ["a"]>`,
+		"CUresult cuA(int gpuIndex, void *a);":                    `<slice.a = "COUNT" | keep = ["a"] | address = ["a"]>`,
+		"CUresult cuA(const float *a);":                           `<slice.a = "COUNT" | in = ["a"] | in = ["a"] with type.a = "const float[N] *" | keep = ["a"] | address = ["a"]>`,
 	} {
 		p, err := input{headers: one(declaration)}.bind(t)
 		require.NoError(t, err)

@@ -160,6 +160,8 @@ func (b paramBinder) retype() {
 		p, c := b.param(name), model.Type(b.f.given.Type[name])
 		switch {
 		case p == nil:
+		case strings.Contains(string(c), "[N]"):
+			b.wrong("%q still has its N; write how many elements the library uses", c)
 		case !b.resolves(c):
 			b.wrong("%q is not a known C type", c)
 		case b.isPointer(p.cType) && (c.IsPointer() || b.isInteger(c) && b.size(c) == 8):
@@ -330,6 +332,8 @@ func (b paramBinder) modifiers() {
 			p.Kind, p.Wide = CString, p.Slot != "*byte"
 		case p.Role == Fill && (p.Type == "[]byte" || p.Type == "[]"+wideChar):
 			p.Text, p.Temp, p.Wide = true, b.temp(p), p.Type != "[]byte"
+		case p.Role == Slice:
+			b.wrong("text does not apply to the slice %q; for text that the library writes, make it a fill, with a capacity", p.C.Name)
 		default:
 			return false
 		}

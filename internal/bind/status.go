@@ -1,6 +1,9 @@
 package bind
 
 import (
+	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,7 +38,7 @@ func (b *binder) findStatus() error {
 	b.Status = &StatusStruct{record: b.history.Types[i], member: member}
 	code, ok := b.resultCode(b.Status.record, member)
 	if !ok {
-		return l.Fault("result", "%s has no member %s that is an enum of 4 bytes; name the one that says whether a call has failed", name, member)
+		return l.Fault("result", "%s has no member %s that is an enum of 4 bytes; %s", name, member, b.adviseMember(name, b.Status.record))
 	}
 	l.Result = b.history.Underlying(code.Type).Base()
 	return nil
@@ -49,6 +52,54 @@ func (b *binder) resultCode(record *model.TypeHistory, member string) (model.Fie
 		}
 	}
 	return model.Field{}, false
+}
+
+// adviseMember says which results a struct allows.
+func (b *binder) adviseMember(name string, record *model.TypeHistory) string {
+	var results []string
+	for _, f := range record.Fields {
+		if _, ok := b.resultCode(record, f.Name); ok && b.history.Type(string(b.history.Underlying(f.Type))).From == "" {
+			results = append(results, fmt.Sprintf(`"%s.%s"`, name, f.Name))
+		}
+	}
+	if len(results) == 0 {
+		return "no member can say that a call has failed, so " + removeResult
+	}
+	return "name the member that says whether a call has failed: result = " + strings.Join(results, " or ")
+}
+
+const removeResult = "remove result, error_prefix and invalid, and each function returns what C returns"
+
+var successName = regexp.MustCompile(`(^|_)(SUCCESS|OK|NO_?ERROR)$|[a-z](Success|Ok|OK|NoError)$`)
+
+// warnOfStatus finds a status that the description has forgotten, since calls that fail would then return a nil error.
+func (b *binder) warnOfStatus() {
+	for _, f := range b.history.Functions {
+		t := b.history.Type(string(b.history.Underlying(f.Result)))
+		if t == nil {
+			continue
+		}
+		candidates := map[string]*model.TypeHistory{t.Name: t}
+		for _, member := range t.Fields {
+			if _, ok := b.resultCode(t, member.Name); ok {
+				candidates[t.Name+"."+member.Name] = b.history.Type(string(b.history.Underlying(member.Type)))
+			}
+		}
+		for _, result := range slices.Sorted(maps.Keys(candidates)) {
+			if enum := candidates[result]; b.hasSuccess(enum) {
+				b.Warnings = append(b.Warnings, b.Library.Fault("result", `%s seems to return a status, and its error is nil when that is a failure; `+
+					`add result = %q, or result = "" if it is no status`, f.Symbol, result).Error())
+				return
+			}
+		}
+	}
+}
+
+// hasSuccess reports whether a type is an enum of the library's own whose 0 is named like a success.
+func (b *binder) hasSuccess(t *model.TypeHistory) bool {
+	return t.Kind == model.Enum && b.types[t.Name].Foreign == "" && slices.ContainsFunc(b.history.Constants, func(c *model.ConstantHistory) bool {
+		return c.Enumerator && string(c.Type) == t.Name && c.Value == "0" && successName.MatchString(c.Name)
+	})
 }
 
 // isStatus reports whether a type is the struct that is the library's status, in any of its layouts.
@@ -94,9 +145,17 @@ func (b *binder) checkStatus() {
 	l := &b.Library
 	switch result := b.types[l.Result]; {
 	case l.Result == "":
+		if !l.Source.HasKey("library", "result") {
+			b.warnOfStatus()
+		}
 	case b.isRecord(model.Type(l.Result)):
-		b.errs = append(b.errs, l.Fault("result", `%s is a struct; add the member that says whether a call has failed, as in result = "%[1]s.status"`, l.Result))
-	case result == nil || result.C.Kind != model.Enum || result.Foreign != "":
+		record := b.history.Type(b.history.Underlying(model.Type(l.Result)).Base())
+		b.errs = append(b.errs, l.Fault("result", "%s is a struct; %s", l.Result, b.adviseMember(l.Result, record)))
+	case b.isNumber(model.Type(l.Result)):
+		b.errs = append(b.errs, l.Fault("result", "%s is a number, and only an enum can be a status; %s", l.Result, removeResult))
+	case result != nil && result.Foreign != "":
+		b.errs = append(b.errs, l.Fault("result", "%s belongs to another library; name an enum of this one, or %s", l.Result, removeResult))
+	case result == nil || result.C.Kind != model.Enum:
 		b.errs = append(b.errs, l.Fault("result", "the header has no enum %s; name the one that its functions return", l.Result))
 	case result.Name != "Result":
 		b.fault("type", l.Result, "its Go name has to be Result")

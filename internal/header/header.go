@@ -100,6 +100,9 @@ func (r *reader) identifyRelease(given model.Version) error {
 	switch {
 	case err != nil:
 		return l.Blame(fmt.Errorf("this is not %s: %w", l.Header, err), "version_macros")
+	case len(r.release.Functions) == 0 && r.static != "":
+		return l.Blame(fmt.Errorf("its functions, such as %s, are static, so no library exports them; "+
+			"a header often has a macro that makes it just declare them", r.static), "defines")
 	case len(r.release.Functions) == 0:
 		return l.Blame(fmt.Errorf("this is not %s, or it is truncated: it declares no functions", l.Header), "own")
 	case stated == 0 && !slices.ContainsFunc(r.release.Functions, hasPrefix):

@@ -234,6 +234,8 @@ func TestBadHeadersGetFileLineAndCause(t *testing.T) {
 		{"unrelated", input("int puts(const char *);"), "cuda.h: this is not cuda.h: it does not define CUDA_VERSION as a number such as 13020"},
 		{"unrelated with includes", input("#include <zlib.h>"), "cuda.h:1: include file not found: <zlib.h>; this does not look like cuda.h"},
 		{"no functions", input("#define CUDA_VERSION 13030"), "cuda.h: this is not cuda.h, or it is truncated: it declares no functions"},
+		{"static functions", input("#define CUDA_VERSION 13030\nstatic inline void cuF(void);"),
+			"cuda.h: its functions, such as cuF, are static, so no library exports them; a header often has a macro that makes it just declare them"},
 		{"cut in a comment", input(prelude + "/** Spi"), "cuda.h:4: the header is truncated: the comment that starts here never ends"},
 		{"cut in a guard", input("#ifndef G\n" + prelude), "cuda.h:4: the header is truncated: the #if on line 1 has no #endif"},
 		{"cut in a prototype", input(prelude + "int cuF(int a,"), "cuda.h:4: the header is truncated: it ends inside a declaration"},

@@ -57,7 +57,7 @@ func (f *files) explain(name, messages string) error {
 		message = "this is not valid C, or is an extension that cudagen cannot read"
 	}
 	err := fmt.Errorf("%s: %.300s", where, printable(strings.ReplaceAll(message, userDir+"/", "")))
-	if strings.Contains(message, "include file not found") {
+	if strings.Contains(message, "include file not found") || strings.Contains(message, "is a type or macro undefined") {
 		return f.library.Blame(err, "stand_ins")
 	}
 	return err

@@ -1,6 +1,7 @@
 package header
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"path/filepath"
@@ -23,6 +24,7 @@ type reader struct {
 	release   model.Release
 	versioned *regexp.Regexp // matches the symbols that hold a release, if the library has any
 	stamps    []*cc.Macro    // the initializers of structs
+	static    string         // the first function that is declared static
 
 	entities map[string]*entity // by identity, see identify
 	typedefs map[string]*entity
@@ -73,7 +75,9 @@ func (r *reader) read() *model.Release {
 			case r.omits(symbol):
 			case d.IsTypename():
 				r.define(r.typedefs[d.Name()])
-			case isFunction && !d.IsStatic() && !seen[symbol]:
+			case isFunction && d.IsStatic():
+				r.static = cmp.Or(r.static, symbol)
+			case isFunction && !seen[symbol]:
 				seen[symbol] = true
 				r.function(symbol, function, declaration.Token.Position(), doc)
 				doc = "" // it describes one function

@@ -17,6 +17,7 @@ func TestWhereAnIncludedTypeComesFrom(t *testing.T) {
 		{"standard C", "", "#include <stddef.h>\nvoid toneA(wchar_t c);", "", "wchar_t C 4"},
 		{"POSIX", "", "#include <sys/socket.h>\nvoid toneA(off_t n, struct sockaddr *a, struct timespec *t);", "",
 			"off_t POSIX 8, sa_family_t POSIX 2, sockaddr POSIX 16, time_t C 8, timespec C 16"},
+		{"the results of division", "", "#include <stdlib.h>\ndiv_t toneA(lldiv_t d);", "", "div_t C 8, lldiv_t C 16"},
 		{"in quotes", "", "#include \"time.h\"\nvoid toneA(time_t t);", "", "time_t C 8"},
 		{"the header's own comes first", "", "#include <stdlib.h>\ntypedef short key_t;\nvoid toneA(key_t k);", "", "key_t  2"},
 		{"also before the include", "", "typedef short key_t; struct iovec { char c; };\n#include <stdlib.h>\nvoid toneA(key_t k, struct iovec v);", "", "key_t  2, iovec  1"},

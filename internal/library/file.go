@@ -118,6 +118,10 @@ func strayCharacter(text []byte, line, column int) string {
 	switch r, size := utf8.DecodeRune(rest); {
 	case r == '<':
 		return "this line still has its choices; keep one of them, without the < and >"
+	case bytes.HasPrefix(rest, []byte("with ")):
+		return `"with" joins the entries of one choice; remove it, and give each a line of its own`
+	case r == 'N' && !bytes.ContainsFunc(rest[1:], unicode.IsLetter):
+		return "write a number in place of N"
 	case r < utf8.RuneSelf:
 		return ""
 	case r == utf8.RuneError && size == 1:
@@ -137,7 +141,12 @@ var mistyped = regexp.MustCompile(`^cannot decode TOML (.+) into (?:struct field
 func explain(err *toml.DecodeError) string {
 	message := strings.TrimPrefix(err.Error(), "toml: ")
 	m := mistyped.FindStringSubmatch(message)
-	if m == nil {
+	switch {
+	case strings.Contains(message, "escape"):
+		return message + `; put a path or a pattern in single quotes, as in 'C:\widget\widget.dll'`
+	case strings.HasPrefix(message, "key ") && strings.HasSuffix(message, "is already defined"):
+		return message + `; write it once, and join lists, as in ["a", "b"]`
+	case m == nil:
 		return message
 	}
 	want := map[string]string{

@@ -185,7 +185,9 @@ func (l *Library) check() error {
 	need("result", resultName.MatchString(l.Result) || l.Result+l.Invalid+l.ErrorPrefix == "", `name the enum that the functions return, as in result = "widgetStatus_t"`)
 	need("invalid", l.Invalid == "" || word.MatchString(l.Invalid), `name the result for a bad argument, as in invalid = "WIDGET_INVALID_VALUE"`)
 	byRelease := l.VersionedSymbols != "" || l.ToolkitVersion || l.Oldest != 0 || len(l.VersionInit)+len(l.NeedsDriver) > 0
-	need("version", word.MatchString(l.Version) || l.Version == "" && !byRelease, `name the function that reports the release, as in version = "widgetGetVersion"`)
+	const nameVersion = `name the function that reports the release, as in version = "widgetGetVersion"`
+	need("version", word.MatchString(l.Version) || l.Version == "", nameVersion)
+	need("version", l.Version != "" || !byRelease, nameVersion+"; oldest, needs_driver, toolkit_version, version_init and versioned_symbols need it")
 	need("missing", l.Missing == "" || goName.MatchString(l.Missing), `give an exported Go name, as in missing = "ErrNoLibrary"`)
 	need("linux", len(l.Linux)+len(l.Windows) > 0, `list the library's file names, newest first, as in linux = ["libwidget.so.2"]`)
 	errs = append(errs, l.checkFiles()...)

@@ -53,6 +53,8 @@ func TestAWrongDescriptionGetsItsFileLineAndFix(t *testing.T) {
 		widget + "windows = ['w.dll\u00a0']":                        `w.toml:9: windows: "w.dll\u00a0" starts or ends with a space`,
 		widget + `windows = ['a.dll, b.dll']`:                       `w.toml:9: windows: "a.dll, b.dll" is more than one name`,
 		widget + `windows = ['a.so.2 a.so.1']`:                      `w.toml:9: windows: "a.so.2 a.so.1" is more than one name`,
+		widget + `windows = ["C:\Program Files\w.dll"]`:             "w.toml:9: invalid escape character U+0050 'P'; put a path or a pattern in single quotes",
+		widget + "[func.f]\nout = ['a']\nout = ['b']":               "w.toml:11: key out is already defined; write it once, and join lists",
 		widget + `noun = “library”`:                                 `w.toml:9: U+201C '“' is a curly quote; write a straight`,
 		widget + `own = ['a.h', ‘b.h’]`:                             `w.toml:9: U+2018 '‘' is a curly quote`,
 		widget + "noun = \"library\u201d\n":                         `w.toml:9: U+201D '”' is a curly quote`,

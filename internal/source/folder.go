@@ -44,6 +44,12 @@ func (o Options) find(dir string) (string, bool) {
 func (o Options) folder(dir string) (*model.Release, error) {
 	name, ok := o.find(dir)
 	if !ok {
+		below := *o.Library
+		below.Subfolder = "*"
+		if name, ok := (Options{Library: &below}).find(dir); ok && below.IsUsers() {
+			return nil, below.Fault("header", "%s is one folder further down; give that folder, or name it as a program includes it: header = %q",
+				name, path.Join(filepath.Base(filepath.Dir(name)), o.header()))
+		}
 		return nil, fmt.Errorf("%s: no %s in this folder, nor under %s", dir, o.header(), strings.Join(layouts[1:], ", "))
 	}
 	return o.parseFile(name)

@@ -110,7 +110,7 @@ constants with a new value (3):
 awaiting review, and bound with C's pointers as Raw (1):
   include/cuda.h: cuWidgetCount: parameter "count" is unreviewed; read its documentation, keep one choice of each <...>, join the lists of one role, and add:
     [func.cuWidgetCount]
-    <slice.count = "COUNT" | out = ["count"] | inout = ["count"] | out = ["count"] with type.count = "int[N] *" | address = ["count"]>
+    <slice.count = "COUNT" | out = ["count"] | inout = ["count"] | out = ["count"] with type.count = "int[N] *" | keep = ["count"] | address = ["count"]>
 `, printed)
 	assert.Contains(t, m.read("cuda/memory.gen.go"), "// From cuda.h:")
 	assert.Empty(t, m.run("gofmt", "-l", "cuda"))

@@ -17,7 +17,7 @@ func TestADescribedLibraryIsCalledAsItsRulesSay(t *testing.T) {
 	assert.Equal(t, `awaiting review, and bound with C's pointers as Raw (1):
   widget.h:30: widgetUnclear: parameter "count" is unreviewed; read its documentation, keep one choice of each <...>, join the lists of one role, and add:
     [func.widgetUnclear]
-    <slice.count = "COUNT" | out = ["count"] | inout = ["count"] | out = ["count"] with type.count = "int[N] *" | device = ["count"] | address = ["count"]>
+    <slice.count = "COUNT" | out = ["count"] | inout = ["count"] | out = ["count"] with type.count = "int[N] *" | device = ["count"] | keep = ["count"] | address = ["count"]>
 left out (1):
   widget.h:32: widgetPrint cannot be bound: it takes a variable number of arguments
 warnings (1):

@@ -37,6 +37,9 @@ typedef int int_least32_t, sig_atomic_t;
 typedef unsigned int uint_least32_t;
 typedef long int_fast16_t, int_fast32_t, clock_t;
 typedef unsigned long uint_fast16_t, uint_fast32_t;
+typedef struct { int quot, rem; } div_t;
+typedef struct { long quot, rem; } ldiv_t;
+typedef struct { long long quot, rem; } lldiv_t;
 struct timespec { time_t tv_sec; long tv_nsec; };
 struct tm { int tm_sec, tm_min, tm_hour, tm_mday, tm_mon, tm_year, tm_wday, tm_yday, tm_isdst; long tm_gmtoff; const char *tm_zone; };
 #define true 1

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/half"
-	"github.com/cudagen/cudagen/examples/search/topk"
 )
 
 // batcher searches for many goroutines' queries at once, since a search reads every stored vector however few the queries are.
@@ -20,7 +20,7 @@ type batcher struct {
 type query struct {
 	ctx     context.Context
 	vector  []half.Float16
-	matches []topk.Match // set before done is closed
+	matches []match // set before done is closed
 	done    chan struct{}
 }
 
@@ -29,7 +29,7 @@ func newBatcher(x *index) *batcher {
 }
 
 // search returns a vector's matches, or the context's error as soon as that ends.
-func (b *batcher) search(ctx context.Context, vector []half.Float16) ([]topk.Match, error) {
+func (b *batcher) search(ctx context.Context, vector []half.Float16) ([]match, error) {
 	q := &query{ctx: ctx, vector: vector, done: make(chan struct{})}
 	select {
 	case b.waiting <- q:
@@ -38,7 +38,7 @@ func (b *batcher) search(ctx context.Context, vector []half.Float16) ([]topk.Mat
 	}
 	select {
 	case <-q.done:
-		return slices.DeleteFunc(q.matches, func(m topk.Match) bool { return m.Row < 0 }), nil
+		return slices.DeleteFunc(q.matches, func(m match) bool { return math.IsNaN(float64(m.Score)) }), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -11,8 +11,6 @@
 // On an interrupt or SIGTERM it answers the requests that it has begun, and exits. Nothing is authenticated or encrypted.
 package main
 
-//go:generate go tool cudagen kernels topk.cu -o topk
-
 import (
 	"context"
 	"errors"
@@ -32,7 +30,7 @@ import (
 func main() {
 	var s shape
 	flag.IntVar(&s.dim, "dim", 768, "elements in a vector")
-	flag.IntVar(&s.k, "k", 10, "matches in an answer, at most 32")
+	flag.IntVar(&s.k, "k", 10, "matches in an answer, at most 1024")
 	flag.IntVar(&s.batch, "batch", 128, "the most queries that are searched for at once")
 	timeout := flag.Duration("timeout", time.Second, "how long a query may wait for its answer")
 	address := flag.String("listen", "localhost:8080", "the `address` to serve on")

@@ -28,39 +28,16 @@ import (
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/core/half"
-	"github.com/cudagen/cudagen/examples/search/topk"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 const dim = 8
 
-// bestOf is what the kernel does with one span, without the empty places.
-func bestOf(k int, matches []topk.Match) []topk.Match {
-	matches = slices.DeleteFunc(matches, func(m topk.Match) bool { return !(math.Abs(float64(m.Score)) <= math.MaxFloat32) })
-	slices.SortStableFunc(matches, func(a, b topk.Match) int { return cmp.Compare(b.Score, a.Score) })
+// bestOf leaves out the scores that are not finite.
+func bestOf(k int, matches []match) []match {
+	matches = slices.DeleteFunc(matches, func(m match) bool { return !(math.Abs(float64(m.Score)) <= math.MaxFloat32) })
+	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.Score, a.Score) })
 	return matches[:min(k, len(matches))]
-}
-
-func best[T any](matchOf func(i int, candidate T) topk.Match) func(core.LaunchConfig, []T, int32, int32, int32, []topk.Match) {
-	empty := topk.Match{Row: -1, Score: float32(math.Inf(-1))}
-	return func(c core.LaunchConfig, rows []T, length, span, k int32, kept []topk.Match) {
-		for block := range c.Grid.X * c.Grid.Y {
-			row, start := rows[block/c.Grid.X*int(length):][:length], block%c.Grid.X*int(span)
-			var matches []topk.Match
-			for i := start; i < min(start+int(span), len(row)); i++ {
-				matches = append(matches, matchOf(i, row[i]))
-			}
-			copy(kept[block*int(k):][:k], append(bestOf(int(k), matches), slices.Repeat([]topk.Match{empty}, int(k))...))
-		}
-	}
-}
-
-// device is simulated, with Go in place of the kernel. With CUDAGEN_GPU=1 both are real.
-func device(t *testing.T) *core.Device {
-	d := coretest.Device(t)
-	coretest.StandIn(t, d, "best<float>", best(func(i int, score float32) topk.Match { return topk.Match{Row: int32(i), Score: score} }))
-	coretest.StandIn(t, d, "best<Match>", best(func(_ int, m topk.Match) topk.Match { return m }))
-	return d
 }
 
 // randomVectors are small whole numbers, so every score is exact and many tie.
@@ -72,8 +49,8 @@ func randomVectors(seed uint64, count int) []half.Float16 {
 	return vectors
 }
 
-func nearest(vectors, query []half.Float16, k int) []topk.Match {
-	matches := make([]topk.Match, len(vectors)/dim)
+func nearest(vectors, query []half.Float16, k int) []match {
+	matches := make([]match, len(vectors)/dim)
 	for i, x := range vectors {
 		matches[i/dim].Row = int32(i / dim)
 		matches[i/dim].Score += x.Float32() * query[i%dim].Float32()
@@ -102,7 +79,7 @@ type service struct {
 func start(t *testing.T, vectors []half.Float16, k int, timeout time.Duration) service {
 	tracer := core.NewLeakTracer(nil)
 	t.Cleanup(tracer.Stop)
-	x, err := openIndex(device(t), fileOf(t, encode(vectors)), shape{dim: dim, k: k, batch: 4})
+	x, err := openIndex(coretest.Device(t), fileOf(t, encode(vectors)), shape{dim: dim, k: k, batch: 4})
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -136,13 +113,13 @@ func describe(response *http.Response, err error) string {
 
 func (s service) ask(query []half.Float16) string { return s.call("POST", "/search", encode(query)) }
 
-func answer(matches []topk.Match) string {
+func answer(matches []match) string {
 	text, _ := json.Marshal(matches)
 	return "200 " + string(text)
 }
 
 func TestAnswersAreTheNearestVectors(t *testing.T) {
-	for _, c := range []struct{ count, k int }{{1, 1}, {5, 10}, {1000, warp}, {2*span + 3, 10}} {
+	for _, c := range []struct{ count, k int }{{1, 1}, {5, 10}, {1000, 100}, {16387, 10}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			vectors := randomVectors(1, c.count)
 			if c.count > 1 { // these two rows match nothing
@@ -163,7 +140,7 @@ func TestAnswersAreTheNearestVectors(t *testing.T) {
 
 func TestQueriesShareBatchesAndAbandonedOnesAreDropped(t *testing.T) {
 	vectors := randomVectors(1, 100)
-	x, err := openIndex(device(t), fileOf(t, encode(vectors)), shape{dim: dim, k: 3, batch: 4})
+	x, err := openIndex(coretest.Device(t), fileOf(t, encode(vectors)), shape{dim: dim, k: 3, batch: 4})
 	require.NoError(t, err)
 	defer x.Close()
 	b := newBatcher(x)
@@ -233,7 +210,7 @@ func TestBadQueriesAreRefused(t *testing.T) {
 }
 
 func TestAnIndexThatCannotBeOpenedSaysWhyAndLeaksNothing(t *testing.T) {
-	d, good, file := device(t), shape{dim: dim, k: 3, batch: 4}, fileOf(t, make([]byte, 2*dim))
+	d, good, file := coretest.Device(t), shape{dim: dim, k: 3, batch: 4}, fileOf(t, make([]byte, 2*dim))
 	open := func(path string, s shape) error {
 		_, err := openIndex(d, path, s)
 		return err
@@ -241,7 +218,7 @@ func TestAnIndexThatCannotBeOpenedSaysWhyAndLeaksNothing(t *testing.T) {
 	require.ErrorIs(t, open(file+".missing", good), os.ErrNotExist)
 	require.ErrorContains(t, open(fileOf(t, nil), good), "has 0 bytes")
 	require.ErrorContains(t, open(fileOf(t, make([]byte, 2*dim+1)), good), "has 17 bytes")
-	require.ErrorContains(t, open(file, shape{dim: dim, k: 33, batch: 4}), "-k 33")
+	require.ErrorContains(t, open(file, shape{dim: dim, k: 1025, batch: 4}), "-k 1025")
 	coretest.FailNextAlloc(t, d)
 	require.ErrorIs(t, open(file, good), cuda.ErrOutOfMemory)
 }
@@ -256,8 +233,8 @@ func TestTheProfileShowsWhatHoldsTheMemory(t *testing.T) {
 }
 
 func TestTheGPUIsChosenByItsUUID(t *testing.T) {
-	device(t) // so that on the simulator the next is not device 0
-	want := device(t).Info()
+	coretest.Device(t) // so that on the simulator the next is not device 0
+	want := coretest.Device(t).Info()
 	d, err := openDevice(want.UUID.String())
 	require.NoError(t, err)
 	defer d.Close()

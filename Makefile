@@ -20,6 +20,7 @@ lint:
 # BENCHFLAGS go to the benchmark, which needs a GPU; -h lists them.
 bench:
 	go run ./tests/bench $(BENCHFLAGS)
+	go run ./tests/bench/algo
 
 # examples/search against the same service in PyTorch.
 bench-search:
@@ -32,7 +33,8 @@ gpu:
 	CGO_ENABLED=0 go test -c -o build/gpu/suite.test ./tests/suite
 	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
 	CGO_ENABLED=0 go test -c -o build/gpu/collective.test ./core/collective
-	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/blas ./examples/search
+	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/blas ./core/algo ./examples/search
+	CGO_ENABLED=0 go build -o build/gpu/bench-algo ./tests/bench/algo
 	CGO_ENABLED=0 go build -o build/gpu/bench-search ./tests/bench/search
 	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/coretest ./core/dlpack ./core/metrics ./core/texture ./core/timeline ./tests/python
 	CGO_ENABLED=0 go build -o build/gpu/ ./cmd/cudagen

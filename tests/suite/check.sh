@@ -19,6 +19,8 @@ echo "== collective"
 echo "== blas"
 ./blas.test
 ./search.test
+echo "== algo"
+./algo.test
 echo "== typed kernels"
 ./kernels-12.9.test
 ./texture.test

@@ -16,7 +16,7 @@ import (
 
 // Options bounds a recording.
 type Options struct {
-	// Limit is how many submissions are kept, and also how many waits, spans and samples of a device's memory. Later ones are only
+	// Limit is how many submissions are kept, and also how many waits, spans and samples of memory. Later ones are only
 	// counted. It is 100,000 by default, and an entry takes about 500 bytes.
 	Limit int
 	// InFlight is how many unfinished submissions of a device can be timed. Each takes two of the driver's events, which Start makes.

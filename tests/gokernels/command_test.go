@@ -89,6 +89,12 @@ func TestAUsersPackage(t *testing.T) {
 		assert.Regexp(t, `#line 22 "kernels.go"\n(.|\n)*#line 7 "user/shapes/shapes.go"`, text)
 		assert.NotContains(t, text, m.dir)
 	})
+	t.Run("the launchers are built where the kernels are", func(t *testing.T) {
+		m.edited("kernels.go", "package main", "//go:build linux || windows\n\npackage main", func() {
+			m.generate()
+			assert.Contains(t, m.read("kernels.gen.go"), "\n//go:build linux || windows\n\npackage main")
+		})
+	})
 	t.Run("flags for C++ are refused", func(t *testing.T) {
 		out, err := m.kernels(".", "-D", "N=1")
 		require.Error(t, err)

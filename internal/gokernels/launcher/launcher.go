@@ -45,6 +45,7 @@ type Code struct {
 // File is a file of launchers that lacks only its code.
 type File struct {
 	Marker, Archive, Package, Digest string
+	Constraint                       string // what the files of the kernels need in order to be built
 	Code
 	Imports []string
 	Twins   []twin
@@ -97,7 +98,22 @@ func Plan(program *load.Program, layouts *subset.Layouts, kernels []Kernel, dige
 		}
 		methods[m.Name], f.Methods = k.Text, append(f.Methods, m)
 	}
+	f.Constraint = buildConstraint(kernels)
 	return f, errors.Join(f.errs...)
+}
+
+func buildConstraint(kernels []Kernel) string {
+	var all []string
+	for _, k := range kernels {
+		for _, group := range k.File.Comments {
+			for _, c := range group.List {
+				if needs, ok := strings.CutPrefix(c.Text, "//go:build "); ok && c.Pos() < k.File.File.Package {
+					all = append(all, "("+needs+")")
+				}
+			}
+		}
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(all))), " && ")
 }
 
 // Method returns the name of the method that launches a kernel, by its index.

@@ -179,11 +179,26 @@ func (p *Program) Change(v *types.Var) token.Pos {
 				return p.packages[named.Obj().Pkg()].HasPointerMethod(named.Obj().Name(), name)
 			})
 		})
-		if use.Kind == reach.Assigned || shared && !p.needed[p.declAt(use.Pos)] {
+		if use.Kind == reach.Assigned || shared && p.reachesHost(p.declAt(use.Pos)) {
 			return use.Pos
 		}
 	}
 	return token.NoPos
+}
+
+// reachesHost reports whether an address that a declaration takes may come to code that is no kernel's.
+func (p *Program) reachesHost(d *reach.Decl) bool {
+	fn, ok := funcOf(d)
+	if !ok || !p.needed[d] {
+		return !p.needed[d]
+	}
+	for result := range p.Info.Defs[fn.Name].(*types.Func).Signature().Results().Variables() {
+		switch result.Type().Underlying().(type) {
+		case *types.Pointer, *types.Slice:
+			return fn.Recv != nil || slices.ContainsFunc(p.Uses(d.File.Package, d.Name), func(use reach.Use) bool { return !p.needed[p.declAt(use.Pos)] })
+		}
+	}
+	return false
 }
 
 // anyPart asks about each named type that is part of another.

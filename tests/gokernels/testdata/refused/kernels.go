@@ -132,6 +132,10 @@ var (
 	sum      total
 )
 
+var rows [2][2]int
+
+func row() []int { return rows[1][:] } // want variable rows may be changed
+
 type total struct{ n int }
 
 func (t *total) add() { t.n++ }
@@ -141,6 +145,7 @@ func host() {
 	lib.Limit = 2
 	clear(lent)
 	sum.add()
+	row()[0] = 1
 }
 
 //cudagen:kernel
@@ -152,7 +157,8 @@ func variables(t gpu.Thread, x []int) {
 	x[4] = len(names[x[0]]) // want variable names holds more than numbers
 	x[5] = tested           // want variable tested may be changed at .*kernels_test.go
 	x[6] = sum.n            // want variable sum may be changed
-	copy(table[:], x)       // want may change the variable table
+	x[7] = row()[0]
+	copy(table[:], x) // want may change the variable table
 }
 
 //cudagen:kernel

@@ -69,7 +69,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "ebd89a4ee954dcef84bae53d",
-	ID:      "6a57f7f0da7aead8",
+	ID:      "a2a4b90f800a9324",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

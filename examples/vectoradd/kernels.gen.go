@@ -66,7 +66,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "7ca21ff6b59b535c871d5300",
-	ID:      "aae07d5de0a5496d",
+	ID:      "318ed0de239a4654",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

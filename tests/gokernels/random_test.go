@@ -224,5 +224,6 @@ func (p *program) helper() {
 	p.helpers.WriteString(p.text.String())
 	p.text.Reset()
 	p.text.WriteString(text)
-	p.scope = append(scope, variable{name: result, typ: "int"})
+	p.scope = scope
+	p.scope = append(p.scope, variable{name: result, typ: "int"})
 }

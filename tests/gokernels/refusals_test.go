@@ -37,7 +37,7 @@ func TestAllThatIsRefusedIsReportedInOneRun(t *testing.T) {
 	for place, pattern := range m.marks("lib/lib.go", "want") {
 		want[place] = pattern
 	}
-	for _, problem := range err.(interface{ Unwrap() []error }).Unwrap() { //nolint:errorlint // each is wanted
+	for _, problem := range err.(interface{ Unwrap() []error }).Unwrap() {
 		place := m.place(problem.Error())
 		if said[place] = true; assert.NotEmpty(t, want[place], problem) {
 			assert.Regexp(t, want[place], problem.Error())

@@ -54,6 +54,7 @@ type writer struct {
 func Kernel(f *ir.Func) (text string, sites []Site) {
 	shareDivisions(f)
 	fuse(f)
+	hideFromOptimizer(f)
 	w := &writer{
 		Func: f, declared: map[*ir.Value]string{}, declare: map[string][]string{}, numbers: map[Site]int{},
 		labels: map[*ir.Block]int{}, copies: map[*ir.Loop]int{}, dropped: map[*ir.Value]bool{},

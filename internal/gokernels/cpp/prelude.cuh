@@ -117,7 +117,7 @@ struct go_complex {
 // (a+bi) / (c+di), scaled by the larger of c and d so that it overflows late. Infinities and zeros then get what C99 asks.
 GO_INLINE go_complex go_quotient(f64 a, f64 b, f64 c, f64 d) {
   bool wide = fabs(c) >= fabs(d);
-  f64 ratio = wide ? d / c : c / d, scale = wide ? c + ratio * d : d + ratio * c;
+  f64 ratio = wide ? __ddiv_rn(d, c) : __ddiv_rn(c, d), scale = wide ? c + ratio * d : d + ratio * c;
   go_complex q = {(wide ? a + b * ratio : a * ratio + b) / scale, (wide ? b - a * ratio : b * ratio - a) / scale};
   if (q.re == q.re || q.im == q.im) return q;
   f64 infinity = go_frombits(0x7ffull << 52), factor;

@@ -150,6 +150,10 @@ func format(v *ir.Value) string {
 	switch v.Op {
 	case ir.Neg:
 		return "-%s"
+	case ir.Div:
+		if by := v.Args[1]; by.Op != ir.Const || by.Float() == 0 { // see faults.go
+			return map[ir.Type]string{ir.Float32: "__fdiv_rn(%s, %s)", ir.Float64: "__ddiv_rn(%s, %s)"}[v.Type]
+		}
 	case ir.Min:
 		return "go_min(%s, %s)"
 	case ir.Max:

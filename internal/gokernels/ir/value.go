@@ -130,7 +130,7 @@ type Value struct {
 	// Exact says that the operation cannot overflow, shift by too much or divide by -1, or that a Move does not overlap,
 	// or that an Atomic is on no Local.
 	Exact bool
-	// Narrow, if it is not zero, is a cheaper type that holds the operands of a division or a comparison.
+	// Narrow, if it is not zero, is a cheaper type that holds the operands of a division or a comparison, or what a Shr shifts.
 	Narrow Type
 	// Carried marks the Local that takes a loop's variable from one round to the next.
 	Carried  bool

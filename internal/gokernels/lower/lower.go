@@ -61,8 +61,10 @@ func Lower(program *load.Program, layouts *subset.Layouts, k *load.Kernel) (out 
 	l.Block, l.At, l.Func.At, out.Func = l.NewBlock(), start, start, l.Func
 	defer func() {
 		if failure := recover(); failure == (tooLarge{}) {
-			out, problems = Kernel{}, append(l.problems, ir.Problem{At: start, Message: fmt.Sprintf(
-				"with its calls inlined, %s passes the limit of %d operations; call large functions from fewer places, as in a loop", k.Text, maxOperations)})
+			l.At = start
+			l.refuse(fmt.Sprintf(
+				"with its calls inlined, %s passes the limit of %d operations; call large functions from fewer places, as in a loop", k.Text, maxOperations))
+			out, problems = Kernel{}, l.problems
 		} else if failure != nil {
 			panic(failure)
 		}

@@ -67,6 +67,8 @@ func (p *prover) markExact() {
 			}
 			if _, v.Exact = p.evaluate(v); v.Op == ir.Div || v.Op == ir.Rem {
 				v.Narrow = narrowest(p.spanAt(v.Args[0], p.points[v.ID]).join(p.spanAt(v.Args[1], p.points[v.ID])))
+			} else if v.Op == ir.Shr && p.spanAt(v.Args[0], p.points[v.ID]).lo >= 0 {
+				v.Narrow = ir.Uint
 			}
 		}
 	}

@@ -109,12 +109,12 @@ func (p *Program) findKernels(f *File) {
 	}
 	for _, group := range f.Comments {
 		for _, c := range group.List {
-			word := strings.Fields(c.Text)[0]
-			if word == prefix+"kernel" && !slices.Contains(placed, c) {
+			switch word := strings.Fields(c.Text)[0]; {
+			case word == prefix+"kernel" && !slices.Contains(placed, c):
 				p.fail(c.Pos(), "%s belongs directly above a function", word)
-			} else if word == prefix+"unroll" && unrolledRounds(c) == 0 {
+			case word == prefix+"unroll" && unrolledRounds(c) == 0:
 				p.fail(c.Pos(), "%s takes nothing, or a number of rounds from 1 to %d", word, maxUnrolled)
-			} else if strings.HasPrefix(word, prefix) && word != prefix+"kernel" && word != prefix+"unroll" {
+			case strings.HasPrefix(word, prefix) && word != prefix+"kernel" && word != prefix+"unroll":
 				p.fail(c.Pos(), "%s is no directive; there are %[2]skernel and %[2]sunroll", word, prefix)
 			}
 		}

@@ -143,7 +143,7 @@ func (p *Program) follow(d *Decl, node ast.Node) {
 
 // isLocal reports whether the parser has found a name to be declared inside a function.
 func (f *File) isLocal(id *ast.Ident) bool {
-	return id.Obj != nil && f.Scope.Lookup(id.Name) != id.Obj //nolint:staticcheck // there are no types yet
+	return id.Obj != nil && f.Scope.Lookup(id.Name) != id.Obj
 }
 
 func (f *File) qualifier(e *ast.SelectorExpr) *Package {

@@ -164,7 +164,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "df99ffcbae4f151a4efc31ac",
-	ID:      "0d03ad25aa2ac19e",
+	ID:      "817132cf427ffc86",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

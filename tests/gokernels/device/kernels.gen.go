@@ -174,8 +174,8 @@ var kernelsArchive string
 
 var kernelsProgram = bundle.Program{
 	Format:  1,
-	Digest:  "5d9ead581667c52e0fe3575c",
-	ID:      "a2c653bbcdc7f1a5",
+	Digest:  "b216f2ec8da8e73181b86378",
+	ID:      "8df0d96b9bdd3d1c",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

@@ -136,7 +136,7 @@ func functions(t gpu.Thread, x []float64, wide [][29]float64, narrow [][11]float
 	wide[t.Index()] = [...]float64{
 		math.Acos(v), math.Acosh(v), math.Asin(v), math.Asinh(v), math.Atan(v), math.Atan2(v, -2), math.Atanh(v), math.Cbrt(v), math.Cosh(v),
 		math.Erf(v), math.Erfc(v), math.Erfinv(v), math.Erfcinv(v), math.Exp(v), math.Exp2(v), math.Expm1(v), math.Gamma(v), math.Hypot(v, 3), math.Log(v),
-		math.Log10(v), math.Log1p(v), math.Log2(v), math.Pow(v, 3), math.Sinh(v), math.Tan(v), math.Tanh(v), sin, cos, lgamma,
+		math.Log10(v), math.Log1p(v), math.Log2(v), math.Pow(v, 5), math.Sinh(v), math.Tan(v), math.Tanh(v), sin, cos, lgamma,
 	}
 	narrow[t.Index()] = [...]float32{
 		gpu.Rsqrt(w), gpu.Exp(w), gpu.Exp2(w), gpu.Log(w), gpu.Log2(w), gpu.Sin(w), gpu.Cos(w), gpu.Tanh(w), gpu.Erf(w), gpu.Pow(w, 2.5), gpu.Atan2(w, 1),

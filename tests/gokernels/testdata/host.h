@@ -49,6 +49,8 @@ GO_INLINE unsigned short go_to_half(float x) { return go_half_bits((_Float16)x);
   GO_INLINE T __float2##name##_rz(float x) { return __double2##name##_rz(x); }
 SATURATE(int, int) SATURATE(uint, unsigned) SATURATE(ll, long long) SATURATE(ull, u64)
 
+GO_INLINE float __fdiv_rn(float a, float b) { return a / b; }
+GO_INLINE double __ddiv_rn(double a, double b) { return a / b; }
 GO_INLINE int __popc(unsigned x) { return __builtin_popcount(x); }
 GO_INLINE int __popcll(u64 x) { return __builtin_popcountll(x); }
 GO_INLINE int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }

@@ -365,3 +365,26 @@ func orderOfReads(t gpu.Thread, a, b int, x []int32, out []uint64) {
 		out[9] = uint64(w)
 	}
 }
+
+// nvrtcsFaults has the patterns that NVRTC gets wrong unless they are hidden from it. Only a GPU shows that.
+//
+//cudagen:kernel
+func nvrtcsFaults(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	p, q, r := x[0], int32(a), int32(b)
+	out[0] = uint64(max(max(p, -q), r))
+	out[1] = uint64(min(p, min(int32(-b), q)))
+	most := p
+	for k := range int32(3) {
+		most = max(most, k-x[min(int(k), len(x)-1)])
+	}
+	if -r > p {
+		p = -r
+	}
+	if q > p {
+		p = q
+	}
+	out[2], out[3] = uint64(most), uint64(p)
+	out[4], out[5] = uint64(b>>32+b<<32), uint64(-a>>24+-a<<40)
+	var zero float64
+	out[6] = floatBits(zero/zero) + floatBits(float64(float32(zero)/float32(zero))) + floatBits(real(complex(zero, zero)/complex(zero, zero)))
+}

@@ -105,7 +105,7 @@ static Comm *comm_new(const char *name, int size, int rank, const Config *config
   c->blocking = blocks(config);
   c->network = net && !strcmp(net, "Socket");
   snprintf(c->id, sizeof c->id, "%s", name);
-  for (int i = 0; i < size; i++) c->in[i] = c->out[i] = -1;
+  for (int i = 0; i < 2 * size; i++) c->in[i] = c->out[i] = -1;
   if ((c->listener = endpoint(c->id, "join", rank, true)) < 0) c->error = NCCL_SYSTEM;
   return c;
 }
@@ -142,13 +142,14 @@ static void deliver_child(Comm *c) {
 }
 
 static bool join(Comm *c) {
-  for (int i = 0; i < c->size; i++)
-    if (c->out[i] < 0 && (c->out[i] = endpoint(c->id, "join", i, false)) >= 0) send(c->out[i], &(char){c->rank}, 1, MSG_NOSIGNAL);
+  for (int i = 0; i < 2 * c->size; i++)
+    if (c->out[i] < 0 && (c->out[i] = endpoint(c->id, "join", i % c->size, false)) >= 0)
+      send(c->out[i], &(char){i / c->size * c->size + c->rank}, 1, MSG_NOSIGNAL);
   for (int s; (s = accept4(c->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-    unsigned char rank;
-    if (read(s, &rank, 1) == 1 && rank < c->size) c->in[rank] = s;
+    unsigned char place;
+    if (read(s, &place, 1) == 1 && place < 2 * c->size) c->in[place] = s;
   }
-  for (int i = 0; i < c->size; i++)
+  for (int i = 0; i < 2 * c->size; i++)
     if (c->in[i] < 0 || c->out[i] < 0) return false;
   return true;
 }
@@ -220,7 +221,7 @@ static int end(Comm *c, bool abort) {
   c->freed = c->aborted = true;
   // The real one takes half a second or more, so its caller cannot count on a quick end.
   for (double until = now_ms() + (abort ? 50 : 0); c->running || !reached(c->last) || now_ms() < until;) pause_unlocked();
-  for (int i = 0; i < c->size; i++) {
+  for (int i = 0; i < 2 * c->size; i++) {
     close(c->in[i]);
     close(c->out[i]);
     c->in[i] = c->out[i] = -1;

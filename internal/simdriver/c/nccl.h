@@ -28,7 +28,8 @@ struct Comm {
   char id[64];
   Comm *child, **child_out; // of a split that is under way
   int rank, size, device, error;
-  int listener, beacon, in[MAX_RANKS], out[MAX_RANKS];
+  int listener, beacon;
+  int in[2 * MAX_RANKS], out[2 * MAX_RANKS]; // each rank's for collectives, and then for sends: as in NCCL, neither meets the other
   bool blocking, network, joined, connected, aborted, freed;
   int polls, running, splits;
   u64 caller;

@@ -112,8 +112,9 @@ void nccl_run(Op *op, Context *context) {
   for (size_t i = 0; i < count; i++) {
     const Task *t = &tasks[i];
     size_t size = send_size(t);
-    if (t->verb == SEND) APPEND(transfers, transfer_count) = (Transfer){c->out[t->peer], true, at(t->send), size, t->peer, 0};
-    if (t->verb == RECV) APPEND(transfers, transfer_count) = (Transfer){c->in[t->peer], false, at(t->recv), recv_size(t), t->peer, 0};
+    int pair = c->size + t->peer;
+    if (t->verb == SEND) APPEND(transfers, transfer_count) = (Transfer){c->out[pair], true, at(t->send), size, pair, 0};
+    if (t->verb == RECV) APPEND(transfers, transfer_count) = (Transfer){c->in[pair], false, at(t->recv), recv_size(t), pair, 0};
     if (t->verb >= SEND) continue;
     gathered[i] = zeroed(size * c->size);
     for (int rank = 0; rank < c->size; rank++) {

@@ -54,6 +54,26 @@ func TestNoWaitDoesNotFollowTheExportersStream(t *testing.T) {
 	r.end(tensor)
 }
 
+func TestNoWaitDoesNotWaitForMemoryThatTheHostCanRead(t *testing.T) {
+	for _, kind := range []core.MemoryKind{core.PinnedMemory, core.ManagedMemory} {
+		t.Run(kind.String(), func(t *testing.T) {
+			r := newRig(t)
+			b := keep(core.Alloc[int32](r.device.PlainResource(kind), r.ours, 1))(t)
+			require.NoError(t, errors.Join(b.Fill(r.ours, 1), r.ours.Sync(t.Context())))
+			resume := coretest.Stall(t, r.ours)
+			require.NoError(t, b.Fill(r.ours, 5))
+			tensor := must(Export(b, r.ours, NoWait, nil))(t)
+			require.ErrorIs(t, r.ours.Sync(briefly(t)), context.DeadlineExceeded, "the fill is still pending")
+			require.NoError(t, r.device.DefaultStream().Sync(t.Context()))
+			resume()
+			require.NoError(t, r.ours.Sync(t.Context()))
+			assert.Equal(t, deviceTypes[kind], tensor.device)
+			assert.Equal(t, []int32{5}, r.download(r.theirs, r.view(tensor, 1)))
+			r.end(tensor)
+		})
+	}
+}
+
 func TestMemoryThatTheHostCanReadIsReady(t *testing.T) {
 	r := newRig(t)
 	b := keep(core.Alloc[int32](r.device.PlainResource(core.PinnedMemory), r.ours, 1))(t)

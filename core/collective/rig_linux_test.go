@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -39,10 +40,18 @@ const (
 
 func TestMain(m *testing.M) {
 	if os.Getenv(dirEnv) == "" {
-		for name, value := range map[string]string{"NCCL_SOCKET_IFNAME": "lo", "NCCL_NET": "Socket", "NCCL_IB_DISABLE": "1", "NCCL_RAS_ENABLE": "0"} {
+		for name, value := range map[string]string{
+			"NCCL_SOCKET_IFNAME": "lo", "NCCL_NET": "Socket", "NCCL_IB_DISABLE": "1", "NCCL_RAS_ENABLE": "0",
+			"GORACE": os.Getenv("GORACE") + " atexit_sleep_ms=0", // or each rank idles for a second as it ends
+		} {
 			if err := os.Setenv(name, value); err != nil {
 				panic(err)
 			}
+		}
+	}
+	if !onGPU { // most of a test's time is spent waiting for a peer or a timeout; the command line overrides this
+		if err := flag.Set("test.parallel", "6"); err != nil {
+			panic(err)
 		}
 	}
 	os.Exit(m.Run())

@@ -5,7 +5,7 @@ import (
 )
 
 // Matrix describes a buffer as a row-major matrix: the element of row i and column j is Data[i*Stride+j].
-// It owns nothing, and may be made and copied freely. One with no rows or no columns needs no Data.
+// It owns nothing, and may be made and copied freely. One with no rows or no columns needs no Data, and one with neither may have none.
 //
 // Rows, Cols and Stride are each at most 2³¹-1. Their product may be larger.
 type Matrix[T Float] struct {

@@ -53,6 +53,8 @@ func TestMisuseIsRefusedWithTheFigures(t *testing.T) {
 		{batched(batch{First: a, Count: 1}, batch{First: inWide, Count: 1<<32 + 1}), core.ErrRange, "count 4294967297"},
 		{batched(batch{First: a, Count: 1}, batch{First: inWide, Count: 2, Step: -4}), core.ErrRange, "step -4"},
 		{blas.GemmBatched(h, 1, batch{First: a}, batch{First: a.T()}, 0, batch{First: inWide}), core.ErrArgument, "a has Data and a Count of 0"},
+		{blas.Gemm(h, 1, matrix{Data: a.Data}, matrix{Data: a.Data}, 0, matrix{Data: c.Data}), core.ErrArgument, "a has Data and neither Rows nor Cols"},
+		{blas.Copy(h, matrix{Data: c.Data}, matrix{}), core.ErrArgument, "has Data and neither Rows nor Cols"},
 		{batched(batch{First: a, Count: 1}, batch{First: inWide}), core.ErrArgument, "c has Data and a Count of 0"},
 		{batched(batch{First: matrix{Rows: 2, Cols: 3}}, batch{First: inWide, Count: 2}), core.ErrMismatch, "batches of 0 and 1 matrices do not give one of 2"},
 		{batched(batch{First: a, Count: 1}, batch{First: inWide, Count: 2, Step: 3}), core.ErrArgument, "overlap each other at step 3"},

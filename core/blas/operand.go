@@ -53,6 +53,9 @@ func (o *operand) check() error {
 	if o.count == 0 && o.data.Len() > 0 {
 		return errorf(core.ErrArgument, "%s has Data and a Count of 0; set Count, or leave Data out of an empty batch", o.name)
 	}
+	if o.rows == 0 && o.cols == 0 && o.data.Len() > 0 {
+		return errorf(core.ErrArgument, "%s has Data and neither Rows nor Cols; set them, or leave Data out of an empty matrix", o.name)
+	}
 	lines, length := o.lines()
 	if o.stride == 0 {
 		o.stride = length

@@ -156,7 +156,7 @@ func newTwin[T blas.Float](r *rig, count, rows, cols int) *twin[T] {
 	}
 	w.want = r.values(w.offset + count*w.step + lines*w.stride + 3)
 	w.whole = upload[T](r, w.want)
-	if count > 0 {
+	if count > 0 && rows+cols > 0 {
 		m.Data = must(w.whole.Slice(w.offset, w.whole.Len()))
 	}
 	w.First, w.Count = m, count

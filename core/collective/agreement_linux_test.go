@@ -210,11 +210,87 @@ func TestPairsNeedNotBeBatchedAlike(t *testing.T) {
 	})
 }
 
+// crossing is an AllToAll, and beside it one element that goes from rank 0 to rank 1. NCCL sees sends of one length.
+type crossing struct{ all, pair func(collective.Target) error }
+
+func newCrossing(r *rank) (c crossing, verify func()) {
+	x, y, single := upload(r, int32(10*r.n+1), int32(10*r.n+2)), zeros[int32](r, 2), upload(r, either[int32](r, 99, 0))
+	c.all = func(to collective.Target) error { return collective.AllToAll(to, r.stream, x, y) }
+	c.pair = func(to collective.Target) error {
+		return either(r, collective.Send[int32], collective.Recv[int32])(to, r.stream, single, 1-r.n)
+	}
+	return c, func() {
+		assert.Equal(r, []int32{int32(1 + r.n), int32(11 + r.n)}, download(r, y))
+		assert.Equal(r, []int32{99}, download(r, single))
+	}
+}
+
+func together(g *collective.Group, operations ...func(collective.Target) error) error {
+	var b collective.Batch
+	for _, o := range operations {
+		_ = o(b.For(g)) // Submit returns it
+	}
+	return b.Submit()
+}
+
+func TestASendIsNotTakenForPartOfAnAllToAll(t *testing.T) {
+	world{size: 2}.run(t, func(r *rank) {
+		g := r.join(2)
+		for _, other := range []func(crossing) error{
+			func(c crossing) error { return together(g, c.all, c.pair) },
+			func(c crossing) error { return errors.Join(c.all(g), c.pair(g)) },
+		} {
+			submit := either(r, func(c crossing) error { return together(g, c.pair, c.all) }, other)
+			c, verify := newCrossing(r)
+			require.NoError(r, submit(c))
+			verify()
+			c, verify = newCrossing(r)
+			require.NoError(r, keep(r.stream.Capture(func() error { return submit(c) }))(t).Launch(r.stream))
+			verify()
+		}
+
+		c, verify := newCrossing(r)
+		out, in := upload(r, int32(7)), zeros[int32](r, 1)
+		require.NoError(r, together(g, c.pair, func(to collective.Target) error { return collective.Send(to, r.stream, out, r.n) },
+			c.all, func(to collective.Target) error { return collective.Recv(to, r.stream, in, r.n) }))
+		verify()
+		assert.Equal(r, []int32{7}, download(r, in))
+	})
+}
+
+func TestAPairThatOvertakesAnAllToAllIsNoResult(t *testing.T) {
+	t.Parallel()
+	for early, name := range []string{"Send", "Recv"} {
+		t.Run(name, func(t *testing.T) {
+			world{size: 2}.run(t, func(r *rank) {
+				g := r.join(2)
+				c, verify := newCrossing(r)
+				require.NoError(r, together(g, c.all, c.pair))
+				verify()
+				r.meet("connected")
+				g.SetTimeout(200 * time.Millisecond)
+				_ = r.failed(func(ctx context.Context) error {
+					if r.n == early {
+						return errors.Join(c.pair(g), c.all(g), r.stream.Sync(ctx))
+					}
+					return errors.Join(together(g, c.all, c.pair), r.stream.Sync(ctx))
+				})
+			})
+		})
+	}
+}
+
 func TestTypesOfOneLayoutAgree(t *testing.T) {
 	world{size: 2}.run(t, func(r *rank) {
 		type token int32
-		type ours struct{ A, B token }
-		type theirs struct{ First, Second int32 }
+		type ours struct {
+			A token
+			B int
+		}
+		type theirs struct {
+			First  int32
+			Second int64
+		}
 		if g := r.join(2); r.n == 0 {
 			require.NoError(r, errors.Join(collective.Broadcast(g, r.stream, upload(r, ours{1, 2}), 0), r.stream.Sync(r.ctx)))
 		} else {

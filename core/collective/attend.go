@@ -45,7 +45,7 @@ func (m member) attend(ctx context.Context) (a outcome, err error) {
 			if m.foreign { // the first such rank has ended the meeting
 				return outcome{}, nil
 			}
-			err = fmt.Errorf("%w; the ID is of an earlier run, or has been used, or another rank has given up", err)
+			err = fmt.Errorf("%w; the ID is of an earlier run, or has been used, or another rank has given up or has JoinOptions.ForeignRanks", err)
 		}
 	case m.foreign:
 	case ok && os.Getenv(commID) != "":

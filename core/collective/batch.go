@@ -12,6 +12,7 @@ import (
 // Batch is operations that are submitted as one, which NCCL calls a group call. They make progress together, so a rank can
 // send and receive at once, and one goroutine can drive several ranks. They run in no order among themselves, and the streams
 // that one rank uses in a batch wait for each other. Apart from [Send] and [Recv], every rank batches the same operations.
+// Those two count as submitted after the rest, wherever they stand.
 //
 // The zero Batch is empty. One goroutine at a time may use it.
 type Batch struct {
@@ -58,7 +59,17 @@ func (b *Batch) Submit() error {
 		groups[i] = b.operations[i].group
 	}
 	slices.SortFunc(groups, func(a, b *Group) int { return cmp.Compare(a.serial, b.serial) })
+	slices.SortStableFunc(b.operations, func(a, b operation) int { return a.stage() - b.stage() })
 	return submit(slices.Compact(groups), b.operations)
+}
+
+// stage orders a batch. NCCL matches sends with receives in their order, and an AllToAll is made of those, so a Send ahead of one
+// would be taken for its part. A foreign rank expects the order that was written.
+func (o *operation) stage() int {
+	if o.kind.paired() && (!o.group.foreign || o.peer == o.group.rank) {
+		return 1
+	}
+	return 0
 }
 
 func (g *Group) take(o operation) error {

@@ -22,6 +22,7 @@ type check struct {
 
 	collectives []exchange
 	pairs       []pair
+	allToAll    bool // is among the collectives
 	issued      bool // the collectives' exchanges, ahead of the operations
 }
 
@@ -53,7 +54,7 @@ func newCheck(g *Group, operations []operation) *check {
 			c.streams = append(c.streams, s)
 		}
 		if !o.kind.paired() {
-			collectives = append(collectives, o)
+			collectives, c.allToAll = append(collectives, o), c.allToAll || o.kind == allToAll
 		} else if o.peer != g.rank {
 			c.pairs = append(c.pairs, pair{exchange{summary: summarize([]*operation{o}, 0, 0)}, o.kind == sendTo, int32(o.peer)})
 		}
@@ -64,9 +65,10 @@ func newCheck(g *Group, operations []operation) *check {
 	return c
 }
 
-// isNew reports whether NCCL may have to connect the ranks for the operations. If the ranks disagree, that call can hang.
-func (c *check) isNew() bool {
-	return slices.ContainsFunc(c.collectives, func(e exchange) bool { return !c.known[e.summary] })
+// collectivesFirst reports whether they are compared ahead of the rest. NCCL may have to connect the ranks for a new operation, and
+// if they disagree that call can hang. And no pair may pass with a peer that has yet to submit an AllToAll, whose part it would get.
+func (c *check) collectivesFirst() bool {
+	return c.allToAll && len(c.pairs) > 0 || slices.ContainsFunc(c.collectives, func(e exchange) bool { return !c.known[e.summary] })
 }
 
 // reserve chooses the checker's streams and slots.
@@ -102,8 +104,13 @@ func (c *check) begin() error {
 		e.out, e.in, slots = slots[0], slots[1], slots[2:]
 		err = c.launch(c.post, c.side.checks, &e.summary, e.out, &c.report.begun)
 	}
-	if err != nil || len(c.pairs) == 0 {
-		return err
+	return cmp.Or(err, c.beginPairs())
+}
+
+// beginPairs lets the pairs' exchanges start after all that the check has submitted so far.
+func (c *check) beginPairs() error {
+	if len(c.pairs) == 0 {
+		return nil
 	}
 	return c.order(c.side.checks, c.side.answers)
 }
@@ -191,11 +198,11 @@ func issueChecked(groups []*Group, operations []operation) error {
 	if err := all.onDevices(groups, (*check).begin); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(all, (*check).isNew) {
+	if slices.ContainsFunc(all, (*check).collectivesFirst) {
 		if err := callGrouped(groups, func() error { return all.each((*check).issueCollectives) }); err != nil {
 			return err
 		}
-		if err := all.onDevices(groups, (*check).compareCollectives); err != nil {
+		if err := all.onDevices(groups, func(c *check) error { return cmp.Or(c.compareCollectives(), c.beginPairs()) }); err != nil {
 			return err
 		}
 	}

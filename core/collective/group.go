@@ -23,6 +23,7 @@ type Group struct {
 	serial     uint64 // a batch takes its groups' turns in this order
 	device     *core.Device
 	ownsDevice bool
+	foreign    bool // it has ranks that do not use this package
 	joined     bool // set before the user has the group
 	dependency *core.Dependency
 	presence   *presence
@@ -49,7 +50,7 @@ var lastSerial atomic.Uint64
 // newGroup returns a group without a communicator, which takes over the presence, and the link if it succeeds.
 func newGroup(device *core.Device, m member, p *presence, l *link) (*Group, error) {
 	g := &Group{
-		rank: m.rank, size: m.size, serial: lastSerial.Add(1), device: device, presence: p, link: l,
+		rank: m.rank, size: m.size, foreign: m.foreign, serial: lastSerial.Add(1), device: device, presence: p, link: l,
 		ending: make(chan struct{}), freed: make(chan struct{}), released: make(chan struct{}), ended: make(chan struct{}),
 	}
 	if m.size > 1 && !m.foreign {
@@ -90,7 +91,7 @@ func (g *Group) check() error {
 
 // SetTimeout sets how long this rank may have operations pending, none of which gets any further, before the group fails with
 // [ErrNoProgress]. Time that an operation spends behind other work on its stream counts too. It applies at once, to pending
-// operations as well. With 0 the rank waits for ever.
+// operations as well. With 0 or less the rank waits for ever.
 func (g *Group) SetTimeout(limit time.Duration) {
 	if g.check() == nil {
 		g.timeout.Store(int64(limit))

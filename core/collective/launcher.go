@@ -54,7 +54,7 @@ type job struct {
 }
 
 func findJob() (job, error) {
-	err := errorf(ErrNoLauncher, "to do without one, use Join, or set RANK, WORLD_SIZE and LOCAL_RANK")
+	err := errorf(ErrNoLauncher, "to do without one, use Join, or set RANK, WORLD_SIZE, LOCAL_RANK and a MASTER_PORT of the job's own")
 	for _, l := range launchers {
 		switch {
 		case os.Getenv(l.rank) == "" || os.Getenv(l.size) == "":

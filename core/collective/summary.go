@@ -132,6 +132,10 @@ func elementOf(t reflect.Type) element {
 		return float16s
 	case t == reflect.TypeFor[half.BFloat16]():
 		return bfloat16s
+	case k == reflect.Int: // NCCL has no platform of 32 bits
+		return element(reflect.Int64)
+	case k == reflect.Uint, k == reflect.Uintptr:
+		return element(reflect.Uint64)
 	case k != reflect.Struct && k != reflect.Array:
 		return element(k)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/cudagen/cudagen/generated/nccl"
 )
 
-// JoinOptions configures [JoinWith].
+// JoinOptions configures [JoinWithOptions].
 type JoinOptions struct {
 	// ForeignRanks says that the group has ranks which use NCCL without this package, as from Python, or that ranks of one machine
 	// run as different users. Every rank in Go must then set it. Nothing checks that the ranks agree on an operation, and between
@@ -34,11 +34,11 @@ type member struct {
 // Join makes device a rank of the group that id names, and returns once all size ranks have joined, one has given up, or ctx
 // is done. ctx has no effect after that. Each rank needs a GPU of its own, and all need the same release of NCCL.
 func Join(ctx context.Context, device *core.Device, id ID, rank, size int) (*Group, error) {
-	return JoinWith(ctx, device, id, rank, size, nil)
+	return JoinWithOptions(ctx, device, id, rank, size, nil)
 }
 
-// JoinWith is [Join] with options.
-func JoinWith(ctx context.Context, device *core.Device, id ID, rank, size int, options *JoinOptions) (*Group, error) {
+// JoinWithOptions is [Join] with options.
+func JoinWithOptions(ctx context.Context, device *core.Device, id ID, rank, size int, options *JoinOptions) (*Group, error) {
 	return member{id: id, rank: rank, size: size, foreign: options != nil && options.ForeignRanks}.join(ctx, device)
 }
 

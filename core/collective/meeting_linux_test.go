@@ -132,7 +132,7 @@ func TestAnIDOfOtherCodeNeedsTheOption(t *testing.T) {
 	world{size: 1}.run(t, func(r *rank) {
 		id := collective.ID(must(nccl.GetUniqueID())(t).Internal)
 		require.ErrorContains(r, errOf(collective.Join(r.ctx, r.device, id, 0, 1)), "needs JoinOptions.ForeignRanks")
-		r.sum(keep(collective.JoinWith(r.ctx, r.device, id, 0, 1, &collective.JoinOptions{ForeignRanks: true}))(t))
+		r.sum(keep(collective.JoinWithOptions(r.ctx, r.device, id, 0, 1, &collective.JoinOptions{ForeignRanks: true}))(t))
 	})
 }
 

@@ -191,7 +191,7 @@ func (r *rank) meet(name string) {
 // join joins the first size ranks in a new group.
 func (r *rank) join(size int) *collective.Group {
 	r.Helper()
-	return keep(collective.JoinWith(r.ctx, r.device, r.nextID(), r.n, size, &r.options))(r.T)
+	return keep(collective.JoinWithOptions(r.ctx, r.device, r.nextID(), r.n, size, &r.options))(r.T)
 }
 
 // nextID returns a new ID of rank 0's.

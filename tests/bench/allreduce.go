@@ -113,7 +113,7 @@ func (b *bench) joinAll(m meeting, rank int) *reducer {
 	defer cancel()
 	r := &reducer{stream: b.stream()}
 	for i, id := range m.IDs[:callersInGo] {
-		r.groups = append(r.groups, own(b, must(collective.JoinWith(ctx, b.device, id, rank, 2, &collective.JoinOptions{ForeignRanks: i > 0}))))
+		r.groups = append(r.groups, own(b, must(collective.JoinWithOptions(ctx, b.device, id, rank, 2, &collective.JoinOptions{ForeignRanks: i > 0}))))
 	}
 	r.x = own(b, must(core.Alloc[float32](b.pool(), r.stream, largeReduction/4)))
 	check(r.x.Fill(r.stream, 0))

@@ -19,7 +19,7 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 	if !direct {
 		_, direct = resource.(*Pool)
 	}
-	if direct = direct && size > 0; !direct { // a pool holds a device itself
+	if direct = direct && size > 0 && s != nil && !s.checked; !direct { // a pool holds a device itself
 		if err := s.pin(); err != nil {
 			return region{}, err
 		}
@@ -28,8 +28,10 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 	if testhook.Refusals.Load() > 0 && size > 0 && s.check() == nil && testhook.Refuse(s.device) {
 		return region{}, fmt.Errorf("core: allocating %d bytes: %w", size, &cuda.Error{Func: "coretest.FailNextAlloc", Result: cuda.ErrOutOfMemory})
 	}
-	a, err := allocateOrWait(resource, s, size)
-	if err != nil {
+	a, err := s.allocateOrWait(resource, size)
+	if errors.Is(err, cuda.ErrOutOfMemory) {
+		return region{}, s.device.describeShortage(err)
+	} else if err != nil {
 		return region{}, err
 	}
 	b := spareBlocks.Get().(*block)
@@ -52,15 +54,15 @@ func allocate(resource MemoryResource, s *Stream, size uint64) (region, error) {
 }
 
 // allocateOrWait asks a resource for memory. If that has none, it asks again after each free that was put off, for a limited time.
-func allocateOrWait(resource MemoryResource, s *Stream, size uint64) (Allocation, error) {
+func (s *Stream) allocateOrWait(resource MemoryResource, size uint64) (Allocation, error) {
 	if err := s.check(); err != nil {
 		return Allocation{}, err
 	}
 	var limit time.Time
 	for {
 		freed := s.device.order.Freed()
-		a, err := resource.Allocate(s, size)
-		if err == nil || !errors.Is(err, cuda.ErrOutOfMemory) {
+		a, err := s.allocateFrom(resource, size)
+		if _, waited := resource.(*ReclaimResource); err == nil || waited || !errors.Is(err, cuda.ErrOutOfMemory) {
 			return a, err
 		}
 		if limit.IsZero() {
@@ -70,4 +72,15 @@ func allocateOrWait(resource MemoryResource, s *Stream, size uint64) (Allocation
 			return a, err
 		}
 	}
+}
+
+// describeShortage adds what the device has free to the error of a resource that has no memory, and where a tracer has seen most go.
+func (d *Device) describeShortage(err error) error {
+	if free, total, failed := d.MemoryInfo(); failed == nil {
+		err = fmt.Errorf("%w; the device has %d of %d bytes free", err, free, total)
+	}
+	if lines := tracers.Largest(corePath, 3, func(s subject) bool { return s.kind == BufferObject && !s.borrowed && s.device.is(d) }); lines != "" {
+		err = fmt.Errorf("%w; most is held by %s", err, lines)
+	}
+	return err
 }

@@ -32,7 +32,7 @@ func Alloc[T any](resource MemoryResource, s *Stream, n int) (Buffer[T], error) 
 	if err != nil {
 		return Buffer[T]{}, err
 	}
-	if s != nil && testhook.Refusals.Load() == 0 {
+	if s != nil && !s.checked && testhook.Refusals.Load() == 0 {
 		switch resource := resource.(type) {
 		case *Cache:
 			if b := s.take(resource, size); b != nil {

@@ -58,11 +58,13 @@ func NewCache(pool *Pool, options *CacheOptions) (*Cache, error) {
 		return pool.free(s, b.Ptr, size)
 	}
 	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	if pool.refs.Closed() {
+	closed := pool.refs.Closed()
+	if !closed {
+		pool.caches = append(pool.caches, c)
+	}
+	if pool.mu.Unlock(); closed {
 		return nil, errClosed("pool")
 	}
-	pool.caches = append(pool.caches, c)
 	track(CacheObject, pool.device, c.blocks.Closed.Load)
 	return c, nil
 }

@@ -29,6 +29,8 @@ type capture struct {
 	own      []region             // allocated in it
 	users    map[*block][]*Stream // of those, the streams besides the one that allocated it
 	launches *report.Launches     // if any of its work can fail
+	suspect  *order.Suspect       // its kernels
+	reports  bool                 // one of those can fail
 	gone     bool                 // its graph is
 	orphans  []func() error       // the frees of its memory that have come before that
 
@@ -72,7 +74,7 @@ func (s *Stream) captureAll(f func() error) (*capture, error) {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	c := &capture{device: s.Device(), held: map[holdable]struct{}{}, users: map[*block][]*Stream{}}
+	c := &capture{device: s.Device(), held: map[holdable]struct{}{}, users: map[*block][]*Stream{}, suspect: new(order.Suspect)}
 	// In relaxed mode no call on any thread counts as unsafe. What cannot be captured, this package refuses itself.
 	if err := c.add(s, func() error { return cuda.StreamBeginCapture(s.record.Handle, cuda.StreamCaptureModeRelaxed) }); err != nil {
 		return nil, err
@@ -164,6 +166,16 @@ func (c *capture) keep(item holdable, refs *refcount.Count, keptBy *atomic.Point
 		refs.Retain()
 	}
 	keptBy.Store(c)
+}
+
+// keepKernel holds a kernel's module, and lists the kernel among those that a fault may come from.
+func (c *capture) keepKernel(k *Kernel, reports bool) {
+	if k.keptBy.Load() != c {
+		c.keep(k.module, &k.module.refs, &k.keptBy)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		*c.suspect, c.reports = append(*c.suspect, *k.suspect...), c.reports || reports
+	}
 }
 
 // mayFail notes that some of the graph's work can fail.

@@ -3,10 +3,12 @@ package core
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/cudagen/cudagen/core/internal/debug"
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/core/internal/report"
@@ -44,6 +46,9 @@ type deviceState struct {
 	own      *Stream     // takes the frees that no user's stream can, and never waits for anything
 	settling atomic.Bool // a wait for those is about to begin
 	warned   sync.Map    // the reasons for which copy options were dropped
+
+	checker   *debug.Checker // nil unless it is being debugged
+	unguarded atomic.Bool    // new buffers have no guards even so
 
 	mu          sync.Mutex // guards the rest
 	defaultPool *Pool
@@ -89,8 +94,11 @@ func describe(ordinal int) (cuda.Device, DeviceInfo, error) {
 	return handle, info, errors.Join(err1, err2, err3, err4, err5)
 }
 
-// OpenDevice opens the GPU with an ordinal, counted from 0. It may be open several times at once.
-func OpenDevice(ordinal int) (*Device, error) {
+// OpenDevice opens the GPU with an ordinal, counted from 0. It may be open several times at once. With CUDAGEN_DEBUG=1 in the
+// environment its buffers have guards, and an error names the kernel that has done harm and the line that launched it.
+func OpenDevice(ordinal int) (*Device, error) { return openDevice(ordinal, os.Getenv(debugEnv) == "1") }
+
+func openDevice(ordinal int, checked bool) (*Device, error) {
 	count, err := deviceCount()
 	if err != nil {
 		return nil, err
@@ -110,11 +118,12 @@ func OpenDevice(ordinal int) (*Device, error) {
 		return nil, err
 	}
 	d.version, d.order, d.handles = cuda.Version(version), order.NewDevice(d.ctx), driver.NewHandles[freeLists](d.ctx)
-	if err := d.ctx.Call(driver.Aside, d.setUp); err != nil {
+	if err := d.ctx.Call(driver.Aside, func() error { return d.setUp(checked) }); err != nil {
 		d.ctx.Refs.Close()
 		return nil, errors.Join(err, d.ctx.Release())
 	}
-	d.legacy = &Stream{device: d, lists: new(freeLists)}
+	d.ctx.Blame = d.blame
+	d.legacy = &Stream{device: d, lists: new(freeLists), checked: d.checker != nil}
 	d.legacy.record.Open(d.order, cuda.StreamLegacy, order.Default)
 	d.legacy.lists.Open(d.legacy)
 	track(DeviceObject, d, d.ctx.Refs.Closed)
@@ -123,25 +132,23 @@ func OpenDevice(ordinal int) (*Device, error) {
 
 // setUp makes core's own kernels and streams now, since making either later would hold up running requests.
 // A driver without its PTX compiler does without the kernels.
-func (d *Device) setUp() error {
+func (d *Device) setUp(checked bool) error {
 	least, greatest, err := cuda.CtxGetStreamPriorityRange()
 	if err != nil {
 		return err
 	}
 	d.least, d.greatest, d.own = int(least), int(greatest), &Stream{device: d}
-	var kernels [3]cuda.Function
-	module, err := cuda.ModuleLoadData([]byte(".version 7.0\n.target sm_50\n.address_size 64\n" + staging.PTX + report.PTX))
-	if err == nil {
-		d.ctx.OnRelease(func() error { return d.ctx.Call(driver.Release, func() error { return cuda.ModuleUnload(module) }) })
-		for i, name := range [...]string{staging.UploadKernel, staging.DownloadKernel, report.ForwardKernel} {
-			if kernels[i], err = cuda.ModuleGetFunction(module, name); err != nil {
-				return err
-			}
-		}
-	} else if !errors.Is(err, cuda.ErrJITCompilerNotFound) && !errors.Is(err, cuda.ErrJITCompilationDisabled) {
+	module, kernels, err := d.ctx.LoadKernels(staging.PTX+report.PTX, staging.UploadKernel, staging.DownloadKernel, report.ForwardKernel)
+	if err != nil && !errors.Is(err, cuda.ErrJITCompilerNotFound) && !errors.Is(err, cuda.ErrJITCompilationDisabled) {
 		return err
 	}
-	d.board = report.NewBoard(d.order, kernels[2])
+	d.board = report.NewBoard(d.order, module, kernels[2])
+	if checked && err == nil {
+		if d.checker, err = debug.New(d.ctx, d.board, corePath); err != nil {
+			return err
+		}
+		d.own.checked = true
+	}
 	if d.staging, err = staging.New(d.order, kernels[0], kernels[1]); err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 // Wrap makes a buffer of n elements that other code allocated, and that work on s may use from now on.
 // With a nil free the memory is borrowed, and must outlive the buffer and the work that uses it. Otherwise Close waits for
 // that work and then calls free, with the device's context current. If Wrap fails, free is not called.
-// Pinned memory must have the same address on the host and the device, which write-combined or registered memory may not.
 func Wrap[T any](s *Stream, ptr cuda.DevicePtr, n int, free func() error) (Buffer[T], error) {
 	size, err := sizeOf[T](n)
 	if err == nil {
@@ -20,6 +19,7 @@ func Wrap[T any](s *Stream, ptr cuda.DevicePtr, n int, free func() error) (Buffe
 	if err != nil {
 		return Buffer[T]{}, err
 	}
+	var host unsafe.Pointer // which for write-combined or registered memory may be another address
 	r, err := allocate(resourceFunc(func(s *Stream, size uint64) (Allocation, error) {
 		d, a := s.device, Allocation{Ptr: ptr}
 		if ptr != 0 || size != 0 {
@@ -27,7 +27,7 @@ func Wrap[T any](s *Stream, ptr cuda.DevicePtr, n int, free func() error) (Buffe
 			if err != nil {
 				return a, err
 			}
-			if a.Kind = kindAt(info); a.Kind == DeviceMemory && int(info.Ordinal) != d.info.Ordinal {
+			if a.Kind, host = kindAt(info), hostPointer(info.Host); a.Kind == DeviceMemory && int(info.Ordinal) != d.info.Ordinal {
 				return a, errorf(ErrMismatch, "%#x is on device %d and the stream on device %d", uint64(ptr), info.Ordinal, d.info.Ordinal)
 			}
 		}
@@ -36,6 +36,9 @@ func Wrap[T any](s *Stream, ptr cuda.DevicePtr, n int, free func() error) (Buffe
 		}
 		return a, nil
 	}), s, size)
+	if err == nil {
+		r.block.host = host
+	}
 	return Buffer[T]{r: r}, err
 }
 

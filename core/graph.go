@@ -121,6 +121,7 @@ func (c *capture) launch(g *Graph, s *Stream) (err error) {
 	}
 	s.record.Freed()
 	c.last, c.detached = s.record.Next(), false
+	s.record.Suspect(c.suspect, c.last)
 	for i := 0; len(c.own) > 0 && i < len(c.blocks); i++ {
 		if b := c.blocks[i]; b.capture == c {
 			b.uses.Renew(c.last)
@@ -134,16 +135,20 @@ func (c *capture) launch(g *Graph, s *Stream) (err error) {
 }
 
 // Handle returns the driver's handle of the executable graph, or 0 once the graph is closed. [Graph.Update] may replace it.
+// It is 0 too for a graph with Go kernels, whose failures nobody would hear of if other code launched it.
 func (g *Graph) Handle() cuda.GraphExec {
 	if g == nil {
 		return 0
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.current == nil {
+	c := g.current
+	if c == nil || c.reports {
 		return 0
+	} else if c.launches != nil {
+		c.launches.Exposed.Store(true)
 	}
-	return g.current.exec
+	return c.exec
 }
 
 // Close closes the graph, and lets go of its buffers and modules. Launches that were submitted still run.

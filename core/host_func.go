@@ -1,13 +1,13 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/internal/order"
+	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -39,27 +39,37 @@ func (s *Stream) hostFunc(f func()) error {
 		return s.record.Call(0, func() error {
 			return cuda.StreamAddCallback(s.record.Handle, func(_ cuda.Stream, status cuda.Result) {
 				if status == cuda.Success {
-					defer catch(here)
+					defer catch(func() []order.Point { return []order.Point{here} })
 					f()
 				}
 			}, 0)
 		})
 	}
-	launch := func() order.Point { return here } // nothing tells us where other code launches its graph
+	var launches *report.Launches
 	if c := s.capture.Load(); c != nil {
-		launches, runs := c.mayFail(), new(atomic.Uint64)
-		launch = func() order.Point { return cmp.Or(launches.Point(runs.Add(1)-1), here) }
+		launches = c.mayFail()
 	}
+	var runs atomic.Uint64
 	return s.record.Call(0, func() error {
 		return cuda.LaunchHostFunc(s.record.Handle, func() {
-			defer catch(launch())
+			run := runs.Add(1) - 1
+			defer catch(func() (points []order.Point) {
+				certain := false
+				if launches != nil {
+					points, certain = launches.Points(run)
+				}
+				if !certain { // nothing tells us where other code launches a graph
+					points = append(points, here)
+				}
+				return points
+			})
 			f()
 		})
 	})
 }
 
-// catch keeps a panic from unwinding into the driver, and makes it the failure of a point.
-func catch(at order.Point) {
+// catch keeps a panic from unwinding into the driver, and makes it the failure of some points.
+func catch(at func() []order.Point) {
 	value := recover()
 	if value == nil {
 		return
@@ -69,5 +79,7 @@ func catch(at order.Point) {
 		cause = fmt.Errorf("%v", value)
 	}
 	slog.Error("core: a host function panicked", "panic", value, "stack", string(debug.Stack()))
-	at.Fail(fmt.Errorf("core: a host function panicked: %w", cause))
+	for _, p := range at() {
+		p.Fail(fmt.Errorf("core: a host function panicked: %w", cause))
+	}
 }

@@ -12,16 +12,19 @@ import (
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/kernelargs"
 	"github.com/cudagen/cudagen/core/internal/launch"
+	"github.com/cudagen/cudagen/core/internal/order"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Kernel is a function of a [Module], and is closed with it.
 type Kernel struct {
-	module *Module
-	handle cuda.Function
-	name   string
+	module  *Module
+	handle  cuda.Function
+	name    string
+	suspect *order.Suspect
+	keptBy  atomic.Pointer[capture] // one that holds its module and has its name
 
-	described bool                            // the driver can describe parameters
+	described bool                            // its parameters are known
 	sizes     []uint64                        // of the parameters, if so
 	plan      atomic.Pointer[kernelargs.Plan] // of the latest launch
 
@@ -45,18 +48,21 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	if k := m.kernels[name]; k != nil {
 		return k, nil
 	}
-	k := &Kernel{module: m, name: name, described: m.device.version >= 12040}
+	k := &Kernel{module: m, name: name}
+	symbol := cmp.Or(m.lowered[name], name)
+	k.suspect = &order.Suspect{symbol}
 	k.plain = k
 	err := m.device.ctx.Call(driver.Aside, func() (err error) {
-		if k.handle, err = cuda.ModuleGetFunction(m.handle, cmp.Or(m.lowered[name], name)); err != nil {
+		if k.handle, err = cuda.ModuleGetFunction(m.handle, symbol); err != nil {
 			return err
 		}
 		shared, err := cuda.FuncGetAttribute(cuda.FuncAttributeMaxDynamicSharedSizeBytes, k.handle)
 		k.maxShared.Store(int64(shared))
-		if err != nil || !k.described {
+		if err != nil {
 			return err
 		}
-		k.sizes, err = launch.Parameters(k.handle)
+		k.sizes, err = launch.Parameters(k.handle, m.device.version, m.parameters[symbol])
+		k.described = k.sizes != nil
 		return err
 	})
 	if errors.Is(err, cuda.ErrNotFound) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -36,7 +37,7 @@ func Linear(n, blockSize int) LaunchConfig {
 
 // Launch submits the kernel. Each argument is a [Buffer], which is passed as its address, or a value without Go pointers
 // that is laid out as the parameter is: an int32 for an int, a float32 for a float, a struct for a struct.
-// From CUDA 12.4 on, a wrong number or size of arguments is an error that matches [ErrMismatch].
+// A wrong number or size of arguments is an error that matches [ErrMismatch], except for a fatbin before CUDA 12.4.
 func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
 	if s != nil && s.unsafe {
 		return k.launchUnsafe(s, &config, kernelargs.Words(args))
@@ -116,7 +117,14 @@ func (f *launchFrame) launch(k *Kernel, s *Stream, c *LaunchConfig, args []kerne
 		return false, err
 	}
 	if within := s.capture.Load(); within != nil {
-		within.keep(m, &m.refs, &m.keptBy)
+		within.keepKernel(k, f.report != nil)
+	} else {
+		s.record.Suspect(k.suspect, s.record.Next())
+	}
+	site, err := s.beginChecked((*k.suspect)[0])
+	if err != nil {
+		s.record.Leave()
+		return false, err
 	}
 	span := s.record.Observe(observe.Op{Kind: observe.Kernel, Name: k.name, Grid: c.Grid, Block: c.Block})
 	err = span.End(s.record.Call(0, func() error {
@@ -127,6 +135,7 @@ func (f *launchFrame) launch(k *Kernel, s *Stream, c *LaunchConfig, args []kerne
 		bx, by, bz := c.Block.sizes()
 		return cuda.LaunchKernel(k.handle, x, y, z, bx, by, bz, uint32(c.SharedMemory), s.record.Handle, f.Pointers, nil)
 	}))
+	err = cmp.Or(err, s.endChecked(site, f.blocks))
 	s.leave(order.Long, f.blocks...)
 	return true, err
 }

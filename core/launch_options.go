@@ -50,7 +50,7 @@ func (k *Kernel) With(options LaunchOptions) (*Kernel, error) {
 		return nil, err
 	}
 	variant := &Kernel{
-		module: k.module, handle: k.handle, name: k.name, described: k.described, sizes: k.sizes,
+		module: k.module, handle: k.handle, name: k.name, suspect: k.suspect, described: k.described, sizes: k.sizes,
 		plain: k, options: options, attributes: attributes,
 	}
 	if k.variants == nil {

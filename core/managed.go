@@ -183,6 +183,11 @@ func steer[T any](s *Stream, needs feature, buffers []Buffer[T], submit func([]c
 			return err
 		}
 	}
+	for _, b := range blocks {
+		if needs == discarding && b.guard != nil { // whole pages are discarded
+			b.guard.Store(nil)
+		}
+	}
 	op := observe.Op{Kind: observe.Library}
 	for _, size := range sizes {
 		op.Bytes += size

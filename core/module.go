@@ -6,23 +6,23 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/imageinfo"
+	"github.com/cudagen/cudagen/core/internal/launch"
 	"github.com/cudagen/cudagen/core/internal/refcount"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // Module is code that is loaded on a device.
 type Module struct {
-	refs    refcount.Count
-	device  *Device
-	handle  cuda.Module
-	keptBy  atomic.Pointer[capture]
-	lowered map[string]string // the symbols of C++ name expressions
+	refs       refcount.Count
+	device     *Device
+	handle     cuda.Module
+	parameters map[string][]uint64 // by symbol, as far as the image tells and the driver does not
+	lowered    map[string]string   // the symbols of C++ name expressions
 
 	mu        sync.Mutex // guards the rest
 	kernels   map[string]*Kernel
@@ -52,6 +52,9 @@ func (d *Device) LoadModule(image []byte) (*Module, error) {
 		return nil, &compiler.Error{Log: string(log), Err: d.bothSides(image, err)}
 	}
 	m := &Module{device: d, handle: handle, kernels: map[string]*Kernel{}, variables: map[string]region{}}
+	if d.version < launch.CountSince {
+		m.parameters = imageinfo.Parameters(image)
+	}
 	track(ModuleObject, d, m.refs.Closed)
 	return m, nil
 }

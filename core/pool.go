@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ type Pool struct {
 	raw       memory.Pool
 	kind      MemoryKind
 	origin    poolOrigin
+	limit     string      // what it may hold, for an error
 	id        [16]byte    // not zero if it is shared between processes
 	permanent atomic.Bool // it is closed with its device
 	freeFunc  func(*Stream, cuda.DevicePtr, uint64) error
@@ -68,6 +70,9 @@ func (d *Device) NewPool(options *PoolOptions) (*Pool, error) {
 		props, err := d.poolProps(o)
 		if err != nil {
 			return err
+		}
+		if p.limit = "all that there is"; o.MaxSize > 0 {
+			p.limit = fmt.Sprint(o.MaxSize)
 		}
 		if o.Shared {
 			_, _ = rand.Read(p.id[:]) // it cannot fail
@@ -124,7 +129,7 @@ func (d *Device) openPool(kind MemoryKind, origin poolOrigin, open func(*Pool) e
 	if err := d.use(); err != nil {
 		return nil, err
 	}
-	p := &Pool{device: d, kind: kind, origin: origin, raw: memory.Pool{Context: d.ctx}}
+	p := &Pool{device: d, kind: kind, origin: origin, limit: "what its owner has allowed", raw: memory.Pool{Context: d.ctx}}
 	p.freeFunc = p.free
 	if err := d.ctx.Call(driver.Aside, func() error {
 		if err := open(p); err != nil || kind != PinnedMemory && origin != imported {

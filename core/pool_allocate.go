@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/order"
@@ -33,6 +34,11 @@ func (p *Pool) Allocate(s *Stream, size uint64) (a Allocation, err error) {
 	if err != nil && errors.Is(err, cuda.ErrOutOfMemory) && (len(p.openCaches()) > 0 || p.raw.Selective.Load()) {
 		driver.Warn(p.flushCaches())
 		err = p.search(s, size, &a)
+	}
+	if err != nil && errors.Is(err, cuda.ErrOutOfMemory) {
+		if stats, failed := p.Stats(); failed == nil {
+			err = fmt.Errorf("%w; the pool holds %d bytes, of which %d are in use, and may hold %s", err, stats.Reserved, stats.Used, p.limit)
+		}
 	}
 	if a.Free == nil {
 		p.drop()

@@ -94,18 +94,19 @@ func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (err
 		return k.generalLaunch(s, c, args)
 	}
 	plan, m, r := k.plan.Load(), k.module, &s.record
-	if plan == nil || len(args) != len(plan.Slots) || !k.described || s.device == nil || s.device.deviceState != m.device.deviceState ||
+	if plan == nil || len(args) != len(plan.Slots) || !k.described || s.checked || s.device == nil || s.device.deviceState != m.device.deviceState ||
 		!c.inRange() || c.Grid.X == 0 || uint64(c.SharedMemory) > uint64(k.maxShared.Load()) || !r.TryQuick() {
 		return k.generalLaunch(s, c, args)
 	}
 	within, f := s.capture.Load(), &s.frame
-	if s.closed.Load() || within == nil && !m.refs.Use() || within != nil && (m.keptBy.Load() != within || m.refs.Closed()) {
+	if s.closed.Load() || within == nil && !m.refs.Use() || within != nil && (k.keptBy.Load() != within || m.refs.Closed()) {
 		r.LeaveQuick()
 		return k.generalLaunch(s, c, args)
 	}
 	var here order.Point
 	if f.LayOut(plan); within == nil {
 		here = r.Advance(order.Long)
+		r.Suspect(k.suspect, here)
 	}
 	var held [8]*block // those of other streams
 	n, done := 0, true

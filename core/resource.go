@@ -3,8 +3,10 @@ package core
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 	"unsafe"
 
+	"github.com/cudagen/cudagen/core/internal/debug"
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -55,6 +57,9 @@ type Allocation struct {
 	capture *capture // the one whose graph owns the memory
 	waits   bool     // Close waits for the work that uses the memory
 	virtual bool     // its size is that of its addresses
+
+	inset cuda.DevicePtr               // how far Ptr is into what the driver gave
+	guard *atomic.Pointer[debug.Guard] // if it has had guards; nil in it once they may be lost
 }
 
 // OnDevice is the location of a GPU's memory.

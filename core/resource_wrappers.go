@@ -1,13 +1,21 @@
 package core
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// These two use nothing that a resource outside this package could not.
+// wrapper is a resource that only passes allocations on. With allocateFrom these leave out guards, and otherwise use nothing that a
+// resource outside this package could not.
+type wrapper interface{ wraps() }
+
+func (*StatsResource) wraps()   {}
+func (*LimitResource) wraps()   {}
+func (*ReclaimResource) wraps() {}
+func (resourceFunc) wraps()     {} // memory that exists already
 
 // ResourceStats counts what has passed through a [StatsResource].
 type ResourceStats struct {
@@ -32,7 +40,7 @@ func (r *StatsResource) Allocate(s *Stream, size uint64) (Allocation, error) {
 	if r == nil || r.inner == nil {
 		return Allocation{}, errNil("resource")
 	}
-	a, err := r.inner.Allocate(s, size)
+	a, err := s.allocateFrom(r.inner, size)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
@@ -102,12 +110,37 @@ func (r *LimitResource) Allocate(s *Stream, size uint64) (Allocation, error) {
 		defer r.mu.Unlock()
 		r.used -= size
 	}
-	a, err := r.inner.Allocate(s, size)
+	a, err := s.allocateFrom(r.inner, size)
 	if err != nil {
 		giveBack()
 		return a, err
 	}
 	return afterFree(a, giveBack), nil
+}
+
+// ReclaimResource asks the program to release memory when another resource has none, and then tries again.
+type ReclaimResource struct {
+	inner   MemoryResource
+	reclaim func(size uint64) bool
+}
+
+// NewReclaimResource wraps inner. reclaim gets the size that could not be allocated, closes buffers that the program can do without,
+// and reports whether it has. It is called, on the goroutine that allocates, until the allocation succeeds or it returns false.
+func NewReclaimResource(inner MemoryResource, reclaim func(size uint64) bool) *ReclaimResource {
+	return &ReclaimResource{inner, reclaim}
+}
+
+// Allocate implements [MemoryResource].
+func (r *ReclaimResource) Allocate(s *Stream, size uint64) (Allocation, error) {
+	if r == nil || r.inner == nil || r.reclaim == nil {
+		return Allocation{}, errNil("resource")
+	}
+	for {
+		a, err := s.allocateOrWait(r.inner, size) // so that what reclaim has closed counts before it is asked for more
+		if !errors.Is(err, cuda.ErrOutOfMemory) || !r.reclaim(size) {
+			return a, err
+		}
+	}
 }
 
 // afterFree returns a with a Free that also calls then.

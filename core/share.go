@@ -92,13 +92,13 @@ func (b Buffer[T]) Export() (Descriptor, error) {
 		return Descriptor{}, err
 	}
 	if block.ticket.Load() == nil { // kept, since the importer knows an allocation by these bytes
-		ticket, err := driver.Get(p.device.ctx, func() (cuda.MemPoolPtrExportData, error) { return cuda.MemPoolExportPointer(block.Ptr) })
+		ticket, err := driver.Get(p.device.ctx, func() (cuda.MemPoolPtrExportData, error) { return cuda.MemPoolExportPointer(block.Ptr - block.inset) })
 		if err != nil {
 			return Descriptor{}, err
 		}
 		block.ticket.CompareAndSwap(nil, &ticket)
 	}
-	descriptor.fields.Offset, descriptor.fields.Size, descriptor.fields.Payload = uint64(b.r.ptr-block.Ptr), b.r.size, block.ticket.Load().Data
+	descriptor.fields.Offset, descriptor.fields.Size, descriptor.fields.Payload = uint64(b.r.ptr-block.Ptr+block.inset), b.r.size, block.ticket.Load().Data
 	return descriptor, nil
 }
 

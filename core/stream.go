@@ -15,11 +15,12 @@ import (
 // Stream is a queue of work on a device. Work on one stream runs in order, and work on two may overlap.
 // A stream is cheap to make and to close, so give each request its own.
 type Stream struct {
-	record order.Stream
-	device *Device
-	handle *driver.Handle[freeLists] // nil unless it is from NewStream
-	lists  *freeLists                // nil if no cache serves it
-	unsafe bool                      // it is from UnsafeStream, and has only its record's handle
+	record  order.Stream
+	device  *Device
+	handle  *driver.Handle[freeLists] // nil unless it is from NewStream
+	lists   *freeLists                // nil if no cache serves it
+	unsafe  bool                      // it is from UnsafeStream, and has only its record's handle
+	checked bool                      // its device has a checker
 
 	// The record's submit lock guards the rest. The first two may be read without it.
 	closed         atomic.Bool
@@ -54,7 +55,7 @@ func (d *Device) NewStream(options *StreamOptions) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stream{device: d, handle: handle, lists: &handle.State}
+	s := &Stream{device: d, handle: handle, lists: &handle.State, checked: d.checker != nil}
 	s.record.Open(d.order, handle.Stream, order.Plain)
 	s.lists.Open(s)
 	track(StreamObject, d, s.closed.Load)
@@ -72,7 +73,7 @@ func (d *Device) Prepare(streams int, options *StreamOptions) error {
 	if streams < 0 || streams > most {
 		return errorf(ErrRange, "preparing %d streams, where there can be 0 to %d", streams, most)
 	}
-	return errors.Join(d.handles.Prepare(d.priority(options), streams), d.staging.PinAll())
+	return errors.Join(d.handles.Prepare(d.priority(options), streams), d.staging.PinAll(), d.board.Prepare())
 }
 
 // StreamPriorityRange returns the least and the most urgent priority. The most urgent is the lower number.
@@ -120,7 +121,7 @@ func (d *Device) WrapStream(handle cuda.Stream) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, kind := &Stream{device: d}, order.Wrapped
+	s, kind := &Stream{device: d, checked: d.checker != nil}, order.Wrapped
 	if flags&cuda.StreamNonBlocking == 0 {
 		kind = order.Blocking
 	}

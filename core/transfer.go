@@ -23,7 +23,8 @@ const (
 )
 
 // Upload copies a slice of the buffer's length to the buffer, in the order of the stream. It returns once src may be changed,
-// which for more than 1 MiB means waiting for earlier work. The bytes pass through pinned memory, those of a large slice on several goroutines.
+// which means waiting for earlier work if src has more than 1 MiB, or if waiting uploads hold 16 MiB already.
+// The bytes pass through pinned memory, those of a large slice on several goroutines.
 // To return at once, or during a capture, copy from a pinned buffer.
 func (b Buffer[T]) Upload(s *Stream, src []T) error {
 	return b.transfer(context.Background(), s, src, staging.Up)

@@ -85,7 +85,8 @@ func (s *Stream) WaitStream(other *Stream) error {
 }
 
 // Sync blocks until the work submitted so far to the streams that were made from d is done, closed ones included, or ctx is.
-// Frees that were put off have been made by then. It reports a failure of any of that work until [Device.ClearFailure].
+// Frees that were put off have been made by then. It reports a failure of any of that work until [Stream.ClearFailure], or for a closed
+// stream [Device.ClearFailure].
 //
 // It leaves captures alone, and waits for what came before them. While other code is capturing one of the streams through its
 // handle, that stream's earlier work cannot be waited for, and the error matches [ErrCapturing].
@@ -99,7 +100,7 @@ func (d *Device) Sync(ctx context.Context) error {
 	defer d.ctx.Drop()
 	err := d.order.Sync(ctx)
 	if err == nil {
-		err = d.own.record.End().Wait(ctx)
+		err = d.own.record.End().History().Wait(ctx)
 	}
 	if err == nil {
 		err = d.order.Check()
@@ -107,13 +108,15 @@ func (d *Device) Sync(ctx context.Context) error {
 	return errWaiting(ctx, err)
 }
 
-// ClearFailure is [Stream.ClearFailure] for every stream that was made from d, closed ones included.
+// ClearFailure makes [Device.Sync] forget the failures of streams that have been closed and have finished.
+// An open stream keeps its own, which its user may not have seen yet.
 func (d *Device) ClearFailure() error {
 	if err := d.use(); err != nil {
 		return err
 	}
 	defer d.ctx.Drop()
 	d.order.ClearFailure()
+	d.own.record.ClearFailure()
 	return nil
 }
 

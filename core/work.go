@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/cudagen/cudagen/core/internal/debug"
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/core/internal/order"
@@ -33,7 +34,10 @@ type workStream struct {
 	blocks  []*block // those of the scope's that were named for it
 	tickets []*order.Ticket
 	span    observe.Span
+	site    *debug.Site
 }
+
+var libraryWork = &order.Suspect{"another library's work"}
 
 var workScopes = sync.Pool{New: func() any { return new(workScope) }}
 
@@ -120,13 +124,18 @@ func (scope *workScope) run(s *Stream, f func(Work) error, buffers []Buffer[byte
 	if err := s.enter("", blocks...); err != nil {
 		return err
 	}
+	site, err := s.beginChecked((*libraryWork)[0])
+	if err != nil {
+		s.record.Leave()
+		return err
+	}
 	s.users++
 	s.record.Guest(1)
 	within := s.capture.Load()
 	if within != nil {
 		within.mayCluster.Store(true)
 	}
-	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.record.Handle, within: within, blocks: blocks, span: s.record.Observe(op)})
+	scope.streams = append(scope.streams, workStream{Stream: s, handle: s.record.Handle, within: within, blocks: blocks, span: s.record.Observe(op), site: site})
 	s.record.Leave()
 	w := Work{scope, scope.generation, len(scope.streams) - 1}
 	return s.device.ctx.Call(driver.Bound, func() error { return f(w) })
@@ -162,7 +171,11 @@ func (s *workStream) end(result error) (err error) {
 		err = errorf(ErrCapturing, "the capture ended while Do was submitting to it")
 	}
 	_ = s.span.End(result)
+	err = errors.Join(err, s.endChecked(s.site, s.blocks))
 	end := s.advance(order.Long, s.blocks)
+	if s.within == nil {
+		s.record.Suspect(libraryWork, end)
+	}
 	s.record.Guest(-1)
 	s.record.Freed() // the library may have made some
 	if len(s.tickets) > 0 {

@@ -14,6 +14,7 @@ import (
 
 // The race detector makes sync.Pool drop what it is given.
 func TestCallsOfCuBLASDoNotAllocate(t *testing.T) {
+	t.Setenv("CUDAGEN_DEBUG", "0") // guards record where each call comes from
 	r := newRig(t)
 	h, whole, result := r.handle, filled[float32](r, 4, 8, 0), filled[float32](r, 1, 1, 0).Data
 	a, c := must(whole.Slice(0, 4, 0, 4)), must(whole.Slice(0, 4, 4, 8))

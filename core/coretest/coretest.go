@@ -20,10 +20,12 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/debug"
 	"github.com/cudagen/cudagen/internal/simdriver"
 )
 
@@ -32,10 +34,11 @@ var patience = 30 * time.Second
 
 // gpu is what is kept about a device that a test has.
 type gpu struct {
-	owner   testing.TB
-	device  *core.Device
-	ordinal int
-	sim     *simdriver.Control // nil on a real GPU
+	owner     testing.TB
+	device    *core.Device
+	unguarded *atomic.Bool
+	ordinal   int
+	sim       *simdriver.Control // nil on a real GPU
 
 	// given's lock guards these three.
 	refusals []testing.TB // who has asked for each of the next allocations to fail
@@ -49,7 +52,7 @@ type gpu struct {
 }
 
 // Device returns a device that is closed when the test ends. The test then fails if something that it made from the device is
-// still open, with the line that made it; if a kernel could not run; or if the simulator has seen the driver misused.
+// still open, with the line that made it; if a kernel could not run, or wrote beside a buffer; or if the simulator has seen the driver misused.
 //
 // Each call gives another simulated device, with 8 GiB and compute capability 9.0. It has the lowest ordinal that is not in use,
 // and the code under test may open it again by that or by its UUID. There are 256, and a call waits while all are in use.
@@ -77,7 +80,11 @@ func Device(tb testing.TB) *core.Device {
 // finish closes the device, and returns what the test has done wrong, causes first.
 func (g *gpu) finish() []string {
 	var problems []string
-	if drained, ruined := g.drain(); !drained {
+	drained, ruined, overrun := g.drain()
+	if overrun != nil {
+		problems = append(problems, overrun.Error())
+	}
+	if !drained {
 		problems = append(problems, "the device's work was still running "+patience.String()+" after the test had ended")
 		go g.device.Close() //nolint:errcheck // it waits for that work, and then other tests can have the device
 	} else if err := g.device.Close(); err != nil && !ruined {
@@ -97,8 +104,10 @@ func (g *gpu) finish() []string {
 
 // drain waits for the work that the test has left running, so that what it does wrong is still laid to this test.
 // After a kernel's fault the device is ruined, and nothing on it closes without an error.
-func (g *gpu) drain() (drained, ruined bool) {
+func (g *gpu) drain() (drained, ruined bool, overrun *debug.Overrun) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	return !errors.Is(g.device.Sync(ctx), context.DeadlineExceeded), g.device.Err() != nil
+	err := g.device.Sync(ctx)
+	overrun, _ = errors.AsType[*debug.Overrun](err)
+	return !errors.Is(err, context.DeadlineExceeded), g.device.Err() != nil, overrun
 }

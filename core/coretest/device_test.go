@@ -347,3 +347,12 @@ func TestABubbleIsRefusedBeforeItCanCrashTheProcess(t *testing.T) {
 		assert.Contains(t, strings.Join(tb.said, ""), "cannot be used inside testing/synctest")
 	})
 }
+
+func TestAWriteBesideABufferFailsTheTestThoughNobodyWaits(t *testing.T) {
+	said := failure(t, func(tb testing.TB) {
+		r := newRig(tb)
+		b := upload[int32](r, 0)
+		require.NoError(tb, r.stream.Do(func(w core.Work) error { return cuda.MemsetD8Async(b.Ptr()+4, 0, 1, w.Handle()) }, b.Bytes()))
+	})
+	assert.Regexp(t, `launched at \S+device_test.go:\d+, wrote at byte 4 of a buffer of 4 bytes, which was allocated at \S+rig_test.go`, said)
+}

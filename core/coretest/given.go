@@ -50,12 +50,14 @@ func (g *gpu) lease() {
 	})
 }
 
-func (g *gpu) open() (err error) {
+func (g *gpu) open() error {
 	given.Lock() // first, or a test that has been alone might take the new device for its own leak
 	defer given.Unlock()
-	if g.device, err = core.OpenDevice(g.ordinal); err != nil {
+	device, unguarded, err := testhook.OpenGuarded(g.ordinal)
+	if err != nil {
 		return err
 	}
+	g.device, g.unguarded = device.(*core.Device), unguarded
 	if g.alone = len(given.gpus) == 0; g.alone {
 		given.tracer = core.NewLeakTracer(nil)
 	}

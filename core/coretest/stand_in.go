@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core"
+	guards "github.com/cudagen/cudagen/core/internal/debug"
 	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 	"github.com/cudagen/cudagen/internal/simdriver"
@@ -223,7 +224,7 @@ func (g *gpu) slice(t reflect.Type, address uint64) (reflect.Value, error) {
 	case address%uint64(element.Align()) != 0:
 		return reflect.Value{}, fmt.Errorf("%#x is not aligned for a %v", address, element)
 	}
-	return reflect.SliceAt(element, unsafe.Pointer(&memory[0]), len(memory)/int(element.Size())).Convert(t), nil
+	return reflect.SliceAt(element, unsafe.Pointer(&memory[0]), len(guards.Trim(memory))/int(element.Size())).Convert(t), nil
 }
 
 // call keeps a panic, and the Goexit of t.Fatal, from unwinding into the simulator.

@@ -65,13 +65,14 @@ func hold(s *core.Stream) (open func(), err error) {
 
 // LimitMemory makes an allocation of device memory fail with cuda.ErrOutOfMemory if it would bring the sum of those on d above bytes.
 // What a [core.Cache] holds counts, and what a pool has only reserved does not. [core.Device.MemoryInfo] gives the limit as the total.
-// It lasts until the test ends, or the next call for d. On a real GPU it skips the test.
+// Later buffers have no guards, so that the sum is exact. It lasts until the test ends, or the next call for d. On a real GPU it skips the test.
 func LimitMemory(tb testing.TB, d *core.Device, bytes uint64) {
 	tb.Helper()
 	g := find(tb, d)
 	if g.sim == nil {
 		tb.Skip("coretest: the memory of a real GPU cannot be limited")
 	}
+	g.unguarded.Store(true)
 	g.editLimits(func() { g.limits = append(g.limits, &bytes) })
 	tb.Cleanup(func() {
 		g.editLimits(func() { g.limits = slices.DeleteFunc(g.limits, func(limit *uint64) bool { return limit == &bytes }) })

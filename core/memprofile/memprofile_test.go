@@ -18,6 +18,7 @@ import (
 )
 
 func trace(t *testing.T, sampled bool) (*core.Device, *core.LeakTracer) {
+	t.Setenv("CUDAGEN_DEBUG", "0") // the buffers of fromOne would overwrite each other's guards
 	d := coretest.Device(t)
 	tracer := core.NewLeakTracer(&core.TraceOptions{Device: d, Sampled: sampled})
 	t.Cleanup(tracer.Stop)

@@ -87,7 +87,7 @@ func TestABufferInsideAStructIsOrderedAndHeld(t *testing.T) {
 	launch := func(offset int) error {
 		return k.LaunchArgs(other, core.Linear(1, 1), core.ValueArg(&value), core.MemberArg(&from, 8, 4), core.MemberArg(&to, offset, 4))
 	}
-	for _, offset := range []int{24, 12, -2, 1 << 20} {
+	for _, offset := range []int{24, 17, -2, 1 << 20} {
 		require.ErrorIs(t, launch(offset), core.ErrArgument, offset)
 	}
 	wait(t, r.stream)

@@ -77,3 +77,11 @@ func TestOlderDrivers(t *testing.T) {
 		})
 	}
 }
+
+// The suite counts bytes and driver calls, so its devices have no guards unless a test asks for them.
+func TestMain(m *testing.M) {
+	if err := os.Setenv("CUDAGEN_DEBUG", "0"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}

@@ -95,6 +95,16 @@ func TestEveryCallerOfDeviceSyncIsToldOfAClosedStreamsFailure(t *testing.T) {
 	require.NoError(t, errors.Join(r.stream.Sync(t.Context()), r.device.ClearFailure(), r.device.Sync(t.Context())))
 }
 
+func TestClearingTheDeviceHidesNoFailureFromAnOpenStream(t *testing.T) {
+	r := newRig(t)
+	captureLogs(t)
+	require.NoError(t, r.stream.HostFunc(func() { panic(errAborted) }))
+	require.ErrorIs(t, r.device.Sync(t.Context()), errAborted)
+	require.NoError(t, r.device.ClearFailure())
+	require.ErrorIs(t, r.stream.Sync(t.Context()), errAborted)
+	require.NoError(t, errors.Join(r.stream.ClearFailure(), r.device.Sync(t.Context())))
+}
+
 func TestAWaiterIsToldOfAFailureThatAnotherHasCleared(t *testing.T) {
 	r := newRig(t)
 	d, resume := tracked(t), stall(t, r.stream)

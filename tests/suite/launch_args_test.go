@@ -79,10 +79,8 @@ func TestLaunchArgsRefusesWhatTheKernelWouldMisread(t *testing.T) {
 		{"the zero Arg", with(core.Arg{}), core.ErrArgument, "nil"},
 		{"an alignment of 3", with(core.BufferArg(&b, 3)), core.ErrArgument, "power of two"},
 		{"null for anything else", core.Null[uint32]().Fill(r.stream, 0), core.ErrArgument, "buffer"},
+		{"a small value", with(core.ValueArg(&n)), core.ErrMismatch, "of 4 bytes, and the parameter has 8"},
 	})
-	if version >= 12040 {
-		checkRefusals(t, []refusal{{"a small value", with(core.ValueArg(&n)), core.ErrMismatch, "of 4 bytes, and the parameter has 8"}})
-	}
 	assert.Equal(t, sequence(0, 8), download(t, r.stream, b))
 }
 

@@ -126,7 +126,6 @@ func TestLaunchHasTheShapeThatWasAskedFor(t *testing.T) {
 }
 
 func TestLaunchRefusesArgumentsThatDoNotFitTheParameters(t *testing.T) {
-	needVersion(t, 12040)
 	r := newRig(t)
 	a, b := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{0})
 	for figures, args := range map[string][]any{

@@ -86,8 +86,7 @@ func (c *Context) IsCurrent() bool {
 // Settled reports whether a call that was made as it is has failed, and would fail with a context too. It explains the error.
 func (c *Context) Settled(err error) (bool, error) {
 	if err = Explain(err); Ruins(err) {
-		cause, _ := errors.AsType[*cuda.Error](err) // without what the caller has wrapped it in
-		c.fault.CompareAndSwap(nil, new(error(cause)))
+		err = c.noteFault(err)
 	}
 	// Without a context, the driver calls a copy across two mappings of virtual memory an invalid value.
 	return err != nil && !errors.Is(err, cuda.ErrInvalidContext) && !errors.Is(err, cuda.ErrInvalidHandle) && !errors.Is(err, cuda.ErrInvalidValue), err

@@ -24,8 +24,9 @@ const callerPatience = 10 * time.Millisecond
 type Context struct {
 	Handle  cuda.Context
 	Poller  *poll.Poller
+	Blame   func() string // says what may have caused a fault, under any lock
 	Callers *admit.Limiter
-	fault   atomic.Pointer[error]
+	fault   atomic.Pointer[fault]
 	parts   []func() error
 
 	_    [64]byte // every call reads the fields above, and every wait writes Refs
@@ -69,6 +70,40 @@ func (c *Context) Release() error {
 // Drop is Release for a call that has its own result to return.
 func (c *Context) Drop() { Warn(c.Release()) }
 
+// LoadKernels loads core's own kernels from the body of PTX, for as long as the context lasts. The context is current.
+func (c *Context) LoadKernels(ptx string, names ...string) (cuda.Module, []cuda.Function, error) {
+	kernels := make([]cuda.Function, len(names))
+	module, err := cuda.ModuleLoadData([]byte(".version 7.0\n.target sm_50\n.address_size 64\n" + ptx))
+	if err == nil {
+		c.OnRelease(func() error { return c.Call(Release, func() error { return cuda.ModuleUnload(module) }) })
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		kernels[i], err = cuda.ModuleGetFunction(module, names[i])
+	}
+	return module, kernels, err
+}
+
+// fault is the error of a ruined context.
+type fault struct {
+	cause error
+	blame string
+}
+
+func (f *fault) Error() string { return f.cause.Error() + ": " + f.blame }
+func (f *fault) Unwrap() error { return f.cause }
+
+// noteFault adds the blame to an error that ruins the context.
+func (c *Context) noteFault(err error) error {
+	if _, blamed := errors.AsType[*fault](err); blamed || c.Blame == nil {
+		return err
+	}
+	if c.fault.Load() == nil {
+		cause, _ := errors.AsType[*cuda.Error](err) // without what the caller has wrapped it in
+		c.fault.CompareAndSwap(nil, &fault{cause, c.Blame()})
+	}
+	return &fault{err, c.fault.Load().blame}
+}
+
 // Happened asks whether an event has. The thread is in relaxed capture mode.
 func (c *Context) Happened(event cuda.Event) (done bool, err error) {
 	err = c.Call(0, func() error {
@@ -85,7 +120,7 @@ func (c *Context) Happened(event cuda.Event) (done bool, err error) {
 // Fault returns the error that a call has shown the context to be ruined by, or nil. Nothing runs in a ruined context.
 func (c *Context) Fault() error {
 	if err := c.fault.Load(); err != nil {
-		return *err
+		return err
 	}
 	return nil
 }

@@ -42,10 +42,8 @@ func Defined(image []byte) (names []string) {
 		}
 		return slices.Compact(slices.Sorted(slices.Values(names)))
 	}
-	image = slices.Clone(image)
-	le.PutUint32(image[20:], uint32(elf.EV_CURRENT)) // where CUDA 12 writes its release
-	file, err := elf.NewFile(bytes.NewReader(image))
-	if err != nil {
+	file := openELF(image)
+	if file == nil {
 		return nil
 	}
 	symbols, _ := file.Symbols()
@@ -55,4 +53,15 @@ func Defined(image []byte) (names []string) {
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// openELF returns nil for a cubin that cannot be read.
+func openELF(image []byte) *elf.File {
+	if len(image) < elfHeader {
+		return nil
+	}
+	image = slices.Clone(image)
+	le.PutUint32(image[20:], uint32(elf.EV_CURRENT)) // where CUDA 12 writes its release
+	file, _ := elf.NewFile(bytes.NewReader(image))
+	return file
 }

@@ -3,23 +3,49 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"math"
+
+	"github.com/ianlancetaylor/demangle"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/misuse"
+	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// Parameters returns the size of each of a kernel's. The driver says where they end by refusing the next index.
-func Parameters(kernel cuda.Function) (sizes []uint64, err error) {
-	for {
+// CountSince is the version from which the driver counts a kernel's parameters.
+const CountSince cuda.Version = 13020
+
+// Parameters returns the size of each of a kernel's, or nil if they cannot be known. read is what its image says, or nil.
+// From CUDA 12.4 the driver knows, but before 13.2 it says where they end just by refusing an index, which a sanitizer reports.
+func Parameters(kernel cuda.Function, version cuda.Version, read []uint64) (sizes []uint64, err error) {
+	count := uint64(math.MaxUint64)
+	switch {
+	case version >= CountSince:
+		if count, err = cuda.FuncGetParamCount(kernel); err != nil {
+			return nil, err
+		}
+	case read != nil || version < 12040:
+		return read, nil
+	}
+	for sizes = []uint64{}; uint64(len(sizes)) < count; {
 		_, size, err := cuda.FuncGetParamInfo(kernel, uint64(len(sizes)))
 		if errors.Is(driver.Explain(err), cuda.ErrInvalidValue) {
-			return sizes, nil
+			break
 		} else if err != nil {
 			return nil, err
 		}
 		sizes = append(sizes, size)
 	}
+	return sizes, nil
+}
+
+// SourceName returns a kernel's symbol as its source has it, and any other text as it is.
+func SourceName(symbol string) string {
+	if k := testhook.FindGoKernel(symbol); k != nil {
+		return k.Name
+	}
+	return demangle.Filter(symbol, demangle.NoParams)
 }
 
 // AllowShared sets a kernel's limit on dynamic shared memory. The context is current.

@@ -11,6 +11,7 @@ import (
 // Address is what the driver knows about an address. All is zero for one that it does not know.
 type Address struct {
 	Start   cuda.DevicePtr
+	Host    cuda.DevicePtr // where the host sees it
 	Size    uint64
 	Type    cuda.MemoryType
 	Managed uint32
@@ -24,10 +25,11 @@ func Inspect(c *driver.Context, ptr cuda.DevicePtr) (*Address, error) {
 		return cuda.PointerGetAttributes(
 			[]cuda.PointerAttribute{
 				cuda.PointerAttributeRangeStartAddr, cuda.PointerAttributeRangeSize, cuda.PointerAttributeMemoryType,
-				cuda.PointerAttributeIsManaged, cuda.PointerAttributeDeviceOrdinal,
+				cuda.PointerAttributeIsManaged, cuda.PointerAttributeDeviceOrdinal, cuda.PointerAttributeHostPointer,
 			},
 			[]unsafe.Pointer{
 				unsafe.Pointer(&a.Start), unsafe.Pointer(&a.Size), unsafe.Pointer(&a.Type), unsafe.Pointer(&a.Managed), unsafe.Pointer(&a.Ordinal),
+				unsafe.Pointer(&a.Host),
 			}, ptr)
 	})
 }
@@ -43,7 +45,8 @@ func InspectRange(c *driver.Context, ptr cuda.DevicePtr, offset, size uint64) (*
 		return nil, misuse.Errorf(misuse.ErrArgument, "the driver knows no memory at %#x; for a Go slice use Register", uint64(ptr))
 	}
 	if offset <= first.Size && size <= first.Size-offset {
-		if last, err := Inspect(c, ptr+cuda.DevicePtr(offset+max(size, 1)-1)); err != nil || *last == *first {
+		last, err := Inspect(c, ptr+cuda.DevicePtr(offset+max(size, 1)-1))
+		if last.Host = first.Host; err != nil || *last == *first {
 			return first, err
 		}
 	}

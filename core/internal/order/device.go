@@ -146,13 +146,8 @@ func (d *Device) wait(ctx context.Context) (failure, err error) {
 	return failure, d.Drain(ctx)
 }
 
-// ClearFailure clears every stream's failure, and forgets those of streams that have ended.
-func (d *Device) ClearFailure() {
-	for _, s := range d.allStreams() {
-		s.ClearFailure()
-	}
-	d.failure.Store(nil)
-}
+// ClearFailure forgets the failures of streams that have ended.
+func (d *Device) ClearFailure() { d.failure.Store(nil) }
 
 // SynchronizeNext makes the next wait for each stream one that the pools hear of.
 func (d *Device) SynchronizeNext() {

@@ -227,15 +227,28 @@ func (s *Stream) prune() (err error) {
 	s.marks = slices.Delete(s.marks, 0, len(passed))
 	d := s.device
 	d.Refs.Retain()
+	if frees = frees && !s.gone; frees {
+		s.telling.Add(1)
+	}
 	s.mu.Unlock()
 	defer d.Drop()
 	if frees {
 		err = d.synchronize(passed[len(passed)-1].event)
+		s.telling.Done()
 	}
 	for _, m := range passed {
 		d.dropMark(m)
 	}
 	return err
+}
+
+// giveUpHandle comes before the handle may be destroyed. The 13.0 driver crashes in its own wait for an event that follows a free,
+// once both the stream and the pool are gone.
+func (s *Stream) giveUpHandle() {
+	s.mu.Lock()
+	s.gone = true
+	s.mu.Unlock()
+	s.telling.Wait()
 }
 
 // Follow makes the stream's later work wait for a point, and takes over no failure. The caller holds no lock.

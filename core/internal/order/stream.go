@@ -66,9 +66,12 @@ type Stream struct {
 	pass       admit.Pass
 	followed   Point               // the latest that it was made to wait for
 	latest     [Stalled + 1]uint64 // the number of the last submission of each length
+	suspects   suspects
 
-	mu    sync.Mutex // guards marks and failures
-	marks []*mark    // oldest first
+	mu      sync.Mutex     // guards marks and failures
+	marks   []*mark        // oldest first
+	gone    bool           // its handle may have been destroyed
+	telling sync.WaitGroup // the calls that are telling the pools of its frees
 	failures
 }
 
@@ -356,12 +359,16 @@ func (s *Stream) Close(then func() error) error {
 	end := s.End()
 	s.Handle, s.followed = 0, Point{}
 	s.Unlock()
+	if s.kind == Wrapped || s.kind == Blocking {
+		s.giveUpHandle()
+	}
 	if s.kind == Blocking {
 		s.device.defaultStream.Inherit(end.History())
 	}
 	finish := func() error {
 		s.finished.Store(math.MaxUint64)
 		err := s.prune()
+		s.giveUpHandle()
 		s.device.remove(s, end.History().Err())
 		s.SetProbe(nil)
 		return errors.Join(err, then(), s.device.Release())

@@ -3,7 +3,9 @@ package report
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/internal/misuse"
@@ -19,6 +21,8 @@ const inFlight = 512
 type Launches struct {
 	slot *Slot // of the graph's kernels, if it has any that report
 	page *page
+
+	Exposed atomic.Bool // other code has the graph's handle
 
 	mu     sync.Mutex // guards the rest
 	count  uint64
@@ -37,8 +41,10 @@ type page struct {
 // ForwardKernel is the name of the kernel in PTX.
 const ForwardKernel = "cudagen_core_forward"
 
-// PTX is the last node of a graph whose kernels report. It moves a report to the stream that made this launch, and clears the flag.
+// PTX has the first flags, and the last node of a graph whose kernels report.
+// That moves a report to the stream that made this launch, and clears the flag.
 var PTX = fmt.Sprintf(`
+.visible .global .align 8 .u64 %s[%d];
 .visible .entry %s(.param .u64 flag, .param .u64 record, .param .u64 ticket, .param .u64 page) {
 	.reg .pred skip; .reg .b64 f, from, to, p, runs, x, y, i;
 	ld.param.u64 p, [page]; ld.volatile.global.u64 runs, [p]; add.u64 x, runs, 1; st.volatile.global.u64 [p], x;
@@ -63,7 +69,7 @@ next:
 	ld.volatile.global.u64 x, [p+16]; st.volatile.global.u64 [to], x;
 	ret;
 }
-`, ForwardKernel, inFlight-1)
+`, firstFlags, step, ForwardKernel, inFlight-1)
 
 // Argument returns what to give a kernel that is being captured. All of a graph's share one ticket.
 func (l *Launches) Argument(b *Board, tag uint64) (_ Argument, err error) {
@@ -83,13 +89,11 @@ func (l *Launches) Argument(b *Board, tag uint64) (_ Argument, err error) {
 }
 
 func (b *Board) takePage() (*page, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.pages) == 0 {
+	p := pop(b, &b.pages)
+	if p == nil {
 		return pin[page](b)
 	}
-	p := b.pages[len(b.pages)-1]
-	b.pages, *p = b.pages[:len(b.pages)-1], page{}
+	*p = page{}
 	return p, nil
 }
 
@@ -133,11 +137,15 @@ func (l *Launches) Launch(p order.Point, slot *Slot, launch func() error) (mark 
 	return l.count%(inFlight/2) == 0, nil
 }
 
-// Point returns the launch in which a node runs for the nth time, from 0. It is the zero Point if other code has made that one.
-func (l *Launches) Point(run uint64) order.Point {
+// Points returns the launch in which a node runs for the nth time, from 0. Once other code can launch the graph too, counting does
+// not tell, so it returns all that are unfinished, and false.
+func (l *Launches) Points(run uint64) (points []order.Point, certain bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.points[run%inFlight]
+	if !l.Exposed.Load() {
+		return []order.Point{l.points[run%inFlight]}, true
+	}
+	return slices.DeleteFunc(slices.Clone(l.points[:]), order.Point.Finished), false
 }
 
 // Release is for launches that have all finished.

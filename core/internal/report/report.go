@@ -86,6 +86,7 @@ func (s *Slot) Take() (number uint64, cause func() error) {
 type Board struct {
 	device  *order.Device
 	forward cuda.Function
+	module  atomic.Uintptr // until its flags are in use
 
 	mu    sync.Mutex // guards the rest
 	slots []*Slot
@@ -94,9 +95,13 @@ type Board struct {
 	host  []unsafe.Pointer
 }
 
-// NewBoard returns an empty board. forward is ForwardKernel, or 0.
-func NewBoard(d *order.Device, forward cuda.Function) *Board {
+// Slots are made so many at a time. The flags of the first are a variable, which a device has even when its memory is all taken.
+const step, firstFlags = 1024, "cudagen_core_flags"
+
+// NewBoard returns an empty board. module has PTX, and forward is its ForwardKernel; or both are 0.
+func NewBoard(d *order.Device, module cuda.Module, forward cuda.Function) *Board {
 	b := &Board{device: d, forward: forward}
+	b.module.Store(uintptr(module))
 	d.OnRelease(func() (err error) {
 		for _, flags := range b.flags {
 			err = errors.Join(err, d.Call(driver.Release, func() error { return cuda.MemFree(flags) }))
@@ -109,41 +114,84 @@ func NewBoard(d *order.Device, forward cuda.Function) *Board {
 	return b
 }
 
-// pin returns a zero T in pinned memory. mu is held.
+// pin returns a zero T in pinned memory.
 func pin[T any](b *Board) (*T, error) {
 	size := unsafe.Sizeof(*(*T)(nil))
 	memory, err := driver.Get(b.device.Context, func() (unsafe.Pointer, error) { return cuda.MemHostAlloc(uint64(size), cuda.MemHostAllocPortable) })
 	if err != nil {
 		return nil, err
 	}
-	b.host = append(b.host, memory)
 	clear(unsafe.Slice((*byte)(memory), size))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.host = append(b.host, memory)
 	return (*T)(memory), nil
+}
+
+func pop[T any](b *Board, list *[]*T) (item *T) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if last := len(*list) - 1; last >= 0 {
+		item, *list = (*list)[last], (*list)[:last]
+	}
+	return item
 }
 
 // Take returns an empty slot.
 func (b *Board) Take() (*Slot, error) {
-	const step = 1024
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.slots) == 0 {
-		flags, err := driver.Get(b.device.Context, func() (cuda.DevicePtr, error) { return cuda.MemAlloc(8 * step) })
-		if err != nil {
-			return nil, err
+	for {
+		if s := pop(b, &b.slots); s != nil {
+			s.base = 1<<62 | rand.Uint64()>>2
+			s.record.ticket.Store(0)
+			return s, nil
 		}
-		b.flags = append(b.flags, flags)
-		records, err := pin[[step]record](b)
-		if err != nil {
+		if err := b.grow(); err != nil {
 			return nil, err
-		}
-		for i := range records {
-			b.slots = append(b.slots, &Slot{flag: flags + cuda.DevicePtr(8*i), record: &records[i]})
 		}
 	}
-	s := b.slots[len(b.slots)-1]
-	b.slots, s.base = b.slots[:len(b.slots)-1], 1<<62|rand.Uint64()>>2
-	s.record.ticket.Store(0)
-	return s, nil
+}
+
+func (b *Board) grow() error {
+	records, err := pin[[step]record](b)
+	if err != nil {
+		return err
+	}
+	module := cuda.Module(b.module.Swap(0))
+	flags, err := driver.Get(b.device.Context, func() (flags cuda.DevicePtr, err error) {
+		if module == 0 {
+			return cuda.MemAlloc(8 * step)
+		}
+		flags, _, err = cuda.ModuleGetGlobal(module, firstFlags)
+		return flags, err
+	})
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if module == 0 {
+		b.flags = append(b.flags, flags)
+	}
+	for i := range records {
+		b.slots = append(b.slots, &Slot{flag: flags + cuda.DevicePtr(8*i), record: &records[i]})
+	}
+	return nil
+}
+
+// Prepare makes the first slots now.
+func (b *Board) Prepare() error {
+	s, err := b.Take()
+	b.Put(s)
+	return err
+}
+
+// Counter returns a zero in pinned memory, for as long as the device lasts.
+func (b *Board) Counter() (*atomic.Int32, error) {
+	s, err := b.Take()
+	if err != nil {
+		return nil, err
+	}
+	return (*atomic.Int32)(unsafe.Pointer(s.record)), nil
 }
 
 // Put gives back a slot that no kernel is still to use, or nil.

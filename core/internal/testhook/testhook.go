@@ -14,6 +14,9 @@ var (
 	Refuse func(device any) bool
 )
 
+// OpenGuarded opens a *core.Device with guards around its buffers, unless CUDAGEN_DEBUG is 0. Setting off leaves them out of later buffers.
+var OpenGuarded func(ordinal int) (device any, off *atomic.Bool, err error)
+
 // PreferPTX is set when the driver is simulated. That runs simple kernels from PTX, and none from machine code.
 var PreferPTX atomic.Bool
 

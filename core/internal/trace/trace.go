@@ -4,6 +4,7 @@ package trace
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"runtime"
 	"slices"
@@ -153,4 +154,28 @@ func FramesOutside(callers []uintptr, path string) (list []runtime.Frame) {
 		}
 	}
 	return slices.Clip(list)
+}
+
+// Largest describes the n lines whose things have the greatest size, by the running tracer that knows of most. It returns "" if none does.
+func (set *Set[S]) Largest(outside string, n int, want func(S) bool) string {
+	var sizes map[string]uint64
+	var most uint64
+	for _, t := range set.Running() {
+		byLine, total := map[string]uint64{}, uint64(0)
+		t.Each(outside, func(r *Record[S], frames []runtime.Frame) {
+			if size := r.Size.Load() * uint64(r.Weight); want(r.Subject) {
+				byLine[fmt.Sprintf("%s:%d", frames[0].File, frames[0].Line)] += size
+				total += size
+			}
+		})
+		if total > most {
+			sizes, most = byLine, total
+		}
+	}
+	lines := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+	lines = lines[:min(n, len(lines))]
+	for i, line := range lines {
+		lines[i] = fmt.Sprintf("%s (%d bytes)", line, sizes[line])
+	}
+	return strings.Join(lines, ", ")
 }

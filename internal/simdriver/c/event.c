@@ -6,6 +6,8 @@ typedef struct {
   unsigned flags;
   int references; // the handle, and each operation in flight
   Mark mark;
+  u64 stream;               // the id of the mark's
+  CUmemoryPool unseen_pool; // as that had it
   double time;
   u64 records;
   u64 capture; // the capture it was last recorded in, or 0
@@ -89,6 +91,7 @@ API cuEventRecord(CUevent handle, CUstream stream) {
   e->records = e->shared ? shared_event_record(e->shared) : e->records + 1;
   submit(s, op_holding(e, run_record, e->records));
   e->mark = stream_end(s);
+  e->stream = s->id, e->unseen_pool = s->unseen_pool;
   return CUDA_SUCCESS;
 }
 
@@ -131,6 +134,13 @@ API cuEventSynchronize(CUevent handle) {
   TRY(check_not_captured(e));
   TRY(unsafe_call());
   Context *c = e->owner.context;
+  Stream *s = e->mark.stream;
+  if (s && s->id == e->stream && !s->destroyed) {
+    s->unseen_pool = 0;
+  } else if (e->unseen_pool && !pool_exists(e->unseen_pool)) {
+    return violate(CUDA_ERROR_UNKNOWN, "the event follows a free whose pool and stream are both destroyed, which crashes the 13.0 driver");
+  }
+  e->unseen_pool = 0;
   if (e->shared) {
     e->references++;
     await_shared(e, e->shared->recorded);

@@ -151,6 +151,14 @@ API cuFuncGetName(const char **out, CUfunction handle) {
   return CUDA_SUCCESS;
 }
 
+API cuFuncGetParamCount(CUfunction handle, size_t *count) {
+  ENTER_SINCE(13020);
+  KERNEL(k, handle);
+  REQUIRE(count);
+  *count = k->param_count;
+  return CUDA_SUCCESS;
+}
+
 API cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *size) {
   ENTER_SINCE(12040);
   KERNEL(k, handle);

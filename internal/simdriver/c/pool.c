@@ -79,6 +79,12 @@ static void destroy(Pool *p) {
   pool_collect(p);
 }
 
+bool pool_exists(CUmemoryPool handle) {
+  Pool *p = pools;
+  while (p && p->handle != handle) p = p->next;
+  return p;
+}
+
 void pools_release_excess(void) {
   for (Pool *p = pools; p; p = p->next) pool_trim(p, p->threshold);
 }
@@ -275,5 +281,6 @@ API cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   TRY(alloc_to_free(address, &a));
   if (s->capture && a->origin != GRAPH_OWNED) return fail(CUDA_ERROR_INVALID_VALUE, "a capture frees only graph allocations");
   if (a->origin == PLAIN && a->space != DEVICE_MEMORY) return fail(CUDA_ERROR_NOT_SUPPORTED, "this memory is not freed on a stream");
+  if (a->origin == POOLED) s->unseen_pool = a->pool->handle;
   return alloc_free(a, s);
 }

@@ -252,6 +252,7 @@ struct Stream {
   unsigned flags;
   int priority;
   bool destroyed;
+  CUmemoryPool unseen_pool; // the last that it has freed to since a wait for it
   u64 submitted, completed, last_kernel;
   Op *head, *tail;
   Stream *next;                   // in the ready queue, another stream's waiters, or the spare list
@@ -400,6 +401,7 @@ struct Pool {
 
 extern Pool *pools;
 
+bool pool_exists(CUmemoryPool handle);
 Pool *pool_new(const CUmemPoolProps *props);
 void pool_collect(Pool *p);
 void pools_release_excess(void);

@@ -69,6 +69,7 @@ API cuStreamSynchronize(CUstream handle) {
   Stream *s;
   TRY(observe(handle, &s));
   Context *c = s->owner.context;
+  s->unseen_pool = 0;
   await(stream_end(s));
   pools_release_excess();
   return c->sticky ? fail(c->sticky, "a kernel failed") : CUDA_SUCCESS;

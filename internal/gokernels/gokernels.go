@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -38,6 +39,8 @@ type Options struct {
 // hasCompiler is false where NVIDIA has no NVRTC.
 var hasCompiler = runtime.GOOS == "linux" || runtime.GOOS == "windows"
 
+var lineDirective = regexp.MustCompile(`(?m)^#line \d+ "`)
+
 // oldestArch is Volta's, from which on the threads of a warp can wait for each other.
 const oldestArch = 70
 
@@ -52,11 +55,15 @@ func (t *Translation) Plan(ctx context.Context, o Options) (*generate.Output, er
 			return nil, fmt.Errorf("--arch: kernels in Go need sm_%d or later, and not %v", oldestArch, target)
 		}
 	}
-	flags := cpp.Flags
+	modules, flags := t.modules(), cpp.Flags
 	if o.LineInfo {
 		flags = append(slices.Clip(flags), "--generate-line-info")
+		for i := range modules { // NVRTC would put the working folder before each name that is not absolute
+			modules[i].Name = "/" + modules[i].Name
+			modules[i].Text = lineDirective.ReplaceAllString(modules[i].Text, "$0/")
+		}
 	}
-	archive, err := kernels.Pack(ctx, t.modules(), kernels.PackOptions{Dir: root.Dir, NVRTC: o.NVRTC, Archs: o.Archs, Flags: flags})
+	archive, err := kernels.Pack(ctx, modules, kernels.PackOptions{Dir: root.Dir, NVRTC: o.NVRTC, Archs: o.Archs, Flags: flags})
 	if _, ours := errors.AsType[*compiler.Error](err); ours {
 		return nil, fmt.Errorf("this is a bug in cudagen, and not in the kernels; please report it, with the output of --print-cpp: %w", err)
 	} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/cudagen/cudagen/internal/kernelpack"
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
@@ -88,6 +89,16 @@ func TestAUsersPackage(t *testing.T) {
 		text := m.generate("--print-cpp")
 		assert.Regexp(t, `#line 22 "kernels.go"\n(.|\n)*#line 7 "user/shapes/shapes.go"`, text)
 		assert.NotContains(t, text, m.dir)
+	})
+	t.Run("and so does the code that is compiled with its lines", func(t *testing.T) {
+		m.generate("--lineinfo", "--arch=sm_75")
+		archive, err := kernelpack.Open(m.read("images.gen.bin"))
+		require.NoError(t, err)
+		for target := range archive.Targets {
+			image, err := archive.Image(0, target)
+			require.NoError(t, err)
+			assert.True(t, strings.Contains(string(image), "shapes.go") && !strings.Contains(string(image), m.dir), archive.Targets[target])
+		}
 	})
 	t.Run("the launchers are built where the kernels are", func(t *testing.T) {
 		m.edited("kernels.go", "package main", "//go:build linux || windows\n\npackage main", func() {

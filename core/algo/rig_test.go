@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"math"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
 	"testing"
@@ -18,6 +19,13 @@ import (
 	"github.com/cudagen/cudagen/core/coretest"
 	"github.com/cudagen/cudagen/core/half"
 )
+
+func TestMain(m *testing.M) {
+	if coretest.Simulated() && os.Getenv("CUDAGEN_DEBUG") == "" { // upload has guards of its own, which cost far less there
+		_ = os.Setenv("CUDAGEN_DEBUG", "0")
+	}
+	m.Run()
+}
 
 type rig struct {
 	*testing.T

@@ -163,8 +163,9 @@ func TestSharedIsOneVariableForEachCallAndType(t *testing.T) {
 		assert.NotSame(t, a, c)
 		assert.Same(t, c, d)
 		assert.Same(t, c, e)
-		assert.Same(t, generic[int](th), generic[int](th))
-		assert.NotSame(t, generic[int](th), (*int)(generic[named](th)))
+		f, g, h := generic[int](th), generic[int](th), (*int)(generic[named](th))
+		assert.Same(t, f, g)
+		assert.NotSame(t, f, h)
 	}))
 }
 

@@ -70,7 +70,9 @@ func own[T io.Closer](j *job, value T) T {
 	return value
 }
 
-func alloc[T any](j *job, n int) core.Buffer[T] { return own(j, try(core.Alloc[T](j.pool, j.stream, n))) }
+func alloc[T any](j *job, n int) core.Buffer[T] {
+	return own(j, try(core.Alloc[T](j.pool, j.stream, n)))
+}
 
 func (j *job) finish(err *error) {
 	switch value := recover().(type) {

@@ -33,7 +33,7 @@ gpu:
 	CGO_ENABLED=0 go test -c -o build/gpu/suite.test ./tests/suite
 	CGO_ENABLED=0 go build -o build/gpu/examples/ $(patsubst %/main.go,./%,$(wildcard examples/*/main.go))
 	CGO_ENABLED=0 go test -c -o build/gpu/collective.test ./core/collective
-	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/blas ./core/algo ./examples/search
+	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/blas ./core/algo ./examples/search ./examples/tutorial
 	CGO_ENABLED=0 go build -o build/gpu/bench-algo ./tests/bench/algo
 	CGO_ENABLED=0 go build -o build/gpu/bench-search ./tests/bench/search
 	CGO_ENABLED=0 go test -c -o build/gpu/ ./core/coretest ./core/dlpack ./core/metrics ./core/texture ./core/timeline ./tests/python

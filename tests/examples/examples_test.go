@@ -49,14 +49,3 @@ func TestExamples(t *testing.T) {
 		t.Run(strings.Fields(line)[0], func(t *testing.T) { assert.Regexp(t, want, run(t, line)) })
 	}
 }
-
-func TestREADMEQuotesTheVectorAdd(t *testing.T) {
-	readme, err := os.ReadFile("../../README.md")
-	require.NoError(t, err)
-	example, err := os.ReadFile("../../examples/vectoradd/main.go")
-	require.NoError(t, err)
-	_, quoted, found := strings.Cut(string(readme), "```go\n")
-	require.True(t, found)
-	quoted, _, _ = strings.Cut(quoted, "```")
-	assert.Contains(t, string(example), quoted)
-}

@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 export CUDAGEN_GPU=1
 
 for example in examples/*; do
-	[ "$example" != examples/search ] || continue # a server, which its tests and bench-search run
+	case $example in examples/search | examples/tutorial) continue ;; esac # servers, which their tests run
 	echo "== $example"
 	"$example"
 done
@@ -27,6 +27,7 @@ echo "== typed kernels"
 echo "== kernels in Go"
 ./device.test
 ./picture.test
+./tutorial.test
 compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 ./device.test -test.run 'WrongIndex|NoBarrier|Struct'
 seq 0 15 | xargs -P 16 -I PART ./gokernels.test -test.run Translation -saved programs.gz -shard PART/16
 echo "== doctor and metrics"

@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/internal/launch"
 	"github.com/cudagen/cudagen/core/internal/observe"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -37,7 +36,7 @@ func (r *Recording) assemble() *Timeline {
 		entry := e.entry(at, t)
 		if entry.Kind == Kernel {
 			if kernels[entry.Name] == "" {
-				kernels[entry.Name] = demangle.Filter(entry.Name, demangle.NoParams)
+				kernels[entry.Name] = launch.SourceName(entry.Name)
 			}
 			entry.Name = kernels[entry.Name]
 		}

@@ -42,7 +42,7 @@ type details struct {
 	Error      string   `json:"error,omitempty"`
 }
 
-// A viewer groups rows by process. Each device is one, and the goroutines, which may be hundreds, come after those by number and by name.
+// A viewer groups rows by process. Each device is one, and the goroutines are another.
 const hostProcess = 1000
 
 func deviceProcess(ordinal int) int { return 1 + ordinal }
@@ -119,8 +119,12 @@ func (tw *traceWriter) writeGoroutines() {
 		e := &tw.Entries[i]
 		rows[rowOf[e.Goroutine]] = append(rows[rowOf[e.Goroutine]], slice{e.OnHost, i})
 	}
-	for i, row := range rows {
-		tw.writeRow(hostProcess, names[i], row)
+	for _, usesGPU := range []bool{true, false} { // or hundreds of rows with nothing but spans would hide the few that submit
+		for i, row := range rows {
+			if slices.ContainsFunc(row, func(s slice) bool { return tw.Entries[s.entry].Kind != Named }) == usesGPU {
+				tw.writeRow(hostProcess, names[i], row)
+			}
+		}
 	}
 }
 

@@ -117,7 +117,10 @@ func TestManyShortGoroutinesShareRows(t *testing.T) {
 		entries = append(entries, Entry{Kind: Named, Goroutine: uint64(i), OnHost: Interval{i * µs, (i + 3) * µs}})
 	}
 	assert.Len(t, parse(t, &Timeline{Entries: entries}).phase("M"), 1+3)
-	assert.Len(t, parse(t, &Timeline{Entries: entries[:10]}).phase("M"), 1+10)
+	entries[7].Kind = Wait
+	few := parse(t, &Timeline{Entries: entries[:10]}).phase("M")
+	assert.Len(t, few, 1+10)
+	assert.Equal(t, "goroutine 7", few[1].Args["name"], "a row that has more than spans comes first")
 }
 
 func TestTheTableIsByTotalTime(t *testing.T) {

@@ -5,6 +5,7 @@
 //	head -c 1536 vectors.f16 | curl --data-binary @- localhost:8080/search
 //	curl localhost:8080/metrics
 //	go tool pprof -top localhost:8080/debug/pprof/gpu
+//	curl 'localhost:8080/debug/gpu/timeline?seconds=2&format=table'
 //
 // The file is the vectors one after another, as little-endian float16, which is what NumPy's tofile writes. A query is one such
 // vector, and the answer is its matches, best first: [{"Row":0,"Score":1.0001},...], where Row counts the vectors of the file.

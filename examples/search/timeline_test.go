@@ -10,7 +10,7 @@ import (
 
 func TestTheTimelineShowsASearch(t *testing.T) {
 	s := start(t, randomVectors(1, 100), 3, time.Minute)
-	for table := ""; !strings.Contains(table, "library  blas.Gemm") || !strings.Contains(table, "kernel  "); {
+	for table := ""; !strings.Contains(table, "library  blas.Gemm") || !strings.Contains(table, "kernel  top[uint32] (index.go:"); {
 		answer := make(chan string, 1)
 		go func() { answer <- s.call("GET", "/debug/gpu/timeline?seconds=0.2&format=table", nil) }()
 		for len(answer) == 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/gpu"
+	"github.com/cudagen/cudagen/core/internal/launch"
 	"github.com/cudagen/cudagen/core/internal/testhook"
 )
 
@@ -50,6 +51,7 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 	p.once.Do(func() {
 		for i := range p.Kernels {
 			p.reporters = append(p.reporters, core.NewReporter(p.Kernels[i].describe))
+			launch.NameGoKernel(p.Kernels[i].Symbol, p.Kernels[i].Name)
 		}
 		if testhook.CheckSources != nil {
 			p.prepareTests(reflect.TypeFor[Owner]().PkgPath())

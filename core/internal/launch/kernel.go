@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
 	"github.com/cudagen/cudagen/core/internal/misuse"
-	"github.com/cudagen/cudagen/core/internal/testhook"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -40,10 +40,16 @@ func Parameters(kernel cuda.Function, version cuda.Version, read []uint64) (size
 	return sizes, nil
 }
 
+// goNames has the name of each kernel in Go by its symbol, which is unique in a program.
+var goNames sync.Map
+
+// NameGoKernel tells [SourceName] of a kernel that is written in Go.
+func NameGoKernel(symbol, name string) { goNames.Store(symbol, name) }
+
 // SourceName returns a kernel's symbol as its source has it, and any other text as it is.
 func SourceName(symbol string) string {
-	if k := testhook.FindGoKernel(symbol); k != nil {
-		return k.Name
+	if name, ok := goNames.Load(symbol); ok {
+		return name.(string)
 	}
 	return demangle.Filter(symbol, demangle.NoParams)
 }

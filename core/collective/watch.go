@@ -87,6 +87,9 @@ func (g *Group) idleStatus() error {
 		return nil
 	}
 	defer g.mu.Unlock()
+	if g.dependency.Err() != nil { // a call that was given up may still be in progress, and only its own thread may ask about it
+		return nil
+	}
 	_, err := g.status()
 	return err
 }

@@ -45,6 +45,7 @@ func TestSourceForNVCCAndForNVRTC(t *testing.T) {
 		"an unannotated helper":        "constexpr int twice(int x) { return 2 * x; }\n#define VALUE twice(2160) + 1",
 		"the driver's header":          "#include <cuda.h>\n#define VALUE 4321 * (CUDA_VERSION >= 12000)",
 		"a programmatic launch":        "#define VALUE (cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion(), 4321)",
+		"text in Windows-1251":         "// \xe8\xec\xff\n#define VALUE 4066 + (unsigned char)'\xff'",
 		"an extension of GNU's":        "__extension__ typedef long long wide;\n#define VALUE __extension__ wide(4321)",
 		"a uint64_t of its own":        "typedef unsigned long uint64_t; constexpr double M_PI = 4321;\n#define VALUE M_PI",
 		"that, and an unannotated one": "typedef unsigned long uint64_t; inline int f() { return 4321; }\n#define VALUE f()",
@@ -88,6 +89,19 @@ func TestIncludesFromAnFS(t *testing.T) {
 	checkProject(t, &compiler.Options{FS: files})
 	_, err := compiler.Compile(t.Context(), `#include "testdata/standard.cu"`, "", &compiler.Options{FS: files})
 	require.ErrorContains(t, err, "open source file", "the working directory is not searched")
+}
+
+func TestHasIncludeOfAMacroIsNotAnsweredFromTheWorkingDirectory(t *testing.T) {
+	useNVRTC(t)
+	const name = "#define NAME \"testdata/standard.cu\"\n"
+	for _, o := range []*compiler.Options{{FS: fstest.MapFS{}}, {Dir: t.TempDir()}} {
+		for _, condition := range []string{"#if __has_include(NAME)", "#if 0\n#elif 1 && __has_include (NAME)"} {
+			_, err := compiler.Compile(t.Context(), name+condition+"\n#endif", "", o)
+			require.ErrorContains(t, err, "__has_include cannot take a macro")
+		}
+		compile(t, name+"#if 0\n#if __has_include(NAME)\n#endif\n#endif\n#define HAS(x) __has_include(x)\n#if HAS(<absent.h>)\n#error\n#endif", o)
+	}
+	compile(t, name+"#if !__has_include(NAME)\n#error\n#endif", nil)
 }
 
 func TestIncludesFromTheDisk(t *testing.T) {

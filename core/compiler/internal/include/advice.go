@@ -67,6 +67,8 @@ func Cause(log string) string {
 func (p *Plan) Advice(log string, unannotated bool, major, minor int) (advice string, host bool) {
 	name := Missing(log)
 	switch install := installing(name, major, minor); {
+	case strings.Contains(log, unanswerable+"__has_include"):
+		return "__has_include cannot take a macro here, since NVRTC would look in the working directory; write the header's name out", false
 	case install != "":
 		return install, false
 	case inAlgorithms.MatchString(log) && slices.ContainsFunc(p.Roots, func(root string) bool {

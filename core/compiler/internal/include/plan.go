@@ -125,7 +125,8 @@ func (p *Plan) drain() {
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func clean(text string) string {
-	text = strings.TrimPrefix(text, "\ufeff")
+	// NVRTC takes the byte 255, which is a letter in Latin-1 and in Windows-1251, for the end of the text.
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\xff", `\377`)
 	if strings.Contains(text, "\r") {
 		return lineEnds.Replace(text)
 	}
@@ -143,6 +144,13 @@ func readsClock(text string) bool {
 	return strings.Contains(text, "__TIME") || strings.Contains(text, "__DATE__")
 }
 
+// elsewhere reports whether relative paths start in another place than the working directory, where NVRTC's own search starts them.
+func (p *Plan) elsewhere() bool { return p.request.FS != nil || p.request.Dir != "" }
+
+// unanswerable goes before a __has_include of a macro, which NVRTC would answer from the wrong files. That makes it an
+// error, but only where the compiler gets to it.
+const unanswerable = "cudagen_refuses"
+
 func (p *Plan) rewrite(f *file) string {
 	p.Opaque = p.Opaque || readsClock(f.text)
 	var out strings.Builder
@@ -151,6 +159,10 @@ func (p *Plan) rewrite(f *file) string {
 		if p.Opaque = p.Opaque || d.computed; d.macroEnd > 0 {
 			fmt.Fprintf(&out, "%sinclude CUDAGEN_NAMED(%d,%s)", f.text[done:d.start], len(p.askers), f.text[d.end:d.macroEnd])
 			p.askers, done = append(p.askers, asker{f, d.next}), d.macroEnd
+		}
+		if d.computed && d.asked && p.elsewhere() && strings.HasPrefix(f.text[d.start:], "__has_include") {
+			out.WriteString(f.text[done:d.start] + unanswerable)
+			done = d.start
 		}
 		if d.computed {
 			continue
@@ -166,7 +178,7 @@ func (p *Plan) rewrite(f *file) string {
 			with = "0"
 		case name != "":
 			with = spell(name)
-		case p.request.FS != nil || p.request.Dir != "" || d.next: // with quotes, NVRTC would look in the working directory
+		case p.elsewhere() || d.next: // with quotes, NVRTC would look in the working directory
 			with = "include <" + d.name + ">"
 		default:
 			continue

@@ -8,6 +8,7 @@ type directive struct {
 	quoted     bool
 	computed   bool // a macro gives the name
 	probe      bool // __has_include, or a macro around it
+	asked      bool // the probe is in a condition, and not in a macro's definition
 	next       bool // the search goes on after the includer's folder
 	start, end int  // what to replace: from the word include to the end of the name, or the whole probe
 	macroEnd   int  // of an include that a macro names, whose operand starts at end
@@ -23,7 +24,7 @@ type scanner struct {
 
 func scan(text string) []directive {
 	s := scanner{text: text}
-	inDirective, lineStart, previous := false, true, ""
+	inDirective, inCondition, lineStart, previous := false, false, true, ""
 	for s.blanks(); s.at < len(text); s.blanks() {
 		first, start := lineStart, s.at
 		lineStart = false
@@ -42,6 +43,7 @@ func scan(text string) []directive {
 				}
 				s.found = append(s.found, d)
 			}
+			inCondition = previous == "if" || previous == "elif"
 		case c == '"' || c == '\'':
 			s.literal(c)
 		case isWord(c):
@@ -49,7 +51,7 @@ func scan(text string) []directive {
 			if s.peek() == '"' && (word == "R" || word == "u8R" || word == "uR" || word == "UR" || word == "LR") {
 				s.rawLiteral()
 			} else if inDirective && previous != "define" && strings.Contains(strings.ToLower(word), "has_include") {
-				s.probe(word, start)
+				s.probe(word, start, inCondition)
 			}
 			previous = word
 		default:
@@ -180,13 +182,13 @@ func (s *scanner) restOfLine() (end int) {
 	return end
 }
 
-func (s *scanner) probe(word string, start int) {
+func (s *scanner) probe(word string, start int, asked bool) {
 	if s.blanks(); !s.take("(") {
 		return
 	}
 	d := s.operand()
 	s.blanks()
 	d.computed = d.computed || !s.take(")")
-	d.probe, d.next, d.start, d.end = true, strings.HasSuffix(word, "_next"), start, s.at
+	d.probe, d.asked, d.next, d.start, d.end = true, asked, strings.HasSuffix(word, "_next"), start, s.at
 	s.found = append(s.found, d)
 }

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// This file finds in the user's text the names that may be numeric constants, or types. One that is none costs a compile, and nothing else.
+// This file finds in the user's text the names that may be numeric constants, types, or functions of another file.
+// A wrong guess costs a compile, and nothing else.
 
 var (
 	cppToken = regexp.MustCompile(`//(?:\\\n|.)*|/\*(?s:.*?)\*/|R"\((?s:.*?)\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])+'|` +
@@ -37,14 +38,22 @@ type constantFinder struct {
 	types      []string
 	functions  map[string]bool // macros with parameters, and constexpr functions
 	undefined  map[string]bool // macros whose value at the end of the source may not be the one that its kernels saw
+	hasBody    map[string]bool // of each device function outside a class
+	mentions   map[string]int  // of each token
+}
+
+// skim reads some of the user's files.
+func (p *project) skim(files []string) *constantFinder {
+	f := &constantFinder{functions: map[string]bool{}, undefined: map[string]bool{}, hasBody: map[string]bool{}, mentions: map[string]int{}}
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(files))) {
+		f.read(file, strings.Join(p.lines(file), "\n"))
+	}
+	return f
 }
 
 // findConstants returns the likely constants of some of the user's files, and of the macros that -D defines.
 func (p *project) findConstants(files []string) (found []constant) {
-	f := constantFinder{functions: map[string]bool{}, undefined: map[string]bool{}}
-	for _, file := range slices.Compact(slices.Sorted(slices.Values(files))) {
-		f.read(file, strings.Join(p.lines(file), "\n"))
-	}
+	f := p.skim(files)
 	for _, define := range p.defines {
 		f.read("", "#define "+strings.Replace(define, "=", " ", 1))
 	}
@@ -90,6 +99,8 @@ func (f *constantFinder) seemsNumeric(value []token, defined, numeric map[string
 		case text == "sizeof" || text == "alignof":
 			hasNumber, inSizeof = true, depth+1
 		case inSizeof > 0:
+		case f.functions[text] && !numeric[text] && i+1 == len(value): // another name for it
+			return false
 		case cppNumber.MatchString(text) || numeric[text] || f.functions[text] || qualified && cppWord.MatchString(text):
 			hasNumber = true
 		case numberType.MatchString(text):
@@ -129,7 +140,7 @@ func (f *constantFinder) read(file, text string) {
 		}
 	}
 	for _, t := range f.rest {
-		if vectorType.MatchString(t.text) {
+		if f.mentions[t.text]++; f.mentions[t.text] == 1 && vectorType.MatchString(t.text) {
 			f.types = append(f.types, t.text)
 		}
 	}
@@ -193,7 +204,20 @@ var (
 	constFunction = regexp.MustCompile(`\bconstexpr [^=(]*?(\w+) \(`)
 	notConstant   = regexp.MustCompile(`^(float|double|__device__|__constant__)$`) // to the compiler, if it is only const
 	constHead     = regexp.MustCompile(`^[\w: ]+$`)
+	deviceHead    = regexp.MustCompile(`\b__device__ [^=(]*?(\w+) \(`)
+	instanceParam = regexp.MustCompile(`[(,] (?:const )?((?:\w+ :: )*\w+ <[^<>()]*>)`)
 )
+
+// function notes the head of a function: its name if it is the device's, and a kernel's parameters that are instances of templates.
+func (f *constantFinder) function(prefix, head string, hasBody bool) {
+	if m := deviceHead.FindStringSubmatch(head); m != nil {
+		f.hasBody[m[1]] = f.hasBody[m[1]] || hasBody
+	} else if prefix == "" && strings.Contains(head, "__global__ ") && !strings.Contains(head, "template ") {
+		for _, m := range instanceParam.FindAllStringSubmatch(head, -1) {
+			f.types = append(f.types, m[1])
+		}
+	}
+}
 
 // scope reads the declarations of a namespace or a class, up to its end.
 func (f *constantFinder) scope(prefix string, class, public bool) {
@@ -212,6 +236,9 @@ func (f *constantFinder) scope(prefix string, class, public bool) {
 		function := constFunction.FindStringSubmatch(head)
 		if function != nil {
 			f.functions[function[1]] = true
+		}
+		if !class {
+			f.function(prefix, head, t.text == "{")
 		}
 		switch {
 		case t.text == "}":

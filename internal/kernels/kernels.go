@@ -82,6 +82,7 @@ func Plan(ctx context.Context, o Options) (*generate.Output, error) {
 
 // build inspects every source before it builds any, so that a mistake is reported soon.
 func (p *project) build(ctx context.Context, expressions []string) error {
+	p.guessLinks()
 	if err := p.eachSource(func(s *source) error { return s.inspect(ctx) }); err != nil {
 		return err
 	}
@@ -89,10 +90,11 @@ func (p *project) build(ctx context.Context, expressions []string) error {
 		return err
 	}
 	err := p.eachSource(func(s *source) error {
-		if s.relocatable || len(s.module.sources) == 1 {
+		linked := len(s.module.sources) > 1
+		if s.relocatable == linked || s.relocatable && !s.guessed {
 			return nil
 		}
-		s.relocatable = true
+		s.relocatable = linked
 		return s.inspect(ctx)
 	})
 	if err != nil {

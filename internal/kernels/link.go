@@ -35,6 +35,32 @@ func needsLinking(info *debugInfo, err error) bool {
 	return err == nil && slices.ContainsFunc(info.externs, func(symbol string) bool { return !inDriver.MatchString(symbol) })
 }
 
+// guessLinks marks the sources whose text seems to call a function of another, and those others, so that their first build
+// is the one that they need.
+func (p *project) guessLinks() {
+	if len(p.sources) == 1 {
+		return
+	}
+	users, definers := map[string][]*source{}, map[string][]*source{}
+	for _, s := range p.sources {
+		text := p.skim(s.likelyFiles())
+		for name, hasBody := range text.hasBody {
+			if hasBody {
+				definers[name] = append(definers[name], s)
+			} else if text.mentions[name] > 1 {
+				users[name] = append(users[name], s)
+			}
+		}
+	}
+	for name := range users {
+		if len(definers[name]) == 1 {
+			for _, s := range append(users[name], definers[name]...) {
+				s.relocatable, s.guessed = true, true
+			}
+		}
+	}
+}
+
 // group sorts the sources into modules. Only if one seems to need others are all compiled to see what they define.
 func (p *project) group(ctx context.Context) error {
 	leader := make([]int, len(p.sources)) // of each source's module, as a forest
@@ -50,6 +76,9 @@ func (p *project) group(ctx context.Context) error {
 	if p.separate || slices.ContainsFunc(p.sources, func(s *source) bool { return s.relocatable || externVariable.MatchString(s.warnings) }) {
 		files := make([]*ptxFile, len(p.sources))
 		err := cmp.Or(each(p.sources, func(i int, s *source) error {
+			if files[i] = s.symbols; s.symbols != nil {
+				return nil
+			}
 			u := s.unit(p.targets[0], nil)
 			u.relocatable, u.target.PTX = true, true
 			image, err := s.compile(ctx, u)
@@ -81,7 +110,7 @@ func (p *project) group(ctx context.Context) error {
 	return nil
 }
 
-// providers returns, for each file, those that define what it declares.
+// providers returns, for each file, those that define what it uses and lacks.
 func providers(files []*ptxFile) [][]int {
 	definers := map[string][]int{}
 	for i, f := range files {
@@ -93,9 +122,15 @@ func providers(files []*ptxFile) [][]int {
 	}
 	found := make([][]int, len(files))
 	for i, f := range files {
+		lacks := map[string]bool{}
 		for _, item := range f.items {
-			if item.linkage == ".extern" {
-				found[i] = append(found[i], definers[item.name]...)
+			lacks[item.name] = item.linkage == ".extern"
+		}
+		for _, item := range f.items {
+			for _, name := range item.mentions {
+				if lacks[name] && name != item.name {
+					found[i], lacks[name] = append(found[i], definers[name]...), false
+				}
 			}
 		}
 	}

@@ -142,10 +142,15 @@ func (n *nvccBackend) step(ctx context.Context, u unit, name string, input []byt
 	work, _ := n.results.LoadOrStore(key, sync.OnceValues(func() (product, error) {
 		if entry, ok := n.cache.Get(key); ok && cached {
 			log, code, _ := bytes.Cut(entry, []byte{0})
+			if len(code) == 0 {
+				return product{}, &compiler.Error{Log: string(log), Err: errors.New("nvcc refuses it")}
+			}
 			return product{code: code, log: string(log)}, nil
 		}
 		p, err := n.run(ctx, u, name, input, args...)
-		if input = nil; err == nil && cached {
+		// An error in one of our own lines is an answer, which the next run would ask for again.
+		answered := err == nil || ctx.Err() == nil && ourError.MatchString(p.log)
+		if input = nil; answered && cached {
 			n.cache.Put(key, slices.Concat([]byte(strings.ReplaceAll(p.log, "\x00", "")), []byte{0}, p.code))
 		}
 		return p, err
@@ -155,6 +160,7 @@ func (n *nvccBackend) step(ctx context.Context, u unit, name string, input []byt
 
 var (
 	debugFlag  = regexp.MustCompile(`^(-G|--device-debug|-lineinfo|--generate-line-info)$`)
+	ourError   = regexp.MustCompile(`(?m)^cudagen-\w+\(\d+\): error`)
 	readsFiles = regexp.MustCompile(`^--?(optf|options-file|apply-controls)\b`)
 )
 

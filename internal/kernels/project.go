@@ -200,11 +200,16 @@ func (s *source) unit(target kernelpack.Target, more appendix) unit {
 
 var remark = regexp.MustCompile(`(?m)^Remark: .*\n*`) // on how to suppress warnings
 
+// A static kernel that only Go launches is not unused.
+var unreferenced = regexp.MustCompile(`(?m)^.*: warning #177-D: function .*\n.*\b__global__\b.*\n( .*\n)*\n*`)
+
 var logPosition = regexp.MustCompile(`(?m)^(\S[^(\n]*(?:\([^(\n]*)*?)\((\d+)\): `)
 
 // showLog writes the positions in a compiler's log as Go's tools do, with paths that lead from the working folder.
 func (p *project) showLog(log string) string {
-	log = remark.ReplaceAllString(ourWarning.ReplaceAllString(log, ""), "")
+	for _, noise := range []*regexp.Regexp{ourWarning, unreferenced, remark} {
+		log = noise.ReplaceAllString(log, "")
+	}
 	return strings.TrimSpace(logPosition.ReplaceAllStringFunc(log, func(position string) string {
 		match := logPosition.FindStringSubmatch(position)
 		if _, err := os.Stat(p.show(match[1])); err == nil {

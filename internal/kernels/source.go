@@ -26,7 +26,9 @@ type source struct {
 
 	constants *constants
 
-	relocatable bool // it is linked, and so its images are PTX
+	relocatable bool     // it is linked, and so its images are PTX
+	guessed     bool     // only its text says so
+	symbols     *ptxFile // of its debug build, if that was relocatable
 	module      *module
 	place       int               // among the sources of its module
 	linkedAs    map[string]string // the symbols that have another name there
@@ -102,7 +104,9 @@ func (s *source) inspect(ctx context.Context) error {
 		}
 	}
 	s.info, s.warnings = info, s.showLog(image.Log)
-	s.constants.read(info.functions)
+	if s.constants.read(info.functions); s.relocatable && s.module == nil {
+		s.symbols = parsePTX(s.name, slices.Index(s.sources, s), image.Code)
+	}
 	for _, symbol := range image.Symbols {
 		s.instances[symbol] = true
 	}

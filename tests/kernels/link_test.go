@@ -3,12 +3,14 @@
 package kernels
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/internal/kernelpack"
+	"github.com/cudagen/cudagen/tests/fixture"
 )
 
 func (p project) manifest() kernelpack.Manifest {
@@ -49,6 +51,20 @@ namespace { __global__ void own(int *x) { *x = 1; } }`,
 			seen[s.Symbol] = true
 		}
 	})
+}
+
+// The text misleads both ways: it shows a call that is not compiled, and hides one behind a macro. There is no nvJitLink at first.
+func TestTheCompilerDecidesWhatIsLinked(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "13.2", map[string]string{
+		"a.cu": "__device__ int f(int);\nextern __device__ int unused;\nstatic __global__ void k(int *x) {\n#if 0\n*x = f(1);\n#endif\n}",
+		"b.cu": "__device__ int unused;\n__device__ int f(int x) { return x; }",
+		"c.cu": "#define DEVICE __device__\nDEVICE int f(int);\n__global__ void calls(int *x) { *x = f(1); }",
+	})
+	assert.NotContains(t, p.generate("a.cu", "b.cu"), "never referenced")
+	assert.Equal(t, []string{"a.cu", "b.cu"}, p.manifest().Sources)
+	p.with("LD_LIBRARY_PATH=" + filepath.Dir(fixture.Library(t, "nvjitlink"))).generate("*.cu")
+	assert.Equal(t, []string{"a.cu", "b.cu+c.cu"}, p.manifest().Sources)
 }
 
 func TestWhatCannotBeLinkedIsNamed(t *testing.T) {

@@ -64,9 +64,8 @@ func userModule(t *testing.T, release string) project {
 	}
 	p.write("empty.cu", "int main() {}")
 	p.write("names.cu", "__global__ void read_byte(int fmt) {}\n__global__ void scan() {}\n__global__ void marshal_JSON() {}")
-	for _, name := range []string{"empty", "names"} {
-		p.withNVCC().run("cudagen", "kernels", "--nvcc", name+".cu", "-o", name, "--arch=compute_75")
-	}
+	p.withNVCC().run("cudagen", "kernels", "--nvcc", "empty.cu", "-o", "empty", "--arch=compute_75")
+	p.run("cudagen", "kernels", "names.cu", "-o", "names", "--arch=compute_75")
 	return p
 }
 

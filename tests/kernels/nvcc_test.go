@@ -51,12 +51,7 @@ func TestAProgramForNVCCIsTakenAsItIs(t *testing.T) {
 	}, p.methods())
 	assert.Equal(t, []string{"BlockSize = 128", "KSamples = 1024"}, p.constants())
 	assert.Regexp(t, `// in bins\n\tTo +int32\n\t// What to multiply by.\n\tGain `, p.folder("out")["types.gen.go"])
-
 	p.generate(append(args, "--check")...)
-	p.write("common/helpers.h", strings.Replace(p.folder("common")["helpers.h"], "SIZE 128", "SIZE 64", 1))
-	said, code := p.try("cudagen", append([]string{"kernels", "-o", "out", "--arch", "75", "--check"}, args[:4]...)...)
-	assert.Equal(t, 1, code, said)
-	assert.Contains(t, said, "constants.gen.go")
 }
 
 func TestThrustOnTheHostIsPassedOver(t *testing.T) {
@@ -80,18 +75,38 @@ func TestNVCCGivesTheSameBytesFromAnyFolder(t *testing.T) {
 	assert.Contains(t, p.folder("out")["kernels.gen.go"], "// Clips.\n// Twice.\nfunc ")
 }
 
-func TestWhatNVCCHasCompiledIsKept(t *testing.T) {
+// countingNVCC gives the project an nvcc to find, and returns what counts its runs that had an argument.
+func (p project) countingNVCC() (project, func(argument string) int) {
+	p.write("bin/nvcc", "#!/bin/sh\necho \"$@\" >>"+p.dir+"/calls\nexec "+fixture.NVCC(p.tb, p.tb.TempDir())+" \"$@\"\n")
+	require.NoError(p.tb, os.Chmod(filepath.Join(p.dir, "bin/nvcc"), 0o755))
+	return p.with("CUDAGEN_NVCC=", "CUDA_HOME="+p.dir, "PATH=/usr/bin:/bin"), func(argument string) int { return strings.Count(p.folder(".")["calls"], argument) }
+}
+
+func TestWhatNVCCHasCompiledIsKeptUntilAHeaderChanges(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, "13.2", map[string]string{"a.cu": "__global__ void k(int *x) { *x = 1; }"})
-	p.write("bin/nvcc", "#!/bin/sh\necho \"$@\" >>"+p.dir+"/calls\nexec "+fixture.NVCC(t, t.TempDir())+" \"$@\"\n")
-	require.NoError(t, os.Chmod(filepath.Join(p.dir, "bin/nvcc"), 0o755))
-	p = p.with("CUDAGEN_NVCC=", "CUDA_HOME="+p.dir, "PATH=/usr/bin:/bin")
+	p, runs := newProject(t, "13.2", map[string]string{
+		"size.h": "#define SIZE 128", "a.cu": "#include \"size.h\"\n#define EXPORT NO_NUMBER\n__global__ void k(int *x) { *x = 1; }",
+	}).countingNVCC()
 	for range 2 {
 		p.generate("--nvcc", "a.cu")
-		calls := p.folder(".")["calls"]
-		assert.Equal(t, 2, strings.Count(calls, "--ptx"), "one with debug information, and one for both the PTX and the machine code")
-		assert.Equal(t, 1, strings.Count(calls, "--cubin"))
+		assert.Equal(t, 3, runs("--ptx"), "one that refuses EXPORT, one with debug information, and one for both the PTX and the machine code")
+		assert.Equal(t, 1, runs("--cubin"))
 	}
+	p.write("size.h", "#define SIZE 64")
+	said, code := p.try("cudagen", "kernels", "--nvcc", "a.cu", "-o", "out", "--arch", "75", "--check")
+	assert.Equal(t, 1, code, said)
+	assert.Contains(t, said, "constants.gen.go")
+}
+
+func TestLinkedFilesAndInstancesOfTemplatesTakeNoMoreCompiles(t *testing.T) {
+	t.Parallel()
+	p, runs := newProject(t, "13.2", map[string]string{
+		"a.cu": "#define CHECK(x) x\n#define CALL CHECK\n__device__ int f(int);\ntemplate <class T> struct View { T *at; };\n__global__ void k(View<int> v) { *v.at = f(1); }",
+		"b.cu": "__device__ int f(int x) { return x; }",
+	}).countingNVCC()
+	p.generate("--nvcc", "*.cu")
+	assert.Equal(t, []string{"K(v ViewIntArg)"}, p.methods())
+	assert.Equal(t, 4, runs("--ptx"), "two for each file")
 }
 
 func TestNVCCBindsWhatNVRTCDoes(t *testing.T) {

@@ -1,6 +1,9 @@
 package texture
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
@@ -31,6 +34,9 @@ func NewArray[T any](s *core.Stream, size Size) (_ *Array[T], err error) {
 			Width: uint64(size.Width), Height: uint64(size.Height), Depth: uint64(size.Depth),
 			Format: a.element.format, NumChannels: a.element.channels, Flags: cuda.Array3DSurfaceLdst,
 		})
+		if errors.Is(err, cuda.ErrInvalidValue) {
+			return fmt.Errorf("texture: the size %+v is beyond the device's limits for an array: %w", size, err)
+		}
 		return err
 	}, func() error { return cuda.ArrayDestroy(a.handle) })
 	if err != nil {

@@ -40,7 +40,7 @@ func elementOf[T any]() (element, error) {
 	e := element{channels: uint32(len(channels)), size: uint32(t.Size())}
 	if e.channels == 1 || e.channels == 2 || e.channels == 4 {
 		switch channel := channels[0]; {
-		case len(slices.Compact(channels)) > 1 || channel == reflect.TypeFor[half.BFloat16]():
+		case t.Size() != uintptr(e.channels)*channel.Size() || len(slices.Compact(channels)) > 1 || channel == reflect.TypeFor[half.BFloat16]():
 		case channel == reflect.TypeFor[half.Float16]():
 			e.format = cuda.AdFormatHalf
 		default:

@@ -13,8 +13,8 @@ import (
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
-// TensorOptions configures a tensor map. The zero value and nil are a tensor without gaps, whose tiles arrive as they are.
-type TensorOptions struct {
+// TensorMapOptions configures a tensor map. The zero value and nil are a tensor without gaps, whose tiles arrive as they are.
+type TensorMapOptions struct {
 	// Strides has the distance in elements between neighbours, for each dimension but the first.
 	Strides []int
 	// Swizzle is how a tile's rows are permuted in shared memory.
@@ -36,8 +36,8 @@ var tensorTypes = map[reflect.Kind]cuda.TensorMapDataType{
 // the buffer is an error. What lies outside the shape is read as zero, and is not written.
 //
 // The buffer's address, each stride and a row of a tile are multiples of 16 bytes, and no side of a tile is above 256.
-func NewTensorMap[T any](s *core.Stream, b core.Buffer[T], shape, tile []int, options *TensorOptions) (*Object[cuda.TensorMap], error) {
-	o, t := cmp.Or(options, &TensorOptions{}), reflect.TypeFor[T]()
+func NewTensorMap[T any](s *core.Stream, b core.Buffer[T], shape, tile []int, options *TensorMapOptions) (*Object[cuda.TensorMap], error) {
+	o, t := cmp.Or(options, &TensorMapOptions{}), reflect.TypeFor[T]()
 	dataType, ok := tensorTypes[t.Kind()]
 	switch {
 	case t == reflect.TypeFor[half.Float16]():

@@ -137,20 +137,29 @@ func newTexture(s *core.Stream, data core.Buffer[byte], resource *cuda.ResourceD
 	return newObject(s, data, func() (cuda.TexObject, error) { return cuda.TexObjectCreate(resource, sampling, nil) }, cuda.TexObjectDestroy)
 }
 
-// checkMultiple refuses a figure that is no multiple of an attribute of the device.
-func checkMultiple(s *core.Stream, what string, figure uint64, of cuda.DeviceAttribute) error {
+// checkMultiple refuses a figure that is no multiple of an attribute of the device. The format says what it is.
+func checkMultiple(s *core.Stream, format string, figure uint64, of cuda.DeviceAttribute) error {
 	unit, err := s.Device().Attribute(of)
 	if err == nil && unit > 0 && figure%uint64(unit) != 0 {
-		return errorf(core.ErrMismatch, "%s is %d, and a texture needs a multiple of %d bytes; an Array has no such rule", what, figure, unit)
+		return errorf(core.ErrMismatch, format+", and a texture needs a multiple of %d bytes; an Array has no such rule", figure, unit)
 	}
 	return err
+}
+
+// checkBuffer returns the element of a buffer that a texture can read.
+func checkBuffer[T any](s *core.Stream, b core.Buffer[T]) (element, error) {
+	e, err := elementOf[T]()
+	if err == nil && b.Len() == 0 {
+		err = errorf(core.ErrArgument, "the buffer has no elements")
+	}
+	return e, cmp.Or(err, checkMultiple(s, "the buffer's address is %#x", uint64(b.Ptr()), cuda.DeviceAttributeTextureAlignment))
 }
 
 // FromBuffer returns a texture that a kernel reads with tex1Dfetch, by index. Of the options only AsFloat applies, and any
 // other is an error. The buffer starts at a multiple of 512 bytes, as a whole allocation does.
 func FromBuffer[T any](s *core.Stream, b core.Buffer[T], options *Options) (*Object[cuda.TexObject], error) {
-	e, err := elementOf[T]()
-	if err = cmp.Or(err, checkMultiple(s, "the buffer's address", uint64(b.Ptr()), cuda.DeviceAttributeTextureAlignment)); err != nil {
+	e, err := checkBuffer(s, b)
+	if err != nil {
 		return nil, err
 	} else if options != nil && *options != (Options{AsFloat: options.AsFloat}) {
 		return nil, errorf(core.ErrArgument, "a texture of a flat buffer is read by index; to filter or to choose its edges, use FromRows or FromArray")
@@ -163,15 +172,14 @@ func FromBuffer[T any](s *core.Stream, b core.Buffer[T], options *Options) (*Obj
 // FromRows returns a texture that a kernel reads with tex2D, of a buffer that holds whole rows of so many elements.
 // The buffer starts at a multiple of 512 bytes, and a row has a multiple of 32.
 func FromRows[T any](s *core.Stream, b core.Buffer[T], width int, options *Options) (*Object[cuda.TexObject], error) {
-	e, err := elementOf[T]()
+	e, err := checkBuffer(s, b)
 	if err != nil {
 		return nil, err
 	} else if width <= 0 || b.Len()%width != 0 {
 		return nil, errorf(core.ErrMismatch, "%d elements are no whole rows of %d", b.Len(), width)
 	}
 	pitch := uint64(width) * uint64(e.size)
-	if err := cmp.Or(checkMultiple(s, "the buffer's address", uint64(b.Ptr()), cuda.DeviceAttributeTextureAlignment),
-		checkMultiple(s, "the size of a row", pitch, cuda.DeviceAttributeTexturePitchAlignment)); err != nil {
+	if err := checkMultiple(s, "the size of a row is %d", pitch, cuda.DeviceAttributeTexturePitchAlignment); err != nil {
 		return nil, err
 	}
 	resource := &cuda.ResourceDesc{ResType: cuda.ResourceTypePitch2D}

@@ -122,7 +122,14 @@ func TestMistakesAreNamed(t *testing.T) {
 	floats, bytes, ints := upload(t, s, make([]float32, 256)), upload(t, s, make([]uint8, 256)), upload(t, s, make([]int32, 256))
 	askew, err := floats.Slice(1, 65)
 	require.NoError(t, err)
+	type padded struct {
+		X float32
+		_ struct{}
+	}
 	for want, err := range map[string]error{
+		"padded cannot be an element":        failure(texture.NewArray[padded](s, texture.Size{Width: 1})),
+		"beyond the device's limits":         failure(texture.NewArray[uint8](s, texture.Size{Width: 1 << 30, Height: 1 << 30})),
+		"has no elements":                    failure(texture.FromRows(s, core.Null[float32](), 8, nil)),
 		"float64 cannot be an element":       failure(texture.NewArray[float64](s, texture.Size{Width: 1})),
 		"[3]float32 cannot be an element":    failure(texture.NewArray[[3]float32](s, texture.Size{Width: 1})),
 		"half.BFloat16 cannot be an element": failure(texture.NewArray[half.BFloat16](s, texture.Size{Width: 1})),
@@ -139,7 +146,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"read them AsFloat":       failure(texture.FromRows(s, bytes, 32, &texture.Options{Filter: true})),
 		"cannot be read AsFloat":  failure(texture.FromRows(s, ints, 8, &texture.Options{AsFloat: true})),
 		"reaches past its buffer": failure(texture.NewTensorMap(s, floats, []int{16, 17}, []int{4, 4}, nil)),
-		"[16 8] reaches past":     failure(texture.NewTensorMap(s, floats, []int{16, 8}, []int{4, 4}, &texture.TensorOptions{Strides: []int{36}})),
+		"[16 8] reaches past":     failure(texture.NewTensorMap(s, floats, []int{16, 8}, []int{4, 4}, &texture.TensorMapOptions{Strides: []int{36}})),
 		"1 to 5 dimensions":       failure(texture.NewTensorMap(s, floats, []int{16, 16}, []int{4}, nil)),
 		"must be multiples of 16": failure(texture.NewTensorMap(s, floats, []int{15, 16}, []int{4, 4}, nil)),
 		"the array is nil":        failure(texture.NewSurface[uint8](s, nil)),

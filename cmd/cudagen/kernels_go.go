@@ -37,7 +37,7 @@ func namesPackage(cmd *cobra.Command, args []string) bool {
 func refuseOthers(cmd *cobra.Command, forGo bool) (err error) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		if f.Name != "arch" && f.Name != "check" && strings.HasPrefix(f.Usage, "for Go:") != forGo {
-			err = fmt.Errorf("--%s is not for %s", f.Name, map[bool]string{true: "a Go package", false: "CUDA C++ files"}[forGo])
+			err = fmt.Errorf("--%s is not for %s", f.Name, map[bool]string{true: "a Go package", false: "CUDA C++ files, or for more than one package"}[forGo])
 		}
 	})
 	return err

@@ -48,9 +48,13 @@ var (
 	keptKey atomic.Uint64
 )
 
+// maxKept is how many launches can panic before a wait has reported the first.
+const maxKept = 1 << 14
+
 func keep(err error) [6]uint64 {
 	words := [6]uint64{math.MaxUint64, keptKey.Add(1)}
 	p, _ := errors.AsType[*gpu.Panic](err)
 	kept.Store(words, p)
+	kept.Delete([6]uint64{words[0], words[1] - maxKept})
 	return words
 }

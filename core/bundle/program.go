@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -35,6 +36,8 @@ type Program struct {
 type GoKernel struct {
 	Name, Symbol string
 	MaxThreads   int
+	Func         any                               // the Go function
+	Parameters   string                            // the structure that its parameters had when it was compiled
 	Bind         func(*Arguments) func(gpu.Thread) // returns a call of the Go function, for the CPU to run
 	Sites        []Site
 }
@@ -53,7 +56,7 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 			p.reporters = append(p.reporters, core.NewReporter(p.Kernels[i].describe))
 			launch.NameGoKernel(p.Kernels[i].Symbol, p.Kernels[i].Name)
 		}
-		if testhook.CheckSources != nil {
+		if p.stale = p.checkParameters(); p.stale == nil && testhook.CheckSources != nil {
 			p.prepareTests(reflect.TypeFor[Owner]().PkgPath())
 		}
 	})
@@ -65,6 +68,40 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 		b.reporters = p.reporters
 	}
 	return b, err
+}
+
+// checkParameters keeps code from being given memory of another layout, in which its checks would mean nothing.
+func (p *Program) checkParameters() error {
+	for _, k := range p.Kernels {
+		if k.Func == nil {
+			continue
+		}
+		var now string
+		for _, t := range slices.Collect(reflect.TypeOf(k.Func).Ins())[1:] {
+			now += structure(t) + ";"
+		}
+		if now != k.Parameters {
+			return fmt.Errorf("the types that %s takes have changed since go generate; run it again", k.Name)
+		}
+	}
+	return nil
+}
+
+// structure writes a type without its names, as the generator does.
+func structure(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Slice:
+		return "[]" + structure(t.Elem())
+	case reflect.Array:
+		return fmt.Sprintf("[%d]%s", t.Len(), structure(t.Elem()))
+	case reflect.Struct:
+		text := "{"
+		for field := range t.Fields() {
+			text += field.Name + " " + structure(field.Type) + ";"
+		}
+		return text + "}"
+	}
+	return t.Kind().String()
 }
 
 // prepareTests tells coretest how to run the kernels, and asks it whether the GPU would run the same.

@@ -15,6 +15,9 @@ func TestAProgramThatCannotBeOpened(t *testing.T) {
 	_, err := OpenGo[Site](nil, &Program{Format: 1})
 	require.ErrorIs(t, err, errors.ErrUnsupported)
 	require.ErrorContains(t, err, "run go generate on Linux or Windows")
+	changed := GoKernel{Name: "move", Func: func(gpu.Thread, []struct{ X, Y float32 }) {}, Parameters: "[]{X float64;Y float64;};"}
+	_, err = OpenGo[Site](nil, &Program{Format: 1, Archive: "code", Kernels: []GoKernel{changed}})
+	require.ErrorContains(t, err, "the types that move takes have changed since go generate")
 	_, err = OpenGo[Site](nil, &Program{Format: 2})
 	require.ErrorContains(t, err, "has format 2")
 }

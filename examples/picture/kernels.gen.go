@@ -74,6 +74,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "render", Symbol: "render_9209dbe5",
+			Func: render, Parameters: "[]{R uint8;G uint8;B uint8;A uint8;};int;int;[]{centre {x float32;y float32;z float32;};colour {x float32;y float32;z float32;};radius float32;material uint8;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var pixels []color.RGBA
 				var width int

@@ -72,6 +72,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "cost", Symbol: "cost_d8e45ff6",
+			Func: cost, Parameters: "[]int64;[]{Product int32;Count int32;};[]int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var costs []int64
 				var items []item

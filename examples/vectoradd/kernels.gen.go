@@ -71,6 +71,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "add", Symbol: "add_6004bff2",
+			Func: add, Parameters: "[]float32;[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32

@@ -73,6 +73,9 @@ func (t *Translation) Plan(ctx context.Context, o Options) (*generate.Output, er
 	if err != nil {
 		return nil, err
 	}
+	if old, _ := os.ReadFile(filepath.Join(root.Dir, reach.Launchers)); strings.ReplaceAll(string(old), "\r\n", "\n") == string(source) {
+		source = old // git may have changed its line ends
+	}
 	fmt.Fprintf(o.Notes, "package %s has %s, compiled by %s:\n  %s\n", root.Name, t.count(), archive.Compiler, strings.Join(archive.Reach, "\n  "))
 	return generate.NewOutput(root.Dir, map[string][]byte{reach.Launchers: source, emit.KernelArchive: archive.Content}), nil
 }

@@ -63,6 +63,7 @@ type method struct {
 	Kernel
 	Name, Func   string
 	Rest         string // what follows the last argument of a call
+	Structure    string // of its parameters
 	Doc          []string
 	Parameters   []parameter
 	Lengths      []string
@@ -178,6 +179,7 @@ func (f *File) method(k Kernel) method {
 	}
 	parameters := slices.Collect(k.SSA.Signature.Params().Variables())[1:]
 	for _, v := range parameters {
+		m.Structure += structure(v.Type()) + ";"
 		m.Parameters = append(m.Parameters, parameter{Type: f.spell(v.Type(), k), OnDevice: f.onDevice(v.Type(), k)})
 	}
 	// A parameter keeps its name unless that would hide something which the generated functions use.

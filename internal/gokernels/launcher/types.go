@@ -69,3 +69,20 @@ func (f *File) onDevice(t types.Type, k Kernel) string {
 	f.Twins = append(f.Twins, made)
 	return made.Name
 }
+
+// structure writes a type without its names, as package bundle does from reflection when a program loads its kernels.
+func structure(t types.Type) string {
+	switch t := t.Underlying().(type) {
+	case *types.Slice:
+		return "[]" + structure(t.Elem())
+	case *types.Array:
+		return fmt.Sprintf("[%d]%s", t.Len(), structure(t.Elem()))
+	case *types.Struct:
+		text := "{"
+		for field := range t.Fields() {
+			text += field.Name() + " " + structure(field.Type()) + ";"
+		}
+		return text + "}"
+	}
+	return types.Typ[t.Underlying().(*types.Basic).Kind()].Name()
+}

@@ -186,6 +186,11 @@ func (p *Program) Change(v *types.Var) token.Pos {
 	return token.NoPos
 }
 
+// OthersCanChange reports whether a variable can be named by a program of which the kernels' package is only a part.
+func (p *Program) OthersCanChange(v *types.Var) bool {
+	return v.Exported() && p.Root.Name != "main" && !p.packages[v.Pkg()].Standard
+}
+
 // reachesHost reports whether an address that a declaration takes may come to code that is no kernel's.
 func (p *Program) reachesHost(d *reach.Decl) bool {
 	fn, ok := funcOf(d)

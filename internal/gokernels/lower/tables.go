@@ -23,7 +23,7 @@ func (l *lowerer) global(g *ssa.Global) *ir.Value {
 	if l.tables[g] == nil {
 		table, why := l.table(v)
 		if why != "" {
-			l.refuse(fmt.Sprintf("the variable %s %s; pass it to the kernel as a parameter", v.Name(), why))
+			l.refuse(fmt.Sprintf("the variable %s %s; pass it to the kernel, in a slice if the kernel changes it", v.Name(), why))
 			return l.unknown(g.Type())[0]
 		}
 		l.tables[g] = table
@@ -50,6 +50,9 @@ func (l *lowerer) table(v *types.Var) (table parts, why string) {
 	layout := l.layouts.Of(t)
 	if layout.TooLarge || layout.Size > maxTableBytes {
 		return nil, fmt.Sprintf("passes the limit of %d bytes", maxTableBytes)
+	}
+	if l.program.OthersCanChange(v) {
+		return nil, "is exported, so a package that is not seen here could change it unless it is a constant or unexported"
 	}
 	bytes := make([]byte, layout.Size)
 	if at := l.program.Change(v); at.IsValid() {

@@ -25,9 +25,10 @@ func (p *Program) Digest() string {
 		}
 		part := fmt.Sprint(pkg.Name, d.uses, p.tokens(d))
 		if g, ok := d.Decl.(*ast.GenDecl); ok && g.Tok == token.VAR {
-			for _, name := range g.Specs[0].(*ast.ValueSpec).Names {
+			spec := g.Specs[0].(*ast.ValueSpec)
+			for _, name := range spec.Names {
 				for _, use := range p.Uses(pkg, name.Name) {
-					if use.Kind != Read {
+					if use.Kind != Read || use.Whole && mayBeSlice(spec) || len(use.Methods) > 0 && pkg.takesAddress(use.Methods) {
 						part += " changed"
 					}
 				}
@@ -37,6 +38,27 @@ func (p *Program) Digest() string {
 	}
 	slices.Sort(parts)
 	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
+
+func mayBeSlice(spec *ast.ValueSpec) bool {
+	return slices.ContainsFunc(spec.Values, func(e ast.Expr) bool {
+		literal, ok := ast.Unparen(e).(*ast.CompositeLit)
+		if !ok {
+			return false
+		}
+		array, ok := literal.Type.(*ast.ArrayType)
+		return !ok || array.Len == nil
+	})
+}
+
+// takesAddress reports whether any of some names is that of a method with a pointer for its receiver.
+func (pkg *Package) takesAddress(names []string) bool {
+	for owner := range pkg.methods {
+		if slices.ContainsFunc(names, func(name string) bool { return pkg.HasPointerMethod(owner, name) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Program) tokens(d *Decl) (tokens []string) {

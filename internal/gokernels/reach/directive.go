@@ -112,6 +112,8 @@ func (p *Program) findKernels(f *File) {
 			switch word := strings.Fields(c.Text)[0]; {
 			case word == prefix+"kernel" && !slices.Contains(placed, c):
 				p.fail(c.Pos(), "%s belongs directly above a function", word)
+			case strings.HasPrefix(c.Text, "// cudagen:kernel"):
+				p.fail(c.Pos(), "a directive has no space after the slashes; write %skernel", prefix)
 			case word == prefix+"unroll" && unrolledRounds(c) == 0:
 				p.fail(c.Pos(), "%s takes nothing, or a number of rounds from 1 to %d", word, maxUnrolled)
 			case strings.HasPrefix(word, prefix) && word != prefix+"kernel" && word != prefix+"unroll":

@@ -35,6 +35,7 @@ var ErrNoPackage = errors.New("cannot find the package")
 type Package struct {
 	ImportPath, Name, Dir                        string
 	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles []string
+	IgnoredGoFiles                               []string
 	Imports                                      []string
 	ImportMap                                    map[string]string
 	Standard, DepOnly                            bool
@@ -66,7 +67,7 @@ type Decl struct {
 }
 
 func list(ctx context.Context, dir, pattern string, flags []string) (*Program, error) {
-	const fields = "-json=ImportPath,Name,Dir,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,Imports,ImportMap,Standard,DepOnly,Module,Error"
+	const fields = "-json=ImportPath,Name,Dir,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,IgnoredGoFiles,Imports,ImportMap,Standard,DepOnly,Module,Error"
 	command := exec.CommandContext(ctx, "go", slices.Concat([]string{"list", "-e", "-deps", fields}, flags, []string{"--", pattern})...)
 	var stderr strings.Builder
 	command.Dir, command.Stderr = dir, &stderr

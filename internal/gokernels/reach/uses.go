@@ -52,6 +52,14 @@ func (p *Program) usesBy(pkg *Package) map[variable][]Use {
 			}
 		}
 	}
+	for _, name := range pkg.IgnoredGoFiles { // other builds have them, with the same compiled kernels
+		if errs := p.errs; !pkg.Standard && name != Launchers {
+			if f := p.parse(pkg, name); f != nil && f.Name.Name == pkg.Name {
+				files = append(files, f)
+			}
+			p.errs = errs
+		}
+	}
 	found := map[variable][]Use{}
 	for _, f := range files {
 		ast.PreorderStack(f.File, nil, func(n ast.Node, stack []ast.Node) bool {

@@ -58,6 +58,9 @@ func (ls *Layouts) flatten(a Argument, t types.Type, pkg *types.Package) (all []
 		return []Argument{a}, nil
 	}
 	name := func(t types.Type) string { return types.TypeString(t, types.RelativeTo(pkg)) }
+	if named, ok := types.Unalias(t).(*types.Named); ok && named.Obj().Name() == "Buffer" && named.Obj().Pkg().Name() == "core" {
+		return nil, errors.New("is or has a core.Buffer; the kernel takes a slice, and its method then takes the buffer")
+	}
 	switch u := t.Underlying().(type) {
 	case *types.Slice:
 		if a.Element = ls.Of(u.Elem()); a.Element.Pointers || a.Element.Size == 0 {

@@ -169,6 +169,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "four", Symbol: "four_34351a0a",
+			Func: four, Parameters: "[]uint8;[]uint8;float32;int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var p1 []byte
 				var p2 []byte
@@ -183,6 +184,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "fail", Symbol: "fail_3c709af1",
+			Func: fail, Parameters: "[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				bundle.Slice(arguments, &x)
@@ -194,6 +196,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "saxpy", Symbol: "saxpy_ddf15ae0",
+			Func: saxpy, Parameters: "[]float32;[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32
@@ -207,6 +210,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum", Symbol: "sum_5b886cfc",
+			Func: sum, Parameters: "[]float32;[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32
@@ -220,6 +224,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "stencil", Symbol: "stencil_57466cdd",
+			Func: stencil, Parameters: "[]float32;[]float32;int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32
@@ -235,6 +240,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "unravel", Symbol: "unravel_48d480db",
+			Func: unravel, Parameters: "[]float32;[]float32;int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32
@@ -251,6 +257,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "histogram", Symbol: "histogram_4a099fbe",
+			Func: histogram, Parameters: "[]uint32;[]uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []uint32
 				var y []uint32
@@ -265,6 +272,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "transpose", Symbol: "transpose_20b72956",
+			Func: transpose, Parameters: "[]float32;[]float32;int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32
@@ -281,6 +289,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "tiledProduct", Symbol: "tiledProduct_21fd3643",
+			Func: tiledProduct, Parameters: "[]float32;[]float32;int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32
@@ -298,6 +307,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "plainProduct", Symbol: "plainProduct_42e8066a",
+			Func: plainProduct, Parameters: "[]float32;[]float32;int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				var y []float32
@@ -314,6 +324,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "bodies", Symbol: "bodies_c28e57a6",
+			Func: bodies, Parameters: "[]{X float32;Y float32;Z float32;Mass float32;};[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []Body
 				var y []float32

@@ -180,6 +180,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "stray", Symbol: "stray_21bc01dd",
+			Func: stray, Parameters: "[]int32;int;int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []int32
 				var way int
@@ -203,6 +204,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "meet", Symbol: "meet_5d5c7bd8",
+			Func: meet, Parameters: "[]int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []int32
 				bundle.Slice(arguments, &x)
@@ -214,6 +216,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "await", Symbol: "await_31c72df0",
+			Func: await, Parameters: "[]int32;int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var flag []int32
 				var at int
@@ -228,6 +231,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scale[float32]", Symbol: "scale_float32_59323fd7",
+			Func: scale[float32], Parameters: "[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				bundle.Slice(arguments, &x)
@@ -236,6 +240,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scale[int64]", Symbol: "scale_int64_8811b248",
+			Func: scale[int64], Parameters: "[]int64;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []int64
 				bundle.Slice(arguments, &x)
@@ -244,6 +249,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "corner", Symbol: "corner_2d15f788",
+			Func: corner, Parameters: "{X int;Y int;Z int;};{X int;Y int;Z int;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var block gpu.Dim3
 				var thread2 gpu.Dim3
@@ -257,6 +263,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "cooperate", Symbol: "cooperate_feea8b43", MaxThreads: 128,
+			Func: cooperate, Parameters: "[]{Before {First int16;Last int16;Sum float64;};Total {First int16;Last int16;Sum float64;};Ballot uint32;Match uint32;Far [36]int8;Mirrored complex64;Odd bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var out []lane
 				bundle.Slice(arguments, &out)
@@ -269,6 +276,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "rotate", Symbol: "rotate_b500523a",
+			Func: rotate, Parameters: "{in {x []float32;};out []float32;weight [3]float32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var c columns
 				bundle.Slice(arguments, &c.in.x)
@@ -285,6 +293,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "functions", Symbol: "functions_d69f9c82",
+			Func: functions, Parameters: "[]float64;[][29]float64;[][11]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float64
 				var wide [][29]float64
@@ -302,6 +311,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "rounded", Symbol: "rounded_63bf6bcf",
+			Func: rounded, Parameters: "[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var x []float32
 				bundle.Slice(arguments, &x)
@@ -314,6 +324,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "say", Symbol: "say_e9326030",
+			Func: say, Parameters: "int;float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var n int
 				var f float32

@@ -132,6 +132,8 @@ var (
 	sum      total
 )
 
+var tuned = 1
+
 var rows [2][2]int
 
 func row() []int { return rows[1][:] } // want variable rows may be changed
@@ -152,12 +154,13 @@ func host() {
 func variables(t gpu.Thread, x []int) {
 	x[0] = count            // want variable count may be changed at .*kernels.go
 	x[1] = computed         // want variable computed does not start as a constant
-	x[2] = lib.Limit        // want variable Limit may be changed at .*kernels.go
+	x[2] = lib.Limit        // want variable Limit is exported
 	x[3] = lent[0]          // want variable lent may be changed
 	x[4] = len(names[x[0]]) // want variable names holds more than numbers
 	x[5] = tested           // want variable tested may be changed at .*kernels_test.go
 	x[6] = sum.n            // want variable sum may be changed
 	x[7] = row()[0]
+	x[8] = tuned      // want variable tuned may be changed at .*fast.go
 	copy(table[:], x) // want may change the variable table
 }
 

@@ -1,0 +1,5 @@
+//go:build fast
+
+package refused
+
+func init() { tuned = 2 }

@@ -79,7 +79,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "87bfb568ae96425402b5023e",
-	ID:      "d7c3eae6a4e9001a",
+	ID:      "eef2d2b4fcd37bc1",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

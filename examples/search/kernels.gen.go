@@ -78,7 +78,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "56b4e52a55389f75d4ff2f32",
-	ID:      "45c796786c0988df",
+	ID:      "b8ec9b0b2cef6a6f",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

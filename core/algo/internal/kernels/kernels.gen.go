@@ -1074,8 +1074,8 @@ var kernelsArchive string
 
 var kernelsProgram = bundle.Program{
 	Format:  1,
-	Digest:  "da89827f50754d5896d05353",
-	ID:      "37dde4b6a411391e",
+	Digest:  "c2845abc0522939ebfb8fea8",
+	ID:      "d224efa0c7ced2e4",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

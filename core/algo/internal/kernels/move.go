@@ -29,7 +29,7 @@ func move[W word](t gpu.Thread, dstBytes, srcBytes, indexes []byte, m Movement) 
 			element /= m.Words
 		}
 		index := int(widenFrom[uint64](get(indexes, m.Index.Size, element), m.Index))
-		_ = indexed[index] // so that the panic counts elements
+		_ = &indexed[index] // so that the panic counts elements
 		if far := near + (index-element)*m.Words; m.Scatter {
 			dst[far] = src[near]
 		} else {

@@ -113,7 +113,8 @@ func (c *call) apartOrSame(dst, src column) {
 // canSum checks that sums of src can go to dst.
 func (c *call) canSum(dst, src column) {
 	floats := src.number().IsFloat()
-	if dst.number().IsFloat() != floats || dst.size < src.size || floats && dst.size == src.size && dst.class != src.class {
+	negatives := src.class == kernels.Signed && dst.class == kernels.Unsigned
+	if dst.number().IsFloat() != floats || dst.size < src.size || dst.size == src.size && dst.class != src.class || negatives {
 		c.fail(core.ErrMismatch, "sums of %v cannot be %v; use that type or a wider one of its kind, or Convert first", src.typ, dst.typ)
 	}
 }

@@ -54,6 +54,8 @@ func TestMisuseIsAnErrorAndWritesNothing(t *testing.T) {
 		{algo.Scatter(s, dst, src, short), core.ErrMismatch, "indexes has 2"},
 		{errorOf(algo.Select(ctx, s, dst, short, mask)), core.ErrMismatch, "mask has 4"},
 		{errorOf(algo.SumAs[int16](ctx, s, src)), core.ErrMismatch, "sums of int32 cannot be int16"},
+		{errorOf(algo.SumAs[uint64](ctx, s, src)), core.ErrMismatch, "sums of int32 cannot be uint64"},
+		{errorOf(algo.SumAs[int32](ctx, s, room[uint32](r, 1))), core.ErrMismatch, "sums of uint32 cannot be int32"},
 		{algo.PrefixSum(s, floats, src, nil), core.ErrMismatch, "sums of int32 cannot be float32"},
 		{errorOf(algo.SumAs[half.BFloat16](ctx, s, room[half.Float16](r, 1))), core.ErrMismatch, "cannot be half.BFloat16"},
 

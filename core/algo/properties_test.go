@@ -73,7 +73,7 @@ func TestSumsOfAWiderType(t *testing.T) {
 		t.Skip("the kernels differ only in their types")
 	}
 	check(t, map[string]property{
-		"int8 as int16": sums[int16, int8], "uint8 as int32": sums[int32, uint8], "int8 as uint64": sums[uint64, int8],
+		"int8 as int16": sums[int16, int8], "uint8 as int32": sums[int32, uint8], "int8 as int64": sums[int64, int8],
 		"int16 as int32": sums[int32, int16], "uint16 as int": sums[int, uint16], "int32 as int64": sums[int64, int32],
 		"Float16 as float32": sums[float32, half.Float16], "BFloat16 as float64": sums[float64, half.BFloat16], "float32 as float64": sums[float64, float32],
 	})

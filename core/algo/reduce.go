@@ -12,7 +12,7 @@ func Sum[T Number](ctx context.Context, s *core.Stream, src core.Buffer[T]) (T, 
 	return sumAs[T](ctx, "Sum", s, src)
 }
 
-// SumAs returns the sum in a type that is at least as wide, and a float if T is one: SumAs[int64](ctx, s, bytes).
+// SumAs returns the sum in a type that holds every T, and is a float only if T is one: SumAs[int64](ctx, s, bytes).
 func SumAs[S, T Number](ctx context.Context, s *core.Stream, src core.Buffer[T]) (S, error) {
 	return sumAs[S](ctx, "SumAs", s, src)
 }

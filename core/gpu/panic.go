@@ -3,6 +3,7 @@ package gpu
 import (
 	"fmt"
 	"path"
+	"reflect"
 	"runtime"
 	"strings"
 )
@@ -49,7 +50,7 @@ func (t *thread) describe(value any) *Panic {
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if strings.HasPrefix(frame.Function, ownFunctions) || isRuntime(frame.Function) {
+		if strings.HasPrefix(frame.Function, ownFunctions) || isRuntime(frame.Function) || isStandard(frame.File) {
 			continue
 		}
 		if p.File == "" {
@@ -62,6 +63,13 @@ func (t *thread) describe(value any) *Panic {
 		}
 	}
 	return p
+}
+
+// isStandard is never true in a build with -trimpath, which leaves no folder to know the standard library by.
+func isStandard(file string) bool {
+	known, _ := lineOf(reflect.ValueOf(path.Base).Pointer() + 1)
+	root := strings.TrimSuffix(known, "path/path.go")
+	return root != "" && strings.HasPrefix(file, root)
 }
 
 func isRuntime(function string) bool {

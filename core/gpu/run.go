@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"runtime"
@@ -102,7 +103,9 @@ func (d Dim3) at(rank int) Dim3 {
 func (l *launch) check() error {
 	maxGrid, maxBlock := Dim3{math.MaxInt32, math.MaxUint16, math.MaxUint16}, Dim3{maxBlockThreads, maxBlockThreads, 64}
 	switch {
-	case !l.gridSize.within(maxGrid):
+	case l.kernel == nil:
+		return errors.New("gpu: the kernel is nil")
+	case !l.gridSize.within(maxGrid) && l.gridSize != Dim3{0, 1, 1}: // as core.Linear gives for no elements
 		return fmt.Errorf("gpu: a grid of %v blocks; the sizes go from 1 to %v", l.gridSize, maxGrid)
 	case !l.blockSize.within(maxBlock) || l.blockSize.count() > maxBlockThreads:
 		return fmt.Errorf("gpu: a block of %v threads; the sizes go from 1 to %v, and their product to %d", l.blockSize, maxBlock, maxBlockThreads)

@@ -3,6 +3,9 @@ package gpu
 import (
 	"fmt"
 	"runtime"
+	"slices"
+	"strconv"
+	"strings"
 )
 
 // A meeting is where the threads of a block or of a warp wait for each other.
@@ -27,6 +30,8 @@ type request struct {
 	lanes        uint32 // whose word is the wanted one
 	from         int    // the lane whose given bytes are to be taken
 	given, taken [4]uint64
+	absent       bool // that lane has ended
+	blamed       bool // for a barrier that others have not reached
 }
 
 const shuffleOperation = "Shuffle"
@@ -36,6 +41,7 @@ type misuse struct {
 	operation, other string
 	site, otherSite  uintptr
 	block            Dim3
+	place            string // in the user's code, of a function that not all have called
 }
 
 func (m *meeting) releaseForEver() {
@@ -51,6 +57,10 @@ func lineOf(site uintptr) (file string, line int) {
 func (t *thread) sync(site uintptr) {
 	t.request.operation, t.request.site = "Sync", site
 	t.meetInOrder(&t.block.barrier)
+	if t.request.blamed {
+		t.request.blamed = false
+		t.blame("this barrier")
+	}
 }
 
 //go:norace
@@ -73,6 +83,9 @@ func (t *thread) shuffle(dst, src []byte, from int) {
 		r.operation, r.from = shuffleOperation, from
 		n := copy(bytesOf(&r.given), src)
 		t.meet(t.warp())
+		if r.absent && t.rank-t.rank%WarpSize+from < t.block.size && calledBy("WarpScan", "WarpReduce") {
+			t.blame("this operation of a warp")
+		}
 		copy(dst, bytesOf(&r.taken))
 		dst, src = dst[n:], src[n:]
 	}
@@ -129,6 +142,29 @@ func (b *block) report(m misuse) {
 	b.launch.misuse.CompareAndSwap(nil, &m)
 }
 
+// blame reports a call that other threads have returned without making. Only the thread itself can see where its caller is.
+func (t *thread) blame(what string) {
+	p := t.describe("")
+	m := &misuse{operation: what, place: p.File + ":" + strconv.Itoa(p.Line), block: t.blockPosition}
+	hide()
+	defer show()
+	t.launch.misuse.CompareAndSwap(nil, m)
+}
+
+// calledBy reports whether one of these generic functions of this package is among the nearest callers.
+func calledBy(names ...string) bool {
+	pcs := make([]uintptr, 4)
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(3, pcs)])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(frame.Function, ownFunctions+name+"[") }) {
+			return true
+		}
+	}
+	return false
+}
+
 // settle ends the meetings that are complete, now that a lane of w has arrived or ended. Those that never can be, it reports and ends too.
 //
 //go:norace
@@ -144,9 +180,7 @@ func (b *block) settle(w *warp) {
 		return
 	}
 	if b.barrier.arrived == b.waiting {
-		if b.returned > 0 {
-			b.report(misuse{site: b.barrier.first.request.site})
-		}
+		b.barrier.first.request.blamed = b.returned > 0
 		b.open(&b.barrier)
 		return
 	}
@@ -169,9 +203,9 @@ func (w *warp) exchange() {
 	for t := w.first; t != nil; t = t.next {
 		switch r := &t.request; {
 		case r.operation == shuffleOperation && lanes[r.from] != nil:
-			r.taken = lanes[r.from].given
+			r.taken, r.absent = lanes[r.from].given, false
 		case r.operation == shuffleOperation:
-			r.taken = [4]uint64{garbage, garbage, garbage, garbage}
+			r.taken, r.absent = [4]uint64{garbage, garbage, garbage, garbage}, true
 		case previous != nil && previous.wanted == r.wanted:
 			r.lanes = previous.lanes
 		default:
@@ -198,14 +232,14 @@ func (b *block) open(m *meeting) {
 
 func (m *misuse) explain() error {
 	block := fmt.Sprintf("block (%d, %d, %d)", m.block.X, m.block.Y, m.block.Z)
+	if m.place != "" {
+		return fmt.Errorf("gpu: %s: not all threads of %s reach %s, since some have returned; all must make the call", m.place, block, m.operation)
+	}
 	if m.site == 0 {
 		return fmt.Errorf("gpu: in %s, some lanes of a warp wait in %s and others in %s; all that have not returned must make the same call", block, m.operation, m.other)
 	}
 	file, line := lineOf(m.site)
-	others := "have returned"
-	if m.otherSite != 0 {
-		otherFile, otherLine := lineOf(m.otherSite)
-		others = fmt.Sprintf("wait at %s:%d", otherFile, otherLine)
-	}
-	return fmt.Errorf("gpu: %s:%d: not all threads of %s reach this barrier, since some %s; all must make the same call of Sync", file, line, block, others)
+	otherFile, otherLine := lineOf(m.otherSite)
+	return fmt.Errorf("gpu: %s:%d: not all threads of %s reach this barrier, since some wait at %s:%d; all must make the same call of Sync",
+		file, line, block, otherFile, otherLine)
 }

@@ -3,6 +3,7 @@ package gpu_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -40,7 +41,9 @@ func TestEachCoversTheRangeOnce(t *testing.T) {
 
 func TestShapesThatAGPURefuses(t *testing.T) {
 	nothing := func(gpu.Thread) {}
-	require.ErrorContains(t, gpu.Run(x(0), x(1), nothing), "a grid of {0 1 1}")
+	require.NoError(t, gpu.Run(x(0), x(1), func(gpu.Thread) { panic("it ran") }))
+	require.ErrorContains(t, gpu.Run(x(1), x(1), nil), "the kernel is nil")
+	require.ErrorContains(t, gpu.Run(x(-1), x(1), nothing), "a grid of {-1 1 1}")
 	require.ErrorContains(t, gpu.Run(gpu.Dim3{X: 1, Y: 65536}, x(1), nothing), "a grid")
 	require.ErrorContains(t, gpu.Run(x(1), gpu.Dim3{X: 64, Y: 32}, nothing), "a block")
 	require.ErrorContains(t, gpu.Run(x(1), gpu.Dim3{X: 1, Z: -1}, nothing), "a block")
@@ -88,6 +91,17 @@ func TestMeetingsThatNotAllReach(t *testing.T) {
 				th.Sync()
 			}
 		},
+		`run_test.go:\d+: not all threads .* reach this barrier`: func(th gpu.Thread) {
+			if th.Rank() < 32 {
+				gpu.BlockReduce(th, span{}, join)
+			}
+		},
+		`run_test.go:\d+: not all threads .* reach this operation of a warp`: func(th gpu.Thread) {
+			if th.Rank() < 5 {
+				gpu.WarpReduce(th, span{}, join)
+			}
+		},
+		`run_test.go:\d+: kernel .* panicked .*: slices.Max: empty list`: func(th gpu.Thread) { th.Pause(slices.Max([]int{})) },
 		`since some wait at .*run_test.go:\d+`: func(th gpu.Thread) {
 			if th.Rank() < 32 {
 				th.Sync()

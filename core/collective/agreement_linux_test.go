@@ -311,6 +311,7 @@ func TestAStuckPeerFailsTheGroup(t *testing.T) {
 				if where != "connecting" {
 					r.sum(g)
 				}
+				r.meet("ready") // or the failure could end rank 1's join or sum
 				if r.n == 0 {
 					g.SetTimeout(200 * time.Millisecond)
 					err := r.failed(func(ctx context.Context) error {

@@ -73,9 +73,6 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 // checkParameters keeps code from being given memory of another layout, in which its checks would mean nothing.
 func (p *Program) checkParameters() error {
 	for _, k := range p.Kernels {
-		if k.Func == nil {
-			continue
-		}
 		var now string
 		for _, t := range slices.Collect(reflect.TypeOf(k.Func).Ins())[1:] {
 			now += structure(t) + ";"

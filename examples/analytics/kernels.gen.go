@@ -84,6 +84,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "dearer", Symbol: "dearer_884fc1d0",
+			Func: dearer, Parameters: "[]bool;[]{shop int32;quantity int32;cents int32;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var mask []bool
 				var sales []sale
@@ -99,6 +100,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "earnings", Symbol: "earnings_6ac009fa",
+			Func: earnings, Parameters: "[]int32;[]int64;[]{shop int32;quantity int32;cents int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var shops []int32
 				var cents []int64

@@ -83,6 +83,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "dropInfinities", Symbol: "dropInfinities_15427a85",
+			Func: dropInfinities, Parameters: "[]uint16;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var vectors []half.Float16
 				bundle.Slice(arguments, &vectors)
@@ -91,6 +92,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "pair", Symbol: "pair_8086f79a",
+			Func: pair, Parameters: "[]{Row int32;Score float32;};[]int;[]float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var matches []match
 				var rows []int

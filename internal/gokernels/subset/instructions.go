@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"slices"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -32,6 +33,9 @@ var builtins = map[string]string{
 
 // Refuse returns why a GPU cannot run an instruction, or "". It is not for those that [Absorbed] accepts.
 func (ls *Layouts) Refuse(instruction ssa.Instruction) string {
+	if computesWithHalves(instruction) {
+		return "to Go a 16-bit float is an integer, so this works on its bits; compute with Float32(), or convert to uint16 if the bits are meant"
+	}
 	switch in := instruction.(type) {
 	case *ssa.Go:
 		return "a kernel cannot start goroutines; launch more threads"
@@ -86,6 +90,29 @@ func (ls *Layouts) Refuse(instruction ssa.Instruction) string {
 		}
 	}
 	return ""
+}
+
+// computesWithHalves reports whether an instruction treats a type of core/half as a number, outside the packages that define them.
+func computesWithHalves(instruction ssa.Instruction) bool {
+	var operand ssa.Value
+	switch in := instruction.(type) {
+	case *ssa.BinOp:
+		if slices.Contains([]token.Token{token.ADD, token.SUB, token.MUL, token.QUO, token.LSS, token.LEQ, token.GTR, token.GEQ}, in.Op) {
+			operand = in.X
+		}
+	case *ssa.Call:
+		if builtin, ok := in.Call.Value.(*ssa.Builtin); ok && (builtin.Name() == "min" || builtin.Name() == "max") {
+			operand = in
+		}
+	}
+	if operand == nil {
+		return false
+	}
+	defines := func(o types.Object) bool {
+		return o != nil && o.Pkg() != nil && (o.Pkg().Path() == "github.com/cudagen/cudagen/core/half" || o.Pkg().Path() == "github.com/x448/float16")
+	}
+	named, ok := types.Unalias(operand.Type()).(*types.Named)
+	return ok && defines(named.Obj()) && !defines(instruction.Parent().Object())
 }
 
 func (ls *Layouts) refuseType(t types.Type) string {

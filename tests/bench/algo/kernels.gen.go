@@ -85,6 +85,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "generate", Symbol: "generate_86e4ac41",
+			Func: generate, Parameters: "int;[]uint32;[]uint32;[]uint64;[]float32;[]bool;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var kind int
 				var narrow []uint32
@@ -107,6 +108,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "above", Symbol: "above_bb39ac8c",
+			Func: above, Parameters: "[]bool;[]float32;float32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var mask []bool
 				var values []float32

@@ -1080,6 +1080,7 @@ var kernelsProgram = bundle.Program{
 	Kernels: []bundle.GoKernel{
 		{
 			Name: "histogram[uint8,uint64]", Symbol: "histogram_uint8_uint64_b4132222", MaxThreads: 256,
+			Func: histogram[uint8, uint64], Parameters: "[]int;[]uint8;{Low uint64;Width uint64;Reach uint64;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var counts []int
 				var src []byte
@@ -1099,6 +1100,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "histogram[uint16,uint64]", Symbol: "histogram_uint16_uint64_7ad0da86", MaxThreads: 256,
+			Func: histogram[uint16, uint64], Parameters: "[]int;[]uint8;{Low uint64;Width uint64;Reach uint64;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var counts []int
 				var src []byte
@@ -1119,6 +1121,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "histogram[uint32,uint64]", Symbol: "histogram_uint32_uint64_7d03d74b", MaxThreads: 256,
+			Func: histogram[uint32, uint64], Parameters: "[]int;[]uint8;{Low uint64;Width uint64;Reach uint64;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var counts []int
 				var src []byte
@@ -1139,6 +1142,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "histogram[uint64,uint64]", Symbol: "histogram_uint64_uint64_66811931", MaxThreads: 256,
+			Func: histogram[uint64, uint64], Parameters: "[]int;[]uint8;{Low uint64;Width uint64;Reach uint64;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var counts []int
 				var src []byte
@@ -1160,6 +1164,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "histogram[uint16,float64]", Symbol: "histogram_uint16_float64_7db71631", MaxThreads: 256,
+			Func: histogram[uint16, float64], Parameters: "[]int;[]uint8;{Low uint64;Width uint64;Reach uint64;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var counts []int
 				var src []byte
@@ -1180,6 +1185,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "histogram[uint32,float64]", Symbol: "histogram_uint32_float64_62e5109b", MaxThreads: 256,
+			Func: histogram[uint32, float64], Parameters: "[]int;[]uint8;{Low uint64;Width uint64;Reach uint64;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var counts []int
 				var src []byte
@@ -1200,6 +1206,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "histogram[uint64,float64]", Symbol: "histogram_uint64_float64_1eed0704", MaxThreads: 256,
+			Func: histogram[uint64, float64], Parameters: "[]int;[]uint8;{Low uint64;Width uint64;Reach uint64;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var counts []int
 				var src []byte
@@ -1220,6 +1227,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "move[uint8]", Symbol: "move_uint8_a9ac859e", MaxThreads: 256,
+			Func: move[uint8], Parameters: "[]uint8;[]uint8;[]uint8;{N int;Words int;Among int;Index {Size int32;Class int32;};Scatter bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -1247,6 +1255,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "move[uint16]", Symbol: "move_uint16_81d62997", MaxThreads: 256,
+			Func: move[uint16], Parameters: "[]uint8;[]uint8;[]uint8;{N int;Words int;Among int;Index {Size int32;Class int32;};Scatter bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -1275,6 +1284,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "move[uint32]", Symbol: "move_uint32_739d1294", MaxThreads: 256,
+			Func: move[uint32], Parameters: "[]uint8;[]uint8;[]uint8;{N int;Words int;Among int;Index {Size int32;Class int32;};Scatter bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -1303,6 +1313,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "move[uint64]", Symbol: "move_uint64_9b832959", MaxThreads: 256,
+			Func: move[uint64], Parameters: "[]uint8;[]uint8;[]uint8;{N int;Words int;Among int;Index {Size int32;Class int32;};Scatter bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -1331,6 +1342,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "search", Symbol: "search_39fd48e5", MaxThreads: 256,
+			Func: search, Parameters: "[]int;[]uint8;[]uint8;int;int32;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};bool;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var positions []int
 				var sorted []byte
@@ -1360,6 +1372,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "convert", Symbol: "convert_b768e6fd", MaxThreads: 256,
+			Func: convert, Parameters: "[]uint8;[]uint8;int;{Size int32;Class int32;};{Size int32;Class int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1392,6 +1405,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "smallSort", Symbol: "smallSort_82aa580f", MaxThreads: 1024,
+			Func: smallSort, Parameters: "[]uint8;[]uint8;int;int32;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};{Words int;WordSize int32;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var keys []byte
 				var values []byte
@@ -1431,6 +1445,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "top[uint8]", Symbol: "top_uint8_589adb82", MaxThreads: 256,
+			Func: top[uint8], Parameters: "[]uint8;[]int;[]uint8;[]int;{Columns int;K int;Chunks int;Chunk int;Candidates int;Tiles int;Stride int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var values []byte
 				var positions []int
@@ -1465,6 +1480,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "top[uint16]", Symbol: "top_uint16_6fab0ed5", MaxThreads: 256,
+			Func: top[uint16], Parameters: "[]uint8;[]int;[]uint8;[]int;{Columns int;K int;Chunks int;Chunk int;Candidates int;Tiles int;Stride int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var values []byte
 				var positions []int
@@ -1501,6 +1517,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "top[uint32]", Symbol: "top_uint32_ef2cbedc", MaxThreads: 256,
+			Func: top[uint32], Parameters: "[]uint8;[]int;[]uint8;[]int;{Columns int;K int;Chunks int;Chunk int;Candidates int;Tiles int;Stride int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var values []byte
 				var positions []int
@@ -1537,6 +1554,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "top[uint64]", Symbol: "top_uint64_e9f9ba2c", MaxThreads: 256,
+			Func: top[uint64], Parameters: "[]uint8;[]int;[]uint8;[]int;{Columns int;K int;Chunks int;Chunk int;Candidates int;Tiles int;Stride int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var values []byte
 				var positions []int
@@ -1573,6 +1591,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum[uint8,uint64]", Symbol: "sum_uint8_uint64_bf9c0e1d", MaxThreads: 256,
+			Func: sum[uint8, uint64], Parameters: "[]uint8;[]uint8;{Size int32;Class int32;};int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1596,6 +1615,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum[uint16,uint64]", Symbol: "sum_uint16_uint64_fbd8be0f", MaxThreads: 256,
+			Func: sum[uint16, uint64], Parameters: "[]uint8;[]uint8;{Size int32;Class int32;};int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1620,6 +1640,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum[uint32,uint64]", Symbol: "sum_uint32_uint64_751e69d5", MaxThreads: 256,
+			Func: sum[uint32, uint64], Parameters: "[]uint8;[]uint8;{Size int32;Class int32;};int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1644,6 +1665,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum[uint64,uint64]", Symbol: "sum_uint64_uint64_ab1d1db6", MaxThreads: 256,
+			Func: sum[uint64, uint64], Parameters: "[]uint8;[]uint8;{Size int32;Class int32;};int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1668,6 +1690,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum[uint16,float64]", Symbol: "sum_uint16_float64_5c04e4d6", MaxThreads: 256,
+			Func: sum[uint16, float64], Parameters: "[]uint8;[]uint8;{Size int32;Class int32;};int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1692,6 +1715,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum[uint32,float64]", Symbol: "sum_uint32_float64_4af038f0", MaxThreads: 256,
+			Func: sum[uint32, float64], Parameters: "[]uint8;[]uint8;{Size int32;Class int32;};int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1716,6 +1740,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sum[uint64,float64]", Symbol: "sum_uint64_float64_232d7c83", MaxThreads: 256,
+			Func: sum[uint64, float64], Parameters: "[]uint8;[]uint8;{Size int32;Class int32;};int32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1740,6 +1765,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "first[uint8]", Symbol: "first_uint8_8b8de6a0", MaxThreads: 256,
+			Func: first[uint8], Parameters: "[]uint8;[]int;[]uint8;[]int;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var value []byte
 				var position []int
@@ -1761,6 +1787,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "first[uint16]", Symbol: "first_uint16_9e6b0784", MaxThreads: 256,
+			Func: first[uint16], Parameters: "[]uint8;[]int;[]uint8;[]int;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var value []byte
 				var position []int
@@ -1784,6 +1811,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "first[uint32]", Symbol: "first_uint32_02e0b2f0", MaxThreads: 256,
+			Func: first[uint32], Parameters: "[]uint8;[]int;[]uint8;[]int;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var value []byte
 				var position []int
@@ -1807,6 +1835,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "first[uint64]", Symbol: "first_uint64_b255b798", MaxThreads: 256,
+			Func: first[uint64], Parameters: "[]uint8;[]int;[]uint8;[]int;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var value []byte
 				var position []int
@@ -1830,6 +1859,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "reduceRuns[uint64]", Symbol: "reduceRuns_uint64_6da7ab02", MaxThreads: 256,
+			Func: reduceRuns[uint64], Parameters: "[]uint8;[]uint8;[]int;{N int;Segment int;Blocks int;};{From {Size int32;Class int32;};To {Size int32;Class int32;};Order {Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1865,6 +1895,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "reduceRuns[float64]", Symbol: "reduceRuns_float64_491b0e13", MaxThreads: 256,
+			Func: reduceRuns[float64], Parameters: "[]uint8;[]uint8;[]int;{N int;Segment int;Blocks int;};{From {Size int32;Class int32;};To {Size int32;Class int32;};Order {Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1900,6 +1931,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "reduceRuns[pick]", Symbol: "reduceRuns_pick_b1389665", MaxThreads: 256,
+			Func: reduceRuns[pick], Parameters: "[]uint8;[]uint8;[]int;{N int;Segment int;Blocks int;};{From {Size int32;Class int32;};To {Size int32;Class int32;};Order {Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var src []byte
@@ -1935,6 +1967,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "joinRuns[uint64]", Symbol: "joinRuns_uint64_236d2ea9", MaxThreads: 1024,
+			Func: joinRuns[uint64], Parameters: "[]uint8;[]int;{N int;Segment int;Blocks int;};{From {Size int32;Class int32;};To {Size int32;Class int32;};Order {Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var scratch []int
@@ -1961,6 +1994,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "joinRuns[float64]", Symbol: "joinRuns_float64_9ecfefea", MaxThreads: 1024,
+			Func: joinRuns[float64], Parameters: "[]uint8;[]int;{N int;Segment int;Blocks int;};{From {Size int32;Class int32;};To {Size int32;Class int32;};Order {Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var scratch []int
@@ -1987,6 +2021,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "joinRuns[pick]", Symbol: "joinRuns_pick_f3df2134", MaxThreads: 1024,
+			Func: joinRuns[pick], Parameters: "[]uint8;[]int;{N int;Segment int;Blocks int;};{From {Size int32;Class int32;};To {Size int32;Class int32;};Order {Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var scratch []int
@@ -2013,6 +2048,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint8,uint8,uint32]", Symbol: "scan_uint8_uint8_uint32_9f7857da", MaxThreads: 256,
+			Func: scan[uint8, uint8, uint32], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2033,6 +2069,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint8,uint16,uint32]", Symbol: "scan_uint8_uint16_uint32_81573470", MaxThreads: 256,
+			Func: scan[uint8, uint16, uint32], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2054,6 +2091,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint8,uint32,uint32]", Symbol: "scan_uint8_uint32_uint32_c5bf602b", MaxThreads: 256,
+			Func: scan[uint8, uint32, uint32], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2075,6 +2113,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint8,uint64,uint64]", Symbol: "scan_uint8_uint64_uint64_5abf5e13", MaxThreads: 256,
+			Func: scan[uint8, uint64, uint64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2096,6 +2135,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint16,uint16,uint32]", Symbol: "scan_uint16_uint16_uint32_f3d3f16f", MaxThreads: 256,
+			Func: scan[uint16, uint16, uint32], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2117,6 +2157,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint16,uint32,uint32]", Symbol: "scan_uint16_uint32_uint32_8eb07c2f", MaxThreads: 256,
+			Func: scan[uint16, uint32, uint32], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2138,6 +2179,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint16,uint64,uint64]", Symbol: "scan_uint16_uint64_uint64_b82e3ba9", MaxThreads: 256,
+			Func: scan[uint16, uint64, uint64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2159,6 +2201,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint32,uint32,uint32]", Symbol: "scan_uint32_uint32_uint32_06e12abd", MaxThreads: 256,
+			Func: scan[uint32, uint32, uint32], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2180,6 +2223,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint32,uint64,uint64]", Symbol: "scan_uint32_uint64_uint64_fbb15b3c", MaxThreads: 256,
+			Func: scan[uint32, uint64, uint64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2201,6 +2245,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint64,uint64,uint64]", Symbol: "scan_uint64_uint64_uint64_ffb0ade3", MaxThreads: 256,
+			Func: scan[uint64, uint64, uint64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2222,6 +2267,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint16,uint16,float64]", Symbol: "scan_uint16_uint16_float64_d158e747", MaxThreads: 256,
+			Func: scan[uint16, uint16, float64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2243,6 +2289,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint16,uint32,float64]", Symbol: "scan_uint16_uint32_float64_717a6885", MaxThreads: 256,
+			Func: scan[uint16, uint32, float64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2264,6 +2311,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint16,uint64,float64]", Symbol: "scan_uint16_uint64_float64_3a798afb", MaxThreads: 256,
+			Func: scan[uint16, uint64, float64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2285,6 +2333,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint32,uint32,float64]", Symbol: "scan_uint32_uint32_float64_d252eb69", MaxThreads: 256,
+			Func: scan[uint32, uint32, float64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2306,6 +2355,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint32,uint64,float64]", Symbol: "scan_uint32_uint64_float64_d4e1ef53", MaxThreads: 256,
+			Func: scan[uint32, uint64, float64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2327,6 +2377,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "scan[uint64,uint64,float64]", Symbol: "scan_uint64_uint64_float64_2958d220", MaxThreads: 256,
+			Func: scan[uint64, uint64, float64], Parameters: "[]uint8;[]uint8;[]uint64;int32;uint32;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var srcBytes []byte
@@ -2348,6 +2399,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "markMask", Symbol: "markMask_8a555184", MaxThreads: 256,
+			Func: markMask, Parameters: "[]int;[]uint8;{N int;Segment int;Blocks int;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var scratch []int
 				var mask []byte
@@ -2366,6 +2418,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "markRuns[uint8]", Symbol: "markRuns_uint8_53f3ca80", MaxThreads: 256,
+			Func: markRuns[uint8], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};bool;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var count []int
@@ -2403,6 +2456,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "markRuns[uint16]", Symbol: "markRuns_uint16_680d415f", MaxThreads: 256,
+			Func: markRuns[uint16], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};bool;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var count []int
@@ -2442,6 +2496,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "markRuns[uint32]", Symbol: "markRuns_uint32_ed99e7f0", MaxThreads: 256,
+			Func: markRuns[uint32], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};bool;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var count []int
@@ -2481,6 +2536,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "markRuns[uint64]", Symbol: "markRuns_uint64_fd1d8528", MaxThreads: 256,
+			Func: markRuns[uint64], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};bool;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dst []byte
 				var count []int
@@ -2520,6 +2576,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "compact[uint8]", Symbol: "compact_uint8_8677873b", MaxThreads: 256,
+			Func: compact[uint8], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Words int;Partition bool;MustFit bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var count []int
@@ -2553,6 +2610,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "compact[uint16]", Symbol: "compact_uint16_448adc25", MaxThreads: 256,
+			Func: compact[uint16], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Words int;Partition bool;MustFit bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var count []int
@@ -2587,6 +2645,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "compact[uint32]", Symbol: "compact_uint32_40e67993", MaxThreads: 256,
+			Func: compact[uint32], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Words int;Partition bool;MustFit bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var count []int
@@ -2621,6 +2680,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "compact[uint64]", Symbol: "compact_uint64_253942ff", MaxThreads: 256,
+			Func: compact[uint64], Parameters: "[]uint8;[]int;[]uint8;[]int;{N int;Segment int;Blocks int;};{Words int;Partition bool;MustFit bool;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var dstBytes []byte
 				var count []int
@@ -2655,6 +2715,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "countDigits[uint8]", Symbol: "countDigits_uint8_36d21ee4", MaxThreads: 256,
+			Func: countDigits[uint8], Parameters: "[]uint64;[]uint8;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var state []uint64
 				var src []byte
@@ -2672,6 +2733,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "countDigits[uint16]", Symbol: "countDigits_uint16_1d97f73d", MaxThreads: 256,
+			Func: countDigits[uint16], Parameters: "[]uint64;[]uint8;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var state []uint64
 				var src []byte
@@ -2690,6 +2752,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "countDigits[uint32]", Symbol: "countDigits_uint32_c8afe91f", MaxThreads: 256,
+			Func: countDigits[uint32], Parameters: "[]uint64;[]uint8;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var state []uint64
 				var src []byte
@@ -2708,6 +2771,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "countDigits[uint64]", Symbol: "countDigits_uint64_0ea8f3a9", MaxThreads: 256,
+			Func: countDigits[uint64], Parameters: "[]uint64;[]uint8;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var state []uint64
 				var src []byte
@@ -2726,6 +2790,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint8,uint32]", Symbol: "sortPass_uint8_uint32_fa82e9c5", MaxThreads: 256,
+			Func: sortPass[uint8, uint32], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2755,6 +2820,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint16,uint32]", Symbol: "sortPass_uint16_uint32_37e0b6d2", MaxThreads: 256,
+			Func: sortPass[uint16, uint32], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2784,6 +2850,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint32,uint32]", Symbol: "sortPass_uint32_uint32_236dc46d", MaxThreads: 256,
+			Func: sortPass[uint32, uint32], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2813,6 +2880,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint64,uint32]", Symbol: "sortPass_uint64_uint32_2107c4fe", MaxThreads: 256,
+			Func: sortPass[uint64, uint32], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2842,6 +2910,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint8,uint64]", Symbol: "sortPass_uint8_uint64_a74946bf", MaxThreads: 256,
+			Func: sortPass[uint8, uint64], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2871,6 +2940,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint16,uint64]", Symbol: "sortPass_uint16_uint64_893a0ff1", MaxThreads: 256,
+			Func: sortPass[uint16, uint64], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2900,6 +2970,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint32,uint64]", Symbol: "sortPass_uint32_uint64_c2c095aa", MaxThreads: 256,
+			Func: sortPass[uint32, uint64], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2929,6 +3000,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortPass[uint64,uint64]", Symbol: "sortPass_uint64_uint64_ee06d2ee", MaxThreads: 256,
+			Func: sortPass[uint64, uint64], Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;{Magnitude uint64;Zero uint64;Largest uint64;Flip uint64;};int;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte
@@ -2958,6 +3030,7 @@ var kernelsProgram = bundle.Program{
 		},
 		{
 			Name: "sortFinish", Symbol: "sortFinish_14cc2ead", MaxThreads: 256,
+			Func: sortFinish, Parameters: "[]uint8;[]uint8;[]uint8;[]uint8;[]uint64;",
 			Bind: func(arguments *bundle.Arguments) func(gpu.Thread) {
 				var ownKeys []byte
 				var otherKeys []byte

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/cudagen/cudagen/core/gpu"
+	"github.com/cudagen/cudagen/core/half"
 
 	"user/lib"
 )
@@ -197,4 +198,10 @@ second:
 	if x[1] < 9 {
 		goto first
 	}
+}
+
+//cudagen:kernel [half.Float16] [float32]
+func halves[T half.Float16 | float32](t gpu.Thread, x []T, y []half.BFloat16) {
+	x[0] += x[1]           // want a 16-bit float is an integer
+	y[0] = max(y[1], y[2]) // want a 16-bit float is an integer
 }

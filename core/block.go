@@ -131,7 +131,7 @@ func (r region) hold() error {
 // holdFor is hold for work on a stream, and checks that the memory exists.
 func (r region) holdFor(s *Stream) error {
 	if s == nil || s.device == nil {
-		return errNil("stream")
+		return s.errUnopened()
 	}
 	if err := r.hold(); err != nil {
 		return err

@@ -147,7 +147,7 @@ func (b Buffer[T]) UseOn(s *Stream) error {
 // Slice returns a view of the elements from one index up to, and not including, another.
 // A view owns nothing, needs no Close, and is closed with its buffer.
 func (b Buffer[T]) Slice(from, to int) (Buffer[T], error) {
-	if err := b.r.check(); err != nil {
+	if err := b.r.check(); err != nil && (b.r.ptr == 0 || !b.r.untracked()) {
 		return Buffer[T]{}, err
 	}
 	if from < 0 || from > to || to > b.Len() {

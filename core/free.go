@@ -156,7 +156,7 @@ func (a Allocation) waitThen(d *Device, release func() error) Allocation {
 	a.waits, a.Free = true, func(s *Stream, _ cuda.DevicePtr, _ uint64) error {
 		defer d.ctx.Drop()
 		if s == nil || s.device == nil {
-			return errNil("stream")
+			return s.errUnopened()
 		}
 		end := s.record.End()
 		err := driver.Twice(func() error { return end.Wait(context.Background()) })

@@ -18,7 +18,7 @@ type graphMemory struct {
 // so it is freed once the graph is gone.
 func (m graphMemory) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	if s == nil || s.device == nil {
-		return errNil("stream")
+		return s.errUnopened()
 	}
 	c := m.capture
 	if s.record.Lock(); s.capture.Load() == c {

@@ -48,7 +48,7 @@ func (m *Module) Kernel(name string) (*Kernel, error) {
 	if k := m.kernels[name]; k != nil {
 		return k, nil
 	}
-	k := &Kernel{module: m, name: name}
+	k := &Kernel{module: m, name: launch.SourceName(name)}
 	symbol := cmp.Or(m.lowered[name], name)
 	k.suspect = &order.Suspect{symbol}
 	k.plain = k

@@ -132,7 +132,7 @@ func (f *launchFrame) fill(k *Kernel, plan *kernelargs.Plan, s *Stream, args []k
 		slot := &plan.Slots[i]
 		switch {
 		case arg.Data == nil:
-			return errorf(ErrArgument, "argument %d of %s is nil", i, k.name)
+			return errorf(ErrArgument, "argument %d of %s is nil", plan.ParameterOf(i), k.name)
 		case slot.Kind == kernelargs.Value:
 			slot.Copy(f.At(slot), arg.Data)
 			continue
@@ -152,12 +152,12 @@ func (f *launchFrame) fill(k *Kernel, plan *kernelargs.Plan, s *Stream, args []k
 		}
 		if !r.untracked() {
 			if err := r.acquire(s); err != nil {
-				return fmt.Errorf("%w (argument %d)", err, i)
+				return fmt.Errorf("%w (argument %d)", err, plan.ParameterOf(i))
 			}
 			f.blocks = append(f.blocks, r.block)
 		}
 		if uintptr(r.ptr)&slot.Misaligned != 0 && r.size > 0 {
-			return errorf(ErrMismatch, "argument %d of %s is at %#x, and its elements are aligned to %d bytes", i, k.name, uint64(r.ptr), slot.Misaligned+1)
+			return errorf(ErrMismatch, "argument %d of %s is at %#x, and its elements are aligned to %d bytes", plan.ParameterOf(i), k.name, uint64(r.ptr), slot.Misaligned+1)
 		}
 	}
 	return nil

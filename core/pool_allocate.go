@@ -104,7 +104,7 @@ func (p *Pool) mayAllocate(s *Stream, c *capture) error {
 // own memory, so that is put off, as it is for a stream that has ended.
 func (p *Pool) free(s *Stream, ptr cuda.DevicePtr, size uint64) error {
 	if s == nil || s.device == nil {
-		return errNil("stream")
+		return s.errUnopened()
 	}
 	err := s.record.Enter()
 	if err == nil {

@@ -211,7 +211,7 @@ func (s *Stream) close() error {
 // check returns the error of a stream that is not open.
 func (s *Stream) check() error {
 	if s == nil || s.device == nil {
-		return errNil("stream")
+		return s.errUnopened()
 	}
 	if s.closed.Load() {
 		return errClosed("stream")
@@ -222,7 +222,7 @@ func (s *Stream) check() error {
 // pin keeps an open stream's handle, and so its device, until unpin.
 func (s *Stream) pin() error {
 	if s == nil || s.device == nil {
-		return errNil("stream")
+		return s.errUnopened()
 	}
 	s.record.Lock()
 	defer s.record.Unlock()

@@ -10,7 +10,7 @@ import (
 // leave must follow, unless it fails.
 func (s *Stream) enter(refusal string, blocks ...*block) error {
 	if s == nil || s.device == nil {
-		return errNil("stream")
+		return s.errUnopened()
 	}
 	for {
 		if err := s.record.Enter(); err != nil {

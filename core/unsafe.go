@@ -1,6 +1,8 @@
 package core
 
 import (
+	"math"
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/cudagen/cudagen/core/internal/driver"
@@ -12,9 +14,10 @@ import (
 // It asks the driver nothing, allocates nothing and needs no Close. The launch checks its alignment and nothing else: the caller
 // orders the streams that use the memory, and keeps it until their work has finished.
 //
-// It has a length and an address, and any other use is an error. [Wrap] gives a whole buffer. A negative n gives the zero Buffer.
+// It has a length, an address and slices, and any other use is an error. [Wrap] gives a whole buffer. An n that is negative or
+// too large, and elements at address 0, give the zero Buffer.
 func UnsafeBuffer[T any](ptr cuda.DevicePtr, n int) Buffer[T] {
-	if n < 0 {
+	if high, size := bits.Mul64(uint64(n), elementSize[T]()); n < 0 || high != 0 || size > math.MaxInt || ptr == 0 && n > 0 {
 		return Buffer[T]{}
 	}
 	return Buffer[T]{r: region{ptr: ptr, size: uint64(n) * elementSize[T](), traits: traits{generation: 1}}}
@@ -74,7 +77,7 @@ func (k *Kernel) launchUnsafe(s *Stream, c *LaunchConfig, args []kernelargs.Word
 		}
 		if r == nil || !r.untracked() || uintptr(r.ptr)&slot.Misaligned != 0 {
 			s.record.Unlock()
-			return k.errUnsafeArgument(i, slot, r)
+			return k.errUnsafeArgument(plan.ParameterOf(i), slot, r)
 		} else if slot.Offset >= 0 {
 			*(*cuda.DevicePtr)(f.At(slot)) = r.ptr
 		}
@@ -109,6 +112,14 @@ func (k *Kernel) errUnsafeArgument(i int, slot *kernelargs.Slot, r *region) erro
 		return errorf(ErrMismatch, "argument %d of %s is at %#x, and its elements are aligned to %d bytes", i, k.name, uint64(r.ptr), slot.Misaligned+1)
 	}
 	return errorf(ErrArgument, "argument %d of %s is nil, or a Buffer that an UnsafeStream cannot order; give an UnsafeBuffer, or use Device.WrapStream", i, k.name)
+}
+
+// errUnopened is the error of using a stream that has no device.
+func (s *Stream) errUnopened() error {
+	if s != nil && s.unsafe {
+		return errorf(ErrArgument, "only a launch takes an UnsafeStream; use Device.WrapStream")
+	}
+	return errNil("stream")
 }
 
 // errNoBlock is the error of using a region that has none.

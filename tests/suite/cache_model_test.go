@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -74,7 +75,7 @@ func (m *model) note(b *modelled) {
 func (m *model) close() {
 	b := m.move()
 	if m.random.IntN(4) == 0 {
-		require.NoError(m.t, dawdle(b.last))
+		require.NoError(m.t, b.last.HostFunc(func() { time.Sleep(200 * time.Microsecond) })) // it only varies the order
 	}
 	if m.note(b); m.random.IntN(3) == 0 {
 		require.NoError(m.t, b.CloseOn(pick(m.random, m.streams)))

@@ -138,12 +138,13 @@ func wait(tb testing.TB, streams ...*core.Stream) {
 var stall = coretest.Stall
 
 // untilBlocked returns a function that returns once the calling goroutine is parked, is staying in a call of the driver, or has ended.
+// The real driver spins where the simulator sleeps, so on a GPU it may not be seen to, and the function gives up.
 func untilBlocked() func() {
 	var own [32]byte
 	id, _, _ := bytes.Cut(own[:runtime.Stack(own[:], false)], []byte("["))
 	return func() {
 		var last []byte
-		for stacks, same := make([]byte, 1<<20), 0; same < 3; {
+		for stacks, same, start := make([]byte, 1<<20), 0, time.Now(); same < 3 && (!onGPU || time.Since(start) < 20*time.Millisecond); {
 			_, stack, _ := bytes.Cut(stacks[:runtime.Stack(stacks, true)], id)
 			stack, _, _ = bytes.Cut(stack, []byte("\n\n"))
 			if same++; bytes.HasPrefix(stack, []byte("[runn")) || !bytes.Equal(stack, last) {

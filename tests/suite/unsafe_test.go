@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
-	"github.com/cudagen/cudagen/generated/cuda"
 )
 
 // accumulatePTX has one kernel, add(uint64 *sum, uint64 n), which has one thread.
@@ -32,7 +31,7 @@ func TestManyGoroutinesLaunchOnOneUnsafeStream(t *testing.T) {
 	for i := range uint64(8) {
 		group.Go(func() {
 			for range 50 {
-				assert.NoError(t, add.Launch(core.UnsafeStream(handle), core.Linear(1, 1), core.UnsafeBuffer[uint64](address+cuda.DevicePtr(8*i), 1), i))
+				assert.NoError(t, add.Launch(core.UnsafeStream(handle), core.Linear(1, 1), must(core.UnsafeBuffer[uint64](address, 8).Slice(int(i), int(i)+1))(t), i))
 			}
 		})
 	}
@@ -45,6 +44,10 @@ func TestManyGoroutinesLaunchOnOneUnsafeStream(t *testing.T) {
 	require.ErrorContains(t, newFailer(t, r.device).launch(s, code), "use Device.WrapStream")
 	require.ErrorContains(t, add.Launch(s, core.Linear(4096, 4096), code, uint64(1)), "a block of 4096 threads")
 	require.NoError(t, add.Launch(s, core.Linear(0, 1), code, uint64(1)))
+	require.ErrorContains(t, s.Sync(t.Context()), "use Device.WrapStream")
+	for _, wrong := range []core.Buffer[uint64]{core.UnsafeBuffer[uint64](address, 1<<61+1), core.UnsafeBuffer[uint64](0, 8)} {
+		require.ErrorIs(t, add.Launch(s, core.Linear(1, 1), wrong, uint64(1)), core.ErrArgument)
+	}
 	require.NoError(t, module.Close())
 	require.ErrorIs(t, add.Launch(s, core.Linear(1, 1), code, uint64(1)), core.ErrClosed)
 }

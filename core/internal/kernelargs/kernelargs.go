@@ -138,3 +138,14 @@ func (f *Frame) layOut(plan *Plan) {
 		f.Pointers = append(f.Pointers, unsafe.Pointer(&f.values[plan.words]))
 	}
 }
+
+// ParameterOf returns the number of the parameter that an argument is, or is a member of.
+func (p *Plan) ParameterOf(argument int) int {
+	n := -1
+	for _, slot := range p.Slots[:argument+1] {
+		if slot.Kind != Member {
+			n++
+		}
+	}
+	return max(n, 0)
+}

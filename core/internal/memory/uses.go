@@ -12,8 +12,10 @@ import (
 type Uses struct {
 	Born order.Point // once the block has holders, only Renew changes it
 
-	mu      sync.Mutex // guards the rest, and Born for graph memory
-	last    map[*order.Stream]use
+	mu      sync.Mutex    // guards the rest, and Born for graph memory
+	user    *order.Stream // the first, since most blocks have no other and need no map
+	first   use
+	last    map[*order.Stream]use // of the others
 	pruneAt int
 	life    uint32 // how often the block has been renewed
 }
@@ -32,11 +34,19 @@ func (u use) point(s *order.Stream) order.Point {
 	return u.Point
 }
 
+func (u *Uses) find(s *order.Stream) (use, bool) {
+	if u.user == s {
+		return u.first, true
+	}
+	have, ok := u.last[s]
+	return have, ok
+}
+
 // Needs returns the point that a stream must follow before it uses the block. That has finished if there is none.
 func (u *Uses) Needs(s *order.Stream) order.Point {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if have, ok := u.last[s]; ok && have.life == u.life {
+	if have, ok := u.find(s); ok && have.life == u.life {
 		return order.Point{}
 	}
 	return u.Born
@@ -47,7 +57,10 @@ func (u *Uses) Needs(s *order.Stream) order.Point {
 func (u *Uses) Note(s *order.Stream, at order.Point, open int32) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	have, ok := u.last[s]
+	if u.user == nil {
+		u.user = s
+	}
+	have, ok := u.find(s)
 	if !ok && len(u.last) >= u.pruneAt { // each time that there are twice as many, so that a use takes constant time
 		maps.DeleteFunc(u.last, func(s *order.Stream, old use) bool { return old.Finished() && (old.open == 0 || s.Ended()) })
 		if u.pruneAt = 2 * len(u.last); u.last == nil {
@@ -57,7 +70,11 @@ func (u *Uses) Note(s *order.Stream, at order.Point, open int32) {
 	if have.Number() > at.Number() {
 		at = have.Point
 	}
-	u.last[s] = use{at, have.open + open, u.life}
+	if have = (use{at, have.open + open, u.life}); u.user == s {
+		u.first = have
+	} else {
+		u.last[s] = have
+	}
 }
 
 // Renew notes that the memory is allocated anew at a point, as a graph's is by each launch.
@@ -72,6 +89,9 @@ func (u *Uses) Renew(at order.Point) {
 func (u *Uses) Points(points []order.Point) []order.Point {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if u.user != nil {
+		points = append(points, u.first.point(u.user))
+	}
 	for s, use := range u.last {
 		points = append(points, use.point(s))
 	}
@@ -79,10 +99,14 @@ func (u *Uses) Points(points []order.Point) []order.Point {
 }
 
 // Shared reports whether there is any use. Like Reset, it is for a block that has no holder.
-func (u *Uses) Shared() bool { return len(u.last) > 0 }
+func (u *Uses) Shared() bool { return u.user != nil }
 
 // Reset forgets the uses.
 func (u *Uses) Reset() {
+	if u.user == nil {
+		return
+	}
+	u.user, u.first = nil, use{}
 	const few = 8 // a map never shrinks, and clearing it takes as long as it has been large
 	if clear(u.last); u.pruneAt > few {
 		u.last = nil

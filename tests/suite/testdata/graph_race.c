@@ -1,5 +1,5 @@
 // Does what TestLaunchesRaceUpdates makes the driver do, with no Go: two threads launch a graph under a lock, and a third replaces it
-// and then destroys the old one. With an argument it destroys under the lock too.
+// and then destroys the old one. With an argument the two have no current context, which a launch does not need.
 //
 //	nvcc graph_race.c -lcuda && ./a.out && compute-sanitizer --report-api-errors no ./a.out
 #include <cuda.h>
@@ -28,17 +28,18 @@ static CUgraph record(CUstream s, long kernels) {
   return graph;
 }
 
-static void *launch(void *unused) {
+static void *launch(void *bare) {
   CUstream s;
   MUST(cuCtxSetCurrent(context));
   MUST(cuStreamCreate(&s, CU_STREAM_NON_BLOCKING));
+  if (bare) MUST(cuCtxSetCurrent(NULL));
   for (int i = 1; !done; i++) {
     pthread_mutex_lock(&lock);
     MUST(cuGraphLaunch(current, s));
     pthread_mutex_unlock(&lock);
     if (i % 100 == 0) MUST(cuStreamSynchronize(s));
   }
-  return unused;
+  return NULL;
 }
 
 int main(int argc, char **argv) {
@@ -54,7 +55,7 @@ int main(int argc, char **argv) {
   MUST(cuStreamCreate(&s, CU_STREAM_NON_BLOCKING));
   CUgraph graph = record(s, 2);
   MUST(cuGraphInstantiate(&current, graph, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
-  for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, launch, NULL);
+  for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, launch, argv[1]);
   for (int i = 0; i < 200; i++) {
     CUgraph old = graph;
     CUgraphExec spent = NULL;
@@ -65,10 +66,9 @@ int main(int argc, char **argv) {
       spent = current;
       MUST(cuGraphInstantiate(&current, graph, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
     }
-    if (argc == 1) pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
     if (spent) MUST(cuGraphExecDestroy(spent));
     MUST(cuGraphDestroy(old));
-    if (argc > 1) pthread_mutex_unlock(&lock);
   }
   done = 1;
   for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);

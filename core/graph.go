@@ -102,8 +102,8 @@ func (c *capture) launch(g *Graph, s *Stream) (err error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	launch := func() error { // compute-sanitizer crashes in it on a thread that has no context
-		return s.record.Observe(observe.Op{Kind: observe.Graph}).End(s.record.Call(driver.Bound|driver.Often, func() error { return cuda.GraphLaunch(c.exec, s.record.Handle) }))
+	launch := func() error {
+		return s.record.Observe(observe.Op{Kind: observe.Graph}).End(s.record.Call(0, func() error { return cuda.GraphLaunch(c.exec, s.record.Handle) }))
 	}
 	mark := false
 	switch {

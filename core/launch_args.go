@@ -84,11 +84,12 @@ func (k *Kernel) planFor(args []kernelargs.Word) (*kernelargs.Plan, error) {
 		}
 		plan.Add(slot)
 	}
-	if !k.described {
+	switch {
+	case !k.described:
 		plan.Pad()
-	} else if plan.Parameters != len(k.sizes) {
+	case plan.Parameters != len(k.sizes):
 		return nil, errorf(ErrMismatch, "%s takes %d arguments, and was given %d", k.name, len(k.sizes), plan.Parameters)
-	} else if mismatch != nil {
+	case mismatch != nil:
 		return nil, mismatch
 	}
 	k.plan.Store(plan)

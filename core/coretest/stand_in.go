@@ -57,7 +57,7 @@ func StandIn(tb testing.TB, d *core.Device, kernel string, f any) {
 	// A subtest may share its parent's device. Launches that are pending still need the stand-in.
 	if tb != g.owner {
 		tb.Cleanup(func() {
-			g.drain()
+			_, _, _ = g.drain() // which the end of the owner reports
 			g.mu.Lock()
 			defer g.mu.Unlock()
 			g.standIns = slices.DeleteFunc(g.standIns, func(other *standIn) bool { return other == s })

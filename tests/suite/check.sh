@@ -43,7 +43,7 @@ echo "== coretest"
 echo "== suite"
 ./suite.test -soak 10000000
 echo "== suite under memcheck"
-# Many tests make calls that are meant to fail, and one reads an illegal address. Under the sanitizer kernels do not overlap,
+# Many tests make calls that are meant to fail, and two use an illegal address. Under the sanitizer kernels do not overlap,
 # closing a stalled stream waits, and a graph's launch crashes beside the destruction of another.
 compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 ./suite.test \
-	-test.skip 'IllegalAddress|LaunchEarly|DeviceSyncWaitsForOpen|LaunchesRaceUpdates'
+	-test.skip 'IllegalAddress|AFaultNames|LaunchEarly|DeviceSyncWaitsForOpen|AWrappedStreamMay|LaunchesRaceUpdates'

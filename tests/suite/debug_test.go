@@ -110,7 +110,7 @@ func TestAFaultNamesItsKernel(t *testing.T) {
 	const inChild = "CUDAGEN_FAULT_CHILD"
 	if loadDriver(t); os.Getenv(inChild) == "" {
 		for debug, want := range map[string]string{
-			"0": `ILLEGAL_ADDRESS.*: it may come from add, ns::poke; to find .* CUDAGEN_DEBUG=1`,
+			"0": `ILLEGAL_ADDRESS.*: it may come from add, (another library's work, )?ns::poke; to find .* CUDAGEN_DEBUG=1`, // a stall is such work on a GPU
 			"1": `ILLEGAL_ADDRESS.*: running at the time: ns::poke, launched at \S+debug_test.go:\d+\n`,
 		} {
 			cmd := self(t, "-test.timeout=1m", "-test.run=^"+t.Name()+"$")

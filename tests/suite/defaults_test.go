@@ -29,7 +29,7 @@ func TestTheDriverRefusesAClosedStreamsHandle(t *testing.T) {
 			"record": cuda.EventRecord(keep(r.device.NewEvent(nil))(t).Handle(), s.Handle()),
 			"wait":   cuda.StreamSynchronize(s.Handle()),
 		} {
-			assert.Error(t, err, name) //nolint:testifylint // each is worth knowing
+			assert.Error(t, err, name)
 		}
 		return cuda.CtxSynchronize()
 	}))

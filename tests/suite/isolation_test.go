@@ -248,8 +248,8 @@ func TestABurstOfStreamsIsMadeInOneStep(t *testing.T) {
 		group.Go(func() {
 			var err error
 			streams[i], err = r.device.NewStream(nil)
-			assert.NoError(t, err)
 			made.Add(1)
+			assert.NoError(t, err)
 		})
 	}
 	require.Eventually(t, func() bool { return int(made.Load())+goroutinesIn("Handles[...]).Take") == len(streams) }, time.Minute, time.Millisecond)
@@ -300,6 +300,7 @@ func TestIdleHandlesAreBounded(t *testing.T) {
 
 func TestARequestsStreamInheritsTheCachedBlocksOfAFinishedOne(t *testing.T) {
 	s := newService(t)
+	require.NoError(t, s.device.Sync(t.Context()), "so that no handle comes back halfway")
 	busy := must(s.device.NewStream(nil))(t)
 	cycle(t, s.cache, busy, 1)
 	before := s.cache.Stats()

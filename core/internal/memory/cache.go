@@ -79,7 +79,8 @@ func (k *Lists[B, S]) add(c *Cache[B, S]) bool {
 	defer c.mu.Unlock()
 	if c.Closed.Load() {
 		return false
-	} else if len(c.lists) > 0 {
+	}
+	if len(c.lists) > 0 {
 		c.shared.Store(true)
 	} else {
 		c.lists = map[*list[B, S]]struct{}{}

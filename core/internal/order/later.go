@@ -82,7 +82,8 @@ func (j *job) wait(hurried context.Context) error {
 			}
 			if err == nil || driver.Ruins(err) {
 				break
-			} else if errors.Is(err, misuse.ErrCapturing) {
+			}
+			if errors.Is(err, misuse.ErrCapturing) {
 				time.Sleep(captureInterval)
 			} else if !errors.Is(err, context.Canceled) {
 				if failures++; failures == 2 {

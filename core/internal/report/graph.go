@@ -31,8 +31,8 @@ type Launches struct {
 
 // page is what the graph's last node reads and writes, in pinned memory.
 type page struct {
-	runs uint64
-	to   [inFlight]struct { // by launch: the record of its stream, and its ticket there
+	_  uint64             // how often it has run
+	to [inFlight]struct { // by launch: the record of its stream, and its ticket there
 		record cuda.DevicePtr
 		ticket uint64
 	}

@@ -79,8 +79,12 @@ func (d *Device) describeShortage(err error) error {
 	if free, total, failed := d.MemoryInfo(); failed == nil {
 		err = fmt.Errorf("%w; the device has %d of %d bytes free", err, free, total)
 	}
-	if lines := tracers.Largest(corePath, 3, func(s subject) bool { return s.kind == BufferObject && !s.borrowed && s.device.is(d) }); lines != "" {
-		err = fmt.Errorf("%w; most is held by %s", err, lines)
+	failure, _ := errors.AsType[*allocationError](err) // nil where a limit has refused, whatever the kind
+	lines, total := tracers.Largest(corePath, 3, func(s subject) bool {
+		return s.kind == BufferObject && !s.borrowed && s.device.is(d) && (failure == nil || s.memory == failure.kind)
+	})
+	if total > 0 {
+		err = fmt.Errorf("%w; of %d traced bytes from all resources, most is held by %s", err, total, lines)
 	}
 	return err
 }

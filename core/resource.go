@@ -138,6 +138,18 @@ func (p plain) Allocate(s *Stream, size uint64) (Allocation, error) {
 	}), nil
 }
 
-func errAllocating(size uint64, kind MemoryKind, err error) error {
-	return fmt.Errorf("core: allocating %d bytes of %v memory: %w", size, kind, err)
+type allocationError struct {
+	size  uint64
+	kind  MemoryKind
+	cause error
 }
+
+func errAllocating(size uint64, kind MemoryKind, err error) error {
+	return &allocationError{size, kind, err}
+}
+
+func (e *allocationError) Error() string {
+	return fmt.Sprintf("core: allocating %d bytes of %v memory: %v", e.size, e.kind, e.cause)
+}
+
+func (e *allocationError) Unwrap() error { return e.cause }

@@ -125,7 +125,8 @@ type ReclaimResource struct {
 }
 
 // NewReclaimResource wraps inner. reclaim gets the size that could not be allocated, closes buffers that the program can do without,
-// and reports whether it has. It is called, on the goroutine that allocates, until the allocation succeeds or it returns false.
+// and reports whether it has. It is called, on the goroutine that allocates, until the allocation succeeds or it returns false,
+// so several calls can run at once.
 func NewReclaimResource(inner MemoryResource, reclaim func(size uint64) bool) *ReclaimResource {
 	return &ReclaimResource{inner, reclaim}
 }

@@ -158,7 +158,7 @@ func (r *Recording) add(sort int, d *device, op observe.Op, handle cuda.Stream, 
 		r.stacks[callers] = e.stack
 	}
 	if stream != nil && !d.lend(e, stream) {
-		r.dropped.Times++
+		r.dropped.Untimed++
 	}
 	r.records, e.onHost.Start = append(r.records, e), r.now()
 	return e

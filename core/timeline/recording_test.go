@@ -276,7 +276,7 @@ func TestWhatPassesALimitIsCounted(t *testing.T) {
 
 	timeline := recording.Stop()
 	dropped := timeline.Dropped // a slow run drops samples too
-	assert.Equal(t, Dropped{Work: 3, Spans: 1, Times: 2, MemorySamples: dropped.MemorySamples, Since: dropped.Since}, dropped)
+	assert.Equal(t, Dropped{Work: 3, Spans: 1, Untimed: 2, MemorySamples: dropped.MemorySamples, Since: dropped.Since}, dropped)
 	assert.True(t, dropped.Since > timeline.Entries[4].OnHost.Start || dropped.MemorySamples > 0 && dropped.Since > 0, dropped.Since)
 	assert.Equal(t, []int{5, 5, 1}, []int{len(workOf(timeline)), len(ofKind(timeline, Named)), len(ofKind(timeline, Wait))})
 	assert.Regexp(t, `not timed: 2\n.*\(submissions: 3, spans: 1.*Limit.*\(2\).*InFlight`, table(t, timeline))

@@ -85,7 +85,7 @@ type Entry struct {
 type Dropped struct {
 	Work, Waits, Spans, MemorySamples int           // that came after [Options.Limit] of their sort
 	Since                             time.Duration // when the first of those came
-	Times                             int           // entries of work that are not Timed for want of an event: see [Options.InFlight]
+	Untimed                           int           // entries of work that are not Timed for want of an event: see [Options.InFlight]
 }
 
 func (d Dropped) String() string {
@@ -100,8 +100,8 @@ func (d Dropped) String() string {
 		sentences = append(sentences, fmt.Sprintf("dropped from %v on (%s); record for less time, or raise Options.Limit",
 			d.Since.Round(time.Microsecond), strings.Join(parts, ", ")))
 	}
-	if d.Times > 0 {
-		sentences = append(sentences, fmt.Sprintf("dropped the device's time of submissions (%d); raise Options.InFlight", d.Times))
+	if d.Untimed > 0 {
+		sentences = append(sentences, fmt.Sprintf("dropped the device's time of submissions (%d); raise Options.InFlight", d.Untimed))
 	}
 	if sentences == nil {
 		return "dropped nothing"

@@ -146,11 +146,12 @@ func TestOutOfMemorySaysWhereItHasGone(t *testing.T) {
 	r := newRig(t)
 	pool := keep(r.device.NewPool(capped(core.DeviceMemory, 64<<20)))(t)
 	startTracer(t, nil)
+	keep(core.Alloc[byte](r.device.PlainResource(core.PinnedMemory), r.stream, 1<<20))(t) // which is no part of the shortage
 	_, line := keep(core.Alloc[byte](pool, r.stream, 48<<20))(t), here()
 	err := errOf(core.Alloc[byte](keep(core.NewCache(pool, nil))(t), r.stream, 32<<20))
 	require.ErrorIs(t, err, cuda.ErrOutOfMemory)
 	assert.Regexp(t, `allocating 33554432 bytes .* holds 67108864 bytes, of which 50331648 are in use, and may hold 67108864; `+
-		`the device has \d+ of \d+ bytes free; most is held by `+regexp.QuoteMeta(line)+` \(50331648 bytes\)`, err.Error())
+		`the device has \d+ of \d+ bytes free; of 50331648 traced bytes from all resources, most is held by `+regexp.QuoteMeta(line)+` \(50331648 bytes\)`, err.Error())
 }
 
 func TestAReclaimResourceAsksUntilThereIsRoom(t *testing.T) {

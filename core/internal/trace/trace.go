@@ -156,8 +156,9 @@ func FramesOutside(callers []uintptr, path string) (list []runtime.Frame) {
 	return slices.Clip(list)
 }
 
-// Largest describes the n lines whose things have the greatest size, by the running tracer that knows of most. It returns "" if none does.
-func (set *Set[S]) Largest(outside string, n int, want func(S) bool) string {
+// Largest describes the n lines whose things have the greatest size, by the running tracer that knows of most. It also returns
+// the size of all that it knows of.
+func (set *Set[S]) Largest(outside string, n int, want func(S) bool) (string, uint64) {
 	var sizes map[string]uint64
 	var most uint64
 	for _, t := range set.Running() {
@@ -177,5 +178,5 @@ func (set *Set[S]) Largest(outside string, n int, want func(S) bool) string {
 	for i, line := range lines {
 		lines[i] = fmt.Sprintf("%s (%d bytes)", line, sizes[line])
 	}
-	return strings.Join(lines, ", ")
+	return strings.Join(lines, ", "), most
 }

@@ -34,7 +34,7 @@ func standardTypes(t *testing.T) []model.Decl {
 }
 
 func TestStandardTypesAreThoseOfEachSystem(t *testing.T) {
-	const c, posix = "stddef stdint time signal uchar wchar sys/types", " pthread poll sys/time sys/uio sys/socket sys/un netinet/in"
+	const c, posix = "stddef stdint stdlib time signal uchar wchar sys/types", " pthread poll sys/time sys/uio sys/socket sys/un netinet/in"
 	types := standardTypes(t)
 	for compiler, headers := range map[string]string{"gcc": c + posix, "aarch64-linux-gnu-gcc": c + posix, "x86_64-w64-mingw32-gcc": c} {
 		t.Run(compiler, func(t *testing.T) {
@@ -54,9 +54,13 @@ func TestStandardTypesAreThoseOfEachSystem(t *testing.T) {
 						check("((%s)-1 < 0) == ((%s)-1 < 0)", d.Name, d.Target)
 					}
 				case d.Kind == model.Struct:
-					check("sizeof(struct %s) == %d && _Alignof(struct %[1]s) == %[3]d", d.Name, d.Size, d.Align)
+					name := "struct " + d.Name
+					if strings.HasSuffix(d.Name, "_t") { // which has no tag
+						name = d.Name
+					}
+					check("sizeof(%s) == %d && _Alignof(%[1]s) == %[3]d", name, d.Size, d.Align)
 					for _, f := range d.Fields {
-						check("offsetof(struct %s, %s) == %d && sizeof(((struct %[1]s *)0)->%[2]s) == %[4]d", d.Name, f.Name, f.Offset, f.Size)
+						check("offsetof(%s, %s) == %d && sizeof(((%[1]s *)0)->%[2]s) == %[4]d", name, f.Name, f.Offset, f.Size)
 					}
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -110,6 +111,9 @@ func (s script) try(t *testing.T, nth int, after simdriver.Calls) bool {
 	case !fired:
 		require.NoError(t, x.failed)
 	case x.failed == nil: // the call was a release that had been put off, or put the thread back, and was made again
+		for limit := time.Now().Add(10 * time.Second); !strings.Contains(logged.String(), symbol) && time.Now().Before(limit); {
+			time.Sleep(time.Millisecond) // the poller may be about to log it
+		}
 		assert.Contains(t, logged.String(), symbol, "a failure went unreported")
 	default:
 		require.ErrorIs(t, x.failed, cuda.ErrUnknown)

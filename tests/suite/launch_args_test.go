@@ -94,10 +94,12 @@ func TestTypedLaunchesDoNotAllocate(t *testing.T) {
 		return k.LaunchArgs(r.stream, core.Linear(1, 1), core.AnyBufferArg(&x), core.ValueArg(&n), core.ValueArg(&n))
 	}
 	var err error
-	assert.Zero(t, testing.AllocsPerRun(99, func() {
+	var launches uint32
+	assert.Zero(t, allocsPerRun(99, func() {
+		launches += 2
 		cooperative, failed := add.With(core.LaunchOptions{Cooperative: true})
 		err = errors.Join(err, failed, typed(add, b, 1), typed(cooperative, b, 1))
 	}))
 	require.NoError(t, err)
-	assert.Equal(t, []uint32{200}, download(t, r.stream, b))
+	assert.Equal(t, []uint32{launches}, download(t, r.stream, b))
 }

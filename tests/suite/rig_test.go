@@ -174,6 +174,15 @@ func stallBriefly(tb testing.TB, s *core.Stream) {
 	require.NoError(tb, dawdle(s))
 }
 
+// allocsPerRun is the least of a few counts, since each includes what other goroutines allocate meanwhile.
+func allocsPerRun(runs int, f func()) float64 {
+	least := testing.AllocsPerRun(runs, f)
+	for i := 0; i < 4 && least > 0; i++ {
+		least = min(least, testing.AllocsPerRun(runs, f))
+	}
+	return least
+}
+
 // goroutinesIn returns how many goroutines are blocked in a function, or in what that calls.
 func goroutinesIn(function string) (n int) {
 	stacks := make([]byte, 8<<20)

@@ -50,6 +50,7 @@ func callsFirst(b *ssa.BasicBlock, limits []token.Pos) (done []ssa.Instruction) 
 	for _, in := range b.Instrs {
 		if ref, ok := in.(*ssa.DebugRef); !ok {
 			note(in, in.Pos())
+			note(in, variadicPos(in))
 		} else if read, ok := ref.X.(ssa.Instruction); ok { // the load of a variable has no position of its own
 			note(read, ref.Pos())
 		}
@@ -78,9 +79,21 @@ func callsFirst(b *ssa.BasicBlock, limits []token.Pos) (done []ssa.Instruction) 
 	return done
 }
 
+// variadicPos returns the position of the call whose variadic arguments an instruction gathers, which may have none of its own.
+func variadicPos(in ssa.Instruction) token.Pos {
+	list, _ := filled(in).(*ssa.Alloc)
+	if slice, ok := in.(*ssa.Slice); ok {
+		list, _ = slice.X.(*ssa.Alloc)
+	}
+	if list == nil || list.Comment != "varargs" {
+		return token.NoPos
+	}
+	return list.Pos()
+}
+
 func onlyReads(in ssa.Instruction) bool {
 	switch in.(type) {
-	case *ssa.UnOp, *ssa.BinOp, *ssa.Convert, *ssa.ChangeType, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr:
+	case *ssa.UnOp, *ssa.BinOp, *ssa.Convert, *ssa.ChangeType, *ssa.Extract, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr:
 		return true
 	}
 	return false

@@ -350,6 +350,7 @@ func orderOfReads(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	out[4] = uint64(p<<8 + q + sum(both()))
 	out[5] = uint64(choose(v > f(), v, f()) + min(v, 99) + f() + len(x[x[0]&1:]) + f())
 	out[6] = uint64([2]int{v, f()}[0] + record{small: int8(v), ratio: float32(f())}.total() + r.total() + f())
+	out[10] = uint64(int(x[0]) + v + sum(divide(7, 2)) + f())
 	var (
 		first  = v
 		second = f()

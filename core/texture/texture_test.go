@@ -1,10 +1,12 @@
 package texture_test
 
 import (
+	"bytes"
 	"io"
 	"runtime"
 	"structs"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -105,9 +107,9 @@ func TestCloseWaitsForTheWorkOfAnotherStream(t *testing.T) {
 	var used cuda.TexObject
 	require.NoError(t, tex.Use(s, func(handle cuda.TexObject) error { used = handle; return nil }))
 	go func() { closed <- tex.Close() }()
-	for tex.Use(home, func(cuda.TexObject) error { return nil }) == nil {
-		runtime.Gosched()
-	}
+	stacks := make([]byte, 1<<20) // a call of Use could be the last holder, and would then do the waiting itself
+	require.Eventually(t, func() bool { return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("Point.Wait")) }, time.Minute, time.Millisecond)
+	require.ErrorIs(t, tex.Use(home, func(cuda.TexObject) error { return nil }), core.ErrClosed)
 	assert.True(t, exists(s, used))
 	resume()
 	require.NoError(t, <-closed)

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/cudagen/cudagen/tests/fixture"
 )
 
@@ -57,21 +55,12 @@ func (p platform) build(m module, library string) func(release string) string {
 	}
 	target.run("go", "build", "-tags="+p.tags, "-o", program, ".")
 	if p.goos == "windows" {
-		m, shared = underWine(m), "Z:"+shared
+		shared = "Z:" + shared
 	}
 	return func(release string) string {
 		command := slices.Concat(p.runner, []string{program, shared})
 		return m.with("RELEASE="+release).run(command[0], command[1:]...)
 	}
-}
-
-// underWine selects the prefix that tests/cross/run.sh prepares.
-func underWine(m module) module {
-	cache, err := os.UserCacheDir()
-	require.NoError(m.t, err)
-	prefix := cmp.Or(os.Getenv("WINEPREFIX"), filepath.Join(cmp.Or(os.Getenv("CUDAGEN_FIXTURES"), filepath.Join(cache, "cudagen-test")), "wine"))
-	require.DirExists(m.t, prefix, "tests/cross/run.sh prepares wine")
-	return m.with("WINEPREFIX="+prefix, "WINEDEBUG=-all")
 }
 
 func onEachPlatform(m module, test func(m module, p platform)) {

@@ -65,7 +65,7 @@ func TestDeviceListMakesNoContextAndMayBeEmpty(t *testing.T) {
 	needSim(t)
 	watchLeaks(t)
 	sim.StartTrace()
-	assert.Len(t, must(core.Devices())(t), 2)
+	assert.Len(t, must(core.Devices())(t), int(must(cuda.DeviceGetCount())(t)))
 	assert.NotContains(t, sim.StopTrace(), "cuDevicePrimaryCtxRetain")
 	sim.Fail(simdriver.Fault{Nth: 1, Symbol: "cuInit", Code: int(cuda.ErrNoDevice)})
 	assert.Empty(t, must(core.Devices())(t))

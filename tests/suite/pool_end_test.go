@@ -4,8 +4,11 @@ package suite
 
 import (
 	"errors"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
@@ -27,4 +30,26 @@ func TestAWrappedStreamMayBeDestroyedWithItsPoolBeforeItsFreesHaveRun(t *testing
 	require.NoError(t, errors.Join(b.Close(), pool.Close(), s.Close(), r.device.Do(func() error { return cuda.StreamDestroy(handle) })))
 	g.open()
 	require.NoError(t, r.device.Sync(t.Context()))
+}
+
+// It also crashes in such a wait while another thread destroys any pool.
+func TestPoolsComeAndGoBesideWaitsForFrees(t *testing.T) {
+	r := newRig(t)
+	var waiters sync.WaitGroup
+	var done atomic.Bool
+	for range 4 {
+		s := keep(r.device.NewStream(nil))(t)
+		waiters.Go(func() {
+			for !done.Load() {
+				b, err := core.Alloc[byte](r.pool, s, 1)
+				assert.NoError(t, errors.Join(err, b.Close(), s.Sync(t.Context())))
+			}
+		})
+	}
+	defer waiters.Wait()
+	defer done.Store(true)
+	for range 300 {
+		require.NoError(t, errors.Join(must(r.device.NewPool(capped(core.DeviceMemory, 32<<20)))(t).Close(), r.stream.HostFunc(func() {})))
+		wait(t, r.stream)
+	}
 }

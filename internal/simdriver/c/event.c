@@ -1,6 +1,8 @@
 // Events: a mark in a stream, a place in a capture, or a counter that processes share.
 #include "sim.h"
 
+#include <sched.h>
+
 typedef struct {
   Owner owner;
   unsigned flags;
@@ -147,6 +149,11 @@ API cuEventSynchronize(CUevent handle) {
   } else {
     await(e->mark);
   }
+  c->visiting_pools++; // the real driver does that without its lock, so others get a turn here
+  pthread_mutex_unlock(&lock);
+  sched_yield();
+  pthread_mutex_lock(&lock);
+  c->visiting_pools--;
   pools_release_excess();
   return c->sticky ? fail(c->sticky, "a kernel failed") : CUDA_SUCCESS;
 }

@@ -157,6 +157,7 @@ API cuMemPoolDestroy(CUmemoryPool handle) {
   FIND(Pool, p, POOL, handle);
   REQUIRE(!p->is_default);
   TRY(unsafe_call());
+  if (contexts[p->device].visiting_pools) violate(0, "another thread is waiting for an event, which crashes the 13.0 driver");
   destroy(p);
   return CUDA_SUCCESS;
 }

@@ -92,6 +92,7 @@ typedef struct Context {
   size_t blocker_count;
   int streams, stream_steps;
   bool frozen;
+  int visiting_pools; // waits for events that are about to end
 } Context;
 
 typedef struct {

@@ -102,14 +102,14 @@ func (s *Stream) checking(owner *capture, submit func() error) error {
 }
 
 // beginChecked comes before a launch or another library's work, and endChecked after it. The submit lock is held.
-func (s *Stream) beginChecked(symbol string) (*debug.Site, error) {
+func (s *Stream) beginChecked(what string) (*debug.Site, error) {
 	if !s.checked {
 		return nil, nil
 	}
 	if outside, err := s.capturedOutside(); outside || err != nil {
 		return nil, err
 	}
-	return s.device.checker.Begin(&s.record, launch.SourceName(symbol))
+	return s.device.checker.Begin(&s.record, what)
 }
 
 func (s *Stream) endChecked(site *debug.Site, blocks []*block) (err error) {

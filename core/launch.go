@@ -121,7 +121,7 @@ func (f *launchFrame) launch(k *Kernel, s *Stream, c *LaunchConfig, args []kerne
 	} else {
 		s.record.Suspect(k.suspect, s.record.Next())
 	}
-	site, err := s.beginChecked((*k.suspect)[0])
+	site, err := s.beginChecked(k.name)
 	if err != nil {
 		s.record.Leave()
 		return false, err

@@ -75,7 +75,7 @@ func (e *record) entry(at place, t *Timeline) Entry {
 	op := e.op
 	entry := Entry{
 		Kind: Named, Name: op.Name, Bytes: op.Bytes, OnHost: e.onHost, OnDevice: e.onDevice, Timed: e.timed, Unfinished: e.unfinished || !e.ended,
-		Err: cmp.Or(e.err, e.fault), Goroutine: e.goroutine, File: at.file, Line: at.line, Call: at.call,
+		Err: cmp.Or(e.err, e.fault, e.failure()), Goroutine: e.goroutine, File: at.file, Line: at.line, Call: at.call,
 	}
 	if !e.ended {
 		entry.OnHost.End = t.Length
@@ -105,6 +105,16 @@ func (e *record) entry(at place, t *Timeline) Entry {
 		entry.Kind, entry.Name = Wait, "wait in "+at.call
 	}
 	return entry
+}
+
+// failure returns what the work was found to have failed with, after its call had returned.
+func (e *record) failure() error {
+	for at := e.first; e.device != nil && at.Number <= e.last.Number; at.Number++ {
+		if cause := e.device.failed[at]; cause != nil {
+			return cause()
+		}
+	}
+	return nil
 }
 
 func sizes(d core.Dim3) [3]int { return [3]int{d.X, max(d.Y, 1), max(d.Z, 1)} }

@@ -34,6 +34,7 @@ type device struct {
 	idle    []cuda.Event
 	stamped []*record // that the collector has not seen yet
 	holders int       // the collector, and the submissions that are giving events to the driver
+	failed  map[observe.Place]func() error
 
 	// The rest is the collector's.
 	pending     []*record
@@ -46,9 +47,10 @@ type device struct {
 
 // timing is the part of a record that is about the device.
 type timing struct {
-	stream  observe.Stream // while the submission has events
-	events  [2]cuda.Event
-	started bool // the first has been recorded
+	stream      observe.Stream // while the submission has events
+	events      [2]cuda.Event
+	started     bool          // the first has been recorded
+	first, last observe.Place // that the submission can have had
 
 	// The collector writes the rest.
 	onDevice          Interval // by the device's clock
@@ -62,7 +64,7 @@ func (r *Recording) open(of *core.Device, inFlight int) error {
 		return err
 	}
 	d := &device{recording: r, info: of.Info(), order: own.Device(), holders: 1, behind: map[cuda.Stream]bool{}}
-	d.observer = d
+	d.observer, d.failed = d, map[observe.Place]func() error{}
 	busy := fmt.Errorf("device %d: %w", d.info.Ordinal, ErrBusy)
 	if d.order.Observer.Load() != nil {
 		return errors.Join(busy, d.release())
@@ -120,24 +122,35 @@ func (d *device) Begin(op observe.Op, handle cuda.Stream, stream observe.Stream)
 	return e
 }
 
+// Fail implements [observe.Observer].
+func (d *device) Fail(at observe.Place, cause func() error) {
+	r := d.recording
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.stopped && len(d.failed) < r.limit {
+		d.failed[at] = cause
+	}
+}
+
 // lend gives a submission two events, if there are any. The recording's mu is held.
 func (d *device) lend(e *record, stream observe.Stream) bool {
 	rest := len(d.idle) - len(e.events)
 	if rest < 0 {
 		return false
 	}
-	e.stream, e.events, d.idle = stream, [2]cuda.Event(d.idle[rest:]), d.idle[:rest]
+	e.stream, e.first, e.events, d.idle = stream, stream.Place(), [2]cuda.Event(d.idle[rest:]), d.idle[:rest]
 	d.holders++
 	return true
 }
 
 // takeBack follows lend. The recording's mu is held.
 func (d *device) takeBack(e *record, stamped bool) {
-	if e.stream = nil; stamped && !d.recording.stopped {
-		d.stamped = append(d.stamped, e)
+	if stamped && !d.recording.stopped {
+		e.last, d.stamped = e.stream.Place(), append(d.stamped, e)
 	} else {
 		d.idle = append(d.idle, e.events[:]...)
 	}
+	e.stream = nil
 	if d.holders--; d.holders == 0 { // the call has outlasted the recording
 		go func() { driver.Warn(d.release()) }()
 	}

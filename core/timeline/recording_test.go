@@ -208,6 +208,26 @@ func TestWorkIsLinkedToItsGoroutineLineAndSpan(t *testing.T) {
 	assert.Equal(t, []int{1, 0, 1}, []int{entries[2].Stream, entries[3].Stream, entries[4].Stream})
 }
 
+func TestAFailureIsShownOnTheWorkThatFailed(t *testing.T) {
+	r := newRig(t)
+	overrun := func(s *core.Stream) error {
+		return s.Do(func(w core.Work) error { return cuda.MemsetD8Async(r.x.Ptr(), 1, r.x.Size()+1, w.Handle()) }, r.x)
+	}
+	recording := r.start(nil)
+	for _, work := range []func(*core.Stream) error{overrun, func(s *core.Stream) error { return myLibrary(s, r.x) }} {
+		s := must(r.device.NewStream(nil)) // the second has the handle of the first, and the same numbers
+		r.ok(r.spin(s, 0), work(s), r.spin(s, 0))
+		_ = s.Sync(t.Context())
+		r.ok(s.ClearFailure(), s.Close())
+	}
+	var failed []bool
+	for _, e := range workOf(recording.Stop()) {
+		failed = append(failed, e.Err != nil)
+		assert.Equal(t, e.Err != nil, errors.Is(e.Err, core.ErrRange))
+	}
+	assert.Equal(t, []bool{false, true, false, false, false, false}, failed)
+}
+
 func TestCapturedWorkIsLeftAlone(t *testing.T) {
 	r := newRig(t)
 	recording := r.start(nil)

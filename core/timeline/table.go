@@ -14,14 +14,15 @@ import (
 	"github.com/cudagen/cudagen/core"
 )
 
-// WriteTable writes a row for each kernel, sort of copy, library call and graph, with the largest total time on the device first.
-// A row's line is the first that submitted it. The last line says what was dropped.
+// WriteTable writes a row for each kernel, and for each line that submits a sort of copy, a library call or a graph, with the largest
+// total time on the device first. The last line says what was dropped.
 func (t *Timeline) WriteTable(w io.Writer) error {
 	if t == nil || w == nil {
 		return errNil
 	}
 	type row struct {
 		first          *Entry
+		lines          map[string]bool
 		calls          int
 		bytes          uint64
 		total, longest time.Duration
@@ -41,12 +42,13 @@ func (t *Timeline) WriteTable(w io.Writer) error {
 			continue
 		}
 		k := key{kind: e.Kind, name: e.Name}
-		if e.Kind == Graph { // which has no name
+		if e.Kind != Kernel { // whose name alone says what it does
 			k.line = e.place()
 		}
 		if rows[k] == nil {
-			rows[k] = &row{first: e}
+			rows[k] = &row{first: e, lines: map[string]bool{}}
 		}
+		rows[k].lines[e.place()] = true
 		r, length := rows[k], e.OnDevice.Duration()
 		r.calls, r.bytes, r.total, r.longest, all = r.calls+1, r.bytes+e.Bytes, r.total+length, max(r.longest, length), all+length
 	}
@@ -55,14 +57,17 @@ func (t *Timeline) WriteTable(w io.Writer) error {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "total ms\tshare\tcalls\tmean µs\tlongest µs\tmean bytes\tkind\t  name")
 	for _, r := range slices.SortedFunc(maps.Values(rows), func(a, b *row) int {
-		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.first.Name, b.first.Name))
+		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.first.Name, b.first.Name), cmp.Compare(a.first.place(), b.first.place()))
 	}) {
-		size := "-"
+		size, where := "-", path.Base(r.first.place())
+		if len(r.lines) > 1 {
+			where += fmt.Sprintf(" and %d more", len(r.lines)-1)
+		}
 		if r.bytes > 0 {
 			size = fmt.Sprint(r.bytes / uint64(r.calls))
 		}
 		fmt.Fprintf(table, "%.3f\t%.1f%%\t%d\t%.1f\t%.1f\t%s\t%v\t  %s (%s)\n", micros(r.total)/1000, 100*float64(r.total)/float64(max(all, 1)), r.calls,
-			micros(r.total)/float64(r.calls), micros(r.longest), size, r.first.Kind, r.first.Name, path.Base(r.first.place()))
+			micros(r.total)/float64(r.calls), micros(r.longest), size, r.first.Kind, r.first.Name, where)
 	}
 	_ = table.Flush() // into memory
 	if left > 0 {

@@ -70,7 +70,7 @@ type Entry struct {
 	OnDevice   Interval // of work that is Timed
 	Timed      bool
 	Unfinished bool  // when the recording stopped, which is then its end
-	Err        error // of the call, or of a fault that the work did not get past
+	Err        error // of the call or the work itself, as a kernel's panic is, or of a fault that the work did not get past
 
 	Goroutine uint64
 	File      string // with Line, the innermost call outside core's packages and generated launchers

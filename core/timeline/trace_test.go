@@ -128,15 +128,15 @@ func TestTheTableIsByTotalTime(t *testing.T) {
 		return Entry{Kind: kind, Name: name, File: "/src/main.go", Line: line, OnDevice: Interval{0, length * µs}, Timed: true, Bytes: bytes}
 	}
 	assert.Equal(t, `  total ms  share  calls  mean µs  longest µs  mean bytes     kind  name
-     0.500  50.0%      2    250.0       300.0           -   kernel  often (main.go:2)
+     0.500  50.0%      2    250.0       300.0           -   kernel  often (main.go:2 and 1 more)
      0.400  40.0%      1    400.0       400.0          64  library  once (main.go:1)
-     0.060   6.0%      1     60.0        60.0           -    graph  graph (main.go:5)
-     0.040   4.0%      1     40.0        40.0           -    graph  graph (main.go:4)
+     0.060   6.0%      1     60.0        60.0           -     copy  upload (main.go:5)
+     0.040   4.0%      1     40.0        40.0           -     copy  upload (main.go:4)
 left out as failed, unfinished or not timed: 1
 recorded for 1s, and dropped nothing
 `, table(t, &Timeline{Length: time.Second, Entries: []Entry{
 		entry(Library, "once", 1, 400, 64), entry(Kernel, "often", 2, 200, 0), entry(Kernel, "often", 3, 300, 0),
-		entry(Graph, "graph", 4, 40, 0), entry(Graph, "graph", 5, 60, 0), {Kind: Kernel, Name: "often"}, {Kind: Wait},
+		entry(Copy, "upload", 4, 40, 0), entry(Copy, "upload", 5, 60, 0), {Kind: Kernel, Name: "often"}, {Kind: Wait},
 	}}))
 }
 

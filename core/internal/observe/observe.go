@@ -26,8 +26,13 @@ type Op struct {
 	Grid, Block struct{ X, Y, Z int } // as core.Dim3
 }
 
+// Place is a submission's place among all those of its device.
+type Place struct{ Stream, Number uint64 }
+
 // Stream is the stream of a submission, whose submit lock is held.
 type Stream interface {
+	// Place returns that of its next submission.
+	Place() Place
 	// Stamp records an event. After an error the event may belong to a capture, so it must not be asked about.
 	Stamp(cuda.Event) error
 }
@@ -36,6 +41,8 @@ type Stream interface {
 type Observer interface {
 	// Begin comes before an op, and may return nil. s is nil for a transfer or a wait.
 	Begin(op Op, handle cuda.Stream, s Stream) Ender
+	// Fail tells of work that has been found to have failed. cause may be called once no lock is held.
+	Fail(at Place, cause func() error)
 	// Resize tells of a buffer that has been opened, or with a negative size closed. kind is a core.MemoryKind.
 	Resize(kind uint8, size int64)
 }

@@ -24,9 +24,10 @@ type Device struct {
 	count         atomic.Int32          // of streams
 	failure       atomic.Pointer[error] // the first that a stream has ended with
 
-	mu       sync.Mutex           // guards streams and blocking
+	mu       sync.Mutex           // guards this group
 	streams  map[*Stream]struct{} // until their work has finished
 	blocking []*Stream
+	opened   uint64
 
 	events struct {
 		sync.Mutex
@@ -62,7 +63,8 @@ func (d *Device) add(s *Stream) {
 	d.count.Add(1)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch d.streams[s] = struct{}{}; s.kind {
+	d.opened++
+	switch d.streams[s], s.serial = struct{}{}, d.opened; s.kind {
 	case Default:
 		d.defaultStream = s
 	case Blocking:

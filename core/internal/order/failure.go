@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+
+	"github.com/cudagen/cudagen/core/internal/observe"
 )
 
 // failures is what has gone wrong in a stream's work, and what may yet. The stream's mu guards it.
@@ -80,10 +82,16 @@ func (p Point) Fail(err error) {
 }
 
 // add leaves out a failure that would never be the first of any view.
-func (f *failures) add(number uint64, cause func() error) {
-	if cause != nil && number < f.lowest {
-		f.last.next = &failure{number: number, cause: cause}
-		f.last, f.lowest = f.last.next, number
+func (s *Stream) add(number uint64, cause func() error) {
+	if cause == nil {
+		return
+	}
+	if o := s.device.Observer.Load(); o != nil {
+		(*o).Fail(observe.Place{Stream: s.serial, Number: number}, cause)
+	}
+	if number < s.lowest {
+		s.last.next = &failure{number: number, cause: cause}
+		s.last, s.lowest = s.last.next, number
 	}
 }
 

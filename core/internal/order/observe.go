@@ -43,6 +43,11 @@ func (s *Stream) ObserveSize(kind uint8, size int64) {
 // Observed reports whether the stream's device has an observer.
 func (s *Stream) Observed() bool { return s.device.Observer.Load() != nil }
 
+// Place implements [observe.Stream].
+func (s *Stream) Place() observe.Place {
+	return observe.Place{Stream: s.serial, Number: s.Next().number}
+}
+
 // Stamp implements [observe.Stream].
 func (s *Stream) Stamp(event cuda.Event) error {
 	if s.kind == Default { // the end of a library's call has taken the lock without Enter

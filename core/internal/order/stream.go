@@ -54,6 +54,7 @@ type Stream struct {
 	device   *Device
 	kind     Kind
 	opened   cuda.Stream // the handle that it was opened with, to name it by
+	serial   uint64      // unlike that, no other stream's
 	exposed  atomic.Bool
 	state    atomic.Uint64 // the latest number, and below it what is unseen; written with the submit lock held
 	finished atomic.Uint64 // the watermark

@@ -268,6 +268,8 @@ func TestAPeerThatLeavesFailsOnlyLaterWork(t *testing.T) {
 			r.post("left", nil)
 			return
 		}
+		require.NoError(r, r.stream.HostFunc(func() { r.post("finished", nil) })) // which no wait has told core
+		r.await("finished")
 		r.await("left")
 		y := keep(core.Alloc[int32](r.pool, late, 1))(r.T)
 		_ = r.failed(func(ctx context.Context) error {

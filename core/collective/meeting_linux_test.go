@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -34,11 +35,15 @@ func openSockets() (n int) {
 	return n
 }
 
-func freePort(t *testing.T) int {
+// freePort takes one from below those that the system hands to any socket, which would not stay free.
+func freePort(t *testing.T) (port int) {
 	t.Helper()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	require.NoError(t, listener.Close())
-	return listener.Addr().(*net.TCPAddr).Port
+	require.Eventually(t, func() bool {
+		port = 10000 + rand.IntN(19000)
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		return err == nil && listener.Close() == nil
+	}, patience, time.Millisecond)
+	return port
 }
 
 func TestFailedJoinsLeaveNoSockets(t *testing.T) {

@@ -102,6 +102,7 @@ func (p *Program) prepare() {
 				fn.Body = nil
 			} else if ok {
 				ast.Inspect(fn, p.markRounding)
+				ast.Inspect(fn, p.skipArray)
 			}
 		}
 	}

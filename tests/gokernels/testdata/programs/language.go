@@ -337,6 +337,24 @@ done:
 }
 
 //cudagen:kernel
+func ranges(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	var none *grid
+	var rows [2][3]int
+	for i := range none.cells {
+		out[0] += uint64(i)
+	}
+	for i := range &rows[a] {
+		out[1] += uint64(i)
+	}
+	for range [40]int32(x) {
+		out[2]++
+	}
+	for i := range rows[choose(a > 3, b, 0)] {
+		out[8] += uint64(i)
+	}
+}
+
+//cudagen:kernel
 func orderOfReads(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	v, r, list := a, record{small: 1}, [3]int{}
 	f := func() int { v++; r.small++; x[0]++; list[1]++; return b }

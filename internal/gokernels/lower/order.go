@@ -14,9 +14,10 @@ import (
 // instructions returns those of each of a function's blocks, in the order of Go's compiler.
 func (l *lowerer) instructions(fn *ssa.Function) [][]ssa.Instruction {
 	if l.ordered[fn] == nil {
-		limits := statementLimits(fn.Syntax())
-		for _, b := range fn.Blocks {
-			l.ordered[fn] = append(l.ordered[fn], callsFirst(b, limits))
+		statement, waiting := statementsOf(fn), map[*ssa.BasicBlock][]ssa.Instruction{}
+		l.ordered[fn] = make([][]ssa.Instruction, len(fn.Blocks))
+		for _, b := range fn.DomPreorder() {
+			l.ordered[fn][b.Index] = callsFirst(b, statement, waiting)
 		}
 	}
 	return l.ordered[fn]
@@ -40,22 +41,40 @@ func statementLimits(syntax ast.Node) (limits []token.Pos) {
 	return limits
 }
 
-func callsFirst(b *ssa.BasicBlock, limits []token.Pos) (done []ssa.Instruction) {
-	statement := map[ssa.Instruction]int{} // 0 where it is not known
+// statementsOf numbers the statement of each instruction. It is 0 where that is not known.
+func statementsOf(fn *ssa.Function) map[ssa.Instruction]int {
+	limits, statement := statementLimits(fn.Syntax()), map[ssa.Instruction]int{}
 	note := func(in ssa.Instruction, pos token.Pos) {
 		if statement[in] == 0 && pos.IsValid() {
 			statement[in], _ = slices.BinarySearch(limits, pos+1)
 		}
 	}
-	for _, in := range b.Instrs {
-		if ref, ok := in.(*ssa.DebugRef); !ok {
-			note(in, in.Pos())
-			note(in, variadicPos(in))
-		} else if read, ok := ref.X.(ssa.Instruction); ok { // the load of a variable has no position of its own
-			note(read, ref.Pos())
+	for _, b := range fn.Blocks {
+		for _, in := range b.Instrs {
+			if ref, ok := in.(*ssa.DebugRef); !ok {
+				note(in, in.Pos())
+				note(in, variadicPos(in))
+			} else if read, ok := ref.X.(ssa.Instruction); ok { // the load of a variable has no position of its own
+				note(read, ref.Pos())
+			}
 		}
 	}
-	var pending []ssa.Instruction
+	return statement
+}
+
+// joined returns the value of the && or || that a block branches for, or nil if it branches for a statement.
+func joined(b *ssa.BasicBlock) ssa.Instruction {
+	for _, later := range b.Dominees() {
+		if phi, ok := later.Instrs[0].(*ssa.Phi); ok && later.Comment == "binop.done" {
+			return phi
+		}
+	}
+	return nil
+}
+
+// callsFirst orders a block. The reads that wait for the end of an && or || are left in waiting, for the block where that is.
+func callsFirst(b *ssa.BasicBlock, statement map[ssa.Instruction]int, waiting map[*ssa.BasicBlock][]ssa.Instruction) (done []ssa.Instruction) {
+	pending := waiting[b]
 	for _, in := range b.Instrs {
 		fills := statement[in] != 0 && statement[filled(in)] == statement[in] // a literal of the same statement
 		if _, ok := in.(*ssa.DebugRef); ok {
@@ -65,8 +84,12 @@ func callsFirst(b *ssa.BasicBlock, limits []token.Pos) (done []ssa.Instruction) 
 			continue
 		}
 		var later map[ssa.Instruction]bool
-		if _, isValue := in.(ssa.Value); isValue && statement[in] != 0 { // and so no assignment or jump
-			later = unneeded(pending, in, func(read ssa.Instruction) bool { return statement[read] == statement[in] })
+		part := in
+		if _, branches := in.(*ssa.If); branches {
+			part = joined(b)
+		}
+		if _, isValue := part.(ssa.Value); isValue && statement[part] != 0 { // and so no assignment or jump
+			later = unneeded(pending, in, func(read ssa.Instruction) bool { return statement[read] == statement[part] })
 		}
 		pending = slices.DeleteFunc(pending, func(read ssa.Instruction) bool {
 			if !later[read] {
@@ -75,6 +98,9 @@ func callsFirst(b *ssa.BasicBlock, limits []token.Pos) (done []ssa.Instruction) 
 			return !later[read]
 		})
 		done = append(done, in)
+	}
+	if len(pending) > 0 {
+		waiting[joined(b).Block()] = pending
 	}
 	return done
 }

@@ -383,6 +383,8 @@ func orderOfReads(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	if w := v; w+v > f() {
 		out[9] = uint64(w)
 	}
+	out[11] = uint64(v) + bit(a > 1 && f() > 2) + uint64(x[0])<<8 + bit(a > 5 || b > 1 && bit(b > 4 || f() > 0) > 0)<<32
+	out[12] = uint64(record{small: int8(v), inner: inner{flag: (a > 3 || b > 3) && f() > 1}}.total())
 }
 
 // nvrtcsFaults has the patterns that NVRTC gets wrong unless they are hidden from it. Only a GPU shows that.

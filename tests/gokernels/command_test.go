@@ -63,6 +63,7 @@ func TestAUsersPackage(t *testing.T) {
 			{"kernels.go", "threads=32", "threads=64"},
 			{"shapes/shapes.go", "Sides = 4", "Sides = 5"},
 			{"shapes/shapes.go", "Sides * s", "Sides + s"},
+			{"main.go", "func main() {", "func main() {\n\tmargin.Grow()"},
 			{"main.go", "func main() {", "type int32 = int\n\nfunc main() {"},
 		} {
 			m.edited(change[0], change[1], change[2], func() {
@@ -87,7 +88,7 @@ func TestAUsersPackage(t *testing.T) {
 	})
 	t.Run("the C++ names Go's files, and no path of the machine", func(t *testing.T) {
 		text := m.generate("--print-cpp")
-		assert.Regexp(t, `#line 22 "kernels.go"\n(.|\n)*#line 7 "user/shapes/shapes.go"`, text)
+		assert.Regexp(t, `#line 24 "kernels.go"\n(.|\n)*#line 7 "user/shapes/shapes.go"`, text)
 		assert.NotContains(t, text, m.dir)
 	})
 	t.Run("and so does the code that is compiled with its lines", func(t *testing.T) {

@@ -145,7 +145,11 @@ func (l *lowerer) settle() {
 		}
 		if !progress && !slices.ContainsFunc(calls, l.guess) {
 			for _, call := range calls {
-				if l.At = call.At; call.Args[0].Text != refused {
+				callee := call.Args[0]
+				if callee.Op == ir.Load {
+					callee = callee.Args[0].Root()
+				}
+				if l.At = call.At; callee.Text != refused {
 					l.refuse(unknownFunction)
 				}
 			}

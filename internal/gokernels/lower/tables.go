@@ -23,7 +23,11 @@ func (l *lowerer) global(g *ssa.Global) *ir.Value {
 	if l.tables[g] == nil {
 		table, why := l.table(v)
 		if why != "" {
-			l.refuse(fmt.Sprintf("the variable %s %s; pass it to the kernel, in a slice if the kernel changes it", v.Name(), why))
+			why += "; pass it to the kernel, in a slice if the kernel changes it"
+			if _, isFunction := v.Type().Underlying().(*types.Signature); isFunction {
+				why = "could be set to any function; declare it with func"
+			}
+			l.refuse(fmt.Sprintf("the variable %s %s", v.Name(), why))
 			return l.unknown(g.Type())[0]
 		}
 		l.tables[g] = table

@@ -28,7 +28,7 @@ func (p *Program) Digest() string {
 			spec := g.Specs[0].(*ast.ValueSpec)
 			for _, name := range spec.Names {
 				for _, use := range p.Uses(pkg, name.Name) {
-					if use.Kind != Read || use.Whole && mayBeSlice(spec) || len(use.Methods) > 0 && pkg.takesAddress(use.Methods) {
+					if use.Kind != Read || use.Whole && mayBeSlice(spec) || slices.ContainsFunc(use.Methods, p.takesAddress) {
 						part += " changed"
 					}
 				}
@@ -51,14 +51,9 @@ func mayBeSlice(spec *ast.ValueSpec) bool {
 	})
 }
 
-// takesAddress reports whether any of some names is that of a method with a pointer for its receiver.
-func (pkg *Package) takesAddress(names []string) bool {
-	for owner := range pkg.methods {
-		if slices.ContainsFunc(names, func(name string) bool { return pkg.HasPointerMethod(owner, name) }) {
-			return true
-		}
-	}
-	return false
+// takesAddress reports whether a type that was kept, of any package, has a method of a name with a pointer for its receiver.
+func (p *Program) takesAddress(method string) bool {
+	return slices.ContainsFunc(p.kept, func(d *Decl) bool { return d.File.Package.HasPointerMethod(d.Name, method) })
 }
 
 func (p *Program) tokens(d *Decl) (tokens []string) {

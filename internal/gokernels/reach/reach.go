@@ -66,6 +66,7 @@ func (p *Program) keep(d *Decl) {
 			methods = slices.Concat(methods, more)
 		}
 	}
+	pkg.methods[d.Name] = methods
 	for _, method := range methods {
 		if p.selected[selector{method.Name, false}] || pkg.Standard && p.selected[selector{method.Name, true}] {
 			p.keep(method)

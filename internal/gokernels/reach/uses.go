@@ -25,7 +25,7 @@ const (
 )
 
 type variable struct {
-	pkg  *Package
+	pkg  *Package // nil for a field or a method
 	name string
 }
 
@@ -34,6 +34,19 @@ func (p *Program) Uses(pkg *Package, name string) (uses []Use) {
 	for _, user := range p.Packages {
 		if user == pkg || token.IsExported(name) && !user.Standard && slices.Contains(user.Imports, pkg.ImportPath) {
 			uses = append(uses, p.usesBy(user)[variable{pkg, name}]...)
+		}
+	}
+	return uses
+}
+
+// Callers returns the mentions of a function, or of any method of its name, where [Program.Uses] would look.
+func (p *Program) Callers(d *Decl) (uses []Use) {
+	if d.Decl.(*ast.FuncDecl).Recv == nil {
+		return p.Uses(d.File.Package, d.Name)
+	}
+	for _, user := range p.Packages {
+		if user == d.File.Package || token.IsExported(d.Name) && !user.Standard && (user == p.Root || slices.Contains(user.Imports, d.File.Package.ImportPath)) {
+			uses = append(uses, p.usesBy(user)[variable{name: d.Name}]...)
 		}
 	}
 	return uses
@@ -72,6 +85,7 @@ func (p *Program) usesBy(pkg *Package) map[variable][]Use {
 					note(owner, n.Sel.Name)
 					return false
 				}
+				note(nil, n.Sel.Name)
 			case *ast.Ident:
 				if !f.isLocal(n) && !declares(stack[len(stack)-1], n) {
 					for _, owner := range append(slices.Clip(f.dotted), pkg) {

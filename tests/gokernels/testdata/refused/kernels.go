@@ -165,6 +165,51 @@ func variables(t gpu.Thread, x []int) {
 	copy(table[:], x) // want may change the variable table
 }
 
+var visited, wrapped, chained, stored, private [4]int
+
+var aliased total
+
+type alias = total
+
+func (t *alias) reset() { t.n = 1 }
+
+func visit(f func(*int)) { f(&visited[0]) } // want variable visited may be changed
+
+type view struct{ s []int }
+
+func wrap() view { return view{wrapped[:]} } // want variable wrapped may be changed
+
+func inner() []int { return chained[:] } // want variable chained may be changed
+
+func outer() []int { return inner() }
+
+func (v *view) open() { v.s = stored[:] } // want variable stored may be changed
+
+// The host does not call peek, and gets no address from each.
+func (view) peek() []int { return private[:] }
+
+func each(f func(int)) { f(view{}.peek()[0]) }
+
+func lend() {
+	visit(func(p *int) { *p = 1 })
+	wrap().s[0], outer()[0] = 1, 1
+	new(view).open()
+	aliased.reset()
+	each(func(int) {})
+}
+
+var relu = func(v int) int { return max(v, 0) }
+
+//cudagen:kernel
+func lentTables(t gpu.Thread, x []int) {
+	var v view
+	v.open()
+	visit(func(p *int) { x[0] = *p })
+	each(func(n int) { x[1] = n + wrap().s[0] + outer()[0] + v.s[0] })
+	x[2] = aliased.n  // want variable aliased may be changed
+	x[3] = relu(x[3]) // want relu could be set to any function; declare it with func
+}
+
 //cudagen:kernel
 func noThread(x []int) {} // want first parameter is a gpu.Thread
 

@@ -17,9 +17,11 @@ type pair[T any] struct {
 
 type samples []int32
 
+var margin figures.Square
+
 //cudagen:kernel
 func perimeters(t gpu.Thread, squares []figures.Square, stream samples, config, int int32, _ bool, samples ...int32) {
-	stream[t.Index()] = squares[t.Index()].Perimeter() + config + int + samples[0]
+	stream[t.Index()] = squares[t.Index()].Perimeter() + config + int + samples[0] + margin.Side
 }
 
 //cudagen:kernel [half.Float16] [[2]uint8]

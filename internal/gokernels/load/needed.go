@@ -108,7 +108,7 @@ func (p *Program) prepare() {
 	}
 }
 
-// markRounding puts a minus sign inside each conversion that may be to a float. One to the same type forbids fusing, and would
+// markRounding puts a ^ inside each conversion that may be to a float. One to the same type forbids fusing, and would
 // leave no instruction.
 func (p *Program) markRounding(n ast.Node) bool {
 	call, ok := n.(*ast.CallExpr)
@@ -117,7 +117,7 @@ func (p *Program) markRounding(n ast.Node) bool {
 	}
 	operand := p.Info.Types[call.Args[0]]
 	if operand.Value == nil && mayBeFloat(operand.Type) && mayBeFloat(p.Info.TypeOf(call)) {
-		mark := &ast.UnaryExpr{OpPos: call.Lparen, Op: token.SUB, X: call.Args[0]}
+		mark := &ast.UnaryExpr{OpPos: call.Lparen, Op: token.XOR, X: call.Args[0]}
 		call.Args[0], p.Info.Types[mark], p.rounding[call.Lparen] = mark, types.TypeAndValue{Type: operand.Type}, true
 	}
 	return true
@@ -131,7 +131,7 @@ func mayBeFloat(t types.Type) bool {
 	return ok && basic.Info()&(types.IsFloat|types.IsComplex) != 0 && basic.Info()&types.IsUntyped == 0
 }
 
-// Rounds reports whether the negation at a position stands for the rounding of a conversion.
+// Rounds reports whether the ^ at a position stands for the rounding of a conversion.
 func (p *Program) Rounds(pos token.Pos) bool { return p.rounding[pos] }
 
 // markUnrolled starts the body of each loop under //cudagen:unroll with `func() {}()`, whose instruction survives go/ssa.

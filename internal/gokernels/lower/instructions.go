@@ -217,10 +217,10 @@ func (f *frame) unary(in *ssa.UnOp) (result parts) {
 		switch {
 		case in.Op == token.NOT:
 			v = f.Do(ir.Not, v)
-		case in.Op == token.XOR:
-			v = f.Do(ir.Xor, v, f.Const(v.Type, -1))
 		case f.program.Rounds(in.Pos()):
 			v = f.Do(ir.Round, v)
+		case in.Op == token.XOR:
+			v = f.Do(ir.Xor, v, f.Const(v.Type, -1))
 		default:
 			v = f.Do(ir.Neg, v)
 		}

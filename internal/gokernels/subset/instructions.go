@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 
@@ -34,7 +35,7 @@ var builtins = map[string]string{
 // Refuse returns why a GPU cannot run an instruction, or "". It is not for those that [Absorbed] accepts.
 func (ls *Layouts) Refuse(instruction ssa.Instruction) string {
 	if computesWithHalves(instruction) {
-		return "to Go a 16-bit float is an integer, so this works on its bits; compute with Float32(), or convert to uint16 if the bits are meant"
+		return "to Go a 16-bit float is an integer, so this works on its bits; convert with Float32() and half.ToFloat16, or to uint16 if the bits are meant"
 	}
 	switch in := instruction.(type) {
 	case *ssa.Go:
@@ -96,6 +97,16 @@ func (ls *Layouts) Refuse(instruction ssa.Instruction) string {
 func computesWithHalves(instruction ssa.Instruction) bool {
 	var operand ssa.Value
 	switch in := instruction.(type) {
+	case *ssa.UnOp:
+		if in.Op == token.SUB {
+			operand = in
+		}
+	case *ssa.Convert:
+		if isFloat(in.Type()) {
+			operand = in.X
+		} else if isFloat(in.X.Type()) {
+			operand = in
+		}
 	case *ssa.BinOp:
 		if slices.Contains([]token.Token{token.ADD, token.SUB, token.MUL, token.QUO, token.LSS, token.LEQ, token.GTR, token.GEQ}, in.Op) {
 			operand = in.X
@@ -124,7 +135,7 @@ func (ls *Layouts) refuseType(t types.Type) string {
 	case *types.Interface:
 		return noInterface
 	case *types.Basic:
-		if u.Kind() == types.UnsafePointer {
+		if u.Kind() == types.UnsafePointer && !strings.HasSuffix(t.String(), "deferStack") { // go/ssa's own, for a defer that is refused
 			return noUnsafe
 		}
 	case *types.Pointer:
@@ -139,6 +150,11 @@ func (ls *Layouts) refuseType(t types.Type) string {
 		return fmt.Sprintf("a type here passes the limit of %d fields, nested ones included, or of 1 TiB; use arrays, or a buffer", MaxParts)
 	}
 	return ""
+}
+
+func isFloat(t types.Type) bool {
+	basic, ok := t.Underlying().(*types.Basic)
+	return ok && basic.Info()&types.IsFloat != 0
 }
 
 // IsString reports whether t is a string type.

@@ -48,6 +48,13 @@ func runtimeSupport(t gpu.Thread, x []int) {
 }
 
 //cudagen:kernel
+func deferredInALoop(t gpu.Thread, x []int) {
+	for i := range t.Each(len(x)) {
+		defer func() { x[i] = 1 }() // want cannot defer
+	}
+}
+
+//cudagen:kernel
 func text(t gpu.Thread, x []byte) {
 	x[0] = byte(len(string(x))) // want strings must be constants
 }
@@ -247,6 +254,10 @@ second:
 
 //cudagen:kernel [half.Float16] [float32]
 func halves[T half.Float16 | float32](t gpu.Thread, x []T, y []half.BFloat16) {
-	x[0] += x[1]           // want a 16-bit float is an integer
-	y[0] = max(y[1], y[2]) // want a 16-bit float is an integer
+	x[0] += x[1]            // want a 16-bit float is an integer
+	y[0] = max(y[1], y[2])  // want a 16-bit float is an integer
+	y[1] = -y[1]            // want a 16-bit float is an integer
+	f := float32(x[0])      // want a 16-bit float is an integer
+	y[2] = half.BFloat16(f) // want a 16-bit float is an integer
+	x[1], y[3] = T(x[2]), half.ToBFloat16(y[4].Float32())^half.BFloat16(uint16(y[5]))
 }

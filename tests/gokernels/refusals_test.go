@@ -84,6 +84,8 @@ func TestMistakesAndLimitsAreNamed(t *testing.T) {
 		`package user has no kernel`:                          kernel + "{}",
 		`k.go:5:1: //cudagen:kernel belongs directly above`:   mark + "\n" + kernel + "{}",
 		`k.go:5:1: //cudagen:kernal is no directive`:          "//cudagen:kernal" + kernel + "{}",
+		`k.go:7:1: //cudagen:unroll belongs directly above`:   mark + kernel + "{\n//cudagen:unroll\n\nfor range 2 {} }",
+		`k.go:7:1: .* write //cudagen:unroll`:                 mark + kernel + "{\n// cudagen:unroll\nfor range 2 {} }",
 		`k.go:5:1: threads=2000 is not from 1 to 1024`:        mark + " threads=2000" + kernel + "{}",
 		`k.go:5:1: cannot read "fast"`:                        mark + " fast" + kernel + "{}",
 		`k.go:6:1: k is generic; list its instances`:          mark + "\nfunc k[T any](t gpu.Thread) {}",

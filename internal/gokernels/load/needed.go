@@ -136,25 +136,11 @@ func (p *Program) Rounds(pos token.Pos) bool { return p.rounding[pos] }
 
 // markUnrolled starts the body of each loop under //cudagen:unroll with `func() {}()`, whose instruction survives go/ssa.
 func (p *Program) markUnrolled(f *reach.File) {
-	lines := p.Unrolled(f)
-	if len(lines) == 0 {
-		return
-	}
-	for n := range ast.Preorder(f.File) {
-		var body *ast.BlockStmt
-		switch n := n.(type) {
-		case *ast.ForStmt:
-			body = n.Body
-		case *ast.RangeStmt:
-			body = n.Body
-		}
-		if body == nil || lines[p.Position(n.Pos()).Line] == 0 {
-			continue
-		}
+	for body, rounds := range p.Unrolled(f) {
 		at := body.Lbrace
 		empty := &ast.FuncLit{Type: &ast.FuncType{Func: at, Params: &ast.FieldList{}}, Body: &ast.BlockStmt{Lbrace: at, Rbrace: at}}
 		body.List = slices.Insert(body.List, 0, ast.Stmt(&ast.ExprStmt{X: &ast.CallExpr{Fun: empty, Lparen: at, Rparen: at}}))
-		p.unrolled[at] = lines[p.Position(n.Pos()).Line]
+		p.unrolled[at] = rounds
 	}
 }
 

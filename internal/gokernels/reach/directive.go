@@ -44,16 +44,37 @@ func directives(group *ast.CommentGroup, name string) (found []*ast.Comment) {
 	return found
 }
 
-// Unrolled returns the lines of a file that follow //cudagen:unroll, each with how many rounds to write as one.
+// Unrolled returns the bodies of a file's loops that follow //cudagen:unroll, each with how many rounds to write as one.
 // That is [math.MaxInt] where the directive has no number.
-func (p *Program) Unrolled(f *File) map[int]int {
-	lines := map[int]int{}
+func (p *Program) Unrolled(f *File) map[*ast.BlockStmt]int {
+	bodies := map[*ast.BlockStmt]int{}
 	for _, group := range f.Comments {
 		for _, c := range directives(group, "unroll") {
-			lines[p.Fset.PositionFor(group.End(), false).Line+1] = unrolledRounds(c)
+			if body := p.loopAfter(f, group); body != nil {
+				bodies[body] = unrolledRounds(c)
+			}
 		}
 	}
-	return lines
+	return bodies
+}
+
+// loopAfter returns the body of the loop that starts on the line after a comment, or nil.
+func (p *Program) loopAfter(f *File, group *ast.CommentGroup) (body *ast.BlockStmt) {
+	line := func(pos token.Pos) int { return p.Fset.PositionFor(pos, false).Line }
+	for n := range ast.Preorder(f.File) {
+		switch n := n.(type) {
+		case *ast.ForStmt:
+			body = n.Body
+		case *ast.RangeStmt:
+			body = n.Body
+		default:
+			continue
+		}
+		if line(n.Pos()) == line(group.End())+1 {
+			return body
+		}
+	}
+	return nil
 }
 
 const maxUnrolled = 64
@@ -112,8 +133,10 @@ func (p *Program) findKernels(f *File) {
 			switch word := strings.Fields(c.Text)[0]; {
 			case word == prefix+"kernel" && !slices.Contains(placed, c):
 				p.fail(c.Pos(), "%s belongs directly above a function", word)
-			case strings.HasPrefix(c.Text, "// cudagen:kernel"):
-				p.fail(c.Pos(), "a directive has no space after the slashes; write %skernel", prefix)
+			case strings.HasPrefix(c.Text, "// cudagen:kernel"), strings.HasPrefix(c.Text, "// cudagen:unroll"):
+				p.fail(c.Pos(), "a directive has no space after the slashes; write //%s", strings.Fields(c.Text)[1])
+			case word == prefix+"unroll" && p.loopAfter(f, group) == nil:
+				p.fail(c.Pos(), "%s belongs directly above a for", word)
 			case word == prefix+"unroll" && unrolledRounds(c) == 0:
 				p.fail(c.Pos(), "%s takes nothing, or a number of rounds from 1 to %d", word, maxUnrolled)
 			case strings.HasPrefix(word, prefix) && word != prefix+"kernel" && word != prefix+"unroll":

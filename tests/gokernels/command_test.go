@@ -49,7 +49,7 @@ func TestAUsersPackage(t *testing.T) {
 	out, err := m.kernels(".", "--arch=compute_75", "--check")
 	require.Error(t, err)
 	assert.Contains(t, out, "out of date")
-	assert.Contains(t, m.generate(), "package main has 4 kernels")
+	assert.Contains(t, m.generate(), "package main has 5 kernels")
 	m.generate("--check")
 	m.run("go", "vet", ".")
 	assert.Empty(t, m.run("gofmt", "-l", "kernels.gen.go"))
@@ -103,8 +103,10 @@ func TestAUsersPackage(t *testing.T) {
 	})
 	t.Run("the launchers are built where the kernels are", func(t *testing.T) {
 		m.edited("kernels.go", "package main", "//go:build linux || windows\n\npackage main", func() {
+			m.write("big_sum_amd64.go", strings.Replace(header, "user", "main", 1)+"//cudagen:kernel\nfunc other(gpu.Thread) {}")
+			defer os.Remove(filepath.Join(m.dir, "big_sum_amd64.go"))
 			m.generate()
-			assert.Contains(t, m.read("kernels.gen.go"), "\n//go:build linux || windows\n\npackage main")
+			assert.Contains(t, m.read("kernels.gen.go"), "\n//go:build (linux || windows) && amd64\n\npackage main")
 		})
 	})
 	t.Run("flags for C++ are refused", func(t *testing.T) {

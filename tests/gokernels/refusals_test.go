@@ -81,18 +81,22 @@ func TestMistakesAndLimitsAreNamed(t *testing.T) {
 	const kernel = "\nfunc k(t gpu.Thread, x []int) "
 	const mark = "//cudagen:kernel"
 	for want, source := range map[string]string{
-		`package user has no kernel`:                          kernel + "{}",
-		`k.go:5:1: //cudagen:kernel belongs directly above`:   mark + "\n" + kernel + "{}",
-		`k.go:5:1: //cudagen:kernal is no directive`:          "//cudagen:kernal" + kernel + "{}",
-		`k.go:7:1: //cudagen:unroll belongs directly above`:   mark + kernel + "{\n//cudagen:unroll\n\nfor range 2 {} }",
-		`k.go:7:1: .* write //cudagen:unroll`:                 mark + kernel + "{\n// cudagen:unroll\nfor range 2 {} }",
-		`k.go:5:1: threads=2000 is not from 1 to 1024`:        mark + " threads=2000" + kernel + "{}",
-		`k.go:5:1: cannot read "fast"`:                        mark + " fast" + kernel + "{}",
-		`k.go:6:1: k is generic; list its instances`:          mark + "\nfunc k[T any](t gpu.Thread) {}",
-		`k.go:5:\d+: bool does not satisfy int`:               mark + " [bool]\nfunc k[T int](t gpu.Thread) {}",
-		`k.go:6:\d+: undefined: y`:                            mark + kernel + "{ x[0] = y }",
-		`k.go:6:\d+: expected`:                                mark + kernel + "{ x[0] = }",
-		`k.go:7:1: the launchers need the name Load`:          mark + kernel + "{}\nfunc Load() {}",
+		`package user has no kernel`:                        kernel + "{}",
+		`k.go:5:1: //cudagen:kernel belongs directly above`: mark + "\n" + kernel + "{}",
+		`k.go:5:1: //cudagen:kernal is no directive`:        "//cudagen:kernal" + kernel + "{}",
+		`k.go:7:1: //cudagen:unroll belongs directly above`: mark + kernel + "{\n//cudagen:unroll\n\nfor range 2 {} }",
+		`k.go:7:1: .* write //cudagen:unroll`:               mark + kernel + "{\n// cudagen:unroll\nfor range 2 {} }",
+		`k.go:5:1: threads=2000 is not from 1 to 1024`:      mark + " threads=2000" + kernel + "{}",
+		`k.go:5:1: cannot read "fast"`:                      mark + " fast" + kernel + "{}",
+		`k.go:6:1: k is generic; list its instances`:        mark + "\nfunc k[T any](t gpu.Thread) {}",
+		`k.go:5:\d+: bool does not satisfy int`:             mark + " [bool]\nfunc k[T int](t gpu.Thread) {}",
+		`k.go:6:\d+: undefined: y`:                          mark + kernel + "{ x[0] = y }",
+		`k.go:6:\d+: expected`:                              mark + kernel + "{ x[0] = }",
+		`k.go:7:6: the launchers need the name Load`:        mark + kernel + "{}\nfunc Load() {}",
+		`k.go:7:6: the launchers need the name error`:       mark + kernel + "{}\ntype error int",
+		`k.go:5:8: .* import it without the dot`:            "import . \"github.com/cudagen/cudagen/core/gpu\"\n" + mark + kernel + "{ x[0] = WarpSize }",
+		`(?s)k.go:7:1: .* user/lib/internal/own, which this package cannot import.*k.go:7:1: k takes a lib.hidden`: "import \"user/lib\"\n" + mark +
+			"\nfunc k(t gpu.Thread, b lib.Batch) {}",
 		`k.go:6:1: the method of close would be Close`:        mark + "\nfunc close(t gpu.Thread) {}",
 		`k.go:6:6: .* k passes the limit of 300000 operation`: mark + kernel + "{ f60(x) }\nfunc f0(x []int) { x[0]++ }\n" + chain("func f%d(x []int) { f%d(x); f%[2]d(x) }"),
 		`k.go:\d+:\d+: .* grow past the limit of 2000 parts`: mark + kernel + "{ f60[int]() }\ntype two[A, B any] struct{}\nfunc f0[T any]() {}\n" +
@@ -108,6 +112,8 @@ func TestMistakesAndLimitsAreNamed(t *testing.T) {
 			t.Parallel()
 			m := newModule(t, "")
 			m.write("k.go", header+source)
+			m.write("lib/lib.go", "package lib\nimport \"user/lib/internal/own\"\ntype hidden int\ntype Batch struct{ A []own.T; B [2]hidden }")
+			m.write("lib/internal/own/own.go", "package own\ntype T int")
 			_, err := m.translate()
 			require.Error(t, err)
 			assert.Regexp(t, want, err.Error())

@@ -61,13 +61,14 @@ type File struct {
 
 type method struct {
 	Kernel
-	Name, Func   string
-	Rest         string // what follows the last argument of a call
-	Structure    string // of its parameters
-	Doc          []string
-	Parameters   []parameter
-	Lengths      []string
-	Args, Decode []string
+	Name, Func    string
+	Given, Thread string // the names of the variables in Bind
+	Rest          string // what follows the last argument of a call
+	Structure     string // of its parameters
+	Doc           []string
+	Parameters    []parameter
+	Lengths       []string
+	Args, Decode  []string
 }
 
 type parameter struct{ Name, Type, OnDevice string }
@@ -85,7 +86,7 @@ func Plan(program *load.Program, layouts *subset.Layouts, kernels []Kernel, dige
 		Marker: emit.Marker, Archive: emit.KernelArchive, Package: program.Root.Name, Digest: digest,
 		program: program, layouts: layouts, aliases: map[string]string{}, taken: map[string]bool{},
 	}
-	for _, name := range []string{"Load", "Kernels", "kernelsProgram", "kernelsArchive"} {
+	for _, name := range []string{"Load", "Kernels", "kernelsProgram", "kernelsArchive", "error", "int", "nil", "string"} {
 		f.declare(name, kernels[0].Func.Pos())
 	}
 	const root = "github.com/cudagen/cudagen/core"
@@ -99,22 +100,15 @@ func Plan(program *load.Program, layouts *subset.Layouts, kernels []Kernel, dige
 		}
 		methods[m.Name], f.Methods = k.Text, append(f.Methods, m)
 	}
-	f.Constraint = buildConstraint(kernels)
-	return f, errors.Join(f.errs...)
-}
-
-func buildConstraint(kernels []Kernel) string {
-	var all []string
-	for _, k := range kernels {
-		for _, group := range k.File.Comments {
-			for _, c := range group.List {
-				if needs, ok := strings.CutPrefix(c.Text, "//go:build "); ok && c.Pos() < k.File.File.Package {
-					all = append(all, "("+needs+")")
-				}
+	for _, file := range program.Root.Files {
+		for _, spec := range file.Imports {
+			if spec.Name != nil && spec.Name.Name == "." && spec.Path.Value == strconv.Quote(reach.GPU) {
+				f.fail(spec.Pos(), "the launchers need the name Load, which package gpu has too; import it without the dot")
 			}
 		}
 	}
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(all))), " && ")
+	f.Constraint = f.buildConstraint(kernels)
+	return f, errors.Join(f.errs...)
 }
 
 // Method returns the name of the method that launches a kernel, by its index.
@@ -135,7 +129,7 @@ func (f *File) fail(pos token.Pos, format string, args ...any) {
 }
 
 func (f *File) declare(name string, needer token.Pos) {
-	if at := f.program.Root.Declares(name); at.IsValid() {
+	if at := f.program.Declares(name); at.IsValid() {
 		f.fail(at, "the launchers need the name %s; rename this, or give the kernels a package of their own", name)
 	} else if f.taken[name] {
 		f.fail(needer, "two of the types that kernels take would both have a twin called %s; rename one", name)
@@ -147,7 +141,7 @@ func (f *File) declare(name string, needer token.Pos) {
 func (f *File) alias(path, name string) string {
 	if f.aliases[path] == "" {
 		alias := name
-		for i := 2; f.taken[alias] || f.program.Root.Declares(alias).IsValid() || slices.Contains(ownVariables, alias); i++ {
+		for i := 2; f.taken[alias] || f.program.Declares(alias).IsValid() || slices.Contains(ownVariables, alias); i++ {
 			alias = fmt.Sprint(name, i)
 		}
 		spec := strconv.Quote(path)
@@ -182,17 +176,23 @@ func (f *File) method(k Kernel) method {
 		m.Structure += structure(v.Type()) + ";"
 		m.Parameters = append(m.Parameters, parameter{Type: f.spell(v.Type(), k), OnDevice: f.onDevice(v.Type(), k)})
 	}
-	// A parameter keeps its name unless that would hide something which the generated functions use.
-	used := slices.Concat(ownVariables, identifiers(m.Func), []string{"", "_", "int", "error", "nil", f.Names.Core, f.Names.Bundle, f.Names.GPU})
+	// A variable keeps its name unless that would hide something which the generated functions use.
+	used := slices.Concat(identifiers(m.Func), []string{"", "_", "int", "error", "nil", f.Names.Core, f.Names.Bundle, f.Names.GPU})
 	for _, p := range m.Parameters {
 		used = append(used, identifiers(p.Type)...)
 	}
-	for i, v := range parameters {
-		name := v.Name()
-		for n := i + 1; slices.Contains(used, name); n++ {
-			name = fmt.Sprint(cmp.Or(strings.Trim(v.Name(), "_"), "p"), n)
+	free := func(wanted string, n int) string {
+		name := wanted
+		for ; slices.Contains(used, name); n++ {
+			name = fmt.Sprint(cmp.Or(strings.Trim(wanted, "_"), "p"), n)
 		}
-		m.Parameters[i].Name, used = name, append(used, name)
+		used = append(used, name)
+		return name
+	}
+	m.Given, m.Thread = free("arguments", 1), free("thread", 1)
+	used = append(used, ownVariables...)
+	for i, v := range parameters {
+		m.Parameters[i].Name = free(v.Name(), i+1)
 	}
 	f.arguments(&m)
 	return m
@@ -203,11 +203,11 @@ func (f *File) arguments(m *method) {
 		path := strings.Join(append([]string{m.Parameters[a.Parameter].Name}, a.Fields...), ".")
 		if a.Element == nil {
 			m.Args = append(m.Args, fmt.Sprintf("%s.ValueArg(&%s)", f.Names.Core, path))
-			m.Decode = append(m.Decode, fmt.Sprintf("%s.Value(arguments, &%s)", f.Names.Bundle, path))
+			m.Decode = append(m.Decode, fmt.Sprintf("%s.Value(%s, &%s)", f.Names.Bundle, m.Given, path))
 			continue
 		}
 		m.Args = append(m.Args, fmt.Sprintf("%s.BufferArg(&%s, %d), %[1]s.ValueArg(&lengths[%[4]d])", f.Names.Core, path, a.Element.Align, len(m.Lengths)))
-		m.Decode = append(m.Decode, fmt.Sprintf("%s.Slice(arguments, &%s)", f.Names.Bundle, path))
+		m.Decode = append(m.Decode, fmt.Sprintf("%s.Slice(%s, &%s)", f.Names.Bundle, m.Given, path))
 		m.Lengths = append(m.Lengths, path+".Len()")
 	}
 	if m.SSA.Signature.Variadic() {

@@ -2,7 +2,9 @@ package launcher
 
 import (
 	"fmt"
+	"go/token"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -28,19 +30,28 @@ func words(text string) (name string) {
 	return name
 }
 
+var (
+	internal  = regexp.MustCompile(`^(.*/)internal(/|$)`)
+	qualified = regexp.MustCompile(`([\pL\d_]+)\.([\pL\d_]+)`)
+)
+
 // spell writes a type as the file must.
 func (f *File) spell(t types.Type, k Kernel) string {
-	if named, ok := t.(interface{ Obj() *types.TypeName }); ok {
-		if o := named.Obj(); o.Pkg() != nil && o.Pkg() != f.program.Types && !o.Exported() {
-			f.fail(k.Func.Pos(), "%s takes a %s, which this package cannot name; export it", k.Text, o.Name())
-		}
-	}
-	return types.TypeString(t, func(pkg *types.Package) string {
+	text := types.TypeString(t, func(pkg *types.Package) string {
 		if pkg == f.program.Types {
 			return ""
 		}
+		if owner := internal.FindStringSubmatch(pkg.Path()); owner != nil && !strings.HasPrefix(f.program.Root.ImportPath+"/", owner[1]) {
+			f.fail(k.Func.Pos(), "%s takes a type of %s, which this package cannot import; give the type an alias that it can", k.Text, pkg.Path())
+		}
 		return f.alias(pkg.Path(), pkg.Name())
 	})
+	for _, match := range qualified.FindAllStringSubmatch(text, -1) {
+		if f.taken[match[1]] && !token.IsExported(match[2]) {
+			f.fail(k.Func.Pos(), "%s takes a %s, which this package cannot name; export it", k.Text, match[0])
+		}
+	}
+	return text
 }
 
 // onDevice writes the type that a launcher takes for a kernel's.

@@ -106,12 +106,27 @@ func (p *Program) Import(from *Package, path string) *Package {
 	return p.byPath[path]
 }
 
-// Declares returns where the package declares a name outside its launchers, if it does.
-func (pkg *Package) Declares(name string) token.Pos {
-	if d := pkg.names[name]; d != nil {
-		return d.Pos()
+// Declares returns where the kernels' package or its tests declare a name outside its launchers, if they do.
+func (p *Program) Declares(name string) token.Pos {
+	for _, f := range slices.Concat(p.Root.Files, p.testFiles()) {
+		if o := f.Scope.Lookup(name); o != nil && f.Name.Name == p.Root.Name {
+			return o.Pos()
+		}
 	}
 	return token.NoPos
+}
+
+// testFiles returns the tests of the kernels' package.
+func (p *Program) testFiles() []*File {
+	if p.tests == nil {
+		p.tests = []*File{}
+		for _, name := range slices.Concat(p.Root.TestGoFiles, p.Root.XTestGoFiles) {
+			if f := p.parse(p.Root, name); f != nil {
+				p.tests = append(p.tests, f)
+			}
+		}
+	}
+	return p.tests
 }
 
 // read parses a package, unless it has been.

@@ -18,6 +18,7 @@ type Program struct {
 
 	byPath   map[string]*Package
 	kept     []*Decl
+	tests    []*File
 	selected map[selector]bool
 	waiting  map[string][]*Decl // the methods of kept types, by name
 	uses     map[*Package]map[variable][]Use

@@ -59,11 +59,7 @@ func (p *Program) usesBy(pkg *Package) map[variable][]Use {
 	p.read(pkg)
 	files := slices.Clone(pkg.Files)
 	if pkg == p.Root {
-		for _, name := range slices.Concat(pkg.TestGoFiles, pkg.XTestGoFiles) {
-			if f := p.parse(pkg, name); f != nil {
-				files = append(files, f)
-			}
-		}
+		files = append(files, p.testFiles()...)
 	}
 	for _, name := range pkg.IgnoredGoFiles { // other builds have them, with the same compiled kernels
 		if errs := p.errs; !pkg.Standard && name != Launchers {

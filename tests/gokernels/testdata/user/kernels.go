@@ -28,4 +28,9 @@ func perimeters(t gpu.Thread, squares []figures.Square, stream samples, config, 
 //cudagen:kernel threads=32 Größe=[figures.Square]
 func move[T any](t gpu.Thread, p pair[T]) { p.to[t.Index()] = p.from[t.Index()] }
 
+type arguments struct{ n int32 }
+
+//cudagen:kernel
+func thread(t gpu.Thread, a arguments, thread1 []int32) { thread1[0] = a.n }
+
 var _ half.Float16

@@ -12,6 +12,7 @@ import (
 // Elements that are in no bin are not counted, so with a low of 0 and a width of 1 it counts each key below the length of counts.
 //
 // The bin of a float x is the integer part of (x-low)/width, computed as float64. There are fewer than 2^31 bins.
+// For a type of package half, a constant low or width stands for bits: write half.ToFloat16(1.0), and not 1.
 func Histogram[T Number](s *core.Stream, counts core.Buffer[int], src core.Buffer[T], low, width T) error {
 	c := begin("Histogram", s, nil)
 	c.histogram(counts, columnOf("src", src), bitsOf(low), bitsOf(width))

@@ -21,6 +21,7 @@ func (f *frame) translate(instruction ssa.Instruction) parts {
 		return f.variable(in)
 	case *ssa.Store:
 		f.store(f.notNil(f.one(in.Addr)), f.layouts.Of(in.Val.Type()), f.value(in.Val))
+		f.noteConstant(in, f.value(in.Val))
 	case *ssa.UnOp:
 		return f.unary(in)
 	case *ssa.BinOp:
@@ -211,6 +212,9 @@ func (f *frame) nextRune(in *ssa.Next) parts {
 
 func (f *frame) unary(in *ssa.UnOp) (result parts) {
 	if in.Op == token.MUL {
+		if values, ok := f.constants[f.one(in.X)]; ok {
+			return slices.Clone(values)
+		}
 		return f.load(f.notNil(f.one(in.X)), f.layouts.Of(in.Type()))
 	}
 	for _, v := range f.value(in.X) {

@@ -37,6 +37,7 @@ type lowerer struct {
 	pending   map[*ir.Value]*pendingCall
 	shared    []sharedVariable
 	tables    map[*ssa.Global]parts
+	constants map[*ir.Value]parts // see [frame.noteConstant]
 	ordered   map[*ssa.Function][][]ssa.Instruction
 }
 
@@ -55,6 +56,7 @@ func Lower(program *load.Program, layouts *subset.Layouts, k *load.Kernel) (out 
 	l := &lowerer{
 		program: program, layouts: layouts, functions: map[*ssa.Function]*ir.Value{}, recursive: map[*ssa.Function]bool{},
 		pending: map[*ir.Value]*pendingCall{}, tables: map[*ssa.Global]parts{}, ordered: map[*ssa.Function][][]ssa.Instruction{},
+		constants: map[*ir.Value]parts{},
 	}
 	l.Func = &ir.Func{Threads: k.Threads, Blocks: k.Blocks}
 	start := (&frame{lowerer: l, fn: k.SSA}).place(k.Func.Name.Pos())

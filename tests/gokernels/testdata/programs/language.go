@@ -271,6 +271,37 @@ func constantStrings(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	out[1] = uint64(copy(bytes[a&3:], text[1:])) + uint64(bytes[4]) + uint64(len(text)) + bit(text == "b") + bit(text < "b")
 }
 
+func total[T half.Float16 | float32](t gpu.Thread, v T, text string) (sum float32) {
+	_, isHalf := any(v).(half.Float16)
+	for range t.Each(2) {
+		if isHalf {
+			sum += half.Float16(v).Float32()
+		} else {
+			sum += float32(v)
+		}
+		for _, r := range text[1:] {
+			sum += float32(r)
+		}
+	}
+	return sum
+}
+
+//cudagen:kernel
+func capturedConstants(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	out[0] = floatBits(float64(total(t, half.ToFloat16(float32(a&7)), "abc") + total(t, float32(b), "é€")))
+	changed, addressed := 1, 2
+	var late int
+	read := func() int { return late }
+	early := apply(0, func(int) int { return read() })
+	late = 3
+	p := &addressed
+	for range t.Each(a & 3) {
+		keep(out, uint64(changed+addressed<<8+read()<<16+early<<24))
+		func() { changed++ }()
+		*p++
+	}
+}
+
 type grid struct {
 	cells [9][9]int16
 	rows  [2][]int32

@@ -104,7 +104,7 @@ func TestAUsersPackage(t *testing.T) {
 	t.Run("the launchers are built where the kernels are", func(t *testing.T) {
 		m.edited("kernels.go", "package main", "//go:build linux || windows\n\npackage main", func() {
 			m.write("big_sum_amd64.go", strings.Replace(header, "user", "main", 1)+"//cudagen:kernel\nfunc other(gpu.Thread) {}")
-			defer os.Remove(filepath.Join(m.dir, "big_sum_amd64.go"))
+			t.Cleanup(func() { require.NoError(t, os.Remove(filepath.Join(m.dir, "big_sum_amd64.go"))) })
 			m.generate()
 			assert.Contains(t, m.read("kernels.gen.go"), "\n//go:build (linux || windows) && amd64\n\npackage main")
 		})

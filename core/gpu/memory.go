@@ -50,8 +50,10 @@ func reinterpret[To, From any](s []From) []To {
 	mustBePlain(reflect.TypeFor[To]())
 	mustBePlain(reflect.TypeFor[From]())
 	n := len(s) * SizeOf[From]() / SizeOf[To]()
-	if n == 0 {
+	if s == nil {
 		return nil
+	} else if n == 0 {
+		return []To{}
 	}
 	return unsafe.Slice((*To)(unsafe.Pointer(&s[0])), n)
 }

@@ -18,9 +18,11 @@ const (
 	// A block in which no thread ends may be waiting for a thread or a block that has not started.
 	tick            = 5 * time.Millisecond
 	ticksToAddBlock = 10
-	ticksToAbandon  = 600
+	ticksToLeave    = 200
 	maxLiveThreads  = 32 << 10
 )
+
+var ticksToAbandon = 600 // tests have less patience
 
 // Run runs a kernel on the CPU, and returns when all its threads have ended:
 //
@@ -31,8 +33,8 @@ const (
 //
 // Threads are goroutines. Under -race the detector sees only the order that a GPU promises: that of barriers, fences and sync/atomic.
 //
-// After a panic, a thread that spins on an atomic operation of this package is ended. One that spins on sync/atomic cannot be,
-// and Run leaves it behind after three seconds.
+// After a panic, a thread that spins on an atomic operation of this package or on Pause is ended. Once no thread of a block has
+// ended for three seconds, so is each that comes to a barrier or an operation of a warp. Any other cannot be, and Run leaves it behind.
 func Run(grid, block Dim3, kernel func(Thread)) error { return RunShared(grid, block, 0, kernel) }
 
 // RunShared is [Run] with that many bytes of [DynamicShared] memory for each block.
@@ -165,8 +167,10 @@ func (l *launch) await(b *block, ticks <-chan time.Time) {
 			sincePanic++
 		}
 		if sincePanic >= ticksToAbandon && l.panic.Load() != nil {
-			l.abandoned.Store(true)
-			return
+			l.abandoned.Store(true) // which ends each thread at its next meeting
+			if sincePanic >= ticksToAbandon+ticksToLeave {
+				return
+			}
 		}
 	}
 }

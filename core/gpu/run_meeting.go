@@ -104,7 +104,10 @@ func (t *thread) meetInOrder(m *meeting) {
 //go:norace
 func (t *thread) meet(m *meeting) {
 	b := t.block
-	b.lock()
+	if b.lock(); b.launch.abandoned.Load() {
+		b.unlock()
+		panic(afterPanic)
+	}
 	if t.next = nil; m.first == nil {
 		m.first = t
 	} else {

@@ -7,6 +7,9 @@ import (
 	"sync/atomic"
 )
 
+// afterPanic ends a thread that may be waiting in vain.
+const afterPanic = "another thread has panicked"
+
 // failedLaunches counts the launches that are running on after a panic.
 var failedLaunches atomic.Int32
 
@@ -16,8 +19,8 @@ var goroutines struct {
 	slots      [1024]*thread
 }
 
-// maySpin is called by an atomic operation that has changed nothing. Now and then it lets other threads run, and it ends a thread
-// that keeps calling it after a panic, since what that waits for may never come.
+// maySpin is called by Pause, and by an atomic operation that has changed nothing. Now and then it lets other threads run, and
+// it ends a thread that keeps calling it after a panic, since what that waits for may never come.
 //
 //go:norace
 func maySpin() {
@@ -34,7 +37,7 @@ func maySpin() {
 	}
 	if t := current(); t != nil && t.launch.hasPanicked() {
 		if t.spins++; t.spins > patience {
-			panic("another thread has panicked")
+			panic(afterPanic)
 		}
 	}
 }

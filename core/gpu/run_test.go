@@ -163,6 +163,33 @@ func TestAPanicEndsSpinning(t *testing.T) {
 	}
 }
 
+func TestAPanicEndsALoopOfMeetings(t *testing.T) {
+	gpu.LosePatienceSoon(t)
+	for name, wait := range map[string]func(gpu.Thread){
+		"barrier": func(th gpu.Thread) { th.Sync() },
+		"vote":    func(th gpu.Thread) { th.Any(false) },
+		"pause":   func(th gpu.Thread) { th.Pause(1) },
+	} {
+		var waiting atomic.Int32
+		require.ErrorContains(t, gpu.Run(x(3), x(40), func(th gpu.Thread) {
+			if th.Rank() == 0 {
+				panic("never done")
+			}
+			waiting.Add(1)
+			defer waiting.Add(-1)
+			for {
+				wait(th)
+			}
+		}), "never done", name)
+		assert.Zero(t, waiting.Load(), name)
+	}
+}
+
+func TestAnEmptySliceIsReinterpretedAsNilOnlyIfItIsNil(t *testing.T) {
+	assert.Nil(t, gpu.Reinterpret[int8]([]int32(nil)))
+	assert.NotNil(t, gpu.Reinterpret[int8]([]int32{}))
+}
+
 func counter(th gpu.Thread) *int { return gpu.Shared[int](th) }
 
 func generic[T any](th gpu.Thread) *T { return gpu.Shared[T](th) }

@@ -72,7 +72,10 @@ func (t Thread) Fence() { t.cpu.launch.fence() }
 // Pause lets other threads run for about so many nanoseconds, a million at most. It spares the memory that a loop spins on.
 //
 //cudagen:intrinsic
-func (Thread) Pause(nanoseconds int) { runtime.Gosched() } //nolint:revive // the name documents it
+func (Thread) Pause(nanoseconds int) { //nolint:revive // the name documents it
+	runtime.Gosched()
+	maySpin()
+}
 
 // onDevice lets a function take a way to the same result that is faster on the CPU.
 //

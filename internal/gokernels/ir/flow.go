@@ -17,7 +17,7 @@ type Loop struct {
 	Together int
 	// IndexesLocal says that a variable stays in registers only if the loop is unrolled.
 	IndexesLocal bool
-	// Spins says that the loop may be waiting for another thread.
+	// Spins says that the loop may never end once another thread has panicked.
 	Spins bool
 }
 

@@ -25,8 +25,12 @@ func Checks(f *ir.Func) (remaining []*ir.Value) {
 	}
 	uses, p := f.DropUnused(), analyze(f)
 	p.markExact()
+	others := findInfluence(f, uses)
+	for _, l := range f.Loops {
+		l.Spins = others.loops[l] && !p.runsOut(l, others)
+	}
 	for _, l := range slices.Backward(f.Loops) {
-		p.plan(l, uses)
+		p.plan(l)
 	}
 	f.DropUnused()
 	for _, b := range f.Body {
@@ -101,23 +105,15 @@ const (
 )
 
 // plan decides how to write a loop, after those inside it.
-func (p *prover) plan(l *ir.Loop, uses []int32) {
-	waits, exits := false, 0
+func (p *prover) plan(l *ir.Loop) {
 	for _, b := range l.Blocks {
 		if b.Loop == l {
 			l.Together = max(l.Together, b.Unroll)
 		}
-		for _, to := range b.Succs {
-			if !l.Contains(to) {
-				exits++
-			}
-		}
 		for _, v := range b.Values {
-			waits = waits || v.Op == ir.Atomic && uses[v.ID] > 0
 			l.IndexesLocal = l.IndexesLocal || (v.Op == ir.Element || v.Op == ir.Advance) && v.Root().Op == ir.Local && l.Contains(v.Args[1].Block)
 		}
 	}
-	l.Spins = waits && (exits > 1 || len(p.counters(l)) == 0)
 	rounds, collective := p.rounds(l), l.Has(ir.Collective)
 	marked := l.Together > 0
 	l.Unroll = l.Together == math.MaxInt || !marked && (l.IndexesLocal || collective) && rounds > 0 && rounds*p.size(l) <= maxOperations

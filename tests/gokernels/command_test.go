@@ -64,6 +64,7 @@ func TestAUsersPackage(t *testing.T) {
 			{"shapes/shapes.go", "Sides = 4", "Sides = 5"},
 			{"shapes/shapes.go", "Sides * s", "Sides + s"},
 			{"main.go", "func main() {", "func main() {\n\tmargin.Grow()"},
+			{"main.go", "func main() {", "func main() {\n\trow()[0] = 1"},
 			{"main.go", "func main() {", "type int32 = int\n\nfunc main() {"},
 		} {
 			m.edited(change[0], change[1], change[2], func() {

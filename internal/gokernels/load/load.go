@@ -10,7 +10,6 @@ import (
 	"go/types"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"golang.org/x/tools/go/ssa"
@@ -25,6 +24,7 @@ type Program struct {
 	Info    *types.Info
 	Kernels []*Kernel
 
+	ssa      *ssa.Program
 	packages map[*types.Package]*reach.Package
 	files    map[string]*reach.File
 	decls    map[types.Object]*reach.Decl
@@ -94,6 +94,7 @@ func Load(r *reach.Program) (*Program, error) {
 		}
 	}
 	program.Build()
+	p.ssa = program
 	for i, root := range roots {
 		body := program.Package(p.Types).Func(root.Name).Blocks[0].Instrs
 		p.Kernels[i].SSA = body[len(body)-1].(*ssa.Return).Results[0].(*ssa.MakeInterface).X.(*ssa.Function)
@@ -147,7 +148,7 @@ func (p *Program) prune(pkg *reach.Package, checked map[*reach.Package]*types.Pa
 func (p *Program) relevant(mistakes []types.Error) error {
 	var errs []error
 	for _, m := range mistakes {
-		d := p.declAt(m.Pos)
+		d := p.DeclAt(m.Pos)
 		if fn, ok := funcOf(d); p.needed[d] && (!ok || fn.Body != nil) {
 			errs = append(errs, fmt.Errorf("%s: %s", reach.Show(p.Position(m.Pos)), m.Msg))
 		}
@@ -161,15 +162,6 @@ func funcOf(d *reach.Decl) (*ast.FuncDecl, bool) {
 	}
 	fn, ok := d.Decl.(*ast.FuncDecl)
 	return fn, ok
-}
-
-func (p *Program) declAt(pos token.Pos) *reach.Decl {
-	if f := p.files[p.Position(pos).Filename]; f != nil {
-		if i := slices.IndexFunc(f.Kept, func(d *reach.Decl) bool { return d.Pos() <= pos && pos <= d.End() }); i >= 0 {
-			return f.Kept[i]
-		}
-	}
-	return nil
 }
 
 // Position ignores //line comments, whose files may not exist.

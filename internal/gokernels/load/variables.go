@@ -28,7 +28,8 @@ func (p *Program) Change(v *types.Var) token.Pos {
 				return p.packages[named.Obj().Pkg()].HasPointerMethod(named.Obj().Name(), name)
 			})
 		})
-		if use.Kind == reach.Assigned || shared && p.reachesHost(use, map[*reach.Decl]bool{}) {
+		d := p.DeclAt(use.Pos)
+		if use.Kind == reach.Assigned || shared && (!d.IsFunc() || !p.needed[d] || loan{p, map[step]bool{}}.misusedIn(d, v)) {
 			return use.Pos
 		}
 	}
@@ -38,47 +39,6 @@ func (p *Program) Change(v *types.Var) token.Pos {
 // OthersCanChange reports whether a variable can be named by a program of which the kernels' package is only a part.
 func (p *Program) OthersCanChange(v *types.Var) bool {
 	return v.Exported() && p.Root.Name != "main" && !p.packages[v.Pkg()].Standard
-}
-
-// reachesHost reports whether an address that is had at a place may come to code that is no kernel's.
-func (p *Program) reachesHost(use reach.Use, seen map[*reach.Decl]bool) bool {
-	d := p.declAt(use.Pos)
-	fn, ok := funcOf(d)
-	if !ok || !p.needed[d] || seen[d] {
-		return !p.needed[d]
-	}
-	seen[d] = true
-	signature := p.Info.Defs[fn.Name].(*types.Func).Signature()
-	return handsOut(signature, false, map[passage]bool{}) &&
-		slices.ContainsFunc(p.Callers(d), func(call reach.Use) bool { return p.reachesHost(call, seen) })
-}
-
-// passage is a type that a function is given by its caller, or else gives to it.
-type passage struct {
-	t     types.Type
-	given bool
-}
-
-// handsOut reports whether a function can get an address to its caller by way of a type: as a result, through a pointer or by a callback.
-func handsOut(t types.Type, given bool, seen map[passage]bool) bool {
-	if seen[passage{t, given}] {
-		return false
-	}
-	seen[passage{t, given}] = true
-	var parts []*types.Var
-	switch t := t.Underlying().(type) {
-	case *types.Array:
-		return handsOut(t.Elem(), given, seen)
-	case interface{ Elem() types.Type }:
-		return !given || handsOut(t.Elem(), false, seen)
-	case *types.Signature:
-		return t.Recv() != nil && handsOut(t.Recv().Type(), !given, seen) || handsOut(t.Params(), !given, seen) || handsOut(t.Results(), given, seen)
-	case *types.Struct:
-		parts = slices.DeleteFunc(slices.Collect(t.Fields()), func(field *types.Var) bool { return field.Name() == "_" })
-	case *types.Tuple:
-		parts = slices.Collect(t.Variables())
-	}
-	return slices.ContainsFunc(parts, func(v *types.Var) bool { return handsOut(v.Type(), given, seen) })
 }
 
 // anyPart asks about each named type that is part of another.

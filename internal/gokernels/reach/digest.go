@@ -29,7 +29,7 @@ func (p *Program) Digest() string {
 			for _, name := range spec.Names {
 				for _, use := range p.Uses(pkg, name.Name) {
 					if use.Kind != Read || use.Whole && mayBeSlice(spec) || slices.ContainsFunc(use.Methods, p.takesAddress) {
-						part += " changed"
+						part += " changed" + p.entriesTo(use)
 					}
 				}
 			}
@@ -38,6 +38,18 @@ func (p *Program) Digest() string {
 	}
 	slices.Sort(parts)
 	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
+
+// entriesTo names the functions through which the host can come to a use, since each may be given the variable's address.
+func (p *Program) entriesTo(use Use) string {
+	var names []string
+	if d := p.DeclAt(use.Pos); d.IsFunc() {
+		for _, entry := range p.Entries(d, func(*Decl) bool { return true }) {
+			names = append(names, " "+entry.Name)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, "")
 }
 
 func mayBeSlice(spec *ast.ValueSpec) bool {

@@ -217,6 +217,46 @@ func lentTables(t gpu.Thread, x []int) {
 	x[3] = relu(x[3]) // want relu could be set to any function; declare it with func
 }
 
+var branched, passed, kept, returned, captured, viaType, exported, searched [4]int
+
+var leaked []int
+
+func set(s []int, on bool) {
+	if on {
+		s[0] = 1
+	}
+}
+
+func (view) typed() []int { return viaType[:] } // want variable viaType may be changed
+
+func result() []int { return returned[:] } // want variable returned may be changed
+
+// Exported can be called by a package that is not seen.
+func Exported() []int { return exported[:] } // want variable exported may be changed
+
+// tune changes tables only for the host.
+func tune[T interface{ typed() []int }](v T, on bool) int {
+	p := &branched
+	set(passed[:], on)                          // want variable passed may be changed
+	k, r, typed := kept[:], result(), v.typed() // want variable kept may be changed
+	c := captured[:]                            // want variable captured may be changed
+	if on {
+		p[0], leaked, typed[0] = 1, k, 1
+		clear(r)
+		func() { c[0]++ }()
+	}
+	s := searched[:] // it is only read
+	for _, v := range slices.All(s) {
+		k = k[:min(v, s[0])]
+	}
+	return p[0] + slices.Index(s[1:], k[0]) + slices.Max(s) + int(gpu.Reinterpret[int8](s)[0]) // want variable branched may be changed
+}
+
+func retune() { tune(view{}, true) }
+
+//cudagen:kernel
+func sharedWithTheHost(t gpu.Thread, x []int) { x[0] = tune(view{}, false) + Exported()[0] }
+
 //cudagen:kernel
 func noThread(x []int) {} // want first parameter is a gpu.Thread
 

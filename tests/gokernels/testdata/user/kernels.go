@@ -31,6 +31,10 @@ func move[T any](t gpu.Thread, p pair[T]) { p.to[t.Index()] = p.from[t.Index()] 
 type arguments struct{ n int32 }
 
 //cudagen:kernel
-func thread(t gpu.Thread, a arguments, thread1 []int32) { thread1[0] = a.n }
+func thread(t gpu.Thread, a arguments, thread1 []int32) { thread1[0] = a.n + row()[0] }
+
+var table [2]int32
+
+func row() []int32 { return table[:] }
 
 var _ half.Float16

@@ -124,7 +124,7 @@ func (f *frame) builtin(site *ssa.Call, name string) parts {
 	case "Alignof":
 		return parts{f.Const(ir.Uint, f.layouts.Of(args[0].Type()).Align)}
 	case "ssa:wrapnilchk":
-		return parts{f.notNil(f.one(args[0]))}
+		return parts{f.valueReceiver(args[0])}
 	case "ssa:deferstack":
 		return f.constant(site.Type(), nil)
 	}

@@ -131,7 +131,7 @@ func (f *frame) readBlock(b *ssa.BasicBlock) {
 		if f.work++; f.work+f.Count() > maxOperations {
 			panic(tooLarge{})
 		}
-		if pos := instruction.Pos(); pos.IsValid() {
+		if pos := position(instruction); pos.IsValid() {
 			f.At = f.place(pos)
 		}
 		switch in := instruction.(type) {

@@ -127,63 +127,6 @@ func (l *lowerer) text(s string) *ir.Value {
 	return l.Intern(ir.Value{Op: ir.String, Type: ir.Known, Text: s})
 }
 
-// check panics unless a condition holds. In the message %x and %y are the operands, %u is an unsigned %x, and %t, %f and %g
-// are a bool, a float32 and a float64.
-func (l *lowerer) check(holds *ir.Value, message string, operands ...*ir.Value) {
-	if !holds.Is(1) {
-		l.Emit(ir.Value{Op: ir.Check, Text: message, Args: append(parts{holds}, operands...)})
-	}
-}
-
-func (f *frame) explicitPanic(in *ssa.Panic) {
-	if message := subset.RuntimeError(in.X); message != "" {
-		f.check(f.Bool(false), message)
-		return
-	}
-	operand := in.X.(*ssa.MakeInterface).X
-	values := f.value(operand)
-	if _, basic := operand.Type().Underlying().(*types.Basic); !basic || len(values) != 1 {
-		f.refuse("a kernel can panic with a constant string, a number or a bool")
-		return
-	}
-	v, message := values[0], "%x"
-	switch {
-	case v.Type == ir.Float32:
-		v, message = f.pure(ir.Uint32, "__float_as_uint(%s)", v), "%f"
-	case v.Type == ir.Float64:
-		v, message = f.pure(ir.Int, "__double_as_longlong(%s)", v), "%g"
-	case v.Type.Kind == ir.Bool:
-		message = "%t"
-	case v.Type.Kind == ir.Unsigned:
-		message = "%u"
-	case !in.Pos().IsValid() && v.Op == ir.String: // go/ssa has its own words for an iterator that misbehaves
-		if words := iteratorErrors[v.Text]; words != "" {
-			v = f.text(words)
-		}
-	}
-	f.check(f.Bool(false), message, v)
-}
-
-var iteratorErrors = map[string]string{
-	"yield function called after range loop exit": "range function continued iteration after function for loop body returned false",
-}
-
-// assertion decides any(x).(T), where the type of x is known.
-func (f *frame) assertion(in *ssa.TypeAssert) parts {
-	operand := in.X.(*ssa.MakeInterface).X
-	holds := types.Identical(operand.Type(), in.AssertedType)
-	result := f.constant(in.AssertedType, nil)
-	if holds {
-		result = slices.Clone(f.value(operand))
-	}
-	if in.CommaOk {
-		return append(result, f.Bool(holds))
-	}
-	name := func(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
-	f.check(f.Bool(holds), "", f.text(fmt.Sprintf("interface conversion: interface {} is %s, not %s", name(operand.Type()), name(in.AssertedType))))
-	return result
-}
-
 // startString begins a range over a constant string: a table of each rune's offset and value, their number, and a counter.
 func (f *frame) startString(in *ssa.Range) parts {
 	text, known := f.one(in.X).Constant()

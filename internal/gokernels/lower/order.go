@@ -52,7 +52,7 @@ func statementsOf(fn *ssa.Function) map[ssa.Instruction]int {
 	for _, b := range fn.Blocks {
 		for _, in := range b.Instrs {
 			if ref, ok := in.(*ssa.DebugRef); !ok {
-				note(in, in.Pos())
+				note(in, position(in))
 				note(in, variadicPos(in))
 			} else if read, ok := ref.X.(ssa.Instruction); ok { // the load of a variable has no position of its own
 				note(read, ref.Pos())
@@ -60,6 +60,17 @@ func statementsOf(fn *ssa.Function) map[ssa.Instruction]int {
 		}
 	}
 	return statement
+}
+
+// position returns where an instruction is. The * that p.m() implies for a method of a value has no place but that of the call.
+func position(in ssa.Instruction) token.Pos {
+	if load, ok := in.(*ssa.UnOp); ok && !load.Pos().IsValid() && len(*load.Referrers()) == 1 {
+		switch user := (*load.Referrers())[0].(type) {
+		case *ssa.Call, *ssa.MakeClosure, *ssa.FieldAddr, *ssa.UnOp:
+			return position(user)
+		}
+	}
+	return in.Pos()
 }
 
 // joined returns the value of the && or || that a block branches for, or nil if it branches for a statement.
@@ -76,7 +87,9 @@ func joined(b *ssa.BasicBlock) ssa.Instruction {
 func callsFirst(b *ssa.BasicBlock, statement map[ssa.Instruction]int, waiting map[*ssa.BasicBlock][]ssa.Instruction) (done []ssa.Instruction) {
 	pending := waiting[b]
 	for _, in := range b.Instrs {
-		fills := statement[in] != 0 && statement[filled(in)] == statement[in] // a literal of the same statement
+		variable, _ := filled(in).(*ssa.Alloc)
+		isNew := variable != nil && variable.Comment == "new"                           // new(v), which is a call
+		fills := statement[in] != 0 && statement[filled(in)] == statement[in] && !isNew // a literal of the same statement
 		if _, ok := in.(*ssa.DebugRef); ok {
 			continue
 		} else if fills || onlyReads(in) {
@@ -87,6 +100,8 @@ func callsFirst(b *ssa.BasicBlock, statement map[ssa.Instruction]int, waiting ma
 		part := in
 		if _, branches := in.(*ssa.If); branches {
 			part = joined(b)
+		} else if isNew {
+			part = variable
 		}
 		if _, isValue := part.(ssa.Value); isValue && statement[part] != 0 { // and so no assignment or jump
 			later = unneeded(pending, in, func(read ssa.Instruction) bool { return statement[read] == statement[part] })
@@ -118,8 +133,13 @@ func variadicPos(in ssa.Instruction) token.Pos {
 }
 
 func onlyReads(in ssa.Instruction) bool {
-	switch in.(type) {
-	case *ssa.UnOp, *ssa.BinOp, *ssa.Convert, *ssa.ChangeType, *ssa.Extract, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr:
+	switch in := in.(type) {
+	case *ssa.Slice:
+		list, ok := in.X.(*ssa.Alloc)
+		return ok && list.Comment == "slicelit"
+	case *ssa.MakeClosure:
+		return in.Fn.(*ssa.Function).Parent() == nil // a method with its receiver
+	case *ssa.UnOp, *ssa.BinOp, *ssa.Convert, *ssa.ChangeType, *ssa.Extract, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr, *ssa.SliceToArrayPointer:
 		return true
 	}
 	return false

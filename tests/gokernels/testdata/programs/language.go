@@ -440,3 +440,47 @@ func nvrtcsFaults(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	var zero float64
 	out[6] = floatBits(zero/zero) + floatBits(float64(float32(zero)/float32(zero))) + floatBits(real(complex(zero, zero)/complex(zero, zero)))
 }
+
+type tally struct{ n int }
+
+func (t tally) plus(n int) int { return t.n*100 + n }
+func (t *tally) next() int     { t.n++; return t.n }
+
+//cudagen:kernel
+func orderOfImpliedReads(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	p, s := &tally{a}, []int{1, 2}
+	embedded := struct{ *tally }{p}
+	out[0] = uint64(p.plus(p.next()))
+	out[1] = uint64(embedded.plus(func() int { embedded.tally = &tally{b}; return 0 }()))
+	out[2] = uint64(func(f func(int) int, n int) int { return f(n) }(p.plus, p.next()))
+	out[3] = uint64(func(list []int, _ int) int { return list[0] }([]int{p.n}, p.next()))
+	out[4] = uint64(func(copied *int, _ int) int { return *copied }(new(p.n), p.next()))
+	out[5] = uint64((*[1]int)(s)[0] + func() int { s = s[1:]; return 0 }())
+}
+
+func as[To, From any](v From) To { return any(v).(To) }
+
+//cudagen:kernel
+func rarePanics(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	var none *tally
+	switch x[0] & 7 {
+	case 0:
+		f := (*tally).plus
+		out[0] = uint64(f(none, 1))
+	case 1:
+		out[0] = 1
+		out[1] = uint64(none.plus(func() int { out[2] = 1; return 0 }()))
+	case 2:
+		out[0] = uint64(as[rune]([2]byte{}))
+	case 3:
+		as[struct{}](struct{ a, b level }{})
+	case 4:
+		var late func(int) bool
+		for range func(yield func(int) bool) { late = yield } {
+			out[0]++
+		}
+		late(1)
+	case 5:
+		panic("runtime error: not Go's own")
+	}
+}

@@ -71,7 +71,7 @@ func (e ending) advances(phi *ir.Value, at point) bool {
 	return next.Op == ir.And && by.Op == ir.Add && by.Args[0] == phi && by.Args[1].Is(phi.Type.Wrap(-1)) && notZero // it drops its lowest bit
 }
 
-// bounded reports whether one side of a value is held by a moderate number, or by one that others have no say in.
+// bounded reports whether one side of a value is held by a moderate number, or by a variable that others have no say in.
 func (e ending) bounded(v *ir.Value, at point, upper bool) bool {
 	question := side{bare(v), at, upper}
 	if _, asked := e.asked[question]; !asked {
@@ -84,7 +84,7 @@ func (e ending) bounded(v *ir.Value, at point, upper bool) bool {
 func (e ending) findBound(v *ir.Value, at point, upper bool) bool {
 	s := e.spanAt(v, at)
 	if upper && s.hi <= moderate.hi && (v.Type != ir.Uint || s.lo >= 0) || !upper && s.lo >= moderate.lo ||
-		isInvariant(v, e.loop, 0) && !e.others.has(v, e.loop.Header) {
+		v.Op != ir.Const && isInvariant(v, e.loop, 0) && !e.others.has(v, e.loop.Header) {
 		return true
 	}
 	for f := range e.known(v, at) {

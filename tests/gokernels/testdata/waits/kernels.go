@@ -79,6 +79,14 @@ func waitsInAChain(t gpu.Thread, x []int) {
 }
 
 //cudagen:kernel
+func waitsInACountedChain(t gpu.Thread, x []int) {
+	t.Sync()
+	for at, i := 0, 0; at >= 0 && i < math.MaxInt; at, i = x[at], i+1 {
+		x[1]++
+	}
+}
+
+//cudagen:kernel
 func waitsCountingToGarbage(t gpu.Thread, x []int) {
 	for range count(t) {
 		x[1]++

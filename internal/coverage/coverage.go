@@ -17,7 +17,7 @@ import (
 
 // The page is written by a cudagen that embeds the list, so the list comes first.
 //go:generate go run ./scancore ../../core core.txt
-//go:generate go run ../../cmd/cudagen coverage --format markdown -o ../../docs/coverage.md
+//go:generate go tool cudagen coverage --format markdown -o ../../docs/coverage.md
 
 //go:embed core.txt
 var usedByCore string
@@ -103,18 +103,20 @@ func Measure(l *library.Library, sources []Source, file *Library) (*Report, erro
 	if err != nil {
 		return nil, err
 	}
-	var extra []*model.Release
 	if len(releases) == 0 { // a description with no specs yet has the bindings that its sources would give
 		for _, s := range sources {
-			extra = append(extra, s.Release)
+			releases = append(releases, s.Release)
 		}
-		releases = extra
 	}
-	bindings, err := bind.Builtin(l, extra...)
+	overrides, ledger, err := bind.Defaults(l)
 	if err != nil {
 		return nil, err
 	}
 	history := model.Merge(releases)
+	bindings, err := bind.Bind(history, overrides, ledger, bind.Options{})
+	if err != nil {
+		return nil, err
+	}
 	var core []string
 	for used := range strings.FieldsSeq(usedByCore) {
 		if name, ok := strings.CutPrefix(used, api+"."); ok {

@@ -53,7 +53,7 @@ func (r *Release) Validate() error {
 	if r.entries() > maxEntries {
 		return fmt.Errorf("it has more than the limit of %d functions, parameters, types, fields and constants", maxEntries)
 	}
-	v := validator{sizes: map[string]int64{}, extents: map[string]extent{}, declared: map[string]bool{}, values: map[string]bool{}}
+	v := validator{sizes: map[string]int64{}, extents: map[string]extent{}, declared: map[string]bool{}, resolved: map[Type]bool{}, values: map[string]bool{}}
 	for _, d := range r.Types {
 		if v.declared[d.Name] {
 			return &declError{"name", d.Name, errors.New("declared twice")}
@@ -120,6 +120,7 @@ func (v *validator) measure(d *Decl) error {
 type validator struct {
 	extents  map[string]extent
 	declared map[string]bool
+	resolved map[Type]bool    // a few hundred types are spelled thousands of times
 	sizes    map[string]int64 // of the types checked so far
 	values   map[string]bool  // the names of functions and constants
 }
@@ -175,12 +176,16 @@ func isBuiltin(name string) bool {
 }
 
 func (v *validator) resolve(t Type) error {
+	if v.resolved[t] {
+		return nil
+	}
 	if strings.Count(string(t), "*")+strings.Count(string(t), "[") > 32 {
 		return errors.New("a type has more than the limit of 32 levels of pointers and arrays")
 	}
 	if !t.Valid() || !isBuiltin(t.Base()) && !v.declared[t.Base()] {
 		return fmt.Errorf("unknown type %.200q", t)
 	}
+	v.resolved[t] = true
 	return nil
 }
 

@@ -1,12 +1,15 @@
 # Every target works on a fresh clone with Go, make and gcc.
 .PHONY: generate test lint bench bench-search gpu
 
-# The examples' kernels come last, since cudagen itself needs generated/nvrtc. They are compiled by one release of NVRTC,
-# which `make test` installs, and stay as they are without it.
+# The directives that run cudagen come last, since it needs generated/nvrtc. They run side by side from one build, where
+# go generate would take them in turn and check the tool's sources again for each.
+# Kernels are compiled by one release of NVRTC, which `make test` installs, and stay as they are without it.
 NVRTC = $(or $(CUDAGEN_FIXTURES),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cudagen-test)/cuda-nvrtc-12.9.86/lib/libnvrtc.so.12
 generate:
-	go generate -skip 'cudagen kernels' ./...
-	[ ! -e "$(NVRTC)" ] || CUDAGEN_NVRTC="$(NVRTC)" go generate -run 'cudagen kernels' ./...
+	go generate -skip 'go tool cudagen' ./...
+	tool=$$(go tool -n cudagen) && grep -r --include='*.go' --exclude-dir=testdata '^//go:generate go tool cudagen' core internal examples tests | \
+		{ [ -e "$(NVRTC)" ] && cat || grep -v 'cudagen kernels'; } | sed 's|/[^/]*://go:generate go tool cudagen| \&\& "$$CUDAGEN"|; s|^|cd |' | \
+		tr '\n' '\0' | CUDAGEN="$$tool" CUDAGEN_NVRTC="$(NVRTC)" xargs -0 -n 1 -P 3 sh -c
 
 # TESTFLAGS go to `go test`, as in: make test TESTFLAGS=-race
 test:

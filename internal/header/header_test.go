@@ -222,7 +222,25 @@ func TestIncludedFilesAreRead(t *testing.T) {
 	assert.Len(t, release.Types, 1)
 }
 
+func TestConditionsSeeA64BitLittleEndianLinux(t *testing.T) {
+	for _, condition := range []string{
+		"defined(__linux__)", "defined(__unix__)", "__BYTE_ORDER__ != __ORDER_BIG_ENDIAN__", "__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__",
+		"__SIZEOF_POINTER__ == 8", "__SIZEOF_LONG__ == 8", "__WORDSIZE == 64", "defined(_LP64)",
+	} {
+		release := mustParse(t, prelude+"#if "+condition+"\ntypedef long long T;\n#else\ntypedef int T;\n#endif\n")
+		assert.EqualValues(t, 8, release.Types[0].Size, condition)
+	}
+}
+
+func TestALabelIsTheSymbolOfItsFunction(t *testing.T) {
+	functions := mustParse(t, prelude+`int cuF(int); int cuF(int) __asm__("" "cuF_v2");`).Functions
+	require.Len(t, functions, 2)
+	assert.Equal(t, "cuF_v2", functions[1].Symbol)
+	assert.Equal(t, []string{"cuF"}, functions[1].Macros)
+}
+
 func TestBadHeadersGetFileLineAndCause(t *testing.T) {
+	const isCPP = " is C++, and a header is read as C; put what C lacks under #ifdef __cplusplus"
 	for _, c := range []struct {
 		name string
 		in   Input
@@ -249,6 +267,17 @@ func TestBadHeadersGetFileLineAndCause(t *testing.T) {
 		{"huge array", input(prelude + "struct S { char a[1ULL << 40]; };"), "cuda.h:4: an array is longer than the limit of 999999999 elements"},
 		{"packed enum", input(prelude + "typedef enum { A } __attribute__((packed)) E;"), "cuda.h:4: packed enums are not supported"},
 		{"packed enum with a tag", input(prelude + "enum E { A } __attribute__((packed));"), "cuda.h:4: packed enums are not supported"},
+		{"mode", input(prelude + "typedef int W __attribute__((__mode__(DI)));"), "cuda.h:4: the attribute mode is not supported"},
+		{"ms_abi", input(prelude + "__attribute__((ms_abi)) int cuF(int);"), "cuda.h:4: the attribute ms_abi is not supported"},
+		{"ms_abi after", input(prelude + "int cuF(int) __attribute__((ms_abi));"), "cuda.h:4: the attribute ms_abi is not supported"},
+		{"ms_struct", input(prelude + "struct __attribute__((ms_struct)) S { char a:1; int b:1; };"), "cuda.h:4: the attribute ms_struct is not supported"},
+		{"aligned", input(prelude + "struct __attribute__((aligned)) S { char c; };"), "cuda.h:4: the attribute aligned is supported only with a number"},
+		{"vector", input(prelude + "typedef float V __attribute__((vector_size(16)));\nstruct S { char c; V v; };"), "cuda.h:5: the member v is a vector, which is not supported"},
+		{"pragma", input(prelude + "#pragma redefine_extname cuInit cuStart\n"), "cuda.h:4: #pragma redefine_extname is not supported"},
+		{"C++ linkage", input(prelude + "extern \"C\" {\n}"), `cuda.h:4: "extern \"C\" {"` + isCPP},
+		{"C++ reference", input(prelude + "int cuF(int &n);"), `cuda.h:4: "int cuF(int &n);"` + isCPP},
+		{"C++ default", input(prelude + "int cuF(int a, int n = 3);"), `cuda.h:4: "int cuF(int a, int n = 3);"` + isCPP},
+		{"C++ namespace", input(prelude + "namespace a {}"), `cuda.h:4: "namespace a {}"` + isCPP},
 		{"invalid model", input(prelude + "int cuF(int a$);"), `cuda.h:4: "cuF": "a$" is not a plain C identifier`},
 		{"truncated typedefs", input(prelude, "cudaTypedefs.h", "#ifndef G\n"), "cudaTypedefs.h:1: the header is truncated: the #if on line 1 has no #endif"},
 		{"unrelated typedefs", input(prelude, "cudaTypedefs.h", "int x;"), "cudaTypedefs.h: this is not cudaTypedefs.h: it has no PFN typedefs"},

@@ -19,6 +19,8 @@ var (
 	fatalPattern = regexp.MustCompile(expansionMessage + `|include file not found|: invalid argument\n?$`)
 	// parserFrames matches the positions in its own source that cc appends to messages.
 	parserFrames = regexp.MustCompile(` ?\(\w+\.go:\d+:.*$`)
+	// cppLine matches linkage, C++'s keywords, qualified names, attributes, and parameters that are references or have defaults.
+	cppLine = regexp.MustCompile(`^(extern\s*"C|(namespace|class|template|using|constexpr|enum class)\b)|^[^/"]*(::|\[\[|[(,][\w\s*]*\w[\s*]*(&\s*\w*\s*[,)]|=[^=;]*\)\s*;))`)
 	// parserNoise matches what cc says in place of a cause.
 	parserNoise = regexp.MustCompile(`TODO|internal error|\bcc\.[A-Za-z]|%!|^$`)
 )
@@ -26,6 +28,7 @@ var (
 // explain turns the first of cc's messages about the file name into an error for a user.
 func (f *files) explain(name, messages string) error {
 	first, _, _ := strings.Cut(messages, "\n")
+	first = parserFrames.ReplaceAllString(first, "")
 	where, message, quote := f.display(name), first, ""
 	if m := positionPattern.FindStringSubmatch(first); m != nil {
 		message = m[3]
@@ -42,7 +45,6 @@ func (f *files) explain(name, messages string) error {
 			}
 		}
 	}
-	message = parserFrames.ReplaceAllString(message, "")
 	lastPlace := fmt.Sprintf("%s:%d", f.display(name), lastLine(f.texts[name].bytes))
 	switch {
 	case strings.Contains(message, expansionMessage):
@@ -51,6 +53,8 @@ func (f *files) explain(name, messages string) error {
 		strings.Contains(message, "<EOF>") || strings.Contains(message, "unexpected EOF"):
 		where = lastPlace
 		message = "the header is truncated: it ends inside a declaration"
+	case strings.HasPrefix(message, "unexpected ") && cppLine.MatchString(quote):
+		message = fmt.Sprintf("%.100q is C++, and a header is read as C; put what C lacks under #ifdef __cplusplus", quote)
 	case strings.HasPrefix(message, "unexpected identifier") || strings.HasPrefix(message, "unexpected '*'"):
 		message += fmt.Sprintf("; is a type or macro undefined, or a semicolon missing, at %.100q?", quote)
 	case parserNoise.MatchString(message):

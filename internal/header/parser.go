@@ -8,12 +8,26 @@ import (
 	"modernc.org/cc/v4"
 )
 
-// predefined describes a 64-bit C11 gcc. Without __LP64__ a device pointer has 32 bits, without __STDC_VERSION__ the tensor
-// map loses its alignment, and without __GNUC__ nothing is deprecated; none of which is an error.
+// predefined describes C11 gcc on 64-bit Linux. Without __LP64__ a device pointer has 32 bits, without __STDC_VERSION__ the tensor
+// map loses its alignment, and without __GNUC__ nothing is deprecated; none of which is an error. In an #if, a name that is
+// missing is 0, so that __BYTE_ORDER__ would equal __ORDER_BIG_ENDIAN__.
 const predefined = `int __predefined_declarator;
 #define __STDC_VERSION__ 201112L
 #define __LP64__ 1
+#define _LP64 1
 #define __x86_64__ 1
+#define __linux__ 1
+#define __unix__ 1
+#define __ORDER_LITTLE_ENDIAN__ 1234
+#define __ORDER_BIG_ENDIAN__ 4321
+#define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
+#define __CHAR_BIT__ 8
+#define __SIZEOF_INT__ 4
+#define __SIZEOF_LONG__ 8
+#define __SIZEOF_LONG_LONG__ 8
+#define __SIZEOF_POINTER__ 8
+#define __SIZEOF_SIZE_T__ 8
+#define __WORDSIZE 64
 #define __GNUC__ 12
 #define __extension__
 `
@@ -93,6 +107,8 @@ func (f *files) pragmaHandler() func([]cc.Token) error {
 		case t == nil:
 		case pragma[0].SrcStr() == "once":
 			once[name] = true
+		case slices.Contains(ignoredAttributes, pragma[0].SrcStr()):
+			panic(refusal{fmt.Errorf("%s:%d: #pragma %s is not supported", f.display(name), pragma[0].Position().Line, pragma[0].SrcStr())})
 		case pragma[0].SrcStr() != enterPragma:
 		case once[name]:
 			return cc.SkipSource

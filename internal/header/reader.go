@@ -60,7 +60,7 @@ func (r *reader) read() *model.Release {
 		}
 	}
 	r.nameStandardTypes()
-	seen := map[string]bool{}
+	seen, labels := map[string]bool{}, r.labels()
 	for declaration, doc := range r.declarations() {
 		// Another library's types are defined when one of this library's declarations refers to them.
 		if r.position = declaration.Token.Position(); !r.owns(r.position) {
@@ -71,7 +71,7 @@ func (r *reader) read() *model.Release {
 		}
 		for d := range declarators(declaration) {
 			function, isFunction := d.Type().(*cc.FunctionType)
-			switch symbol := r.unversioned(d.Name()); {
+			switch symbol := r.unversioned(cmp.Or(labels[d.Name()], d.Name())); {
 			case r.omits(symbol):
 			case d.IsTypename():
 				r.define(r.typedefs[d.Name()])
@@ -80,6 +80,9 @@ func (r *reader) read() *model.Release {
 			case isFunction && !seen[symbol]:
 				seen[symbol] = true
 				r.function(symbol, function, declaration.Token.Position(), doc)
+				if labels[d.Name()] != "" && symbol != d.Name() {
+					r.release.Functions[len(r.release.Functions)-1].Macros = []string{d.Name()}
+				}
 				doc = "" // it describes one function
 			}
 		}
@@ -182,19 +185,15 @@ func (r *reader) function(symbol string, t *cc.FunctionType, position token.Posi
 		Symbol:     symbol,
 		Signature:  r.signature(t, symbol),
 		Group:      group,
-		Deprecated: deprecated(t) || deprecated(t.Result()),
+		Deprecated: hasAttribute(t, "deprecated") || hasAttribute(t.Result(), "deprecated"),
 		Errors:     documentedErrors(doc),
 		Doc:        doc,
 		Position:   fmt.Sprintf("%s:%d", r.files.display(file), position.Line),
 	})
 }
 
-func deprecated(t cc.Type) bool {
-	attributes := t.Attributes()
-	return attributes != nil && (attributes.IsAttrSet("deprecated") || attributes.IsAttrSet("__deprecated__"))
-}
-
 func (r *reader) signature(t *cc.FunctionType, owner string) model.Signature {
+	r.checkAttributes(t)
 	s := model.Signature{Result: r.spell(t.Result(), owner+".result", false), Variadic: t.IsVariadic()}
 	for i, p := range t.Parameters() {
 		if p.Type().Kind() == cc.Void {

@@ -125,6 +125,7 @@ func (r *reader) standalone(t cc.Type) {
 
 // spell returns t in the model's terms. A type with no name of its own is called hint.
 func (r *reader) spell(t cc.Type, hint string, keepConst bool) model.Type {
+	r.checkAttributes(t)
 	var spelled model.Type
 	if d := t.Typedef(); d != nil {
 		spelled = r.spellTypedef(d.Name())
@@ -208,6 +209,7 @@ func (r *reader) define(e *entity) string {
 	d.Aliases = slices.DeleteFunc(slices.Clone(e.names), func(name string) bool { return name == e.name })
 
 	t := e.t
+	r.checkAttributes(t)
 	if pointer, ok := t.(*cc.PointerType); ok && pointer.Elem().Kind() == cc.Function {
 		t = pointer.Elem()
 	}
@@ -215,7 +217,7 @@ func (r *reader) define(e *entity) string {
 	case record:
 		r.record(&d, t)
 	case *cc.EnumType:
-		if a := t.Attributes(); a != nil && (a.IsAttrSet("packed") || a.IsAttrSet("__packed__")) {
+		if hasAttribute(t, "packed") {
 			r.refuse("packed enums are not supported") // cc gives them the size of an int
 		}
 		d.Kind, d.Values = model.Enum, r.enumerators(t, d.Name)
@@ -292,6 +294,9 @@ func (r *reader) fields(d *model.Decl, t record, base int64, shared bool) {
 		inner := f.Type()
 		for array, ok := inner.(*cc.ArrayType); ok; array, ok = inner.(*cc.ArrayType) {
 			inner = array.Elem()
+		}
+		if inner.VectorSize() > d.Align { // cc aligns it as one of its elements
+			r.refuse(fmt.Sprintf("the member %s is a vector, which is not supported", f.Name()))
 		}
 		if e := r.entity(inner); e != nil && len(e.names) == 0 && e.tag == "" && d.Tag != "" {
 			e.names, e.tag = []string{d.Name + "." + f.Name()}, d.Tag+"."+f.Name()

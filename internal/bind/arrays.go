@@ -99,7 +99,7 @@ func (b paramBinder) count(array *Param, spec string) {
 	if pointer := b.history.Underlying(integer); pointer.IsPointer() {
 		integer, role = pointer.Elem(), map[Role]Role{Slice: Written, Strings: Written, Fill: Queried, Borrowed: Returned}[array.Role]
 	}
-	if !b.isInteger(integer) || b.size(integer) < 4 || count.settled && count.Role != role || array.Role == Borrowed && role == Count {
+	if !b.isInteger(integer) || b.kind(integer) == model.Handle || b.size(integer) < 4 || count.settled && count.Role != role || array.Role == Borrowed && role == Count {
 		b.wrong("%q, of type %s, cannot be the count of %q", name, count.cType, array.C.Name)
 		return
 	}

@@ -13,7 +13,8 @@ func TestEachBadOverrideGivesFileLineAndCause(t *testing.T) {
 		typedef void (*CUfn)(void *data, const char *text); typedef void (*CUreal)(double x);
 		CUresult cuOne(int *p, int n); CUresult cuTwo(int *p, size_t *n); CUresult cuVoid(void *p);
 		CUresult cuCall(CUfn fn, void *data); CUresult cuPlain(int n);
-		typedef struct { int n; int items[]; } CUlist; CUresult cuList(const CUlist *p);`
+		typedef struct { int n; int items[]; } CUlist; CUresult cuList(const CUlist *p);
+		typedef struct CUh_st *CUh; CUresult cuOf(const CUh h, int *p);`
 	for _, test := range []struct{ overrides, want string }{
 		{"[func.cuOne\n", "user.toml:2: "},
 		{"[func.cuOne]\n\noutt = []", `user.toml:4: unknown key "func.cuOne.outt"`},
@@ -40,6 +41,7 @@ func TestEachBadOverrideGivesFileLineAndCause(t *testing.T) {
 		{"[func.cuOne]\nout = [\"p\"]\ntype = { n = \"CUwhat\" }", `user.toml:2: cuOne: "CUwhat" is not a known C type`},
 		{"[func.cuOne]\nslice = { p = \"n\" }\ntype = { p = \"char *\" }", "user.toml:2: cuOne: char has another size than int"},
 		{"[func.cuOne]\nslice = { p = \"n-x\" }", `user.toml:2: cuOne: "n-x" is not a count`},
+		{"[func.cuOf]\nslice.p = \"h\"", `user.toml:2: cuOf: "h", of type CUh, cannot be the count of "p"`},
 		{"[func.cuOne]\nfill = { p = \"n\" }", `user.toml:2: cuOne: the length of "p" must come from exactly one of`},
 		{"[func.cuOne]\nfill = { p = \"n\" }\ncount_from = \"cuPlain\"", "user.toml:2: cuOne: count_from must name a function"},
 		{"[func.cuTwo]\nborrowed = { p = \"n\" }", `user.toml:2: cuTwo: parameter "p" is not a pointer to a pointer`},

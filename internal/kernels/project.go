@@ -87,8 +87,10 @@ func newProject(o Options, tools *toolchain) (p *project, err error) {
 		p.flags = append(p.flags, "--include-path="+path)
 	}
 	for _, define := range o.Defines {
-		if p.tools.hosted && strings.ContainsAny(define, "$`") {
+		if p.tools.hosted && strings.ContainsAny(define, "$`\\") {
 			return nil, fmt.Errorf("-D %s has a character that nvcc would hand to a shell; define the macro in a header", define)
+		} else if p.tools.hosted { // or else nvcc starts another macro there
+			define = strings.ReplaceAll(define, ",", `\,`)
 		}
 		p.flags = append(p.flags, "--define-macro="+define)
 	}

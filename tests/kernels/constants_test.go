@@ -26,6 +26,7 @@ var numbers = map[string]string{"inc/sizes.h": "#pragma once\n// Threads.\n#defi
 #define HALF (BLOCK_SIZE / \
 	2)
 #define SQUARE(x) ((x) * (x))
+#define SUM(a, b) (a + b)
 #define AREA SQUARE(HALF)
 #define LESS -3
 #define MOST 0xFFFFFFFFFFFFFFFFull
@@ -69,7 +70,7 @@ __global__ void k(Tile) { constexpr int local = 1; static_assert(local, ""); }
 `}
 
 func checkConstants(t *testing.T, p project, choice string) {
-	said := p.generate(choice, "a.cu", "-DGIVEN=5", "--arch", "90")
+	said := p.generate(choice, "a.cu", "-DGIVEN=SUM(2,3)", "--arch", "90")
 	assert.ElementsMatch(t, []string{
 		"BlockSize = 256", "Half = 128", "Area = 16384", "Less = -3", "Most = 18446744073709551615", "Eps float32 = 1e-06",
 		"Tau float64 = 6.283185307179586", "Long float64 = 0.5", "Tiny float64 = 5e-324", "Given = 5", "TileConst = 7", "GeoGravity float64 = -9.81", "GeoNone float64 = 0",

@@ -127,6 +127,7 @@ func TestMistakesWithNVCC(t *testing.T) {
 		"wrong.cu":                   `wrong.cu:2: error: identifier "nothing" is undefined`,
 		"lacks.cu":                   "absent.h: No such file",
 		"$(date).cu":                 "has '$' in its name",
+		`a.cu -DA='\n'`:              "would hand to a shell",
 		"a.cu -DA=$HOME":             "would hand to a shell",
 		"a.cu --flag=--no-such-flag": "no-such-flag",
 		"a.cu --flag=-gencode":       "changes what kind of code is made",

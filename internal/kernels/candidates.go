@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,8 +27,9 @@ type token struct {
 // candidate is a definition whose value is yet to be judged.
 type candidate struct {
 	constant
-	value   []token
-	certain bool // it is an enumerator, or constexpr
+	value      []token
+	certain    bool     // it is an enumerator, or constexpr
+	specifiers []string // of a variable that is not certain
 }
 
 // constantFinder gathers from some files.
@@ -36,15 +38,16 @@ type constantFinder struct {
 	rest       []token
 	candidates []candidate
 	types      []string
-	functions  map[string]bool // macros with parameters, and constexpr functions
-	undefined  map[string]bool // macros whose value at the end of the source may not be the one that its kernels saw
-	hasBody    map[string]bool // of each device function outside a class
-	mentions   map[string]int  // of each token
+	aliases    map[string]string // the last word of the type that a name stands for, or a number for an enumerator
+	functions  map[string]bool   // macros with parameters, and constexpr functions
+	undefined  map[string]bool   // macros whose value at the end of the source may not be the one that its kernels saw
+	hasBody    map[string]bool   // of each device function outside a class
+	mentions   map[string]int    // of each token
 }
 
 // skim reads some of the user's files.
 func (p *project) skim(files []string) *constantFinder {
-	f := &constantFinder{functions: map[string]bool{}, undefined: map[string]bool{}, hasBody: map[string]bool{}, mentions: map[string]int{}}
+	f := &constantFinder{aliases: map[string]string{}, functions: map[string]bool{}, undefined: map[string]bool{}, hasBody: map[string]bool{}, mentions: map[string]int{}}
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(files))) {
 		f.read(file, strings.Join(p.lines(file), "\n"))
 	}
@@ -63,17 +66,20 @@ func (p *project) findConstants(files []string) (found []constant) {
 	for _, c := range f.candidates {
 		defined[own(c)] = true
 	}
+	likely := func(c candidate) bool {
+		return c.certain || (c.form == macroForm || f.seemsConstant(c.specifiers)) && f.seemsNumeric(c.value, defined, numeric)
+	}
 	for count := -1; count != len(numeric); {
 		count = len(numeric)
 		for _, c := range f.candidates {
-			if !numeric[own(c)] && (c.certain || f.seemsNumeric(c.value, defined, numeric)) {
+			if !numeric[own(c)] && likely(c) {
 				numeric[own(c)] = true
 			}
 		}
 	}
 	seen := map[string]bool{}
 	for _, c := range f.candidates {
-		if !seen[c.name] && !strings.HasPrefix(own(c), "_") && !f.undefined[c.name] && (c.certain || f.seemsNumeric(c.value, defined, numeric)) {
+		if !seen[c.name] && !strings.HasPrefix(own(c), "_") && !f.undefined[c.name] && likely(c) {
 			seen[c.name], found = true, append(found, c.constant)
 		}
 	}
@@ -81,6 +87,24 @@ func (p *project) findConstants(files []string) (found []constant) {
 		found = append(found, constant{name: name, form: typeForm})
 	}
 	return found
+}
+
+// resolve follows aliases. Those of different scopes may seem to form a loop.
+func (f *constantFinder) resolve(name string) string {
+	for range 8 {
+		if !numberType.MatchString(name) {
+			name = cmp.Or(f.aliases[name], name)
+		}
+	}
+	return name
+}
+
+// seemsConstant reports whether the words before a variable's name make it constexpr, or a const integer.
+func (f *constantFinder) seemsConstant(specifiers []string) bool {
+	has := func(pattern *regexp.Regexp) bool {
+		return slices.ContainsFunc(specifiers, func(word string) bool { return pattern.MatchString(f.resolve(word)) })
+	}
+	return slices.Contains(specifiers, "constexpr") || slices.Contains(specifiers, "const") && has(numberType) && !has(notConstant)
 }
 
 // seemsNumeric reports whether an expression is made of numbers, types and other constants. A name in capitals that the
@@ -101,9 +125,9 @@ func (f *constantFinder) seemsNumeric(value []token, defined, numeric map[string
 		case inSizeof > 0:
 		case f.functions[text] && !numeric[text] && i+1 == len(value): // another name for it
 			return false
-		case cppNumber.MatchString(text) || numeric[text] || f.functions[text] || qualified && cppWord.MatchString(text):
+		case cppNumber.MatchString(f.resolve(text)) || numeric[text] || f.functions[text] || qualified && cppWord.MatchString(text):
 			hasNumber = true
-		case numberType.MatchString(text):
+		case numberType.MatchString(f.resolve(text)):
 		case cppWord.MatchString(text):
 			if hasNumber = true; defined[text] || text != strings.ToUpper(text) {
 				return false
@@ -139,6 +163,7 @@ func (f *constantFinder) read(file, text string) {
 			}
 		}
 	}
+	f.rest = withoutAttributes(f.rest)
 	for _, t := range f.rest {
 		if f.mentions[t.text]++; f.mentions[t.text] == 1 && vectorType.MatchString(t.text) {
 			f.types = append(f.types, t.text)
@@ -149,6 +174,24 @@ func (f *constantFinder) read(file, text string) {
 	}
 }
 
+var attribute = regexp.MustCompile(`^(__attribute__|__align__|alignas|__declspec)$`)
+
+func withoutAttributes(tokens []token) (kept []token) {
+	depth := 0
+	for i, t := range tokens {
+		next := tokens[min(i+1, len(tokens)-1)].text
+		switch {
+		case depth > 0:
+			depth += nesting(t, "([", ")]")
+		case t.text == "[" && next == "[" || t.text == "(" && i > 0 && attribute.MatchString(tokens[i-1].text):
+			depth = 1
+		case next != "(" || !attribute.MatchString(t.text):
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
+
 // directive reads one, given whether a macro that it defines has no parameters.
 func (f *constantFinder) directive(words []token, plain bool) {
 	switch {
@@ -157,6 +200,9 @@ func (f *constantFinder) directive(words []token, plain bool) {
 		f.undefined[words[1].text] = true
 	case words[0].text == "define" && plain:
 		f.candidates = append(f.candidates, candidate{constant: constant{position{f.file, words[1].line}, words[1].text, macroForm}, value: words[2:]})
+		if last := words[len(words)-1].text; len(words) > 2 && numberType.MatchString(last) {
+			f.aliases[words[1].text] = last
+		}
 	case words[0].text == "define":
 		f.functions[words[1].text] = true
 	}
@@ -204,6 +250,7 @@ var (
 	constFunction = regexp.MustCompile(`\bconstexpr [^=(]*?(\w+) \(`)
 	notConstant   = regexp.MustCompile(`^(float|double|__device__|__constant__)$`) // to the compiler, if it is only const
 	constHead     = regexp.MustCompile(`^[\w: ]+$`)
+	aliasHead     = regexp.MustCompile(`^typedef [\w: ]*?(\w+) (\w+) $|^using (\w+) = [\w: ]*?(\w+) $`)
 	deviceHead    = regexp.MustCompile(`\b__device__ [^=(]*?(\w+) \(`)
 	instanceParam = regexp.MustCompile(`[(,] (?:const )?((?:\w+ :: )*\w+ <[^<>()]*>)`)
 )
@@ -244,11 +291,22 @@ func (f *constantFinder) scope(prefix string, class, public bool) {
 		case t.text == "}":
 			return
 		case t.text == ";":
-			if public && (!class || strings.Contains(head, "static ")) {
+			if m := aliasHead.FindStringSubmatch(head); m != nil {
+				f.aliases[m[2]+m[3]] = m[1] + m[4]
+			} else if public && (!class || strings.Contains(head, "static ")) {
 				f.variables(prefix, statement)
 			}
 		case namespace != nil:
 			f.scope(strings.TrimPrefix(strings.TrimSuffix(prefix+strings.ReplaceAll(namespace[1], " ", ""), "::")+"::", "::"), false, true)
+		case record != nil && record[2] == "enum" && !unnamedEnum.MatchString(head):
+			for _, e := range commaSeparated(f.braces()) {
+				f.aliases[e[0].text] = "0"
+			}
+			if public && record[3] != "" {
+				f.types = append(f.types, prefix+record[3])
+			} else if public && len(f.rest) > 1 && f.rest[1].text == ";" {
+				f.types = append(f.types, prefix+f.rest[0].text)
+			}
 		case record != nil && public && record[3] != "":
 			f.types = append(f.types, prefix+record[3])
 			f.scope(prefix+record[3]+"::", true, record[2] != "class")
@@ -259,7 +317,7 @@ func (f *constantFinder) scope(prefix string, class, public bool) {
 		case unnamedEnum.MatchString(head):
 			if inside := f.braces(); public && f.next().text == ";" { // or else it is the type of something
 				for _, e := range commaSeparated(inside) {
-					f.add(prefix, e[0], nil, true)
+					f.add(prefix, e[0], candidate{certain: true})
 				}
 			}
 		default:
@@ -286,27 +344,27 @@ func commaSeparated(tokens []token) (parts [][]token) {
 	return parts
 }
 
-// variables reads a declaration, if it is of constants that are neither pointers nor arrays.
+// variables reads a declaration, if it may be of constants that are neither pointers nor arrays.
 func (f *constantFinder) variables(prefix string, statement []token) {
-	equals := slices.IndexFunc(statement, func(t token) bool { return t.text == "=" })
-	if equals < 2 || !constHead.MatchString(joined(statement[:equals])) {
+	start := slices.IndexFunc(statement, func(t token) bool { return t.text == "=" || t.text == "(" })
+	if start < 2 || !constHead.MatchString(joined(statement[:start])) || statement[start-2].text == "::" {
 		return
 	}
-	specifiers := strings.Fields(joined(statement[:equals-1]))
-	certain := slices.Contains(specifiers, "constexpr")
-	plain := slices.Contains(specifiers, "const") && slices.ContainsFunc(specifiers, numberType.MatchString) && !slices.ContainsFunc(specifiers, notConstant.MatchString)
-	if !certain && !plain || specifiers[len(specifiers)-1] == "::" {
+	specifiers := strings.Fields(joined(statement[:start-1]))
+	if !slices.Contains(specifiers, "constexpr") && !slices.Contains(specifiers, "const") {
 		return
 	}
-	for _, part := range commaSeparated(statement[equals-1:]) {
+	for _, part := range commaSeparated(statement[start-1:]) {
 		if len(part) > 2 && part[1].text == "=" {
-			f.add(prefix, part[0], part[2:], certain)
+			f.add(prefix, part[0], candidate{value: part[2:], certain: slices.Contains(specifiers, "constexpr"), specifiers: specifiers})
+		} else if len(part) > 2 && part[1].text == "(" { // only its value tells it from a function
+			f.add(prefix, part[0], candidate{value: part[1:], specifiers: specifiers})
 		}
 	}
 }
 
-func (f *constantFinder) add(prefix string, name token, value []token, certain bool) {
-	if cppWord.MatchString(name.text) {
-		f.candidates = append(f.candidates, candidate{constant{position{f.file, name.line}, prefix + name.text, variableForm}, value, certain})
+func (f *constantFinder) add(prefix string, name token, c candidate) {
+	if c.constant = (constant{position{f.file, name.line}, prefix + name.text, variableForm}); cppWord.MatchString(name.text) {
+		f.candidates = append(f.candidates, c)
 	}
 }

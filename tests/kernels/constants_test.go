@@ -48,6 +48,14 @@ enum { north, south = 1 << 4, east };
 struct Config { static constexpr short warps = 4; private: static constexpr int hidden = 1; };
 constexpr int twice(int x) { return 2 * x; }
 static constexpr size_t WIDE = twice(sizeof(Tile)) + 'a';
+typedef unsigned int u32;
+using count = u32;
+typedef enum { first_lane = 3 } Lane;
+const count LIMIT = 9;
+constexpr int ROWS(6);
+[[maybe_unused]] static const int __attribute__((aligned(8))) COLUMNS = first_lane + 1;
+#define CAST ((u32)77)
+#define PI ((real)3.25)
 
 #define real float
 #define THREAD threadIdx.x
@@ -75,6 +83,7 @@ func checkConstants(t *testing.T, p project, choice string) {
 		"BlockSize = 256", "Half = 128", "Area = 16384", "Less = -3", "Most = 18446744073709551615", "Eps float32 = 1e-06",
 		"Tau float64 = 6.283185307179586", "Long float64 = 0.5", "Tiny float64 = 5e-324", "Given = 5", "TileConst = 7", "GeoGravity float64 = -9.81", "GeoNone float64 = 0",
 		"GeoFlat = true", "GeoSides = 7", "GeoNorth = 0", "GeoSouth = 16", "GeoEast = 17", "ConfigWarps = 4", "Wide = 105",
+		"Limit = 9", "Rows = 6", "Columns = 4", "Cast = 77", "Pi float32 = 3.25",
 	}, p.constants())
 	assert.Contains(t, p.folder("out")["constants.gen.go"], "// Threads.\n\t// of a block\n\tBlockSize")
 	assert.Contains(t, said, "the constant STAGES is left out: its value is not the same on every architecture")

@@ -36,7 +36,11 @@ var errUndefined = errors.New("it is declared and never defined")
 // typeOf returns the model of a type, and asserts that the place has it.
 func (d *describer) typeOf(t dwarf.Type, at place) (model.Type, error) {
 	is := func(letter byte, name string) {
-		d.checks.assert(at, at.what+" is "+name, "cudagen_is<%s, '%c', %d>::cudagen_value", at.path, letter, bare(t).Size())
+		claim := "cudagen_is<%s, '%c', %d>::cudagen_value"
+		if letter == 'i' || letter == 'u' { // the debug information has an integer for an enum without enumerators, such as std::byte
+			claim += " || __is_enum(%[1]s) && sizeof(%[1]s) == %[3]d && (cudagen_signed<%[1]s>::cudagen_value ? 'i' : 'u') == '%[2]c'"
+		}
+		d.checks.assert(at, at.what+" is "+name, claim, at.path, letter, bare(t).Size())
 	}
 	switch t := bare(t).(type) {
 	case *dwarf.PtrType:
@@ -93,7 +97,7 @@ func primitiveOf(t dwarf.Type) (letter byte, name string) {
 	return 0, ""
 }
 
-// builtinOf returns a struct that Go has a type for already: a 16-bit float, or a tensor map.
+// builtinOf returns a struct that Go has a type for already: a 16-bit float, a tensor map, or the two numbers in a std::complex.
 func builtinOf(t dwarf.Type) knownType {
 	s, _ := t.(*dwarf.StructType)
 	switch {
@@ -102,6 +106,9 @@ func builtinOf(t dwarf.Type) knownType {
 		return knownType{typ: model.Type(s.StructName), name: s.StructName, path: "::" + s.StructName, align: 2}
 	case s.StructName == model.TensorMap:
 		return knownType{typ: model.TensorMap, name: s.StructName, path: "::" + s.StructName, align: 64}
+	case s.StructName == "_Complex_float" || s.StructName == "_Complex_double":
+		part := strings.TrimPrefix(s.StructName, "_Complex_")
+		return knownType{typ: model.Type(part).Array(2), name: part + " _Complex", path: part + " _Complex", align: s.Size() / 2}
 	}
 	return knownType{}
 }

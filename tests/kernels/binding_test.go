@@ -27,6 +27,9 @@ extern "C" __global__ void __launch_bounds__(128, 2) scalars(bool b, char c, sig
 __global__ void pointers(const float *__restrict__ x, volatile int *v, void *any, Opaque *o, float **table, float (*rows)[N], half *h, __nv_bfloat16 bf) {}
 __global__ void unnamed(int, float *, int arg0) {}
 __global__ void keywords(int type, int range, int func, int stream, int config, int core, int ks, int len, int A, int a, int map) {}
+enum class Id : unsigned short {};
+enum class Later : long long;
+__global__ void strong(Id id, Later *later) {}
 __global__ void close() {}
 __global__ void add(float *x) {}
 __global__ void add(int *x) {}
@@ -62,7 +65,7 @@ func TestWhatCUDAAllowsIsBound(t *testing.T) {
 				"Unnamed(arg0 int32, arg1 Buffer[float32], arg02 int32)",
 				"Keywords(typeArg int32, rangeArg int32, funcArg int32, streamArg int32, configArg int32, coreArg int32, ksArg int32, " +
 					"length int32, a int32, a2 int32, mapArg int32)",
-				"CloseKernel()", "AddFloatPtr(x Buffer[float32])", "AddIntPtr(x Buffer[int32])", "FooBar_1()", "FooBar_2()",
+				"Strong(id uint16, later Buffer[int64])", "CloseKernel()", "AddFloatPtr(x Buffer[float32])", "AddIntPtr(x Buffer[int32])", "FooBar_1()", "FooBar_2()",
 				"GeoMove(p GeoPoint, q Buffer[GeoFlatPoint])", "InNamespace(p GeoPoint)", "Hidden(h Buffer[Hidden])", "Local(b Base, p Buffer[Plain])",
 				"ScaleFloat3(v Buffer[VecFloat3], by float32)", "ScaleHalf2(v Buffer[VecHalf2], by half.Float16)", "PackIntFloat(p int32, p2 float32)",
 				"Counter(x Buffer[int32])", "Weights() Buffer[[2]float32]", "Total() Buffer[int32]", "GeoOrigin() Buffer[GeoPoint]",

@@ -118,6 +118,16 @@ func TestNVCCBindsWhatNVRTCDoes(t *testing.T) {
 	assert.Equal(t, want, p.methods())
 }
 
+func TestTheHostsByteAndComplexAreBound(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "13.2", map[string]string{
+		"a.cu": "#include <complex>\n#include <cstddef>\n__global__ void k(std::byte *raw, std::complex<double> *z, float _Complex w) {}",
+	}).withNVCC()
+	p.generate("--nvcc", "a.cu")
+	assert.Equal(t, []string{"K(raw Buffer[uint8], z Buffer[StdComplexDouble], w [2]float32)"}, p.methods())
+	assert.Regexp(t, `type StdComplexDouble struct \{\n.*\n\t\w+ +\[2\]float64\n\}`, p.folder("out")["types.gen.go"])
+}
+
 func TestMistakesWithNVCC(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "13.2", map[string]string{

@@ -2,6 +2,7 @@ package header
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"modernc.org/cc/v4"
@@ -9,6 +10,8 @@ import (
 
 // ignoredAttributes change a layout, a call or a symbol, and cc accepts them to no effect. Some are pragmas too.
 var ignoredAttributes = []string{"mode", "ms_abi", "ms_struct", "redefine_extname", "scalar_storage_order"}
+
+const bareAligned = "the attribute aligned is supported only with a number"
 
 func hasAttribute(t cc.Type, name string) bool {
 	a := t.Attributes()
@@ -23,7 +26,38 @@ func (r *reader) checkAttributes(t cc.Type) {
 		}
 	}
 	if a := t.Attributes(); hasAttribute(t, "aligned") && len(a.AttrValue("aligned"))+len(a.AttrValue("__aligned__")) == 0 {
-		r.refuse("the attribute aligned is supported only with a number")
+		r.refuse(bareAligned)
+	}
+}
+
+var (
+	attribute = `__attribute(?:__)? \( \( (?:[^;{}()]|\([^;{}()]*\))*?`
+	// cc drops these from a member's type, so that only the text shows them.
+	memberAttribute = regexp.MustCompile(attribute + `\b(?:__)?(?:(mode|vector_size)(?:__)? \(|(aligned)(?:__)? [,)])`)
+	alignedPointer  = regexp.MustCompile(`\* (?:const |volatile )*` + attribute + `\b(?:__)?aligned|` + attribute + `\b(?:__)?aligned[^;{}]*\) \) [\w ]*\*`)
+)
+
+// checkText refuses the declaration of a type that would be laid out wrongly.
+func (r *reader) checkText(declaration *cc.Declaration) {
+	for d := range declarators(declaration) {
+		if !d.IsTypename() {
+			return
+		}
+	}
+	var words strings.Builder
+	for _, token := range cc.NodeTokens(declaration) {
+		words.WriteString(token.SrcStr() + " ")
+	}
+	text := words.String()
+	_, members, _ := strings.Cut(text, "{")
+	if r.position = declaration.Token.Position(); !strings.Contains(text, "__attribute") {
+		return
+	} else if m := memberAttribute.FindStringSubmatch(members); m != nil && m[1] != "" {
+		r.refuse(fmt.Sprintf("the attribute %s is not supported", m[1]))
+	} else if m != nil {
+		r.refuse(bareAligned)
+	} else if alignedPointer.MatchString(text) {
+		r.refuse("the attribute aligned is supported for a pointer only after its name")
 	}
 }
 

@@ -226,8 +226,10 @@ func TestConditionsSeeA64BitLittleEndianLinux(t *testing.T) {
 	for _, condition := range []string{
 		"defined(__linux__)", "defined(__unix__)", "__BYTE_ORDER__ != __ORDER_BIG_ENDIAN__", "__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__",
 		"__SIZEOF_POINTER__ == 8", "__SIZEOF_LONG__ == 8", "__WORDSIZE == 64", "defined(_LP64)",
+		"UINTPTR_MAX == 0xffffffffffffffff", "INTPTR_MAX > INT32_MAX", "ULONG_MAX > 0xffffffffUL", "LONG_MAX > INT_MAX", "PTRDIFF_MAX > INT_MAX",
+		"UCHAR_MAX == 255 && USHRT_MAX == 65535 && SHRT_MIN == -32768 && CHAR_MIN == -128", "LLONG_MIN < LONG_MIN + 1",
 	} {
-		release := mustParse(t, prelude+"#if "+condition+"\ntypedef long long T;\n#else\ntypedef int T;\n#endif\n")
+		release := mustParse(t, prelude+"#include <limits.h>\n#if "+condition+"\ntypedef long long T;\n#else\ntypedef int T;\n#endif\n")
 		assert.EqualValues(t, 8, release.Types[0].Size, condition)
 	}
 }
@@ -273,6 +275,11 @@ func TestBadHeadersGetFileLineAndCause(t *testing.T) {
 		{"ms_struct", input(prelude + "struct __attribute__((ms_struct)) S { char a:1; int b:1; };"), "cuda.h:4: the attribute ms_struct is not supported"},
 		{"aligned", input(prelude + "struct __attribute__((aligned)) S { char c; };"), "cuda.h:4: the attribute aligned is supported only with a number"},
 		{"vector", input(prelude + "typedef float V __attribute__((vector_size(16)));\nstruct S { char c; V v; };"), "cuda.h:5: the member v is a vector, which is not supported"},
+		{"mode of a member", input(prelude + "struct S { int v __attribute__((unused, mode(DI))); };"), "cuda.h:4: the attribute mode is not supported"},
+		{"vector in place", input(prelude + "struct S { int v __attribute__((vector_size(16))); };"), "cuda.h:4: the attribute vector_size is not supported"},
+		{"aligned member", input(prelude + "typedef struct { int v __attribute__((__aligned__)); } S;"), "cuda.h:4: the attribute aligned is supported only with a number"},
+		{"aligned after a star", input(prelude + "typedef int * __attribute__((aligned(16))) P;"), "cuda.h:4: the attribute aligned is supported for a pointer only after its name"},
+		{"aligned before a star", input(prelude + "struct S { __attribute__((aligned(16))) int *v; };"), "cuda.h:4: the attribute aligned is supported for a pointer only after its name"},
 		{"pragma", input(prelude + "#pragma redefine_extname cuInit cuStart\n"), "cuda.h:4: #pragma redefine_extname is not supported"},
 		{"C++ linkage", input(prelude + "extern \"C\" {\n}"), `cuda.h:4: "extern \"C\" {"` + isCPP},
 		{"C++ reference", input(prelude + "int cuF(int &n);"), `cuda.h:4: "int cuF(int &n);"` + isCPP},

@@ -53,6 +53,7 @@ func newReader(ast *cc.AST, files *files) *reader {
 func (r *reader) read() *model.Release {
 	r.release.Format, r.release.API = model.Format, r.files.library.Name
 	for declaration, doc := range r.declarations() {
+		r.checkText(declaration)
 		for d := range declarators(declaration) {
 			if d.IsTypename() {
 				r.nameType(declaration, d, doc)

@@ -42,7 +42,7 @@ type module struct {
 
 // emptyModule needs nothing.
 func emptyModule(t *testing.T) module {
-	m := module{t, t.TempDir(), []string{"GOFLAGS=-buildvcs=false", "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0"}}
+	m := module{t, t.TempDir(), []string{fixture.GoFlags(), "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0"}}
 	m.write("go.mod", "module example.com/user\n\ngo 1.26.0\n")
 	return m
 }

@@ -62,7 +62,7 @@ func TestAnOutsideModuleGeneratesWithTheTool(t *testing.T) {
 	// This keeps the invented versions out of the real module cache. Each is to be had from one place.
 	modules, bin := t.TempDir(), t.TempDir()
 	get := func(version string, env ...string) (m module, folder string) {
-		m = emptyModule(t).with(env...).with("GOMODCACHE="+modules, "GOBIN="+bin, "GOSUMDB=off", "GONOPROXY=", "GOFLAGS=-buildvcs=false -modcacherw")
+		m = emptyModule(t).with(env...).with("GOMODCACHE="+modules, "GOBIN="+bin, "GOSUMDB=off", "GONOPROXY=", fixture.GoFlags()+" -modcacherw")
 		m.run("go", "get", "-tool", tool+"@"+version)
 		return m, strings.TrimSpace(m.run("go", "list", "-m", "-f", "{{.Dir}}", modulePath))
 	}

@@ -58,7 +58,7 @@ func newProject(tb testing.TB, release string, files map[string]string) project 
 	p := project{tb, tb.TempDir(), []string{
 		"CUDAGEN_NVRTC=" + filepath.Join(fixture.Toolkit(tb, release), "lib", "libnvrtc.so."+release[:2]),
 		"CUDAGEN_CACHE=" + filepath.Join(scratch, "cache"),
-		"GOFLAGS=-buildvcs=false", "GOWORK=off", "GOPROXY=off",
+		fixture.GoFlags(), "GOWORK=off", "GOPROXY=off",
 	}}
 	for name, text := range files {
 		p.write(name, text)

@@ -67,7 +67,7 @@ func (m module) try(name string, args ...string) (string, error) {
 		require.NoError(m, err)
 	}
 	cmd := exec.Command(name, args...)
-	cmd.Dir, cmd.Env = m.dir, append(os.Environ(), "GOFLAGS=-buildvcs=false", "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0",
+	cmd.Dir, cmd.Env = m.dir, append(os.Environ(), fixture.GoFlags(), "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0",
 		"LD_LIBRARY_PATH="+strings.TrimSuffix(m.dir+":"+os.Getenv("LD_LIBRARY_PATH"), ":"))
 	out, err := cmd.CombinedOutput()
 	return string(out), err

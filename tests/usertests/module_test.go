@@ -39,7 +39,7 @@ func TestAVendoredModuleWithoutCgoOrNetwork(t *testing.T) {
 	}
 	run := func(env string, line ...string) (string, error) {
 		cmd := exec.Command(line[0], line[1:]...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOFLAGS=-buildvcs=false", "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0", "CUDAGEN_GPU=", env)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), fixture.GoFlags(), "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0", "CUDAGEN_GPU=", env)
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}

@@ -136,12 +136,22 @@ func (r *ReclaimResource) Allocate(s *Stream, size uint64) (Allocation, error) {
 	if r == nil || r.inner == nil || r.reclaim == nil {
 		return Allocation{}, errNil("resource")
 	}
-	for {
-		a, err := s.allocateOrWait(r.inner, size) // so that what reclaim has closed counts before it is asked for more
-		if !errors.Is(err, cuda.ErrOutOfMemory) || !r.reclaim(size) {
-			return a, err
+	if err := s.check(); err != nil {
+		return Allocation{}, err
+	}
+	a, err := s.allocateFrom(r.inner, size)
+	for d := s.device.order; errors.Is(err, cuda.ErrOutOfMemory); {
+		before := d.PutOff()
+		if !r.reclaim(size) {
+			return s.allocateOrWait(r.inner, size)
+		}
+		after := d.PutOff()
+		if a, err = s.allocateFrom(r.inner, size); after > before && errors.Is(err, cuda.ErrOutOfMemory) {
+			d.AwaitFrees(before, after) // what reclaim has closed counts before it is asked for more; other frees may be a stalled request's
+			a, err = s.allocateFrom(r.inner, size)
 		}
 	}
+	return a, err
 }
 
 // afterFree returns a with a Free that also calls then.

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -177,4 +178,32 @@ func TestAReclaimResourceAsksUntilThereIsRoom(t *testing.T) {
 	require.ErrorIs(t, errOf(core.Alloc[byte](resource, r.stream, 51)), cuda.ErrOutOfMemory)
 	assert.Empty(t, spare)
 	require.ErrorIs(t, errOf(core.Alloc[byte](core.NewReclaimResource(r.pool, nil), r.stream, 1)), core.ErrArgument)
+}
+
+func TestReclaimingWaitsForNoFreeOfAStalledRequest(t *testing.T) {
+	r := newRig(t)
+	slow := keep(r.device.NewStream(nil))(t)
+	limit := core.NewLimitResource(r.pool, 100)
+	var spare []core.Buffer[byte]
+	for range 20 {
+		spare = append(spare, keep(core.Alloc[byte](limit, r.stream, 4))(t))
+	}
+	stuck := must(core.Alloc[byte](limit, r.stream, 20))(t)
+	wait(t, r.stream)
+	resume := stall(t, slow)
+	defer resume()
+	require.NoError(t, errors.Join(stuck.Fill(slow, 1), stuck.Close()))
+	resource := core.NewReclaimResource(limit, func(uint64) bool {
+		if len(spare) == 0 {
+			resume()
+			return false
+		}
+		assert.NoError(t, spare[0].Close())
+		spare = spare[1:]
+		return true
+	})
+	start := time.Now()
+	keep(core.Alloc[byte](resource, r.stream, 80))(t)
+	assert.Less(t, time.Since(start), 15*time.Second, "a wait for the stalled free takes a second each time")
+	keep(core.Alloc[byte](resource, r.stream, 20))(t) // with nothing left to reclaim, it does wait
 }

@@ -24,13 +24,15 @@ type job struct {
 	points []Point
 	run    func() error
 	frees  bool
+	serial uint64             // among those that free
 	hurry  context.CancelFunc // makes it look at its points now
 	done   chan struct{}
 }
 
 type jobs struct {
-	frees atomic.Int32  // how many free memory
-	made  atomic.Uint64 // how many such have been run
+	frees  atomic.Int32  // how many free memory
+	putOff atomic.Uint64 // how many such there have been
+	made   atomic.Uint64 // how many such have been run
 
 	mu    sync.Mutex // guards the rest
 	set   map[*job]struct{}
@@ -43,7 +45,7 @@ func (d *Device) Later(points []Point, f func() error) { d.start(&job{points: po
 // FreeLater is Later for a function that frees memory.
 func (d *Device) FreeLater(points []Point, f func() error) {
 	d.jobs.frees.Add(1)
-	d.start(&job{points: points, run: f, frees: true})
+	d.start(&job{points: points, run: f, frees: true, serial: d.jobs.putOff.Add(1)})
 }
 
 func (d *Device) start(j *job) {
@@ -156,6 +158,14 @@ func (s *Stream) Collect(ctx context.Context) {
 				!slices.ContainsFunc(j.points, func(p Point) bool { return !p.Finished() })
 		})
 	}
+}
+
+// PutOff returns how many frees have been put off.
+func (d *Device) PutOff() uint64 { return d.jobs.putOff.Load() }
+
+// AwaitFrees waits, for [Patience] at most, for those that were put off between two calls of PutOff.
+func (d *Device) AwaitFrees(before, after uint64) {
+	d.jobs.awaitPatiently(context.Background(), func(j *job) bool { return before < j.serial && j.serial <= after })
 }
 
 // Freed returns how many frees that were put off have been made.

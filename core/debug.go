@@ -58,14 +58,14 @@ func (s *Stream) allocateFrom(resource MemoryResource, size uint64) (Allocation,
 	if err != nil || a.Ptr == 0 {
 		return a, err
 	}
-	checker, base, inner := s.device.checker, a.Ptr, a
+	device, base, inner := s.device, a.Ptr, a
 	var guard *debug.Guard
 	on := s
 	if a.waits { // it can be used at once, also on the host
 		on = s.device.own
 	}
 	err = on.checking(a.capture, func() (err error) {
-		guard, err = checker.Arm(&on.record, base, size)
+		guard, err = device.checker.Arm(&on.record, base, size)
 		return err
 	})
 	if a.waits {
@@ -75,7 +75,7 @@ func (s *Stream) allocateFrom(resource MemoryResource, size uint64) (Allocation,
 	a.guard.Store(guard)
 	current := a.guard
 	a.Free = func(s *Stream, _ cuda.DevicePtr, _ uint64) (err error) {
-		if guard := current.Load(); guard != nil && inner.Free != nil && s.check() == nil && s.checked {
+		if guard := current.Load(); guard != nil && inner.Free != nil && s.check() == nil && s.checked && device.is(s.device) { // another may not reach it
 			err = s.checking(inner.capture, func() error { return s.device.checker.Retire(&s.record, guard, s.fillReport) })
 		}
 		if inner.Free != nil {

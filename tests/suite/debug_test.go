@@ -207,3 +207,12 @@ func TestReclaimingWaitsForNoFreeOfAStalledRequest(t *testing.T) {
 	assert.Less(t, time.Since(start), 15*time.Second, "a wait for the stalled free takes a second each time")
 	keep(core.Alloc[byte](resource, r.stream, 20))(t) // with nothing left to reclaim, it does wait
 }
+
+func TestAGuardedBufferClosesOnAStreamOfAnotherDevice(t *testing.T) {
+	t.Setenv("CUDAGEN_DEBUG", "1")
+	near, far := peerRigs(t)
+	b, copied := upload(t, near.pool, near.stream, sequence(1, 4)), upload(t, far.pool, far.stream, make([]uint32, 4))
+	wait(t, near.stream)
+	require.NoError(t, errors.Join(copied.CopyFrom(far.stream, b, nil), b.CloseOn(far.stream)))
+	assert.Equal(t, sequence(1, 4), download(t, far.stream, copied))
+}

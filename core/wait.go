@@ -108,8 +108,8 @@ func (d *Device) Sync(ctx context.Context) error {
 	return errWaiting(ctx, err)
 }
 
-// ClearFailure makes [Device.Sync] forget the failures of streams that have been closed and have finished.
-// An open stream keeps its own, which its user may not have seen yet.
+// ClearFailure makes [Device.Sync], [Buffer.WithHost] and exports forget the failures of streams that have been closed and have
+// finished. An open stream keeps its own, which its user may not have seen yet.
 func (d *Device) ClearFailure() error {
 	if err := d.use(); err != nil {
 		return err

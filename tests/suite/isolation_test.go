@@ -105,6 +105,34 @@ func TestClearingTheDeviceHidesNoFailureFromAnOpenStream(t *testing.T) {
 	require.NoError(t, errors.Join(r.stream.ClearFailure(), r.device.Sync(t.Context())))
 }
 
+func TestAClosedStreamsFailureDoesNotStayWithABuffer(t *testing.T) {
+	r := newRig(t)
+	captureLogs(t)
+	pinned := r.device.PlainResource(core.PinnedMemory)
+	holds := func(want uint32) func([]uint32) error {
+		return func(host []uint32) error { assert.Equal(t, []uint32{want}, host); return nil }
+	}
+	shared := keep(core.Alloc[uint32](pinned, r.stream, 1))(t)
+	wait(t, r.stream)
+	for i := range uint32(6) { // the first stream to use it fails, and so does a later one
+		s := keep(r.device.NewStream(nil))(t)
+		if i%3 == 0 {
+			require.NoError(t, errors.Join(s.HostFunc(func() { panic(errAborted) }), shared.Fill(s, i)))
+			require.ErrorIs(t, shared.WithHost(holds(i)), errAborted)
+		} else {
+			require.NoError(t, errors.Join(shared.Fill(s, i), shared.WithHost(holds(i))), "request %d", i)
+		}
+		require.NoError(t, s.Close())
+	}
+
+	failed := keep(r.device.NewStream(nil))(t)
+	own := keep(core.Alloc[uint32](pinned, failed, 1))(t)
+	require.NoError(t, errors.Join(failed.HostFunc(func() { panic(errAborted) }), own.Fill(failed, 7), shared.Fill(failed, 7), failed.Close()))
+	require.ErrorIs(t, r.device.Sync(t.Context()), errAborted)
+	require.ErrorIs(t, own.WithHost(holds(7)), errAborted)
+	require.NoError(t, errors.Join(r.device.ClearFailure(), own.WithHost(holds(7)), shared.WithHost(holds(7))))
+}
+
 func TestAWaiterIsToldOfAFailureThatAnotherHasCleared(t *testing.T) {
 	r := newRig(t)
 	d, resume := tracked(t), stall(t, r.stream)

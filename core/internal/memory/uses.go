@@ -13,7 +13,7 @@ type Uses struct {
 	Born order.Point // once the block has holders, only Renew changes it
 
 	mu      sync.Mutex    // guards the rest, and Born for graph memory
-	user    *order.Stream // the first, since most blocks have no other and need no map
+	user    *order.Stream // one of them, since most blocks have no other and need no map
 	first   use
 	last    map[*order.Stream]use // of the others
 	pruneAt int
@@ -33,6 +33,9 @@ func (u use) point(s *order.Stream) order.Point {
 	}
 	return u.Point
 }
+
+// over reports whether the use is known to have finished, and can be forgotten.
+func (u use) over(s *order.Stream) bool { return u.Finished() && (u.open == 0 || s.Ended()) }
 
 func (u *Uses) find(s *order.Stream) (use, bool) {
 	if u.user == s {
@@ -57,12 +60,12 @@ func (u *Uses) Needs(s *order.Stream) order.Point {
 func (u *Uses) Note(s *order.Stream, at order.Point, open int32) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.user == nil {
+	have, ok := u.find(s)
+	if !ok && (u.user == nil || u.first.over(u.user)) {
 		u.user = s
 	}
-	have, ok := u.find(s)
-	if !ok && len(u.last) >= u.pruneAt { // each time that there are twice as many, so that a use takes constant time
-		maps.DeleteFunc(u.last, func(s *order.Stream, old use) bool { return old.Finished() && (old.open == 0 || s.Ended()) })
+	if !ok && (u.user != s || len(u.last) > 0) && len(u.last) >= u.pruneAt { // each time that there are twice as many, so that a use takes constant time
+		maps.DeleteFunc(u.last, func(s *order.Stream, old use) bool { return old.over(s) })
 		if u.pruneAt = 2 * len(u.last); u.last == nil {
 			u.last = map[*order.Stream]use{}
 		}

@@ -23,6 +23,7 @@ type Device struct {
 	defaultStream *Stream
 	count         atomic.Int32          // of streams
 	failure       atomic.Pointer[error] // the first that a stream has ended with
+	clears        atomic.Uint64         // calls of ClearFailure
 
 	mu       sync.Mutex           // guards this group
 	streams  map[*Stream]struct{} // until their work has finished
@@ -74,6 +75,7 @@ func (d *Device) add(s *Stream) {
 
 func (d *Device) remove(s *Stream, failure error) {
 	if failure != nil {
+		s.clearedBy.Store(d.clears.Load() + 1)
 		d.failure.CompareAndSwap(nil, new(failure))
 	}
 	d.count.Add(-1)
@@ -149,7 +151,10 @@ func (d *Device) wait(ctx context.Context) (failure, err error) {
 }
 
 // ClearFailure forgets the failures of streams that have ended.
-func (d *Device) ClearFailure() { d.failure.Store(nil) }
+func (d *Device) ClearFailure() {
+	d.failure.Store(nil)
+	d.clears.Add(1)
+}
 
 // SynchronizeNext makes the next wait for each stream one that the pools hear of.
 func (d *Device) SynchronizeNext() {

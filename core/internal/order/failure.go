@@ -18,6 +18,7 @@ type failures struct {
 	probe   Probe
 
 	inherited atomic.Pointer[[]view] // of the work that the user has ordered the stream after; never changed in place
+	clearedBy atomic.Uint64          // if it has ended with a failure, the call of the device's ClearFailure that forgets that
 }
 
 // failure is one of a list that only grows, and whose start is forgotten with the last view of it.
@@ -143,6 +144,9 @@ func (v view) cut() view {
 
 // History returns the point's history.
 func (p Point) History() History {
+	if call := p.stream.clearedBy.Load(); call != 0 && call <= p.stream.device.clears.Load() {
+		return History{own: view{Point: p}}
+	}
 	for _, other := range p.stream.implicit() {
 		p.stream.inherit(Point{other, other.state.Load() / oneNumber}.history(), 0)
 	}

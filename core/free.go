@@ -33,7 +33,16 @@ func (b *block) release() error {
 	return b.free()
 }
 
-func (b *block) drop() { driver.Warn(b.release()) }
+// drop is release for a call that has only used the block.
+func (b *block) drop() {
+	if !b.refs.Release() {
+		return
+	}
+	if b.refs.Advance(); b.waits && b.size == 0 { // it stands for an object such as a texture, and the call must not wait for its other users
+		b.waits, b.freeOn = false, b.device.own
+	}
+	driver.Warn(b.free())
+}
 
 // free frees a block that has no holder, and has moved on to a generation that no Buffer has.
 func (b *block) free() error {

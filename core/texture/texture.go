@@ -39,7 +39,8 @@ func (o *Object[H]) Use(s *core.Stream, launch func(H) error) error {
 	return s.Do(func(core.Work) error { return launch(o.handle) }, o.self, o.data)
 }
 
-// Close destroys the object once the work that uses it has finished. It leaves its buffer or array open.
+// Close waits for the work that uses a texture or a surface, and for the stream that made it, and then destroys it.
+// It leaves its buffer or array open.
 func (o *Object[H]) Close() error {
 	if o == nil {
 		return nil

@@ -159,3 +159,21 @@ func TestMistakesAreNamed(t *testing.T) {
 	keep(texture.NewTensorMap(s, floats, []int{256}, []int{4}, nil))(t)
 	keep(texture.NewSurface(s, keep(texture.NewArray[[4]half.Float16](s, texture.Size{Width: 2, Height: 2}))(t)))(t)
 }
+
+func TestAUseThatOutlastsCloseWaitsForNoOtherStream(t *testing.T) {
+	if !coretest.Simulated() {
+		t.Skip("a real driver does not survive a question about a texture that is gone")
+	}
+	s := newStream(t)
+	slow := keep(s.Device().NewStream(nil))(t)
+	tex := keep(texture.FromBuffer(s, upload(t, s, make([]float32, 8)), nil))(t)
+	resume := coretest.Stall(t, slow)
+	var used cuda.TexObject
+	require.NoError(t, tex.Use(slow, func(handle cuda.TexObject) error { used = handle; return nil }))
+	require.NoError(t, tex.Use(s, func(cuda.TexObject) error { return tex.Close() }))
+	require.NoError(t, s.Sync(t.Context()))
+	assert.True(t, exists(s, used), "the stalled stream has yet to use it")
+	resume()
+	require.NoError(t, s.Device().Sync(t.Context()))
+	assert.False(t, exists(s, used))
+}

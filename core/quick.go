@@ -22,7 +22,7 @@ func (r *region) isAt(s *Stream) bool {
 }
 
 func (s *Stream) quickAlloc(p *Pool, size uint64) (b *block, done bool, err error) {
-	if p == nil || s.device != p.device || size-1 >= searchFrom-1 || p.origin == imported || p.isTurning() || !p.refs.Use() {
+	if p == nil || s.device == nil || s.device != p.device || size-1 >= searchFrom-1 || p.origin == imported || p.isTurning() || !p.refs.Use() {
 		return nil, false, nil
 	}
 	if r := &s.record; r.TryQuick() {

@@ -43,6 +43,7 @@ func misuseEach(ctx context.Context, bad, good misuseKit) map[string]error {
 	empty, _ := good.buffer.Slice(0, 0)
 	third := func(_, _ any, err error) error { return err }
 	return map[string]error{
+		"Alloc":                      errOf(core.Alloc[byte](p, s, 1)),
 		"Device.Attribute":           errOf(d.Attribute(cuda.DeviceAttributeWarpSize)),
 		"Device.DefaultPool":         errOf(d.DefaultPool(core.DeviceMemory)),
 		"Device.DefaultResource":     errOf(d.DefaultResource()),

@@ -118,9 +118,7 @@ func (d *Device) freeAfter(points []order.Point, s *Stream, free func(*Stream) e
 	lent, err := s.lend(points)
 	if lent {
 		defer func() {
-			s.record.Lock()
-			s.freeing--
-			s.record.Unlock()
+			s.freeing.Add(-1)
 			driver.Warn(s.unpin())
 		}()
 		return errors.Join(err, free(s))
@@ -153,7 +151,7 @@ func (s *Stream) lend(points []order.Point) (bool, error) {
 	capturing, err := s.record.Capturing()
 	if !capturing {
 		s.users++
-		s.freeing++
+		s.freeing.Add(1)
 	}
 	return !capturing, err
 }

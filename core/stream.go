@@ -22,16 +22,17 @@ type Stream struct {
 	unsafe  bool                      // it is from UnsafeStream, and has only its record's handle
 	checked bool                      // its device has a checker
 
-	// The record's submit lock guards the rest. The first two may be read without it.
-	closed         atomic.Bool
-	capture        atomic.Pointer[capture]
-	captured       bool // at some time
-	users, freeing int  // what keeps its handle after Close, and how many of those are calls of a resource's Free
-	slot           *report.Slot
-	frame          kernelargs.Frame // of its quick launches
-	spare          *block           // for its next quick allocation
-	queued         int              // transfers since its work was last known to have caught up with them
-	lastQueued     order.Point
+	// The record's submit lock guards the rest. The first three may be read without it.
+	closed     atomic.Bool
+	capture    atomic.Pointer[capture]
+	freeing    atomic.Int32 // calls of a resource's Free, which are among its users
+	captured   bool         // at some time
+	users      int          // what keeps its handle after Close
+	slot       *report.Slot
+	frame      kernelargs.Frame // of its quick launches
+	spare      *block           // for its next quick allocation
+	queued     int              // transfers since its work was last known to have caught up with them
+	lastQueued order.Point
 }
 
 // StreamOptions configures a new stream.
@@ -96,6 +97,7 @@ func (d *Device) DefaultStream() *Stream {
 
 // WrapStream borrows a stream that other code made in the device's primary context.
 // That code may destroy it once the result is closed, even if buffers that were used on it are still open.
+// A Close of one of those that began earlier must have returned too.
 func (d *Device) WrapStream(handle cuda.Stream) (*Stream, error) {
 	switch handle {
 	case cuda.StreamPerThread:
@@ -159,7 +161,7 @@ func (s *Stream) Handle() cuda.Stream {
 	}
 	s.record.Lock()
 	defer s.record.Unlock()
-	if s.closed.Load() && s.freeing == 0 {
+	if s.check() != nil {
 		return closedHandle()
 	}
 	s.record.Expose()
@@ -208,12 +210,12 @@ func (s *Stream) close() error {
 	return err
 }
 
-// check returns the error of a stream that is not open.
+// check returns the error of a stream that is not open. One that was lent to a Free is open until that returns.
 func (s *Stream) check() error {
 	if s == nil || s.device == nil {
 		return s.errUnopened()
 	}
-	if s.closed.Load() {
+	if s.closed.Load() && s.freeing.Load() == 0 {
 		return errClosed("stream")
 	}
 	return nil

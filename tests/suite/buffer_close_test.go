@@ -114,3 +114,28 @@ func TestBufferClosesOnAThreadWithoutAContext(t *testing.T) {
 		}
 	})
 }
+
+// hooked calls before ahead of each free.
+type hooked struct {
+	core.MemoryResource
+	before func(*core.Stream) error
+}
+
+func (h hooked) Allocate(s *core.Stream, size uint64) (core.Allocation, error) {
+	a, err := h.MemoryResource.Allocate(s, size)
+	free := a.Free
+	a.Free = func(s *core.Stream, ptr cuda.DevicePtr, size uint64) error {
+		return errors.Join(h.before(s), free(s, ptr, size))
+	}
+	return a, err
+}
+
+func TestAStreamThatIsClosedDuringAFreeStaysOpenForIt(t *testing.T) {
+	r := newRig(t)
+	s, event := keep(r.device.NewStream(nil))(t), keep(r.device.NewEvent(nil))(t)
+	b := must(core.Alloc[byte](hooked{r.pool, func(on *core.Stream) error {
+		return errors.Join(s.Close(), event.Record(on), on.Do(func(core.Work) error { return nil }), on.Sync(t.Context()))
+	}}, s, 1))(t)
+	require.NoError(t, b.Close())
+	require.ErrorIs(t, s.Sync(t.Context()), core.ErrClosed)
+}

@@ -22,6 +22,7 @@ func (t *Timeline) WriteTable(w io.Writer) error {
 	}
 	type row struct {
 		first          *Entry
+		line           string // the first of lines
 		lines          map[string]bool
 		calls          int
 		bytes          uint64
@@ -41,15 +42,15 @@ func (t *Timeline) WriteTable(w io.Writer) error {
 			left++
 			continue
 		}
-		k := key{kind: e.Kind, name: e.Name}
+		k, line := key{kind: e.Kind, name: e.Name}, e.place()
 		if e.Kind != Kernel { // whose name alone says what it does
-			k.line = e.place()
+			k.line = line
 		}
 		if rows[k] == nil {
-			rows[k] = &row{first: e, lines: map[string]bool{}}
+			rows[k] = &row{first: e, line: line, lines: map[string]bool{}}
 		}
-		rows[k].lines[e.place()] = true
 		r, length := rows[k], e.OnDevice.Duration()
+		r.lines[line] = true
 		r.calls, r.bytes, r.total, r.longest, all = r.calls+1, r.bytes+e.Bytes, r.total+length, max(r.longest, length), all+length
 	}
 
@@ -57,9 +58,9 @@ func (t *Timeline) WriteTable(w io.Writer) error {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "total ms\tshare\tcalls\tmean µs\tlongest µs\tmean bytes\tkind\t  name")
 	for _, r := range slices.SortedFunc(maps.Values(rows), func(a, b *row) int {
-		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.first.Name, b.first.Name), cmp.Compare(a.first.place(), b.first.place()))
+		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.first.Name, b.first.Name), cmp.Compare(a.line, b.line))
 	}) {
-		size, where := "-", path.Base(r.first.place())
+		size, where := "-", path.Base(r.line)
 		if len(r.lines) > 1 {
 			where += fmt.Sprintf(" and %d more", len(r.lines)-1)
 		}

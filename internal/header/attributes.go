@@ -49,14 +49,17 @@ func (r *reader) checkText(declaration *cc.Declaration) {
 		words.WriteString(token.SrcStr() + " ")
 	}
 	text := words.String()
-	_, members, _ := strings.Cut(text, "{")
-	if r.position = declaration.Token.Position(); !strings.Contains(text, "__attribute") {
+	if !strings.Contains(text, "__attribute") {
 		return
-	} else if m := memberAttribute.FindStringSubmatch(members); m != nil && m[1] != "" {
+	}
+	r.position = declaration.Token.Position()
+	_, members, _ := strings.Cut(text, "{")
+	switch m := memberAttribute.FindStringSubmatch(members); {
+	case m != nil && m[1] != "":
 		r.refuse(fmt.Sprintf("the attribute %s is not supported", m[1]))
-	} else if m != nil {
+	case m != nil:
 		r.refuse(bareAligned)
-	} else if alignedPointer.MatchString(text) {
+	case alignedPointer.MatchString(text):
 		r.refuse("the attribute aligned is supported for a pointer only after its name")
 	}
 }

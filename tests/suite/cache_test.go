@@ -165,11 +165,14 @@ func TestDeadStreamsStrandNothing(t *testing.T) {
 	r := newRig(t)
 	cache := keep(core.NewCache(r.pool, nil))(t)
 	before := liveHeap()
-	for range 10_000 {
+	for i := range 10_000 {
 		s := must(r.device.NewStream(nil))(t)
 		cycle(t, cache, s, 256<<10) // together more than twice the pool's cap
 		wait(t, s)
 		require.NoError(t, s.Close())
+		if i%100 == 99 { // or the heap would keep the goroutines and handles of however many were ending at once
+			awaitQuiet(t)
+		}
 	}
 	require.NoError(t, r.device.Do(cuda.CtxSynchronize))
 	assert.Zero(t, cache.Stats().Cached)

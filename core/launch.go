@@ -37,7 +37,7 @@ func Linear(n, blockSize int) LaunchConfig {
 
 // Launch submits the kernel. Each argument is a [Buffer], which is passed as its address, or a value without Go pointers
 // that is laid out as the parameter is: an int32 for an int, a float32 for a float, a struct for a struct.
-// A wrong number or size of arguments is an error that matches [ErrMismatch], except for a fatbin before CUDA 12.4.
+// A wrong number or size of arguments is an error that matches [ErrMismatch].
 func (k *Kernel) Launch(s *Stream, config LaunchConfig, args ...any) error {
 	if s != nil && s.unsafe {
 		return k.launchUnsafe(s, &config, kernelargs.Words(args))

@@ -53,7 +53,7 @@ func (d *Device) LoadModule(image []byte) (*Module, error) {
 	}
 	m := &Module{device: d, handle: handle, kernels: map[string]*Kernel{}, variables: map[string]region{}}
 	if d.version < launch.CountSince {
-		m.parameters = imageinfo.Parameters(image)
+		m.parameters = imageinfo.Parameters(image, 10*d.info.Major+d.info.Minor)
 	}
 	track(ModuleObject, d, m.refs.Closed)
 	return m, nil

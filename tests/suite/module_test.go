@@ -30,6 +30,7 @@ func checkModuleAdds(t *testing.T, r *rig, image []byte) {
 		return nil
 	}))
 	require.NoError(t, adder{kernel}.add(r.stream, b, 3))
+	require.ErrorIs(t, kernel.Launch(r.stream, core.Linear(1, 1), b, uint32(1)), core.ErrMismatch)
 	assert.Equal(t, sequence(3, 100), download(t, r.stream, b))
 }
 
@@ -60,7 +61,7 @@ func TestModuleLoadsMachineCode(t *testing.T) {
 			}
 			source, image := filepath.Join(t.TempDir(), "add.ptx"), filepath.Join(t.TempDir(), "add.fatbin")
 			require.NoError(t, os.WriteFile(source, []byte(addPTX), 0o600))
-			out, err := exec.CommandContext(t.Context(), nvcc, "-fatbin", arch, "-o", image, source).CombinedOutput()
+			out, err := exec.CommandContext(t.Context(), nvcc, "-fatbin", "-Xfatbin=-compress-all", arch, "-o", image, source).CombinedOutput()
 			require.NoError(t, err, "%s", out)
 			return must(os.ReadFile(image))(t)
 		},

@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 )
 
 const (
@@ -58,22 +56,4 @@ func cubin(image []byte) string {
 		return fmt.Sprintf("%s, from CUDA %d.%d", text, version/10, version%10)
 	}
 	return text
-}
-
-func fatbin(image []byte) string {
-	const entryHeader, ptx = 32, 1
-	var parts []string
-	rest := image[min(int(le.Uint16(image[6:])), len(image)):]
-	for len(rest) >= entryHeader && le.Uint32(rest[4:]) >= entryHeader {
-		part := fmt.Sprintf("machine code for sm_%d", le.Uint32(rest[28:]))
-		if major, minor := int(le.Uint16(rest[26:])), int(le.Uint16(rest[24:])); le.Uint16(rest) == ptx {
-			part = fmt.Sprintf("PTX for sm_%d that needs CUDA %s", le.Uint32(rest[28:]), releaseOfPTX(major, minor))
-		}
-		parts = append(parts, part)
-		rest = rest[min(uint64(le.Uint32(rest[4:]))+min(le.Uint64(rest[8:]), 1<<62), uint64(len(rest))):]
-	}
-	if parts == nil {
-		return ""
-	}
-	return "a fatbin of " + strings.Join(slices.Compact(parts), ", ")
 }

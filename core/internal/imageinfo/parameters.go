@@ -10,11 +10,14 @@ import (
 
 var ptxParameter = regexp.MustCompile(`\.param\b[^,]*?\.[a-z]+(\d+)(?:x(\d))?\s[^,\[]*(?:\[\s*(\d+)\s*\])?`)
 
-// Parameters returns the sizes of each kernel's parameters, by its symbol. It returns nothing for a fatbin, which may be compressed.
-func Parameters(image []byte) map[string][]uint64 {
+// Parameters returns the sizes of each kernel's parameters, by its symbol. Of a fatbin it reads one part for arch, such as 90,
+// since CUDA gives a kernel the same parameters on every architecture.
+func Parameters(image []byte, arch int) map[string][]uint64 {
+	if bytes.HasPrefix(image, []byte(fatbinMagic)) && len(image) >= fatbinHeader {
+		image = nearest(image, arch)
+	}
 	kernels := map[string][]uint64{}
 	switch {
-	case bytes.HasPrefix(image, []byte(fatbinMagic)):
 	case bytes.HasPrefix(image, []byte(elfMagic)):
 		file := openELF(image)
 		for i := 0; file != nil && i < len(file.Sections); i++ {
@@ -25,11 +28,11 @@ func Parameters(image []byte) map[string][]uint64 {
 			}
 		}
 	default:
-		for _, entry := range bytes.Split(image, []byte(".entry"))[1:] {
+		for _, entry := range bytes.Split(withoutComments(image), []byte(".entry"))[1:] {
 			header, _, _ := bytes.Cut(entry, []byte("{"))
 			symbol, list, _ := bytes.Cut(header, []byte("("))
-			if bytes.Contains(header, []byte("/")) || bytes.Contains(header, []byte(".texref")) || bytes.Contains(header, []byte(".surfref")) {
-				continue // a comment, or a parameter without a size
+			if bytes.Contains(header, []byte(".texref")) || bytes.Contains(header, []byte(".surfref")) {
+				continue // a parameter without a size
 			}
 			list, _, _ = bytes.Cut(list, []byte(")"))
 			sizes := []uint64{}
@@ -42,6 +45,27 @@ func Parameters(image []byte) map[string][]uint64 {
 		}
 	}
 	return kernels
+}
+
+// withoutComments drops PTX's comments, and its strings, which may look like one.
+func withoutComments(ptx []byte) (code []byte) {
+	for {
+		at := bytes.IndexAny(ptx, `/"`)
+		if at < 0 {
+			return append(code, ptx...)
+		}
+		code, ptx = append(append(code, ptx[:at]...), ' '), ptx[at:]
+		skip, end := 1, ""
+		switch {
+		case ptx[0] == '"':
+			end = `"`
+		case bytes.HasPrefix(ptx, []byte("//")):
+			end = "\n"
+		case bytes.HasPrefix(ptx, []byte("/*")):
+			skip, end = 2, "*/"
+		}
+		_, ptx, _ = bytes.Cut(ptx[skip:], []byte(end))
+	}
 }
 
 // number reads digits, of which none mean 1.

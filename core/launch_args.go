@@ -13,17 +13,17 @@ import (
 )
 
 // Arg is an argument of [Kernel.LaunchArgs]. It refers to a variable, which the launch reads.
-type Arg struct{ word kernelargs.Word }
+type Arg kernelargs.Arg
 
 // ValueArg passes the bytes of *v, which must be laid out as the parameter is.
 func ValueArg[T any](v *T) Arg {
-	return Arg{kernelargs.Typed(kernelargs.Value, unsafe.Sizeof(*v), unsafe.Pointer(v))}
+	return Arg(kernelargs.Typed(kernelargs.Value, unsafe.Sizeof(*v), unsafe.Pointer(v)))
 }
 
 // BufferArg passes the address of *b, which the launch checks to be a multiple of align: the device's alignment of T,
 // which can be more than Go's.
 func BufferArg[T any](b *Buffer[T], align int) Arg {
-	return Arg{kernelargs.Typed(kernelargs.Buffer, uintptr(align), unsafe.Pointer(b))}
+	return Arg(kernelargs.Typed(kernelargs.Buffer, uintptr(align), unsafe.Pointer(b)))
 }
 
 // AnyBuffer is a [Buffer] of any element type, as a parameter of type void * takes.
@@ -36,7 +36,7 @@ func (b Buffer[T]) region() region { return b.r }
 
 // AnyBufferArg passes the address of *b.
 func AnyBufferArg(b *AnyBuffer) Arg {
-	return Arg{kernelargs.Typed(kernelargs.Boxed, 1, unsafe.Pointer(b))}
+	return Arg(kernelargs.Typed(kernelargs.Boxed, 1, unsafe.Pointer(b)))
 }
 
 // MemberArg passes the address of *b inside the [ValueArg] before it, at an offset in bytes, and has no parameter of its own.
@@ -45,7 +45,7 @@ func MemberArg[T any](b *Buffer[T], offset, align int) Arg {
 	if offset < -1 || offset >= maxMemberOffset || uint(align) >= maxMemberAlign {
 		offset, align = 0, 0 // which the launch refuses
 	}
-	return Arg{kernelargs.Typed(kernelargs.Member, uintptr((offset+1)*maxMemberAlign+align), unsafe.Pointer(b))}
+	return Arg(kernelargs.Typed(kernelargs.Member, uintptr((offset+1)*maxMemberAlign+align), unsafe.Pointer(b)))
 }
 
 const maxMemberOffset, maxMemberAlign = 32 << 10, 4 << 10
@@ -139,7 +139,7 @@ func (f *launchFrame) fill(k *Kernel, plan *kernelargs.Plan, s *Stream, args []k
 			continue
 		case slot.Kind == kernelargs.Report:
 			f.report = (*report.Argument)(f.At(slot))
-			f.report.Tag = (*Reporter)(arg.Data).tag
+			f.report.Tag = *(*uint64)(arg.Data)
 			continue
 		}
 		var r *region

@@ -119,7 +119,7 @@ func (k *Kernel) launch(s *Stream, c *LaunchConfig, args []kernelargs.Word) (err
 			slot.Copy(f.At(slot), arg.Data)
 		case slot.Kind == kernelargs.Report:
 			if done = within == nil && s.slot != nil && r.Uncaptured(); done {
-				*(*report.Argument)(f.At(slot)) = s.slot.Argument(here, (*Reporter)(arg.Data).tag)
+				*(*report.Argument)(f.At(slot)) = s.slot.Argument(here, *(*uint64)(arg.Data))
 			}
 		default:
 			var at *region

@@ -170,11 +170,11 @@ func (b *Bundle) Close() error {
 
 // modules is what the bundles that come from one Open share.
 type modules struct {
-	archive   *kernelpack.Archive
-	device    *core.Device
-	targets   []int            // best first
-	reporters []*core.Reporter // for each kernel, if they are written in Go
-	files     []file
+	archive *kernelpack.Archive
+	device  *core.Device
+	targets []int      // best first
+	reports []core.Arg // for each kernel, if they are written in Go
+	files   []file
 }
 
 type file struct {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/gpu"
+	"github.com/cudagen/cudagen/core/internal/kernelargs"
 	"github.com/cudagen/cudagen/core/internal/launch"
+	"github.com/cudagen/cudagen/core/internal/report"
 	"github.com/cudagen/cudagen/core/internal/testhook"
 )
 
@@ -27,9 +29,9 @@ type Program struct {
 	ID, Archive string // both empty if the system that generated the package could not compile it
 	Kernels     []GoKernel
 
-	once      sync.Once
-	reporters []*core.Reporter
-	stale     error
+	once    sync.Once
+	reports []core.Arg
+	stale   error
 }
 
 // GoKernel is one instance of a kernel.
@@ -53,7 +55,7 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 	}
 	p.once.Do(func() {
 		for i := range p.Kernels {
-			p.reporters = append(p.reporters, core.NewReporter(p.Kernels[i].describe))
+			p.reports = append(p.reports, ReportArg(p.Kernels[i].describe))
 			launch.NameGoKernel(p.Kernels[i].Symbol, p.Kernels[i].Name)
 		}
 		if p.stale = p.checkParameters(); p.stale == nil && testhook.CheckSources != nil {
@@ -65,7 +67,7 @@ func OpenGo[Owner any](device *core.Device, p *Program) (*Bundle, error) {
 	}
 	b, err := Open(device, p.Archive, p.ID)
 	if err == nil {
-		b.reporters = p.reporters
+		b.reports = p.reports
 	}
 	return b, err
 }
@@ -121,7 +123,15 @@ func (b *Bundle) Report(index int) core.Arg {
 	if b == nil {
 		return core.Arg{}
 	}
-	return core.ReportArg(b.reporters[index])
+	return b.reports[index]
+}
+
+// ReportArg returns an argument of type struct { uint64_t *flag, *record, ticket, tag; }, through which a kernel can fail its launch
+// and leave the device usable. The thread whose atomic exchange changes *flag to ticket does that, if record[0] is 0: it writes tag
+// and six words to record[1:8], and after a system-wide fence ticket to record[0]. Every wait that is ordered after the launch then
+// returns the error of describe, which may be called on any goroutine, and is kept as long as the process runs.
+func ReportArg(describe func(words [6]uint64) error) core.Arg {
+	return core.Arg(kernelargs.Typed(kernelargs.Report, 0, unsafe.Pointer(new(report.NewTag(describe)))))
 }
 
 // Arguments are those of a launch that the CPU runs. Each is taken once, in order.

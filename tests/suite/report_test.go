@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
+	"github.com/cudagen/cudagen/core/bundle"
 	"github.com/cudagen/cudagen/generated/cuda"
 )
 
@@ -37,7 +38,7 @@ type failureCode uint64
 
 func (c failureCode) Error() string { return fmt.Sprint("code ", uint64(c)) }
 
-var codeReporter = core.NewReporter(func(words [6]uint64) error { return failureCode(words[5]) })
+var codeReport = bundle.ReportArg(func(words [6]uint64) error { return failureCode(words[5]) })
 
 // failer launches the kernel of failPTX.
 type failer struct{ kernel *core.Kernel }
@@ -48,7 +49,7 @@ func newFailer(tb testing.TB, d *core.Device) failer {
 }
 
 func (f failer) launch(s *core.Stream, code core.Buffer[uint64]) error {
-	return f.kernel.LaunchArgs(s, core.Linear(1, 1), core.BufferArg(&code, 8), core.ReportArg(codeReporter))
+	return f.kernel.LaunchArgs(s, core.Linear(1, 1), core.BufferArg(&code, 8), codeReport)
 }
 
 func TestAKernelsReportReachesTheWaitsAfterItsLaunchAndNoOther(t *testing.T) {

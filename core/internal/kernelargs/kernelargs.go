@@ -27,12 +27,15 @@ const (
 	Buffer             // something whose address the caller passes in its place
 	Boxed              // an interface value that holds such a thing
 	Member             // such a thing, whose address goes inside the value before it
-	Report             // what says where a kernel reports its failure
+	Report             // the uint64 tag with which a kernel reports its failure
 )
 
+// Arg is a word that programs cannot look into.
+type Arg struct{ word Word }
+
 // Typed returns a word that needs no Go type. The figure is the size of a value, or the alignment of a buffer.
-func Typed(kind Kind, figure uintptr, data unsafe.Pointer) Word {
-	return Word{figure<<4 | uintptr(kind)<<1 | 1, data}
+func Typed(kind Kind, figure uintptr, data unsafe.Pointer) Arg {
+	return Arg{Word{figure<<4 | uintptr(kind)<<1 | 1, data}}
 }
 
 // Describe returns what was given to [Typed], and whether the word is from there.

@@ -127,7 +127,7 @@ func download[T any](r rig, b core.Buffer[T]) []T {
 // The kernels are k(int *x, int n). In one that can be interpreted the first thread sets x[0] to n; the other counts n's bits.
 const (
 	interpreted = "st.u32 [%x], %n;"
-	beyond      = "popc.b32 %n, %n; st.u32 [%x], %n;"
+	beyond      = "bfind.u32 %n, %n; st.u32 [%x], %n;"
 )
 
 func ptx(bodies map[string]string) []byte {

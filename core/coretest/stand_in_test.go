@@ -117,7 +117,7 @@ func TestAKernelThatCannotRunFailsTheTestByName(t *testing.T) {
 					assert.ErrorIs(t, r.stream.Sync(tb.Context()), cuda.ErrLaunchFailed)
 				}
 			})
-			assert.Regexp(t, `kernel count<int> \(_Z5countIiEvPii\) has no stand-in.*popc.b32`, said)
+			assert.Regexp(t, `kernel count<int> \(_Z5countIiEvPii\) has no stand-in.*bfind.u32`, said)
 		})
 	}
 }

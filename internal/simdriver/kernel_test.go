@@ -78,6 +78,52 @@ func TestBadImagesAreRefused(t *testing.T) {
 	}
 }
 
+func TestFunctionsAndOperationsOnBitsRun(t *testing.T) {
+	const ptx = `.version 8.0
+.target sm_80
+.address_size 64
+.func (.param .b32 result) ones(.param .b64 x) {
+	.reg .b32 %r<3>; .reg .pred %p;
+	ld.param.v2.u32 {%r0, %r1}, [x];
+	popc.b32 %r0, %r0;
+	st.param.b32 [result], %r0;
+	setp.eq.u32 %p, %r1, 0;
+	@%p bra end;
+	popc.b32 %r1, %r1;
+	add.u32 %r0, %r0, %r1;
+	st.param.b32 [result], %r0;
+end:
+	ret;
+}
+.visible .entry bits(.param .u64 out, .param .u64 x) {
+	.reg .b32 %r<12>; .reg .b64 %rd<2>; .param .b64 argument; .param .b32 count;
+	ld.param.u64 %rd0, [out];
+	ld.param.u64 %rd1, [x];
+	st.param.b64 [argument], %rd1;
+	call.uni (count), ones, (argument);
+	ld.param.b32 %r0, [count];
+	mov.b64 {%r10, %r11}, %rd1;
+	clz.b32 %r1, %r11;
+	brev.b32 %r2, %r10;
+	bfe.s32 %r3, %r10, 24, 8;
+	bfi.b32 %r4, %r11, %r10, 4, 8;
+	prmt.b32 %r5, %r10, %r11, 0xb740;
+	shf.l.wrap.b32 %r6, %r10, %r11, 36;
+	shf.r.clamp.b32 %r7, %r10, %r11, 36;
+	bra end;
+	mov.u32 %r0, 0;
+end:
+	st.v4.u32 [%rd0], {%r0, %r1, %r2, %r3};
+	st.v4.u32 [%rd0+16], {%r4, %r5, %r6, %r7};
+	ret;
+}`
+	d := start(t)
+	out, got := d.memory(32), make([]uint32, 8)
+	require.Zero(t, d.launch(d.kernel(text(ptx), "bits"), 1, 1, [2]uint64{out}, [2]uint64{0x01234567_89abcdef}))
+	d.ok("cuMemcpyDtoH_v2", got, out, 32)
+	assert.Equal(t, []uint32{32, 7, 0xf7b3d591, 0xffffff89, 0x89abc67f, 0xff0167ef, 0x12345678, 0x01234567}, got)
+}
+
 func TestKernelFromNVRTCRuns(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		t.Skip("the test cache holds libnvrtc for linux/amd64")

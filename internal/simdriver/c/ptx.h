@@ -5,10 +5,10 @@
 #include "sim.h"
 
 // Those before bra have a type.
-#define OPCODES(X)                                                                                              \
-  X(mov) X(cvta) X(cvt) X(ld) X(st) X(atom) X(red) X(add) X(sub) X(mul) X(mad) X(fma) X(div) X(rem) X(min) X(max) \
-  X(neg) X(abs) X(sqrt) X(rcp) X(and) X(or) X(xor) X(not) X(shl) X(shr) X(setp) X(selp) X(bra) X(ret) X(exit)   \
-  X(trap) X(bar) X(barrier) X(membar) X(fence) X(nanosleep)
+#define OPCODES(X)                                                                                                 \
+  X(mov) X(cvta) X(cvt) X(ld) X(st) X(atom) X(red) X(add) X(sub) X(mul) X(mad) X(fma) X(div) X(rem) X(min) X(max)    \
+  X(neg) X(abs) X(sqrt) X(rcp) X(copysign) X(and) X(or) X(xor) X(not) X(shl) X(shr) X(popc) X(clz) X(brev) X(bfe)    \
+  X(bfi) X(prmt) X(shf) X(setp) X(selp) X(bra) X(ret) X(exit) X(trap) X(bar) X(barrier) X(membar) X(fence) X(nanosleep)
 #define COMPARISONS(X) \
   X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(lo) X(ls) X(hi) X(hs) X(num) X(nan)
 
@@ -41,7 +41,8 @@ typedef struct {
   Comparison comparison;
   Half half;
   char rounding; // to an integer: 'n', 'z', 'm', 'p' or 0
-  bool to_space, negated;
+  bool to_space, negated, keeps_nan, leftwards, wraps;
+  bool unpacks; // a mov with lanes that has them as its results
   unsigned guard, lanes;
   Arg args[5];
 } Instruction;

@@ -7,14 +7,19 @@
 
 #define AS_NAME(name) #name,
 #define TOKEN 4096 // the symbol of a template can be long
+#define MAX_NESTING 8 // of calls, whose functions are copied into the kernel
+#define MAX_LENGTH (1 << 20) // of a kernel with those copies
 
-typedef enum { REGISTER, PLACE, LABEL, DYNAMIC_SHARED } NameKind;
+// An argument of a call is kept in local memory. A function's value is where its text starts.
+typedef enum { REGISTER, PLACE, LABEL, DYNAMIC_SHARED, ARGUMENT, CALLEE } NameKind;
 
 typedef struct {
-  char text[TOKEN];
+  const char *text; // in the PTX, so with no terminator
+  size_t length;
+  size_t hidden; // what its bucket had before
   NameKind kind;
   u64 value;
-  unsigned count; // of a family of registers such as %r<4>
+  unsigned count; // of a family of registers such as %r<4>, or a function's line
 } Name;
 
 typedef struct {
@@ -23,7 +28,10 @@ typedef struct {
   char token[TOKEN];
   Name *names, *jumps;
   size_t name_count, jump_count;
+  size_t buckets[1 << 12]; // each has the number, from 1, of the latest name with its hash
   size_t module_shared;
+  int nesting;
+  bool names_argument; // the instruction that is being read
   Program *program;
   Kernel *kernel;
   jmp_buf *failed;
@@ -102,13 +110,39 @@ static bool parse_type(const char *word, Type *out) {
   return true;
 }
 
+static Name token_name(const Parser *p) { return (Name){.text = p->next - strlen(p->token), .length = strlen(p->token)}; }
+
+static _Noreturn void reject_name(Parser *p, const char *why, const Name *name) {
+  snprintf(p->token, TOKEN, "%.*s", (int)name->length, name->text);
+  reject(p, why, p->token);
+}
+
+static size_t *bucket(Parser *p, const Name *name) {
+  size_t hash = 0;
+  for (size_t i = 0; i < name->length; i++) hash = hash * 31 + name->text[i];
+  return &p->buckets[hash % LENGTH(p->buckets)];
+}
+
+// Returns the latest name with the text of another, or null.
+static const Name *look_up(Parser *p, const Name *wanted) {
+  for (size_t i = *bucket(p, wanted); i; i = p->names[i - 1].hidden)
+    if (p->names[i - 1].length == wanted->length && !memcmp(p->names[i - 1].text, wanted->text, wanted->length)) return &p->names[i - 1];
+  return NULL;
+}
+
 static Name *declare(Parser *p, NameKind kind, u64 value) {
   if (!in_word(*p->token) || *p->token == '.' || isdigit((unsigned char)*p->token)) reject(p, "expected a name near", p->token);
   Name *name = &APPEND(p->names, p->name_count);
-  *name = (Name){.kind = kind, .value = value};
-  strcpy(name->text, p->token);
+  *name = token_name(p);
+  name->kind = kind, name->value = value, name->hidden = *bucket(p, name);
+  *bucket(p, name) = p->name_count;
   advance(p);
   return name;
+}
+
+// Forgets all but the first names.
+static void forget(Parser *p, size_t count) {
+  for (; p->name_count > count; p->name_count--) *bucket(p, &p->names[p->name_count - 1]) = p->names[p->name_count - 1].hidden;
 }
 
 static Type declared_type(Parser *p) {
@@ -132,7 +166,7 @@ static Param parse_variable(Parser *p, size_t *space_size) {
     size *= is(p, "]") ? 0 : integer(p);
     expect(p, "]");
   }
-  if (size > MIB || offset > MIB) reject(p, "too large a variable", name->text);
+  if (size > MIB || offset > MIB) reject_name(p, "too large a variable", name);
   *space_size = offset + size;
   return (Param){offset, size};
 }
@@ -142,7 +176,7 @@ static void parse_registers(Parser *p) {
   do {
     Name *name = declare(p, REGISTER, p->kernel->registers);
     if (accept(p, "<")) {
-      if ((name->count = integer(p)) > 65536) reject(p, "too many registers", name->text);
+      if ((name->count = integer(p)) > 65536) reject_name(p, "too many registers", name);
       expect(p, ">");
     }
     p->kernel->registers += MAX(name->count, 1);
@@ -157,14 +191,14 @@ static Arg parse_name(Parser *p) {
   };
   int index = index_of(p->token, special, LENGTH(special));
   if (index >= 0) return (Arg){.reg = MIN(R_TID + index, R_CLOCK)};
-  for (size_t i = p->name_count; i--;) {
-    const Name *name = &p->names[i];
-    size_t n = strlen(name->text);
-    if (name->kind == LABEL || strncmp(name->text, p->token, n)) continue;
-    char *end;
-    unsigned long member = strtoul(p->token + n, &end, 10);
-    if (*end || (name->count ? !p->token[n] || member >= name->count : p->token[n])) continue;
+  for (Name start = token_name(p); start.length; start.length--) { // digits at its end may number a member of a family
+    const char *digits = p->token + start.length;
+    if (*digits && !isdigit((unsigned char)*digits)) break;
+    const Name *name = look_up(p, &start);
+    unsigned long member = strtoul(digits, NULL, 10);
+    if (!name || name->kind == LABEL || name->kind == CALLEE || (name->count ? !*digits || member >= name->count : *digits)) continue;
     if (name->kind == REGISTER) return (Arg){.reg = name->value + member};
+    p->names_argument |= name->kind == ARGUMENT;
     return (Arg){.constant = name->kind == DYNAMIC_SHARED ? dynamic_shared_offset(p->kernel) : name->value};
   }
   reject(p, "unknown symbol", p->token);
@@ -225,6 +259,8 @@ static bool parse_modifier(Instruction *in, const char *word) {
   else if (index_of(word, to_integer, LENGTH(to_integer)) >= 0) in->rounding = word[1];
   else if (!strcmp(word, "v2") || !strcmp(word, "v4")) in->lanes = word[1] - '0';
   else if (!strcmp(word, "to")) in->to_space = true;
+  else if (!strcmp(word, "NaN")) in->keeps_nan = true;
+  else if (in->opcode == OP_shf) in->leftwards |= !strcmp(word, "l"), in->wraps |= !strcmp(word, "wrap");
   else return index_of(word, ignored, LENGTH(ignored)) >= 0;
   return true;
 }
@@ -233,9 +269,11 @@ static size_t operand_count(const Instruction *in) {
   switch (in->opcode) {
   case OP_ret: case OP_exit: case OP_trap: case OP_membar: case OP_fence: case OP_bra: return 0;
   case OP_bar: case OP_barrier: case OP_nanosleep: return 1;
-  case OP_mov: case OP_cvta: case OP_cvt: case OP_neg: case OP_abs: case OP_sqrt: case OP_rcp: case OP_not: case OP_red: return 2;
-  case OP_ld: case OP_st: return 1 + in->lanes;
-  case OP_mad: case OP_fma: case OP_selp: return 4;
+  case OP_cvta: case OP_cvt: case OP_neg: case OP_abs: case OP_sqrt: case OP_rcp: case OP_not: case OP_red: return 2;
+  case OP_popc: case OP_clz: case OP_brev: return 2;
+  case OP_mov: case OP_ld: case OP_st: return 1 + in->lanes;
+  case OP_mad: case OP_fma: case OP_selp: case OP_bfe: case OP_prmt: case OP_shf: return 4;
+  case OP_bfi: return 5;
   default: return 3;
   }
 }
@@ -243,12 +281,11 @@ static size_t operand_count(const Instruction *in) {
 // Whether PTX has an instruction, among those that are not simulated.
 static bool is_instruction(const char *word) {
   static const char *const others[] = {
-    "activemask", "addc", "alloca", "applypriority", "bfe", "bfi", "bfind", "bmsk", "brev", "brkpt", "brx", "call", "clusterlaunchcontrol",
-    "clz", "cnot", "copysign", "cos", "cp", "createpolicy", "discard", "dp2a", "dp4a", "elect", "ex2", "fns", "getctarank", "griddepcontrol",
-    "isspacep", "istypep", "ldmatrix", "ldu", "lg2", "lop3", "mad24", "madc", "mapa", "match", "mbarrier", "mma", "movmatrix", "mul24",
-    "multimem", "pmevent", "popc", "prefetch", "prefetchu", "prmt", "redux", "rsqrt", "sad", "set", "setmaxnreg", "shf", "shfl", "sin", "slct",
-    "stackrestore", "stacksave", "stmatrix", "subc", "suld", "suq", "sured", "sust", "szext", "tanh", "tcgen05", "tensormap", "testp", "tex",
-    "tld4", "txq", "wgmma", "wmma",
+    "activemask", "addc", "alloca", "applypriority", "bfind", "bmsk", "brkpt", "brx", "call", "clusterlaunchcontrol", "cnot", "cos", "cp",
+    "createpolicy", "discard", "dp2a", "dp4a", "elect", "ex2", "fns", "getctarank", "griddepcontrol", "isspacep", "istypep", "ldmatrix", "ldu",
+    "lg2", "lop3", "mad24", "madc", "mapa", "match", "mbarrier", "mma", "movmatrix", "mul24", "multimem", "pmevent", "prefetch", "prefetchu",
+    "redux", "rsqrt", "sad", "set", "setmaxnreg", "shfl", "sin", "slct", "stackrestore", "stacksave", "stmatrix", "subc", "suld", "suq", "sured",
+    "sust", "szext", "tanh", "tcgen05", "tensormap", "testp", "tex", "tld4", "txq", "wgmma", "wmma",
   };
   return *word == 'v' || index_of(word, others, LENGTH(others)) >= 0; // vote, and the many video instructions
 }
@@ -274,12 +311,15 @@ static void parse_instruction(Parser *p) {
   size_t n = 0;
   if (opcode == OP_bra) {
     Name *jump = &APPEND(p->jumps, p->jump_count);
-    strcpy(jump->text, p->token);
+    *jump = token_name(p);
     jump->value = p->kernel->length;
     advance(p);
   } else if (!is(p, ";")) {
+    in.unpacks = is(p, "{"), p->names_argument = false;
     do n += parse_operand(p, in.args + n, LENGTH(in.args) - n, in.type);
     while (accept(p, ","));
+    if (opcode == OP_mov && n > 2) in.lanes = n - 1;
+    if (p->names_argument) in.space = IN_LOCAL;
   }
   bool has_result = opcode < OP_bra && opcode != OP_st && opcode != OP_red;
   if (n != operand_count(&in) || (has_result && in.args[0].reg < R_FIRST_FREE)) reject(p, "wrong operands for", mnemonic);
@@ -287,17 +327,65 @@ static void parse_instruction(Parser *p) {
   APPEND(p->kernel->code, p->kernel->length) = in;
 }
 
-static void resolve_jumps(Parser *p) {
-  while (p->jump_count) {
-    const Name *jump = &p->jumps[--p->jump_count], *label = p->names, *end = p->names + p->name_count;
-    while (label < end && (label->kind != LABEL || strcmp(label->text, jump->text))) label++;
-    if (label == end) reject(p, "unknown label", jump->text);
-    p->kernel->code[jump->value].args[0].constant = label->value;
+static const Name *find(Parser *p, NameKind kind, Name wanted, const char *otherwise) {
+  const Name *name = look_up(p, &wanted);
+  if (!name || name->kind != kind) reject_name(p, otherwise, &wanted);
+  return name;
+}
+
+static void parse_body(Parser *p);
+
+// Reads a list in brackets, if there is one, and appends the place of each argument in it.
+static void parse_arguments(Parser *p, u64 *places, size_t room, size_t *count) {
+  if (!accept(p, "(")) return;
+  for (; !accept(p, ")"); advance(p), accept(p, ",")) {
+    if (*count == room) reject(p, "too many arguments near", p->token);
+    places[(*count)++] = find(p, ARGUMENT, token_name(p), "no simulation of the argument")->value;
   }
+}
+
+// Reads a function's results or parameters, if it has any, as names for the caller's places.
+static const u64 *bind_arguments(Parser *p, const u64 *place, const u64 *end) {
+  if (!accept(p, "(")) return place;
+  for (; !accept(p, ")"); accept(p, ",")) {
+    if (place == end) reject(p, "too few arguments for", p->token);
+    expect(p, ".param");
+    parse_variable(p, &(size_t){0});
+    p->names[p->name_count - 1].kind = ARGUMENT, p->names[p->name_count - 1].value = *place++;
+  }
+  return place;
+}
+
+// Puts the function's code in place of its call.
+static void parse_call(Parser *p) {
+  Kernel *k = p->kernel;
+  u64 places[32];
+  size_t count = 0, start = k->length, name_count = p->name_count;
+  parse_arguments(p, places, LENGTH(places), &count);
+  accept(p, ",");
+  const Name *function = find(p, CALLEE, token_name(p), "no simulation of a call of");
+  if (p->nesting == MAX_NESTING || start > MAX_LENGTH) reject(p, "no simulation of so many calls, as of", p->token);
+  advance(p), accept(p, ",");
+  parse_arguments(p, places, LENGTH(places), &count);
+  if (!is(p, ";")) reject(p, "syntax error near", p->token);
+  const char *after = p->next;
+  int line = p->line;
+  p->next = (const char *)(uintptr_t)function->value, p->line = function->count, p->nesting++;
+  advance(p);
+  const u64 *rest = bind_arguments(p, places, places + count);
+  advance(p);
+  bind_arguments(p, rest, places + count);
+  accept(p, ".noreturn");
+  parse_body(p);
+  for (Instruction *in = k->code + start; in < k->code + k->length; in++)
+    if (in->opcode == OP_ret) in->opcode = OP_bra, in->args[0].constant = k->length;
+  p->next = after, p->line = line, forget(p, name_count), p->nesting--;
+  advance(p);
 }
 
 static void parse_body(Parser *p) {
   Kernel *k = p->kernel;
+  size_t callers_jumps = p->jump_count;
   expect(p, "{");
   for (int depth = 1; depth;) {
     skip_space(p);
@@ -306,11 +394,16 @@ static void parse_body(Parser *p) {
     else if (accept(p, ".reg")) parse_registers(p);
     else if (accept(p, ".shared")) parse_variable(p, &k->shared_bytes), expect(p, ";");
     else if (accept(p, ".local")) parse_variable(p, &k->local_bytes), expect(p, ";");
+    else if (accept(p, ".param")) parse_variable(p, &k->local_bytes), p->names[p->name_count - 1].kind = ARGUMENT, expect(p, ";");
+    else if (accept(p, "call") || accept(p, "call.uni")) parse_call(p);
     else if (is(p, ".loc") || is(p, ".pragma")) skip_line(p);
     else if (*p->next == ':') declare(p, LABEL, k->length), expect(p, ":");
     else parse_instruction(p);
   }
-  resolve_jumps(p);
+  while (p->jump_count > callers_jumps) {
+    const Name *jump = &p->jumps[--p->jump_count];
+    k->code[jump->value].args[0].constant = find(p, LABEL, *jump, "unknown label")->value;
+  }
 }
 
 // Passes over a statement, or over all up to the end of its braces.
@@ -341,7 +434,7 @@ static char *attempt(Parser *p, void (*parse)(Parser *)) {
   }
   p->failed = outer;
   if (p->invalid) longjmp(*outer, 1);
-  p->next = next, p->line = line, p->name_count = name_count, p->jump_count = 0;
+  p->next = next, p->line = line, forget(p, name_count), p->jump_count = 0, p->nesting = 0;
   strcpy(p->token, token);
   skip_statement(p);
   char *why = strdup(p->program->error);
@@ -373,8 +466,10 @@ static void parse_global(Parser *p) {
   Name *name = declare(p, PLACE, 0);
   size_t size = (type.bits + 7) / 8;
   while (accept(p, "[")) size *= integer(p), expect(p, "]");
-  const Alloc *a = add_variable(p->program, name->text, size, NULL, 0);
-  if (!a) reject(p, "no room for", name->text);
+  char text[TOKEN];
+  snprintf(text, TOKEN, "%.*s", (int)name->length, name->text);
+  const Alloc *a = add_variable(p->program, text, size, NULL, 0);
+  if (!a) reject_name(p, "no room for", name);
   name->value = a->visible.base;
   if (accept(p, "=")) parse_initial_value(p, a, type);
   expect(p, ";");
@@ -411,11 +506,25 @@ static void parse_entry(Parser *p) {
   if (why) free(k->unsupported), k->unsupported = why;
   if (k->shared_bytes > 48 * KIB) reject(p, "too much shared memory in", k->name);
   k->max_dynamic_shared = 48 * KIB - k->shared_bytes;
-  p->name_count = module_names;
+  forget(p, module_names);
+}
+
+// Notes where a function starts, if it has a body. Each call reads it from there.
+static void note_function(Parser *p) {
+  const char *start = p->next;
+  int line = p->line;
+  advance(p);
+  if (is(p, "("))
+    while (*p->token && !accept(p, ")")) advance(p);
+  size_t index = declare(p, CALLEE, (uintptr_t)start) - p->names;
+  p->names[index].count = line;
+  while (*p->token && !is(p, "{") && !is(p, ";")) advance(p);
+  if (!is(p, "{")) forget(p, index);
+  skip_statement(p);
 }
 
 static void parse_module(Parser *p) {
-  static const char *const passed_over[] = {".func", ".section", ".pragma", ".alias", ".tex"};
+  static const char *const passed_over[] = {".section", ".pragma", ".alias", ".tex"};
   int major, minor;
   advance(p);
   if (!accept(p, ".version") || sscanf(p->token, "%d.%d", &major, &minor) != 2) reject(p, "missing .version directive near", p->token);
@@ -430,6 +539,7 @@ static void parse_module(Parser *p) {
     else if (is(p, ".file")) skip_line(p);
     else if (accept(p, ".shared")) parse_variable(p, &p->module_shared), expect(p, ";");
     else if (accept(p, ".entry")) parse_entry(p);
+    else if (is(p, ".func")) note_function(p);
     else if (accept(p, ".global") || accept(p, ".const")) free(attempt(p, parse_global));
     else if (index_of(p->token, passed_over, LENGTH(passed_over)) >= 0) skip_statement(p);
     else reject(p, "syntax error near", p->token);

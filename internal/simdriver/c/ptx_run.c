@@ -74,12 +74,13 @@ static u64 real_arithmetic(Opcode opcode, Type t, double a, double b, double c) 
   case OP_sub: return from_real(a - b, t);
   case OP_mul: return from_real(a * b, t);
   case OP_div: return from_real(a / b, t);
-  case OP_min: return from_real(fmin(a, b), t);
-  case OP_max: return from_real(fmax(a, b), t);
+  case OP_min: return from_real(a == b && signbit(a) ? a : a == b ? b : fmin(a, b), t); // -0 is below 0
+  case OP_max: return from_real(a == b && signbit(a) ? b : a == b ? a : fmax(a, b), t);
   case OP_neg: return from_real(-a, t);
   case OP_abs: return from_real(fabs(a), t);
   case OP_sqrt: return from_real(sqrt(a), t);
   case OP_rcp: return from_real(1 / a, t);
+  case OP_copysign: return from_real(copysign(b, a), t);
   case OP_mad: case OP_fma: return from_real(t.bits == 32 ? fmaf(a, b, c) : fma(a, b, c), t);
   default: return from_real(NAN, t);
   }
@@ -111,6 +112,35 @@ static u64 arithmetic(Opcode opcode, Type t, Half half, u64 a, u64 b, u64 c) {
   }
 }
 
+static u64 on_bits(const Instruction *in, u64 a, u64 b, u64 c, u64 d) {
+  unsigned bits = in->type.bits;
+  u64 result = 0, pair = (u64)(uint32_t)b << 32 | (uint32_t)a;
+  a = fit(a, (Type){'b', bits});
+  switch (in->opcode) {
+  case OP_popc: return __builtin_popcountll(a);
+  case OP_clz: return a ? __builtin_clzll(a) - (64 - bits) : bits;
+  case OP_brev:
+    for (unsigned i = 0; i < bits; i++) result = result << 1 | (a >> i & 1);
+    return result;
+  case OP_bfe: {
+    unsigned from = MIN(b & 255, bits - (in->type.kind == 's')), length = MIN(c & 255, bits - from);
+    return length ? fit(a >> from, (Type){in->type.kind, length}) : 0;
+  }
+  case OP_bfi:
+    for (unsigned i = 0, to = c & 255; i < (d & 255) && to < bits; i++, to++) b = (b & ~(1ull << to)) | (a >> i & 1) << to;
+    return b;
+  case OP_prmt:
+    for (unsigned i = 0; i < 4; i++, c >>= 4) {
+      u64 byte = pair >> 8 * (c & 7) & 255;
+      result |= (c & 8 ? (byte >> 7) * 255 : byte) << 8 * i;
+    }
+    return result;
+  default:
+    c = in->wraps ? c & 31 : MIN((uint32_t)c, 32);
+    return in->leftwards ? pair << c >> 32 : pair >> c;
+  }
+}
+
 static bool compare(Comparison comparison, Type t, u64 a, u64 b) {
   bool less, equal, unordered = false;
   if (t.kind == 'f') {
@@ -136,7 +166,9 @@ static u64 convert(const Instruction *in, u64 value) {
   Type to = in->type, from = in->source;
   if (from.kind != 'f') {
     value = fit(value, from);
-    return to.kind != 'f' ? fit(value, to) : from_real(from.kind == 's' ? (double)(int64_t)value : (double)value, to);
+    if (to.kind != 'f') return fit(value, to);
+    if (to.bits == 32) return from_real(from.kind == 's' ? (float)(int64_t)value : (float)value, to); // rounded once
+    return from_real(from.kind == 's' ? (double)(int64_t)value : (double)value, to);
   }
   double x = to_real(value, from);
   if (in->rounding) x = in->rounding == 'n' ? nearbyint(x) : in->rounding == 'z' ? trunc(x) : in->rounding == 'm' ? floor(x) : ceil(x);
@@ -176,6 +208,17 @@ static bool access_memory(Launch *l, const Instruction *in, u64 *r) {
   return memory;
 }
 
+// Splits a register into its lanes, or joins them.
+static void move_lanes(const Instruction *in, u64 *r) {
+  Type lane = {'b', in->type.bits / in->lanes};
+  u64 whole = in->unpacks ? ARG(in->lanes) : 0;
+  for (unsigned i = 0; i < in->lanes; i++) {
+    if (in->unpacks) RESULT(i) = fit(whole >> i * lane.bits, lane);
+    else whole |= fit(ARG(1 + i), lane) << i * lane.bits;
+  }
+  if (!in->unpacks) RESULT(0) = whole;
+}
+
 // Returns where the thread resumes after a barrier, or DONE.
 static size_t run_thread(Launch *l, u64 *r, size_t pc) {
   const Kernel *k = l->op->kernel;
@@ -185,7 +228,8 @@ static size_t run_thread(Launch *l, u64 *r, size_t pc) {
     switch (in->opcode) {
     case OP_mov:
       if (in->args[1].reg == R_CLOCK) r[R_CLOCK] = (u64)(now_ms() * 1e6);
-      RESULT(0) = ARG(1);
+      if (in->lanes > 1) move_lanes(in, r);
+      else RESULT(0) = ARG(1);
       break;
     case OP_cvta: {
       u64 window = in->space == IN_SHARED ? SHARED_WINDOW : in->space == IN_LOCAL ? LOCAL_WINDOW : 0;
@@ -195,6 +239,9 @@ static size_t run_thread(Launch *l, u64 *r, size_t pc) {
     case OP_cvt: RESULT(0) = convert(in, ARG(1)); break;
     case OP_setp: RESULT(0) = compare(in->comparison, in->type, ARG(1), ARG(2)); break;
     case OP_selp: RESULT(0) = ARG(3) & 1 ? ARG(1) : ARG(2); break;
+    case OP_popc: case OP_clz: case OP_brev: case OP_bfe: case OP_bfi: case OP_prmt: case OP_shf:
+      RESULT(0) = on_bits(in, ARG(1), ARG(2), ARG(3), ARG(4));
+      break;
     case OP_ld: case OP_st: case OP_atom: case OP_red:
       if (!access_memory(l, in, r)) return DONE;
       break;
@@ -208,7 +255,9 @@ static size_t run_thread(Launch *l, u64 *r, size_t pc) {
     case OP_bar: case OP_barrier: return pc;
     case OP_trap: fault(l, CUDA_ERROR_LAUNCH_FAILED); return DONE;
     case OP_ret: case OP_exit: return DONE;
-    default: RESULT(0) = arithmetic(in->opcode, in->type, in->half, ARG(1), ARG(2), ARG(3));
+    default:
+      if (in->keeps_nan && compare(IS_nan, in->type, ARG(1), ARG(2))) RESULT(0) = from_real(NAN, in->type);
+      else RESULT(0) = arithmetic(in->opcode, in->type, in->half, ARG(1), ARG(2), ARG(3));
     }
   }
   return DONE;

@@ -59,7 +59,7 @@ func (s *Stream) Capture(f func() error) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.instantiate(); err != nil {
+	if err := errors.Join(c.instantiate(), c.dropRecording()); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	g := &Graph{device: c.device, current: c}

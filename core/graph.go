@@ -28,6 +28,16 @@ func (c *capture) instantiate() (err error) {
 	return err
 }
 
+// dropRecording destroys what an executable has been made from. That must not happen beside a launch of the executable, for which
+// compute-sanitizer reads it, and so it is done before the first.
+func (c *capture) dropRecording() error {
+	graph := c.graph
+	if c.graph = 0; graph == 0 {
+		return nil
+	}
+	return c.device.ctx.Call(driver.Release, func() error { return cuda.GraphDestroy(graph) })
+}
+
 // use returns the current capture, held, and the launch that the driver will not make a stream's next one wait for.
 func (g *Graph) use(s *Stream) (c *capture, earlier order.Point, err error) {
 	if g == nil || g.device == nil {
@@ -192,9 +202,7 @@ func (c *capture) release() (err error) {
 	if c.exec != 0 {
 		err = errors.Join(err, d.ctx.Call(driver.Release, func() error { return cuda.GraphExecDestroy(c.exec) }))
 	}
-	if c.graph != 0 {
-		err = errors.Join(err, d.ctx.Call(driver.Release, func() error { return cuda.GraphDestroy(c.graph) }))
-	}
+	err = errors.Join(err, c.dropRecording())
 	for _, b := range c.blocks {
 		b.keptBy.CompareAndSwap(c, nil)
 	}

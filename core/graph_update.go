@@ -56,5 +56,5 @@ func (g *Graph) adopt(next *capture) (spent *capture, err error) {
 	}
 	next.last, next.detached = old.last, old.exec != 0 || old.detached
 	g.current = next
-	return old, nil
+	return old, next.dropRecording()
 }

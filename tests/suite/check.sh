@@ -42,8 +42,12 @@ echo "== coretest"
 ./coretest.test
 echo "== suite"
 ./suite.test -soak 10000000
-echo "== suite under memcheck"
+echo "== under memcheck"
+for example in analytics cpp overlap vectoradd; do
+	compute-sanitizer --error-exitcode 1 "examples/$example"
+done
+compute-sanitizer --error-exitcode 1 ./suite.test -test.run ModuleLoadsMachineCode
 # Many tests make calls that are meant to fail, and two use an illegal address. Under the sanitizer kernels do not overlap,
-# closing a stalled stream waits, and a graph's launch crashes beside the destruction of another.
-compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 ./suite.test \
-	-test.skip 'IllegalAddress|AFaultNames|LaunchEarly|DeviceSyncWaitsForOpen|AWrappedStreamMay|LaunchesRaceUpdates'
+# closing a stalled stream waits, and a stalled stream takes fewer launches.
+compute-sanitizer --report-api-errors no --error-exitcode 1 ./suite.test \
+	-test.skip 'IllegalAddress|AFaultNames|LaunchEarly|DeviceSyncWaitsForOpen|AWrappedStreamMay|FillAStalledStreamsQueue'

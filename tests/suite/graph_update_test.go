@@ -160,6 +160,20 @@ func TestLaunchesRaceUpdates(t *testing.T) {
 	assert.Equal(t, []uint32{400}, download(t, r.stream, total), "no launch overlaps another, or is lost")
 }
 
+// compute-sanitizer crashes in a launch beside the destruction of the executable's graph, as testdata/graph_race.c shows.
+func TestNoRecordingIsLeftToBeDestroyedBesideALaunch(t *testing.T) {
+	needSim(t)
+	r := newRig(t)
+	a, b, before := newAdder(t, r.device), upload(t, r.pool, r.stream, []uint32{0}), sim.Live().Graphs
+	add := func() error { return a.add(r.stream, b, 1) }
+	g := keep(r.stream.Capture(add))(t)
+	assert.Equal(t, before, sim.Live().Graphs)
+	for _, work := range []func() error{add, func() error { return errors.Join(add(), add()) }} { // in place, and anew
+		require.NoError(t, g.Update(r.stream, work))
+		assert.Equal(t, before, sim.Live().Graphs)
+	}
+}
+
 func TestAnUpdateHoldsEachOfManyBuffersAndRefusesWhatWasClosed(t *testing.T) {
 	r := newRig(t)
 	m := keep(r.device.LoadModule([]byte(addPTX)))(t)

@@ -47,6 +47,7 @@ type Staging struct {
 
 	returned      func() chan loan // has room for every chunk of the queued share
 	returnedBytes atomic.Int64
+	collecting    sync.Mutex
 
 	mu       sync.Mutex // guards download
 	download order.Point
@@ -88,6 +89,18 @@ func (t *Staging) PinAll() error { return errors.Join(t.queued.Fill(), t.moving.
 
 // Borrow returns a chunk of the queued share, or pinned.ErrNone.
 func (t *Staging) Borrow(ctx context.Context, size int) (pinned.Chunk, error) {
+	switch waiting := t.returnedBytes.Load(); {
+	case waiting > askFrom:
+		t.collect()
+	case waiting > 0 && t.collecting.TryLock(): // while there is room one caller does it for all, who would only contend
+		t.collect()
+		t.collecting.Unlock()
+	}
+	return t.queued.TryTake(ctx, size)
+}
+
+// collect puts back the chunks whose points have finished, until it has met two that have not.
+func (t *Staging) collect() {
 	returned := t.returned()
 	for misses := 0; misses < min(2, len(returned)); { // those go to the back, so that stalled work hides nothing for long
 		select {
@@ -102,7 +115,6 @@ func (t *Staging) Borrow(ctx context.Context, size int) (pinned.Chunk, error) {
 		default:
 		}
 	}
-	return t.queued.TryTake(ctx, size)
 }
 
 func ask(p order.Point) bool {

@@ -20,9 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/core/coretest"
-	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/internal/gokernels/cpp"
 	"github.com/cudagen/cudagen/internal/kernelpack"
 	"github.com/cudagen/cudagen/tests/fixture"
@@ -184,11 +182,11 @@ func TestTheTranslationMeansWhatGoDoes(t *testing.T) {
 		require.NoError(t, gob.NewEncoder(zipped).Encode(subjects))
 		require.NoError(t, zipped.Close())
 		require.NoError(t, os.WriteFile(*save, content.Bytes(), 0o644))
-	case coretest.Simulated():
+	case coretest.Simulated() && *saved == "":
 		runOnHost(t, subjects)
-		compileSome(t, subjects)
+		fallthrough
 	default:
-		runOnGPU(t, subjects)
+		runOnDevice(t, subjects)
 	}
 }
 
@@ -220,16 +218,4 @@ func runOnHost(t *testing.T, subjects []*subject) {
 			s.compare(t, i, result.Memory, result.Record)
 		}
 	}
-}
-
-// compileSome shows that NVRTC has nothing to say of the C++ either.
-func compileSome(t *testing.T, subjects []*subject) {
-	require.NoError(t, nvrtc.Load(fixture.NVRTC(t, "12.0")))
-	source := cpp.Device + cpp.Prelude
-	for _, s := range subjects[:min(len(subjects), 24)] {
-		source += s.Source
-	}
-	image, err := compiler.Compile(t.Context(), source, "compute_80", &compiler.Options{Flags: cpp.Flags, CacheDir: "off"})
-	require.NoError(t, err)
-	assert.Empty(t, image.Log)
 }

@@ -48,7 +48,12 @@ func (p *program) loop() {
 		if !rises {
 			test, step = pick(p, ">", ">="), "-="
 		}
-		p.line("for %s := %s; %[1]s%[3]s %s %s; %[1]s %[6]s %s {", i.name, convert(wild()), pick(p, "", "", "+2"), test, convert(wild()), step,
+		start, bound := convert(wild()), convert(wild())
+		if p.chance(20) { // it starts near its bound, and may move away from it
+			bound = convert(pick(p, "a", "b", "len(x)", "n"))
+			start, step = bound+pick(p, "", "-1", "-4", "+1", "+4"), pick(p, "+=", "-=")
+		}
+		p.line("for %s := %s; %[1]s%[3]s %s %s; %[1]s %[6]s %s {", i.name, start, pick(p, "", "", "+2"), test, bound, step,
 			convert(pick(p, "1", "1", "2", "a", "b")))
 	}
 	p.loops = append(p.loops, l)

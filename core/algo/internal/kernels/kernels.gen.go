@@ -1075,7 +1075,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "c2845abc0522939ebfb8fea8",
-	ID:      "d224efa0c7ced2e4",
+	ID:      "8bad73dc66bfd0a4",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

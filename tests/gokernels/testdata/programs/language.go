@@ -418,7 +418,7 @@ func orderOfReads(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	out[12] = uint64(record{small: int8(v), inner: inner{flag: (a > 3 || b > 3) && f() > 1}}.total())
 }
 
-// nvrtcsFaults has the patterns that NVRTC gets wrong unless they are hidden from it. Only a GPU shows that.
+// nvrtcsFaults has the patterns that NVRTC gets wrong unless they are hidden from it.
 //
 //cudagen:kernel
 func nvrtcsFaults(t gpu.Thread, a, b int, x []int32, out []uint64) {
@@ -439,6 +439,36 @@ func nvrtcsFaults(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	out[4], out[5] = uint64(b>>32+b<<32), uint64(-a>>24+-a<<40)
 	var zero float64
 	out[6] = floatBits(zero/zero) + floatBits(float64(float32(zero)/float32(zero))) + floatBits(real(complex(zero, zero)/complex(zero, zero)))
+}
+
+//cudagen:kernel
+func nvrtcsShifts(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	if a != 0 {
+		out[0] = uint64(b<<31 ^ a)
+	}
+	out[1], out[2], out[3] = uint64(b*(1<<31)), uint64((a<<15+1)<<16), uint64(a*-(1<<31))
+	out[4], out[5], out[6] = uint64(int32(len(x)/2)), uint64(a)>>1<<32, uint64(b)<<40>>9
+	for i := range 3 {
+		keep(out, uint64(b<<(30+i)^a*(1<<(29+i))))
+	}
+}
+
+//cudagen:kernel
+func nvrtcsLoops(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	for n, i := uint(len(x)), uint(len(x))-1; i <= n; i-- {
+		keep(out, uint64(i))
+	}
+	for i := range b & 15 {
+		if a+2+i < a {
+			break
+		}
+		keep(out, uint64(i))
+	}
+	var last [4]int
+	for i := range min(b, 9) {
+		last[i&3] = len(x[len(x)-4-i:])
+		out[0] = uint64(last[a&3])
+	}
 }
 
 type tally struct{ n int }

@@ -5,19 +5,33 @@ package gokernels
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/cudagen/cudagen/core"
 	"github.com/cudagen/cudagen/core/compiler"
 	"github.com/cudagen/cudagen/core/coretest"
+	"github.com/cudagen/cudagen/generated/nvrtc"
 	"github.com/cudagen/cudagen/internal/gokernels/cpp"
+	"github.com/cudagen/cudagen/tests/fixture"
 )
 
-var shard = flag.String("shard", "0/1", "on a GPU, run only one of several parts, since NVRTC is faster in several processes")
+var (
+	shard   = flag.String("shard", "0/1", "run only one of several parts, since NVRTC is faster in several processes")
+	release = flag.String("nvrtc", "12.0", "the `release` that compiles for the simulator")
+	arch    = flag.String("arch", "compute_90", "what it compiles for; from compute_100 on it has another optimizer")
+)
+
+var (
+	ptxTarget = regexp.MustCompile(`\.target \w+`)
+	shiftBy31 = regexp.MustCompile(`shl\.b64[^;]*, 31;`) // which the machine code can get wrong
+)
 
 // slot is the device's memory for one run.
 type slot struct {
@@ -26,11 +40,18 @@ type slot struct {
 	record [8]uint64
 }
 
-func runOnGPU(t *testing.T, subjects []*subject) {
+// runOnDevice checks what NVRTC makes of the translations. The simulator interprets its PTX, and a GPU runs its machine code.
+func runOnDevice(t *testing.T, subjects []*subject) {
 	var part, parts int
 	_, err := fmt.Sscanf(*shard, "%d/%d", &part, &parts)
 	require.NoError(t, err)
 	subjects = subjects[len(subjects)*part/parts : len(subjects)*(part+1)/parts]
+	if coretest.Simulated() {
+		require.NoError(t, nvrtc.Load(fixture.NVRTC(t, *release)))
+		subjects = slices.DeleteFunc(subjects, func(s *subject) bool { // the others have shuffles and halves, which it lacks
+			return !strings.HasPrefix(s.Name, "random") && !strings.HasPrefix(s.Name, "nvrtc")
+		})
+	}
 	device := coretest.Device(t)
 	stream, err := device.NewStream(nil)
 	require.NoError(t, err)
@@ -40,7 +61,7 @@ func runOnGPU(t *testing.T, subjects []*subject) {
 		for _, s := range group {
 			source += s.Source
 		}
-		m, err := device.Compile(source, &compiler.Options{Flags: cpp.Flags})
+		m, err := load(t, device, source)
 		require.NoError(t, err)
 		for _, s := range group {
 			kernel, err := m.Kernel(s.Symbol)
@@ -48,8 +69,22 @@ func runOnGPU(t *testing.T, subjects []*subject) {
 			s.launch(t, device, stream, kernel)
 		}
 		require.NoError(t, m.Close())
-		t.Logf("%d programs ran on %s", len(group), device.Info().Name)
 	}
+	t.Logf("%d programs ran on %s", len(subjects), device.Info().Name)
+}
+
+func load(t *testing.T, device *core.Device, source string) (*core.Module, error) {
+	options := &compiler.Options{Flags: cpp.Flags, CacheDir: "off"}
+	if !coretest.Simulated() {
+		return device.Compile(source, options)
+	}
+	image, err := compiler.Compile(t.Context(), source, *arch, options)
+	require.NoError(t, err)
+	for kernel := range strings.SplitSeq(string(image.Code), ".entry ") {
+		name, _, _ := strings.Cut(kernel, "(")
+		assert.Empty(t, shiftBy31.FindString(kernel), name)
+	}
+	return device.LoadModule(ptxTarget.ReplaceAll(image.Code, []byte(".target sm_90")))
 }
 
 func (s *subject) launch(t *testing.T, device *core.Device, stream *core.Stream, kernel *core.Kernel) {

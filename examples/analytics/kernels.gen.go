@@ -79,7 +79,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "87bfb568ae96425402b5023e",
-	ID:      "eef2d2b4fcd37bc1",
+	ID:      "9533c8e09e03a5e2",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

@@ -69,7 +69,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "ebd89a4ee954dcef84bae53d",
-	ID:      "a2a4b90f800a9324",
+	ID:      "93fe06db4af29945",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

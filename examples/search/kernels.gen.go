@@ -78,7 +78,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "56b4e52a55389f75d4ff2f32",
-	ID:      "b8ec9b0b2cef6a6f",
+	ID:      "804c341eb49253c8",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

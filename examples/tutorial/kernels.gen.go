@@ -67,7 +67,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "6ef63a210a094ba8c9b28d76",
-	ID:      "c4905678884136ea",
+	ID:      "582a87a599cef4c1",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

@@ -66,7 +66,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "7ca21ff6b59b535c871d5300",
-	ID:      "318ed0de239a4654",
+	ID:      "9fa24aed1d9b0575",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

@@ -22,8 +22,8 @@ var (
 	Prelude string
 )
 
-// Flags are those that NVRTC needs. Products are fused here, where Go's conversions are known.
-var Flags = []string{"--std=c++17", "--fmad=false", "--disable-warnings"}
+// Flags are those that NVRTC needs. Products are fused here, where Go's conversions are known, and faults.go explains the last two.
+var Flags = []string{"--std=c++17", "--fmad=false", "--disable-warnings", "-Xnvvm=-Xopt", "-Xnvvm=-disable-LoopIndexSplitPass"}
 
 // Site is a place where a kernel can panic. Its index is what the kernel reports.
 type Site struct {

@@ -7,13 +7,15 @@ import (
 	"github.com/cudagen/cudagen/internal/gokernels/ir"
 )
 
-// NVRTC gets five things wrong, which the random programs found:
+// NVRTC gets six things wrong, which the random programs found:
 //
 //   - From 12.9 to 13.3 at least, max(max(a, -b), c) of int32 becomes one instruction of sm_90 that has lost the minus sign.
 //   - x>>n + x<<(64-n) of an int64 becomes a rotation, as if the shift were unsigned.
 //   - From 12.0 to 13.3 at least, a 64-bit x<<31 can become x times -2³¹, as when two branches shift the same parameter.
 //   - In the same releases, before sm_100, `for i := m - 4; i <= m; i--` stops after one round. So does any loop whose counter
 //     starts a constant away from a bound that it may equal, and moves away from it.
+//   - There too, a loop with `if i < m` in it can be split in two at m, taken as unsigned. Flags turns that pass off, by an option
+//     that is not documented, and that those releases have.
 //   - A constant 0/0 is taken to equal itself. Package cpp divides by an intrinsic, which is not folded.
 //
 // hideFromOptimizer keeps the first four patterns from being seen, by an exclusive or with a zero that NVRTC cannot know.

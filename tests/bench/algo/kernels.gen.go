@@ -80,7 +80,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "9e83cc0c7a44db36c1b46b10",
-	ID:      "d4f8cb7ce93fe039",
+	ID:      "05c9172dbe32e9d5",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

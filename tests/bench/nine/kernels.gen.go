@@ -164,7 +164,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "df99ffcbae4f151a4efc31ac",
-	ID:      "817132cf427ffc86",
+	ID:      "e5a41e86f00bc4c0",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

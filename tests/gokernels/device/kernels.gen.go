@@ -175,7 +175,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "b216f2ec8da8e73181b86378",
-	ID:      "8df0d96b9bdd3d1c",
+	ID:      "0b1feb3eca3b413d",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

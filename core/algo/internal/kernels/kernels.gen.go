@@ -1075,7 +1075,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "c2845abc0522939ebfb8fea8",
-	ID:      "8bad73dc66bfd0a4",
+	ID:      "ceb78f74abc65e84",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

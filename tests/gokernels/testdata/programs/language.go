@@ -471,6 +471,23 @@ func nvrtcsLoops(t gpu.Thread, a, b int, x []int32, out []uint64) {
 	}
 }
 
+//cudagen:kernel
+func nvrtcsSplit(t gpu.Thread, a, b int, x []int32, out []uint64) {
+	keep(out, 1)
+	for i := 0; i < b&7; i++ {
+		if limit := a - 4; i < limit {
+			keep(out, uint64(x[i]))
+		}
+		keep(out, uint64(i))
+	}
+	for i := 0; i < a&7; i++ {
+		if i < b {
+			keep(out, uint64(x[i]))
+		}
+		keep(out, uint64(i))
+	}
+}
+
 type tally struct{ n int }
 
 func (t tally) plus(n int) int { return t.n*100 + n }

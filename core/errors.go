@@ -9,7 +9,7 @@ import (
 var (
 	ErrClosed    = misuse.ErrClosed    // use after Close
 	ErrArgument  = misuse.ErrArgument  // nil, or of an unknown kind
-	ErrRange     = misuse.ErrRange     // an index or a size
+	ErrRange     = misuse.ErrRange     // an index or a size, or a write into a buffer's guards
 	ErrMismatch  = misuse.ErrMismatch  // of lengths, devices, or a kernel's parameters
 	ErrCapturing = misuse.ErrCapturing // not possible during a capture
 )

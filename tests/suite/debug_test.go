@@ -73,6 +73,16 @@ func TestAWriteBesideABufferIsReportedFromEveryResource(t *testing.T) {
 	assert.EqualValues(t, 101, stats.Stats().Total, "which leaves out the guards")
 }
 
+func TestACopyThatGoesTooFarInBothBuffersIsReported(t *testing.T) {
+	r := newCheckedRig(t)
+	for size := range 40 {
+		x, y := keep(core.Alloc[byte](r.pool, r.stream, size+1))(t), keep(core.Alloc[byte](r.pool, r.stream, size+1))(t)
+		require.NoError(t, r.stream.Do(func(w core.Work) error { return cuda.MemcpyAsync(x.Ptr(), y.Ptr(), uint64(size+2), w.Handle()) }, x, y))
+		require.ErrorContains(t, r.stream.Sync(t.Context()), fmt.Sprintf("wrote at byte %d of a buffer of %[1]d bytes", size+1))
+		require.NoError(t, r.stream.ClearFailure())
+	}
+}
+
 func TestGuardsAreCheckedAfterGraphsLibrariesAndUnseenWork(t *testing.T) {
 	r := newCheckedRig(t)
 	k, b := pokeKernel(t, r.device), keep(core.Alloc[byte](r.pool, r.stream, 8))(t)

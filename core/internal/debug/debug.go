@@ -22,8 +22,9 @@ import (
 type Checker struct {
 	board        *report.Board
 	count, check cuda.Function
-	outside      string   // the package whose callers count
-	sites        sync.Map // from a siteKey to its *Site
+	outside      string        // the package whose callers count
+	sites        sync.Map      // from a siteKey to its *Site
+	guards       atomic.Uint32 // how many buffers have had them
 }
 
 type siteKey struct {

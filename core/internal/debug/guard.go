@@ -18,8 +18,15 @@ const GuardSize = 512
 
 const (
 	newByte, freedByte = 0xFF, 0xDD // the first is -1, or NaN
-	guardWord          = 0xC0DEFAA4 // no byte is a likely value; with, in its low bits, how many bytes lie between the buffer's end and the next word
+	guardWord          = 0xC0DEFAA4 // no byte is a likely value
+	patterns           = 31
 )
+
+// pattern returns the word that fills a buffer's guards. Its low bits say how many bytes lie between the buffer's end and the next word.
+// Buffers take the patterns in turn, or a copy that goes too far in two of them would write into one's guard what is there already.
+func pattern(number uint32, size uint64) uint32 {
+	return guardWord ^ number%patterns*0x040404 | uint32(-size%4)
+}
 
 // Padded returns how much memory a buffer takes with its guards.
 func Padded(size uint64) uint64 { return size + -size%4 + 2*GuardSize }
@@ -28,6 +35,7 @@ func Padded(size uint64) uint64 { return size + -size%4 + 2*GuardSize }
 type Guard struct {
 	base cuda.DevicePtr
 	size uint64
+	word uint32
 	made *Site
 }
 
@@ -67,7 +75,7 @@ var checkPTX = fmt.Sprintf(`
 between:
 	sub.u32 t, t, 256; setp.ge.u32 p, t, gap;
 	@p ret;
-	cvt.u64.u32 offset, t; add.u64 offset, offset, n; mov.u32 want, %d;
+	cvt.u64.u32 offset, t; add.u64 offset, offset, n; shr.u32 want, want, 8; and.b32 want, want, 255;
 	add.u64 at, buffer, offset; ld.volatile.global.u8 have, [at]; setp.eq.u32 p, have, want;
 	@p ret;
 	st.volatile.global.u8 [at], want;
@@ -84,9 +92,7 @@ wrong:
 	st.volatile.global.u64 [record], ticket;
 	ret;
 }
-`, checkKernel, GuardSize, newByte)
-
-func (g *Guard) word() uint32 { return guardWord | uint32(-g.size%4) }
+`, checkKernel, GuardSize)
 
 // Arm fills new memory of a padded size, and returns its guards. The stream's submit lock is held, here and below.
 func (c *Checker) Arm(s *order.Stream, base cuda.DevicePtr, size uint64) (*Guard, error) {
@@ -94,12 +100,13 @@ func (c *Checker) Arm(s *order.Stream, base cuda.DevicePtr, size uint64) (*Guard
 	if err != nil {
 		return nil, err
 	}
-	g, inner := &Guard{base, size, made}, Padded(size)-2*GuardSize
+	g, inner := &Guard{base, size, pattern(c.guards.Add(1), size), made}, Padded(size)-2*GuardSize
 	return g, s.Call(0, func() error {
 		return errors.Join(
-			cuda.MemsetD32Async(base, g.word(), GuardSize/4, s.Handle),
-			cuda.MemsetD8Async(base+GuardSize, newByte, inner, s.Handle),
-			cuda.MemsetD32Async(base+GuardSize+cuda.DevicePtr(inner), g.word(), GuardSize/4, s.Handle),
+			cuda.MemsetD32Async(base, g.word, GuardSize/4, s.Handle),
+			cuda.MemsetD8Async(base+GuardSize+cuda.DevicePtr(inner)-4, byte(g.word>>8), 4, s.Handle),
+			cuda.MemsetD8Async(base+GuardSize, newByte, size, s.Handle),
+			cuda.MemsetD32Async(base+GuardSize+cuda.DevicePtr(inner), g.word, GuardSize/4, s.Handle),
 		)
 	})
 }
@@ -115,7 +122,7 @@ func (c *Checker) Check(s *order.Stream, g *Guard, by *Site, fill func(*report.A
 			return &Overrun{by, made, int64(w[0]) + int64(bits.TrailingZeros64(w[1])/8), w[2]}
 		}))
 	}
-	start, size, word, a := g.base+GuardSize, g.size, g.word(), report.Argument{Tag: tag.(uint64)}
+	start, size, word, a := g.base+GuardSize, g.size, g.word, report.Argument{Tag: tag.(uint64)}
 	if err := fill(&a); err != nil {
 		return err
 	}
@@ -135,7 +142,7 @@ func Trim(memory []byte) []byte {
 	const mostAdded = 1 << 20
 	end := len(memory) - int((uintptr(unsafe.Pointer(unsafe.SliceData(memory)))+uintptr(len(memory)))%4)
 	for at := end - GuardSize; at >= max(end-GuardSize-mostAdded, 0); at -= 4 {
-		if last := binary.LittleEndian.Uint32(memory[at+GuardSize-4:]); last&^3 == guardWord {
+		if last := binary.LittleEndian.Uint32(memory[at+GuardSize-4:]); last&^3 == pattern((last^guardWord)>>2&31, 0) {
 			return memory[:max(at-int(last&3), 0)]
 		}
 	}

@@ -71,7 +71,7 @@ func (d *Device) NewPool(options *PoolOptions) (*Pool, error) {
 		if err != nil {
 			return err
 		}
-		if p.limit = "all that there is"; o.MaxSize > 0 {
+		if p.limit = "any amount"; o.MaxSize > 0 {
 			p.limit = fmt.Sprint(o.MaxSize)
 		}
 		if o.Shared {

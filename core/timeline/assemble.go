@@ -53,7 +53,7 @@ func (r *Recording) assemble() *Timeline {
 		if len(around) > 0 {
 			entry.Span = around[len(around)-1].Name
 		}
-		if t.Entries = append(t.Entries, entry); entry.Kind == Named {
+		if t.Entries = append(t.Entries, entry); entry.Kind == UserSpan {
 			around = append(around, &t.Entries[len(t.Entries)-1])
 		}
 		open[e.goroutine] = around
@@ -74,7 +74,7 @@ func (d *device) alignClock(records []*record) {
 func (e *record) entry(at place, t *Timeline) Entry {
 	op := e.op
 	entry := Entry{
-		Kind: Named, Name: op.Name, Bytes: op.Bytes, OnHost: e.onHost, OnDevice: e.onDevice, Timed: e.timed, Unfinished: e.unfinished || !e.ended,
+		Kind: UserSpan, Name: op.Name, Bytes: op.Bytes, OnHost: e.onHost, OnDevice: e.onDevice, Timed: e.timed, Unfinished: e.unfinished || !e.ended,
 		Err: cmp.Or(e.err, e.fault, e.failure()), Goroutine: e.goroutine, File: at.file, Line: at.line, Call: at.call,
 	}
 	if !e.ended {

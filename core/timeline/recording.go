@@ -16,12 +16,12 @@ import (
 
 // Options bounds a recording.
 type Options struct {
-	// Limit is how many submissions are kept, and also how many waits, spans and samples of memory. Later ones are only
+	// MaxEntries is how many submissions are kept, and also how many waits, spans and samples of memory. Later ones are only
 	// counted. It is 100,000 by default, and an entry takes about 500 bytes.
-	Limit int
-	// InFlight is how many unfinished submissions of a device can be timed. Each takes two of the driver's events, which Start makes.
+	MaxEntries int
+	// MaxInFlight is how many unfinished submissions of a device can be timed. Each takes two of the driver's events, which Start makes.
 	// It is 2,048 by default, and 65,536 at most.
-	InFlight int
+	MaxInFlight int
 }
 
 const maxInFlight = 1 << 16
@@ -80,14 +80,14 @@ func Start(options *Options, devices ...*core.Device) (*Recording, error) {
 	}
 	if len(devices) == 0 {
 		return nil, fmt.Errorf("timeline: %w: there is no device to record", core.ErrArgument)
-	} else if o.Limit < 0 || o.InFlight < 0 || o.InFlight > maxInFlight {
-		return nil, fmt.Errorf("timeline: %w: in %+v, Limit is at least 0 and InFlight from 0 to %d", core.ErrRange, o, maxInFlight)
+	} else if o.MaxEntries < 0 || o.MaxInFlight < 0 || o.MaxInFlight > maxInFlight {
+		return nil, fmt.Errorf("timeline: %w: in %+v, MaxEntries is at least 0 and MaxInFlight from 0 to %d", core.ErrRange, o, maxInFlight)
 	}
 	goroutine.ID() // the first call takes longest
-	r := &Recording{began: time.Now(), limit: cmp.Or(o.Limit, 100_000), quit: make(chan struct{}), stacks: map[stack]*stack{}}
+	r := &Recording{began: time.Now(), limit: cmp.Or(o.MaxEntries, 100_000), quit: make(chan struct{}), stacks: map[stack]*stack{}}
 	r.stop = sync.OnceValue(r.finish)
 	for _, d := range devices {
-		if err := r.open(d, cmp.Or(o.InFlight, 2048)); err != nil {
+		if err := r.open(d, cmp.Or(o.MaxInFlight, 2048)); err != nil {
 			r.Stop()
 			return nil, fmt.Errorf("timeline: %w", err)
 		}
@@ -130,7 +130,7 @@ func (r *Recording) admit(sort int) bool {
 		return true
 	}
 	d := &r.dropped
-	*[...]*int{work: &d.Work, waits: &d.Waits, spans: &d.Spans, samples: &d.MemorySamples}[sort]++
+	*[...]*int{work: &d.Submissions, waits: &d.Waits, spans: &d.Spans, samples: &d.MemorySamples}[sort]++
 	if d.Since == 0 {
 		d.Since = r.now()
 	}

@@ -283,7 +283,7 @@ func TestAStalledStreamHoldsUpNeitherOthersNorStop(t *testing.T) {
 func TestWhatPassesALimitIsCounted(t *testing.T) {
 	r := newRig(t)
 	resume := coretest.Stall(t, r.stream)
-	recording := r.start(&Options{Limit: 5, InFlight: 2})
+	recording := r.start(&Options{MaxEntries: 5, MaxInFlight: 2})
 	await(t, recording, func() bool { return len(recording.devices[0].idle) == 6 }) // the anchor's events serve too
 	for range 8 {
 		r.ok(r.spin(r.stream, 0))
@@ -296,16 +296,16 @@ func TestWhatPassesALimitIsCounted(t *testing.T) {
 
 	timeline := recording.Stop()
 	dropped := timeline.Dropped // a slow run drops samples too
-	assert.Equal(t, Dropped{Work: 3, Spans: 1, Untimed: 2, MemorySamples: dropped.MemorySamples, Since: dropped.Since}, dropped)
+	assert.Equal(t, Dropped{Submissions: 3, Spans: 1, Untimed: 2, MemorySamples: dropped.MemorySamples, Since: dropped.Since}, dropped)
 	assert.True(t, dropped.Since > timeline.Entries[4].OnHost.Start || dropped.MemorySamples > 0 && dropped.Since > 0, dropped.Since)
-	assert.Equal(t, []int{5, 5, 1}, []int{len(workOf(timeline)), len(ofKind(timeline, Named)), len(ofKind(timeline, Wait))})
-	assert.Regexp(t, `not timed: 2\n.*\(submissions: 3, spans: 1.*Limit.*\(2\).*InFlight`, table(t, timeline))
+	assert.Equal(t, []int{5, 5, 1}, []int{len(workOf(timeline)), len(ofKind(timeline, UserSpan)), len(ofKind(timeline, Wait))})
+	assert.Regexp(t, `not timed: 2\n.*\(submissions: 3, spans: 1.*MaxEntries.*\(2\).*MaxInFlight`, table(t, timeline))
 	assert.Len(t, parse(t, timeline).phase("i"), 1)
 }
 
 func TestEventsAreReusedAndTheClockStaysTrue(t *testing.T) {
 	r := newRig(t)
-	recording := r.start(&Options{InFlight: 1})
+	recording := r.start(&Options{MaxInFlight: 1})
 	for range 4 { // which outlasts two references
 		await(t, recording, func() bool { return len(recording.devices[0].idle) == 4 })
 		r.ok(r.spin(r.stream, 60*time.Millisecond), r.stream.Sync(t.Context()))
@@ -361,7 +361,7 @@ func TestRecordingsComeAndGoAmongRequests(t *testing.T) {
 		})
 	}
 	for range 10 {
-		recording := r.start(&Options{InFlight: 16})
+		recording := r.start(&Options{MaxInFlight: 16})
 		await(t, recording, func() bool { return len(recording.records) > 100 })
 		parse(t, recording.Stop())
 	}
@@ -397,8 +397,8 @@ func TestStartRefusesWhatItCannotRecord(t *testing.T) {
 		{nil, []*core.Device{r.device, nil}, core.ErrArgument},
 		{nil, []*core.Device{closed}, core.ErrClosed},
 		{nil, []*core.Device{r.device, r.device}, ErrBusy},
-		{&Options{Limit: -1}, []*core.Device{r.device}, core.ErrRange},
-		{&Options{InFlight: maxInFlight + 1}, []*core.Device{r.device}, core.ErrRange},
+		{&Options{MaxEntries: -1}, []*core.Device{r.device}, core.ErrRange},
+		{&Options{MaxInFlight: maxInFlight + 1}, []*core.Device{r.device}, core.ErrRange},
 	} {
 		_, err := Start(c.options, c.devices...)
 		require.ErrorIs(t, err, c.want)

@@ -36,16 +36,16 @@ type Kind uint8
 
 // The kinds. The first four are work on a device.
 const (
-	Kernel  Kind = iota
-	Copy         // an upload, a download and a fill too
-	Library      // what [core.Stream.Do] submits, such as a product of matrices or a collective; a prefetch too
-	Graph        // one launch, whose parts are not seen
-	Wait         // of a goroutine for a stream
-	Named        // a [Span]
+	Kernel   Kind = iota
+	Copy          // an upload, a download and a fill too
+	Library       // what [core.Stream.Do] submits, such as a product of matrices or a collective; a prefetch too
+	Graph         // one launch, whose parts are not seen
+	Wait          // of a goroutine for a stream
+	UserSpan      // a [Span]
 )
 
 func (k Kind) String() string {
-	if k > Named {
+	if k > UserSpan {
 		return fmt.Sprintf("Kind(%d)", k)
 	}
 	return [...]string{"kernel", "copy", "library", "graph", "wait", "span"}[k]
@@ -83,25 +83,25 @@ type Entry struct {
 
 // Dropped counts what a timeline lacks.
 type Dropped struct {
-	Work, Waits, Spans, MemorySamples int           // that came after [Options.Limit] of their sort
-	Since                             time.Duration // when the first of those came
-	Untimed                           int           // entries of work that are not Timed for want of an event: see [Options.InFlight]
+	Submissions, Waits, Spans, MemorySamples int           // that came after [Options.MaxEntries] of their sort
+	Since                                    time.Duration // when the first of those came
+	Untimed                                  int           // entries of work that are not Timed for want of an event: see [Options.MaxInFlight]
 }
 
 func (d Dropped) String() string {
 	var parts []string
-	for i, n := range [...]int{d.Work, d.Waits, d.Spans, d.MemorySamples} {
+	for i, n := range [...]int{d.Submissions, d.Waits, d.Spans, d.MemorySamples} {
 		if n > 0 {
 			parts = append(parts, fmt.Sprintf("%s: %d", [...]string{"submissions", "waits", "spans", "memory samples"}[i], n))
 		}
 	}
 	var sentences []string
 	if parts != nil {
-		sentences = append(sentences, fmt.Sprintf("dropped from %v on (%s); record for less time, or raise Options.Limit",
+		sentences = append(sentences, fmt.Sprintf("dropped from %v on (%s); record for less time, or raise Options.MaxEntries",
 			d.Since.Round(time.Microsecond), strings.Join(parts, ", ")))
 	}
 	if d.Untimed > 0 {
-		sentences = append(sentences, fmt.Sprintf("dropped the device's time of submissions (%d); raise Options.InFlight", d.Untimed))
+		sentences = append(sentences, fmt.Sprintf("dropped the device's time of submissions (%d); raise Options.MaxInFlight", d.Untimed))
 	}
 	if sentences == nil {
 		return "dropped nothing"

@@ -121,7 +121,7 @@ func (tw *traceWriter) writeGoroutines() {
 	}
 	for _, usesGPU := range []bool{true, false} { // or hundreds of rows with nothing but spans would hide the few that submit
 		for i, row := range rows {
-			if slices.ContainsFunc(row, func(s slice) bool { return tw.Entries[s.entry].Kind != Named }) == usesGPU {
+			if slices.ContainsFunc(row, func(s slice) bool { return tw.Entries[s.entry].Kind != UserSpan }) == usesGPU {
 				tw.writeRow(hostProcess, names[i], row)
 			}
 		}
@@ -151,7 +151,7 @@ func (tw *traceWriter) writeRow(process int, name string, row []slice) {
 
 func (e *Entry) details() *details {
 	d := &details{Goroutine: e.Goroutine, Line: e.place(), Span: e.Span, Bytes: e.Bytes, Unfinished: e.Unfinished}
-	if e.Kind != Named {
+	if e.Kind != UserSpan {
 		d.Call, d.Stream = e.Call, fmt.Sprintf("GPU %d, %s", e.Device, streamName(e.Stream))
 	}
 	if e.Kind == Kernel {

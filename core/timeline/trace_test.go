@@ -94,7 +94,7 @@ func TestSpansThatOverlapAreAllDrawn(t *testing.T) {
 		var want, got float64
 		for i := range 1000 {
 			start, length := time.Duration(i/2)*µs, time.Duration(random.Int64N(int64(longest/µs)))*µs
-			timeline.Entries, want = append(timeline.Entries, Entry{Kind: Named, OnHost: Interval{start, start + length}}), want+micros(length)
+			timeline.Entries, want = append(timeline.Entries, Entry{Kind: UserSpan, OnHost: Interval{start, start + length}}), want+micros(length)
 		}
 		drawn := parse(t, &timeline).phase("X")
 		for _, e := range drawn {
@@ -106,7 +106,7 @@ func TestSpansThatOverlapAreAllDrawn(t *testing.T) {
 
 	var stairs Timeline
 	for i := range time.Duration(2 * maxLanes) {
-		stairs.Entries = append(stairs.Entries, Entry{Kind: Named, OnHost: Interval{i * µs, time.Second + i*µs}})
+		stairs.Entries = append(stairs.Entries, Entry{Kind: UserSpan, OnHost: Interval{i * µs, time.Second + i*µs}})
 	}
 	assert.Len(t, parse(t, &stairs).phase("M"), 1+maxLanes)
 }
@@ -114,7 +114,7 @@ func TestSpansThatOverlapAreAllDrawn(t *testing.T) {
 func TestManyShortGoroutinesShareRows(t *testing.T) {
 	var entries []Entry
 	for i := range time.Duration(1000) {
-		entries = append(entries, Entry{Kind: Named, Goroutine: uint64(i), OnHost: Interval{i * µs, (i + 3) * µs}})
+		entries = append(entries, Entry{Kind: UserSpan, Goroutine: uint64(i), OnHost: Interval{i * µs, (i + 3) * µs}})
 	}
 	assert.Len(t, parse(t, &Timeline{Entries: entries}).phase("M"), 1+3)
 	entries[7].Kind = Wait

@@ -138,7 +138,7 @@ func serveLoad() {
 		check(s.device.Prepare(256, nil))
 	}
 	if s.Recorded {
-		must(timeline.Start(&timeline.Options{Limit: 1 << 20}, s.device))
+		must(timeline.Start(&timeline.Options{MaxEntries: 1 << 20}, s.device))
 	}
 	for range 10 {
 		s.request()

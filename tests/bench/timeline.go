@@ -34,7 +34,7 @@ func recordedLaunch(b *bench) {
 	off, on := launchOn(b.stream()), launchOn(s)
 	off.name, on.name, off.maxAllocs = "launch, off", "launch, on", new(0.0)
 	span.name, span.n, span.maxAllocs = "span, on", 1000, nil
-	recording := must(timeline.Start(&timeline.Options{Limit: 1 << 20}, recorded))
+	recording := must(timeline.Start(&timeline.Options{MaxEntries: 1 << 20}, recorded))
 	defer recording.Stop()
 	b.interleave(off, on, span)
 	if dropped := recording.Stop().Dropped; dropped != (timeline.Dropped{}) {

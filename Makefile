@@ -51,5 +51,5 @@ gpu:
 	go test -count=1 -run CuFile ./tests/userlibrary -args -shapes $(CURDIR)/build/gpu/shapes
 	go test -count=1 -run OfTheirOwn/12.9 ./tests/kernels -args -keep $(CURDIR)/build/gpu
 	CGO_ENABLED=0 go test -c -o build/gpu/ ./tests/gokernels ./tests/gokernels/device ./examples/picture
-	go test -count=1 -timeout 30m -run Translation ./tests/gokernels -args -programs 2000 -seed 2 -statements 7 -save $(CURDIR)/build/gpu/programs.gz
+	go test -count=1 -timeout 30m -run Translation ./tests/gokernels -args -programs 2000 -seed 3 -statements 7 -save $(CURDIR)/build/gpu/programs.gz
 	cp tests/suite/check.sh build/gpu/

@@ -37,3 +37,16 @@ func TestTheUnrollDirective(t *testing.T) {
 	_, err := m.translate()
 	require.ErrorContains(t, err, "kernels.go:7:2: //cudagen:unroll takes nothing, or a number of rounds from 1 to 64")
 }
+
+// Asked to unroll this with no number, NVRTC can write hundreds of copies, and take minutes.
+func TestALoopWithTwoWaysOutIsUnrolledByItsNumberOfRounds(t *testing.T) {
+	m := newModule(t, "")
+	m.write("kernels.go", strings.Replace(unrolled, "//cudagen:unroll %s", `var local [12]int
+	for i, n := 0, len(x); n > 0 && i < 12; i, n = i+1, n-3 {
+		local[i] = n
+	}
+	x = x[local[len(y)&7]:]`, 1))
+	translation, err := m.translate()
+	require.NoError(t, err)
+	assert.Contains(t, translation.Kernels[0].Source, `_Pragma("unroll 13")`)
+}

@@ -13,6 +13,7 @@ type Loop struct {
 	Guard   *Value
 	Hoisted []*Value
 	Unroll  bool // wholly
+	Rounds  int  // the most that it has, if that is a small constant, or else 0
 	// Together is how many rounds its directive asks to have written as one, or 0.
 	Together int
 	// IndexesLocal says that a variable stays in registers only if the loop is unrolled.

@@ -114,9 +114,9 @@ func (p *prover) plan(l *ir.Loop) {
 			l.IndexesLocal = l.IndexesLocal || (v.Op == ir.Element || v.Op == ir.Advance) && v.Root().Op == ir.Local && l.Contains(v.Args[1].Block)
 		}
 	}
-	rounds, collective := p.rounds(l), l.Has(ir.Collective)
-	marked := l.Together > 0
-	l.Unroll = l.Together == math.MaxInt || !marked && (l.IndexesLocal || collective) && rounds > 0 && rounds*p.size(l) <= maxOperations
+	l.Rounds = p.rounds(l)
+	marked, collective := l.Together > 0, l.Has(ir.Collective)
+	l.Unroll = l.Together == math.MaxInt || !marked && (l.IndexesLocal || collective) && l.Rounds > 0 && l.Rounds*p.size(l) <= maxOperations
 	// Threads that took different copies of a loop would not meet at its barriers.
 	if !marked && !collective {
 		p.hoist(l)
@@ -133,7 +133,7 @@ func (p *prover) size(l *ir.Loop) (operations int) {
 	for _, inner := range l.Inner {
 		times := 1
 		if inner.Unroll {
-			times = max(p.rounds(inner), 1)
+			times = max(inner.Rounds, 1)
 		}
 		operations += times * p.size(inner)
 	}

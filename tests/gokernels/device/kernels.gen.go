@@ -175,7 +175,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "b216f2ec8da8e73181b86378",
-	ID:      "0b1feb3eca3b413d",
+	ID:      "014fa27ac06a3f84",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

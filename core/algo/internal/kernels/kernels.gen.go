@@ -1075,7 +1075,7 @@ var kernelsArchive string
 var kernelsProgram = bundle.Program{
 	Format:  1,
 	Digest:  "c2845abc0522939ebfb8fea8",
-	ID:      "ceb78f74abc65e84",
+	ID:      "a103e5576aa8b342",
 	Archive: kernelsArchive,
 	Kernels: []bundle.GoKernel{
 		{

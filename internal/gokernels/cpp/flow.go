@@ -90,13 +90,14 @@ func (w *writer) loop(l *ir.Loop, slow bool) {
 
 func (w *writer) copyOf(l *ir.Loop, slow, rare bool) {
 	w.counted++
-	if w.copies[l] = w.counted; l.Unroll && l.Rounds > 0 { // with no number, a loop that has a second way out can be copied hundreds of times
+	switch w.copies[l] = w.counted; {
+	case l.Unroll && l.Rounds > 0: // with no number, a loop that has a second way out can be copied hundreds of times
 		w.put(`_Pragma("unroll %d")`, l.Rounds)
-	} else if l.Unroll {
+	case l.Unroll:
 		w.put(`_Pragma("unroll")`)
-	} else if l.Together > 0 {
+	case l.Together > 0:
 		w.put(`_Pragma("unroll %d")`, l.Together)
-	} else if rare && !l.IndexesLocal {
+	case rare && !l.IndexesLocal:
 		w.put(`_Pragma("unroll 1")`)
 	}
 	w.put("for (;;) {")

@@ -129,7 +129,7 @@ func faultsAreNoticed(t *testing.T, m *mirror.Mirror) {
 func TestRunTimeCodeDoesNotImportTheGenerator(t *testing.T) {
 	for pattern, allowed := range map[string]string{
 		"./generated/...": "ebitengine/purego|cudagen/cudagen/generated",
-		"./core/...":      "ebitengine/purego|cudagen/cudagen/(generated|core|internal/kernelpack|internal/diskcache)|x448/float16|ianlancetaylor/demangle|google/pprof",
+		"./core/...":      "ebitengine/purego|cudagen/cudagen/(generated|core|internal/kernelpack|internal/diskcache)|x448/float16|ianlancetaylor/demangle|google/pprof|pierrec/lz4",
 	} {
 		// Package coretest is for tests, and builds the simulated driver from the specs.
 		out, err := host.Go(t, false, "list", "-f", `{{if ne .Name "coretest"}}{{join .Deps " "}}{{end}}`, pattern).Output()

@@ -124,7 +124,7 @@ func download[T any](r rig, b core.Buffer[T]) []T {
 	return values
 }
 
-// The kernels are k(int *x, int n). In one that can be interpreted the first thread sets x[0] to n; the other counts n's bits.
+// The kernels are k(int *x, int n). In one that can be interpreted the first thread sets x[0] to n; the other to the place of n's highest bit.
 const (
 	interpreted = "st.u32 [%x], %n;"
 	beyond      = "bfind.u32 %n, %n; st.u32 [%x], %n;"

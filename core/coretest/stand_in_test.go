@@ -17,7 +17,7 @@ import (
 func TestAStandInRunsOnlyOnTheSimulator(t *testing.T) {
 	r, calls := newRig(t), 0
 	coretest.StandIn(t, r.device, "k", func(_ core.LaunchConfig, x []int32, _ int32) { calls, x[0] = calls+1, 3 })
-	assert.EqualValues(t, 3, r.result(r.kernel("k", beyond), 0b10101))
+	assert.EqualValues(t, 3, r.result(r.kernel("k", beyond), 0b1011))
 	assert.Equal(t, coretest.Simulated(), calls == 1)
 }
 

@@ -61,15 +61,11 @@ func scaled(v *ir.Value) (operand *ir.Value, factor int64) {
 	case v.Op == ir.Element || v.Op == ir.Advance:
 		return v.Args[1], v.Size
 	case v.Op == ir.Mul && v.Type.IsInteger() && v.Args[1].Op == ir.Const:
-		return v.Args[0], signed(v.Args[1])
+		return v.Args[0], v.Args[1].Signed()
 	case v.Op == ir.Shl && v.Args[1].Op == ir.Const:
 		return v.Args[0], 1 << uint64(v.Args[1].Int)
 	}
 	return nil, 0
-}
-
-func signed(constant *ir.Value) int64 {
-	return ir.Type{Kind: ir.Signed, Size: constant.Type.Size}.Wrap(constant.Int)
 }
 
 // shifted returns the operand of a value that only moves its bits, or adds or masks by a constant, and how far left it moves them.

@@ -62,7 +62,7 @@ func (c *counting) counter(phi *ir.Value) sum {
 		}
 		var step int64
 		for ; next.Op == ir.Add && next.Args[1].Op == ir.Const; next = next.Args[0] {
-			step += signed(next.Args[1])
+			step += next.Args[1].Signed()
 		}
 		if next != phi {
 			step, c.irregular[l] = 1, true

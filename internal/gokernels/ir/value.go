@@ -149,6 +149,9 @@ func (v *Value) HasEffect() bool { return v.Op >= Store }
 // Is reports whether v is an integer, boolean or address constant of a value.
 func (v *Value) Is(n int64) bool { return v.Op == Const && v.Int == n && v.Type.Kind != Float }
 
+// Signed returns the value of an integer constant, as if its type were signed.
+func (v *Value) Signed() int64 { return Type{Kind: Signed, Size: v.Type.Size}.Wrap(v.Int) }
+
 // Float returns the value of a floating-point constant.
 func (v *Value) Float() float64 { return math.Float64frombits(uint64(v.Int)) }
 

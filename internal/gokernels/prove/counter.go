@@ -55,7 +55,7 @@ func (p *prover) counterOf(phi *ir.Value) (c counter, ok bool) {
 }
 
 // rises guesses the direction where the step is no constant. A guard then checks the guess.
-func (c counter) rises() bool { return (c.step.Op == ir.Const && signed(c.step) < 0) == c.subtracts }
+func (c counter) rises() bool { return (c.step.Op == ir.Const && c.step.Signed() < 0) == c.subtracts }
 
 // counters returns those of a loop that have a limit.
 func (p *prover) counters(l *ir.Loop) (found []counter) {

@@ -51,7 +51,7 @@ func (e ending) advances(phi *ir.Value, at point) bool {
 		return false
 	} else if c, ok := e.counterOf(phi); ok {
 		rises, unsigned := c.rises(), phi.Type.Kind == ir.Unsigned
-		if e.others.has(c.step, phi.Block) || unsigned && !rises && (c.step.Op != ir.Const || e.spanAt(phi, at).lo < max(signed(c.step), -signed(c.step))) {
+		if e.others.has(c.step, phi.Block) || unsigned && !rises && (c.step.Op != ir.Const || e.spanAt(phi, at).lo < max(c.step.Signed(), -c.step.Signed())) {
 			return false
 		}
 		return (unsigned && rises || e.bounded(start, e.edge(phi, 0), !rises)) && (e.bounded(phi, at, rises) || e.bounded(next, at, rises))

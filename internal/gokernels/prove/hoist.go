@@ -127,7 +127,7 @@ func (h *hoister) number(v *ir.Value) *term {
 // addend is the same for what is added, where a large unsigned constant subtracts.
 func (h *hoister) addend(v *ir.Value) *term {
 	if v.Op == ir.Const {
-		return h.constant(signed(v))
+		return h.constant(v.Signed())
 	}
 	return h.number(v)
 }

@@ -145,7 +145,7 @@ func (p *prover) rounds(l *ir.Loop) int {
 	for _, c := range p.counters(l) {
 		if start, limit := c.phi.Args[0], c.limit.other; start.Op == ir.Const && limit.Op == ir.Const && c.step.Op == ir.Const {
 			distance, ok := exactly(ir.Sub, limit.Int, start.Int)
-			if n := distance / signed(c.step); ok && n >= 0 && n <= maxRounds {
+			if n := distance / c.step.Signed(); ok && n >= 0 && n <= maxRounds {
 				return int(n) + 1
 			}
 		}

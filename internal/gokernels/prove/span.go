@@ -72,7 +72,7 @@ func transfer(v *ir.Value, a, b span) (result span, exact bool) {
 	case ir.Add, ir.Sub, ir.Mul:
 		result, exact = corners(v.Op, a, b)
 		if exact = exact && result.within(all); !exact && v.Op == ir.Add && v.Args[1].Op == ir.Const {
-			step := signed(v.Args[1])
+			step := v.Args[1].Signed()
 			result, _ = corners(ir.Add, a, span{step, step}) // u - 1 is written as u + 0xffffffff
 		}
 	case ir.Neg:
@@ -129,8 +129,6 @@ func transfer(v *ir.Value, a, b span) (result span, exact bool) {
 }
 
 // signed returns a constant as if its type were signed, which adds the same.
-func signed(c *ir.Value) int64 { return ir.Type{Kind: ir.Signed, Size: c.Type.Size}.Wrap(c.Int) }
-
 func shift(v *ir.Value, a, count span) (result span) {
 	if count.lo < 0 {
 		count = span{0, 64}

@@ -80,6 +80,7 @@ func load(t *testing.T, device *core.Device, source string) (*core.Module, error
 	}
 	image, err := compiler.Compile(t.Context(), source, *arch, options)
 	require.NoError(t, err)
+	assert.Empty(t, image.Log)
 	for kernel := range strings.SplitSeq(string(image.Code), ".entry ") {
 		name, _, _ := strings.Cut(kernel, "(")
 		assert.Empty(t, shiftBy31.FindString(kernel), name)
